@@ -1,0 +1,43 @@
+//! Other agents and the event bus. The operator grants them with `allow.agents` and `allow.publish`.
+
+pub use crate::bindings::mesh::Peer;
+use crate::{HostError, Part, host};
+
+/// A running child task. It is cancelled when the turn that started it ends.
+#[derive(Debug)]
+#[must_use = "a child is cancelled at the end of the turn unless it is waited for"]
+pub struct Child {
+    id: String,
+}
+
+impl Child {
+    /// The child's task id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Waits for the result. A child that asks for input counts as failed.
+    pub fn wait(self) -> Result<Vec<Part>, HostError> {
+        host::mesh::wait(&self.id)
+    }
+}
+
+/// The agents that this one may call.
+pub fn peers() -> Vec<Peer> {
+    host::mesh::peers()
+}
+
+/// Starts a task on another agent. Children run side by side.
+pub fn start(
+    agent: &str,
+    skill: Option<&str>,
+    parts: impl IntoIterator<Item = impl Into<Part>>,
+) -> Result<Child, HostError> {
+    let parts: Vec<Part> = parts.into_iter().map(Into::into).collect();
+    Ok(Child { id: host::mesh::start(agent, skill, &parts)? })
+}
+
+/// Publishes an event to a topic.
+pub fn publish(topic: &str, data: impl Into<Part>) -> Result<(), HostError> {
+    host::mesh::publish(topic, &data.into())
+}

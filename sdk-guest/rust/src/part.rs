@@ -1,0 +1,88 @@
+//! Making and reading the pieces of a message.
+
+use crate::{Content, Message, Part, Value};
+
+impl Part {
+    /// A text part.
+    pub fn text(text: impl Into<String>) -> Self {
+        Content::Text(text.into()).into()
+    }
+
+    /// A data part. `json!(value)` makes a [`Value`] of anything that is `Serialize`.
+    pub fn data(value: Value) -> Self {
+        Content::Data(value.to_string()).into()
+    }
+
+    /// A file, sent in full.
+    pub fn bytes(bytes: impl Into<Vec<u8>>) -> Self {
+        Content::Bytes(bytes.into()).into()
+    }
+
+    /// A link to content that lives elsewhere.
+    pub fn url(url: impl Into<String>) -> Self {
+        Content::Url(url.into()).into()
+    }
+
+    /// Sets the media type, such as `image/png`.
+    #[must_use]
+    pub fn with_media_type(self, media_type: impl Into<String>) -> Self {
+        Self { media_type: Some(media_type.into()), ..self }
+    }
+
+    /// Sets the file name.
+    #[must_use]
+    pub fn with_name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// The text of a text part.
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.content {
+            Content::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The value of a data part.
+    pub fn to_data(&self) -> Option<Value> {
+        match &self.content {
+            Content::Data(json) => serde_json::from_str(json).ok(),
+            _ => None,
+        }
+    }
+}
+
+impl From<Content> for Part {
+    fn from(content: Content) -> Self {
+        Self { content, media_type: None, name: None, extra: None }
+    }
+}
+
+impl From<String> for Part {
+    fn from(text: String) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<&str> for Part {
+    fn from(text: &str) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<Value> for Part {
+    fn from(value: Value) -> Self {
+        Self::data(value)
+    }
+}
+
+impl Message {
+    /// The message's text parts, joined.
+    pub fn text(&self) -> String {
+        joined_text(&self.parts)
+    }
+}
+
+pub(crate) fn joined_text(parts: &[Part]) -> String {
+    parts.iter().filter_map(Part::as_text).collect()
+}

@@ -1,0 +1,46 @@
+//! Reading a task.
+
+use serde::de::DeserializeOwned;
+
+use crate::arguments::Arguments;
+use crate::part::joined_text;
+use crate::{Part, Result, Role, Task, Value};
+
+impl Task {
+    /// This turn's text parts, joined.
+    pub fn text(&self) -> String {
+        joined_text(&self.parts)
+    }
+
+    /// The parts that started the task, however many questions have been asked since.
+    pub fn request(&self) -> &[Part] {
+        let first = self.history.iter().find(|message| message.role == Role::User);
+        first.map_or(&self.parts, |message| &message.parts)
+    }
+
+    /// The text of the caller's reply to the latest question, or `None` on the first turn.
+    pub fn answer(&self) -> Option<String> {
+        (!self.history.is_empty()).then(|| self.text())
+    }
+
+    /// Reads the request as a skill whose sole parameter is `name` would: that field of a JSON
+    /// object, or else the text. The error rejects the task.
+    pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        Arguments::sole(self.request(), name).get(name)
+    }
+
+    /// Who sent the task, such as `key:ci` or `anonymous`.
+    pub fn caller(&self) -> Option<String> {
+        self.extra_field("caller").as_str().map(str::to_owned)
+    }
+
+    /// The metadata that the caller attached, or `Value::Null`.
+    pub fn metadata(&self) -> Value {
+        self.extra_field("metadata")
+    }
+
+    fn extra_field(&self, key: &str) -> Value {
+        let extra = self.extra.as_deref().and_then(|json| serde_json::from_str::<Value>(json).ok());
+        extra.and_then(|mut extra| extra.get_mut(key).map(Value::take)).unwrap_or_default()
+    }
+}

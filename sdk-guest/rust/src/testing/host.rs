@@ -1,0 +1,132 @@
+//! The gateway's side of a test.
+
+use std::mem;
+
+use super::Turn;
+use super::world::World;
+use crate::http::{Request, Response};
+use crate::{Agent, AgentCard, HostError, Message, Part, Role, Stop, Task, Value};
+
+/// A fake gateway with one agent in it.
+///
+/// Like the real one, it denies HTTP, models, peers and topics until they are set up, and keeps
+/// `state` from task to task. [`sleep`](crate::sleep) moves its clock on and returns at once.
+pub struct Host {
+    agent: Agent,
+    world: World,
+    tasks_sent: u64,
+    /// The task that asked a question, and its result so far.
+    waiting: Option<(Task, Vec<Part>)>,
+}
+
+impl Host {
+    /// Takes the `AGENT` that [`agent!`](crate::agent) defines.
+    pub fn new(agent: &Agent) -> Self {
+        Self { agent: *agent, world: World::default(), tasks_sent: 0, waiting: None }
+    }
+
+    /// Adds an entry to the agent's `[config]`.
+    #[must_use]
+    pub fn config(mut self, key: &str, value: &str) -> Self {
+        self.world.config.insert(key.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Answers the agent's HTTP requests.
+    #[must_use]
+    pub fn http(mut self, reply: impl FnMut(&Request) -> Result<Response, HostError> + 'static) -> Self {
+        self.world.server = Some(Box::new(reply));
+        self
+    }
+
+    /// Adds a model, which gets a request body and returns the reply's message.
+    #[must_use]
+    pub fn llm(
+        mut self,
+        model: &str,
+        reply: impl FnMut(&Value) -> Result<Value, HostError> + 'static,
+    ) -> Self {
+        self.world.models.insert(model.to_owned(), Box::new(reply));
+        self
+    }
+
+    /// Adds an agent to call, which gets the skill that was named and the parts.
+    #[must_use]
+    pub fn peer(
+        mut self,
+        name: &str,
+        card: AgentCard,
+        reply: impl FnMut(Option<&str>, &[Part]) -> Result<Vec<Part>, HostError> + 'static,
+    ) -> Self {
+        self.world.peers.insert(name.to_owned(), (card, Box::new(reply)));
+        self
+    }
+
+    /// Lets the agent publish to exactly this topic.
+    #[must_use]
+    pub fn topic(mut self, topic: &str) -> Self {
+        self.world.topics.insert(topic.to_owned());
+        self
+    }
+
+    /// Sends a message that names no skill.
+    pub fn send(&mut self, message: impl Into<Part>) -> Turn {
+        let task = self.task(message);
+        self.run(task)
+    }
+
+    /// Calls a skill, with text or with a `json!` object of arguments.
+    pub fn call(&mut self, skill: &str, arguments: impl Into<Part>) -> Turn {
+        let task = Task { skill: Some(skill.to_owned()), ..self.task(arguments) };
+        self.run(task)
+    }
+
+    /// Answers the question that ended the last turn.
+    ///
+    /// # Panics
+    ///
+    /// If there was none.
+    #[track_caller]
+    pub fn answer(&mut self, answer: impl Into<Part>) -> Turn {
+        let Some((task, result)) = self.waiting.take() else { panic!("the agent has not asked a question") };
+        self.run_turn(Task { parts: vec![answer.into()], ..task }, result)
+    }
+
+    /// The task that [`send`](Self::send) would run, to change and pass to [`run`](Self::run).
+    pub fn task(&mut self, message: impl Into<Part>) -> Task {
+        self.tasks_sent += 1;
+        Task {
+            id: format!("task-{}", self.tasks_sent),
+            context_id: "context".to_owned(),
+            method: "message/send".to_owned(),
+            skill: None,
+            parts: vec![message.into()],
+            history: Vec::new(),
+            extra: Some(r#"{"caller":"anonymous"}"#.to_owned()),
+        }
+    }
+
+    /// Runs any task.
+    pub fn run(&mut self, task: Task) -> Turn {
+        self.run_turn(task, Vec::new())
+    }
+
+    fn run_turn(&mut self, mut task: Task, earlier_result: Vec<Part>) -> Turn {
+        let outcome = self.world.enter(|| self.agent.handle(task.clone()));
+        self.world.children.clear();
+        self.waiting = None;
+
+        let mut turn = mem::take(&mut self.world.turn);
+        turn.result = [earlier_result, turn.chunks.clone()].concat();
+        match outcome {
+            Ok(parts) => turn.result.extend(parts),
+            Err(stop) => turn.stop = Some(stop),
+        }
+        if let Some(Stop::Ask(question)) = &turn.stop {
+            task.history.push(Message { role: Role::User, parts: mem::take(&mut task.parts), extra: None });
+            task.history.push(Message { role: Role::Agent, parts: question.clone(), extra: None });
+            self.waiting = Some((task, turn.result.clone()));
+        }
+        turn
+    }
+}
