@@ -1,0 +1,33 @@
+"""Runs the chosen parts, prints a table, and exits with 1 if a target is missed."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+
+from . import sandbox
+from .figure import Figure
+
+PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
+    "throughput": sandbox.throughput,
+    "footprint": sandbox.footprint,
+    "isolation": sandbox.isolation,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
+    parts = parser.parse_args().parts or list(PARTS)
+    if unknown := [part for part in parts if part not in PARTS]:
+        parser.error(f"there is no part {unknown[0]}; choose from {', '.join(PARTS)}")
+    print("| Measure | Result | Target | Detail |\n| --- | --- | --- | --- |", flush=True)
+    missed = False
+    for part in parts:
+        for figure in PARTS[part]():
+            print(figure.row(), flush=True)
+            missed |= figure.missed
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,118 @@
+"""Starts skep and the floor on loopback, and measures them from outside."""
+
+import http.client
+import json
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARIES = ROOT / "target/release"
+GUESTS = ROOT / "target/guests/out"
+ECHO = ROOT / "agents/echo.wasm"
+FIXTURE = GUESTS / "fixture.wasm"
+
+
+class Server:
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        assert process.stdout is not None
+        first_line = process.stdout.readline()
+        if not first_line.startswith("listening on "):
+            raise RuntimeError("the server did not start")
+        self.url = first_line.split()[-1]
+        self.pid = process.pid
+        self._connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=300)
+
+    def request(self, path: str, body: object = None) -> Any:
+        payload = None if body is None else json.dumps(body).encode()
+        try:
+            response = self._send(path, payload)
+        except ConnectionError:
+            # The server closes a connection that has been idle.
+            self._connection.close()
+            response = self._send(path, payload)
+        text = response.read()
+        if response.status >= 300:
+            raise RuntimeError(f"{path} gave {response.status}: {text!r}")
+        return json.loads(text)
+
+    def _send(self, path: str, payload: bytes | None) -> http.client.HTTPResponse:
+        self._connection.request("GET" if payload is None else "POST", path, payload)
+        return self._connection.getresponse()
+
+    def call(self, agent: str, message: str) -> str:
+        reply = self.request("/a2a/tasks", {"targetAgent": agent, "message": message})
+        if reply["state"] != "COMPLETED":
+            raise RuntimeError(f"{agent} did not complete: {reply}")
+        return str(reply["data"])
+
+    def start(self, agent: str, message: str, count: int) -> None:
+        """Returns once `count` more tasks are running."""
+        expected = self.count("WORKING") + count
+        for _ in range(count):
+            self.request("/a2a/tasks?mode=async", {"targetAgent": agent, "message": message})
+        until(lambda: self.count("WORKING") == expected)
+
+    def count(self, state: str) -> int:
+        return int(self.request(f"/a2a/tasks?state={state}&limit=1")["total"])
+
+    def megabytes(self) -> float:
+        """Resident memory."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6
+
+
+def until(holds: Callable[[], bool], seconds: float = 300) -> None:
+    deadline = time.monotonic() + seconds
+    while not holds():
+        if time.monotonic() > deadline:
+            raise TimeoutError("the server never reached the state that the benchmark needs")
+        time.sleep(0.05)
+
+
+@contextmanager
+def _running(command: list[str], folder: Path) -> Iterator[Server]:
+    environment = {"SKEP_LOG": "warn"}
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Server(process)
+        finally:
+            process.kill()
+
+
+@contextmanager
+def floor() -> Iterator[Server]:
+    with _running([str(BINARIES / "skep-floor")], ROOT) as server:
+        yield server
+
+
+@contextmanager
+def home(files: Mapping[str, Path | str]) -> Iterator[Path]:
+    """A scratch folder, on the same disk as the build, holding copies of paths and texts."""
+    with tempfile.TemporaryDirectory(dir=ROOT / "target") as name:
+        folder = Path(name)
+        (folder / "agents").mkdir()
+        for relative, contents in files.items():
+            if isinstance(contents, Path):
+                shutil.copy(contents, folder / relative)
+            else:
+                (folder / relative).write_text(contents)
+        yield folder
+
+
+@contextmanager
+def skep_in(folder: Path, *flags: str) -> Iterator[Server]:
+    with _running([str(BINARIES / "skep"), "serve", "--listen", "127.0.0.1:0", *flags], folder) as server:
+        server.request("/a2a/health")
+        yield server
+
+
+@contextmanager
+def skep(files: Mapping[str, Path | str], *flags: str) -> Iterator[Server]:
+    with home(files) as folder, skep_in(folder, *flags) as server:
+        yield server

@@ -1,0 +1,91 @@
+//! Reads request bodies within limits of size, pace and total memory.
+
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::http::StatusCode;
+use futures_util::FutureExt;
+use http_body_util::BodyExt;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
+
+use super::error::{Refusal, Result};
+use crate::config::{Limits, Size, Span};
+use crate::model::text;
+
+/// After the first `read_timeout`, a body must arrive at this many bytes a second or more.
+const MIN_RATE: f64 = 16_384.0;
+/// Each request may hold this much without drawing on the shared allowance.
+const FREE: usize = 16 << 10;
+/// The shared allowance, in bodies of the largest size.
+const LARGEST_AT_ONCE: usize = 32;
+
+pub struct Bodies {
+    limit: Size,
+    patience: Span,
+    /// In KiB.
+    allowance: Semaphore,
+}
+
+impl Bodies {
+    pub fn new(limits: &Limits) -> Self {
+        let allowance = (limits.body.0 * LARGEST_AT_ONCE).max(256 << 20) >> 10;
+        Self { limit: limits.body, patience: limits.read_timeout, allowance: Semaphore::new(allowance) }
+    }
+
+    /// Reads `body` as text, whatever its declared type, and gives that to `parse`.
+    pub async fn parse<T>(&self, mut body: Body, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T> {
+        self.check_size(usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX))?;
+        let (mut bytes, began) = (Vec::new(), Instant::now());
+        let mut drawn = self.draw(0)?;
+        while !body.is_end_stream() {
+            let frame = match body.frame().now_or_never() {
+                Some(frame) => frame,
+                None => {
+                    let earned = Duration::from_secs_f64(bytes.len() as f64 / MIN_RATE);
+                    let due = Instant::now().min(began + earned) + self.patience.0;
+                    timeout_at(due, body.frame()).await.map_err(|_| self.too_slow())?
+                }
+            };
+            let Some(frame) = frame else { break };
+            let frame =
+                frame.map_err(|error| Refusal::invalid(format!("the body can't be read: {error}")))?;
+            let Some(data) = frame.data_ref() else { continue };
+            let length = bytes.len() + data.len();
+            self.check_size(length)?;
+            if length > FREE {
+                drawn.merge(self.draw(((length - FREE) >> 10) - drawn.num_permits())?);
+            }
+            bytes.extend_from_slice(data);
+        }
+        let text = text::decode(&bytes)
+            .ok_or_else(|| Refusal::invalid("the body is not UTF-8; send JSON as UTF-8"))?;
+        parse(&text).map_err(Refusal::invalid)
+    }
+
+    fn check_size(&self, length: usize) -> Result<()> {
+        if length > self.limit.0 {
+            let text =
+                format!("the body is larger than {}; `limits.body` in skep.toml allows more", self.limit);
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, text));
+        }
+        Ok(())
+    }
+
+    fn draw(&self, kib: usize) -> Result<tokio::sync::SemaphorePermit<'_>> {
+        self.allowance.try_acquire_many(u32::try_from(kib).unwrap_or(u32::MAX)).map_err(|_| {
+            Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "too many large requests are arriving at once; try again later",
+            )
+        })
+    }
+
+    fn too_slow(&self) -> Refusal {
+        let text = format!(
+            "the body came too slowly: it may pause for {}, and must average 16KiB a second",
+            self.patience
+        );
+        Refusal::new(StatusCode::REQUEST_TIMEOUT, text)
+    }
+}

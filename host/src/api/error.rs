@@ -1,0 +1,74 @@
+//! A refusal over plain HTTP: a status, and `{"error": TEXT}`.
+
+use axum::Json;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+
+use crate::directory::CardError;
+use crate::gateway::Error;
+use crate::wire::state_name;
+
+pub type Result<T = Response, E = Refusal> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub struct Refusal {
+    status: StatusCode,
+    text: String,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, text: impl Into<String>) -> Self {
+        Self { status, text: text.into() }
+    }
+
+    pub fn invalid(text: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, text)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let status = match &error {
+            Error::Invalid(_) | Error::UnknownAgent(_) => StatusCode::BAD_REQUEST,
+            Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            Error::NoSuchTask | Error::AlreadyEnded | Error::Card(CardError::Unknown(_)) => {
+                StatusCode::NOT_FOUND
+            }
+            Error::NotWaiting(state) => {
+                return Self::new(StatusCode::CONFLICT, format!("{error}: it is {}", state_name(*state)));
+            }
+            Error::KeyReused | Error::Card(CardError::Taken(_) | CardError::IsWasm(_)) => {
+                StatusCode::CONFLICT
+            }
+            Error::Busy(_)
+            | Error::Stopping
+            | Error::Store(_)
+            | Error::Card(CardError::Full | CardError::Store(_)) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+impl From<PathRejection> for Refusal {
+    fn from(rejection: PathRejection) -> Self {
+        Self::invalid(rejection.body_text())
+    }
+}
+
+impl From<QueryRejection> for Refusal {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::invalid(rejection.body_text())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(serde_json::json!({ "error": self.text }))).into_response();
+        if self.status == StatusCode::SERVICE_UNAVAILABLE {
+            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
+        }
+        response
+    }
+}

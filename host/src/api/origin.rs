@@ -1,0 +1,86 @@
+//! Keeps web pages away from the gateway: those on other origins, and those that rebind their own
+//! name to a loopback address.
+
+use axum::http::{HeaderValue, Request, StatusCode, header, uri::Authority};
+use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
+use url::Url;
+
+use super::error::{Refusal, Result};
+use crate::config::Settings;
+use crate::model::text::quoted;
+
+pub struct Policy {
+    public_url: Option<Url>,
+    cors_origins: Vec<String>,
+    checks_host: bool,
+}
+
+impl Policy {
+    pub fn new(settings: &Settings, checks_host: bool) -> Self {
+        Self {
+            public_url: settings.public_url.as_ref().map(|url| url.0.clone()),
+            cors_origins: settings
+                .cors_origins
+                .iter()
+                .map(|url| url.0.origin().ascii_serialization())
+                .collect(),
+            checks_host,
+        }
+    }
+
+    pub fn cors(&self) -> CorsLayer {
+        let origins = self.cors_origins.iter().filter_map(|origin| HeaderValue::from_str(origin).ok());
+        CorsLayer::new()
+            .allow_origin(AllowOrigin::list(origins))
+            .allow_methods(AllowMethods::mirror_request())
+            .allow_headers(AllowHeaders::mirror_request())
+            .expose_headers([header::RETRY_AFTER])
+    }
+
+    pub fn check<B>(&self, request: &Request<B>) -> Result<()> {
+        let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
+        let host = request.uri().authority().map(Authority::as_str).or_else(|| header(header::HOST));
+        if let Some(host) = host.filter(|host| self.checks_host && !self.is_own_host(host)) {
+            let text = format!(
+                "the Host {} is not this gateway's; set `public_url` in skep.toml to accept it",
+                quoted(host)
+            );
+            return Err(Refusal::new(StatusCode::FORBIDDEN, text));
+        }
+        if let Some(origin) = header(header::ORIGIN).filter(|origin| !self.allows_origin(origin, host)) {
+            let text = format!(
+                "pages on {} may not call this gateway; `cors_origins` in skep.toml allows them",
+                quoted(origin)
+            );
+            return Err(Refusal::new(StatusCode::FORBIDDEN, text));
+        }
+        Ok(())
+    }
+
+    fn is_own_host(&self, host: &str) -> bool {
+        let public = self.public_url.as_ref().and_then(Url::host_str);
+        is_direct(host) || public.is_some_and(|public| public.eq_ignore_ascii_case(without_port(host)))
+    }
+
+    fn allows_origin(&self, origin: &str, host: Option<&str>) -> bool {
+        let same = |allowed: &str| allowed.eq_ignore_ascii_case(origin);
+        let authority = origin.strip_prefix("http://").or_else(|| origin.strip_prefix("https://"));
+        host.zip(authority)
+            .is_some_and(|(host, authority)| is_direct(host) && host.eq_ignore_ascii_case(authority))
+            || self.public_url.as_ref().is_some_and(|url| same(&url.origin().ascii_serialization()))
+            || self.cors_origins.iter().any(|allowed| same(allowed))
+    }
+}
+
+fn without_port(host: &str) -> &str {
+    host.rsplit_once(':')
+        .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
+        .map_or(host, |(name, _)| name)
+}
+
+/// Whether `host` is `localhost` or an IP address, which no stranger's DNS can stand behind.
+fn is_direct(host: &str) -> bool {
+    let name = without_port(host);
+    name.eq_ignore_ascii_case("localhost")
+        || name.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok()
+}

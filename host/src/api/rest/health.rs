@@ -1,0 +1,33 @@
+//! `GET /a2a/health`.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde_json::json;
+
+use super::json;
+use crate::api::Api;
+use crate::api::error::Result;
+use crate::api::routes::Sender;
+use crate::model::now_millis;
+use crate::wire::{GATEWAY_ID, NAMESPACE};
+
+pub async fn health(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result {
+    let gateway = &api.gateway;
+    gateway.ready().await;
+    let (code, status) = if gateway.is_stopping() {
+        (StatusCode::SERVICE_UNAVAILABLE, "STOPPING")
+    } else {
+        (StatusCode::OK, "UP")
+    };
+    let report = json!({
+        "status": status,
+        "gatewayId": GATEWAY_ID,
+        "namespace": NAMESPACE,
+        "taskCount": gateway.count_tasks().await?,
+        "agentCount": gateway.agents(&caller).await.len(),
+        "timestamp": now_millis(),
+    });
+    Ok(json(code, report))
+}

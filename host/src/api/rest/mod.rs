@@ -1,0 +1,47 @@
+//! EventMesh's REST and SSE API. `docs/rest.md` describes it.
+
+mod agents;
+mod health;
+mod stream;
+mod submit;
+mod tasks;
+
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use super::routes::Route;
+
+pub fn routes() -> Vec<Route> {
+    const CARD: &str = "/a2a/cards/card/{org}/{unit}/{agent}";
+    vec![
+        Route::new(Method::POST, "/a2a/tasks", submit::submit),
+        Route::new(Method::GET, "/a2a/tasks", tasks::list),
+        Route::new(Method::GET, "/a2a/tasks/{id}", tasks::get),
+        Route::new(Method::DELETE, "/a2a/tasks/{id}", tasks::cancel),
+        Route::new(Method::GET, "/a2a/tasks/{id}/wait", tasks::wait),
+        Route::new(Method::GET, "/a2a/tasks/{id}/stream", tasks::stream),
+        Route::new(Method::GET, "/a2a/agents", agents::list),
+        Route::new(Method::GET, "/a2a/cards/list", agents::list),
+        Route::new(Method::POST, CARD, agents::register),
+        Route::new(Method::GET, CARD, agents::get),
+        Route::new(Method::DELETE, CARD, agents::deregister),
+        Route::new(Method::POST, "/a2a/heartbeat", agents::heartbeat),
+        Route::new(Method::GET, "/a2a/health", health::health),
+    ]
+}
+
+fn json(status: StatusCode, body: impl Serialize) -> Response {
+    (status, axum::Json(body)).into_response()
+}
+
+/// EventMesh's Java client never reads some replies, and hangs once two bodies are left unread.
+fn json_unless_java(request: &HeaderMap, status: StatusCode, body: impl Serialize) -> Response {
+    let agent = request.get(header::USER_AGENT).map(|agent| agent.as_bytes()).unwrap_or_default();
+    if agent.starts_with(b"Apache-HttpClient/") { status.into_response() } else { json(status, body) }
+}
+
+/// Clients send an unset filter or field as an empty string too.
+fn given(value: Option<String>) -> Option<String> {
+    value.filter(|value| !value.is_empty())
+}

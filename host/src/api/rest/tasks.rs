@@ -1,0 +1,131 @@
+//! Reading, waiting for, listing and cancelling tasks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{FromRequestParts, Path, Query, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{given, json, json_unless_java};
+use crate::api::Api;
+use crate::api::error::{Refusal, Result};
+use crate::api::routes::Sender;
+use crate::gateway::{self, Error};
+use crate::model::TaskId;
+use crate::model::text::quoted;
+use crate::wire::{self, RecordView, state_name};
+
+const DEFAULT_WAIT_MS: usize = 30_000;
+const MAX_WAIT_MS: usize = 3_600_000;
+
+/// The id in the path. One that can't be an id names no task.
+pub struct Id(Option<TaskId>);
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        Ok(Self(TaskId::parse(&Path::<String>::from_request_parts(parts, state).await?)))
+    }
+}
+
+impl Id {
+    fn get(&self) -> gateway::Result<TaskId> {
+        self.0.ok_or(Error::NoSuchTask)
+    }
+}
+
+pub async fn get(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) -> Result {
+    let record = api.gateway.task(&caller, id.get()?).await?;
+    Ok(json(StatusCode::OK, RecordView::of(&record)))
+}
+
+pub async fn stream(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) -> Result {
+    Ok(super::stream::respond(api.gateway.watch(&caller, id.get()?).await?))
+}
+
+pub async fn cancel(
+    State(api): State<Arc<Api>>,
+    Sender(caller): Sender,
+    id: Id,
+    headers: HeaderMap,
+) -> Result {
+    match async { api.gateway.cancel(&caller, id.get()?).await }.await {
+        Ok(()) => {
+            Ok(json_unless_java(&headers, StatusCode::OK, json!({ "taskId": id.0, "state": "CANCELLED" })))
+        }
+        Err(error @ (Error::NoSuchTask | Error::AlreadyEnded)) => {
+            Ok(json_unless_java(&headers, StatusCode::NOT_FOUND, json!({ "error": error.to_string() })))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+#[derive(Deserialize)]
+struct WaitOptions {
+    timeout: Option<String>,
+}
+
+pub async fn wait(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id, uri: Uri) -> Result {
+    let options = Query::<WaitOptions>::try_from_uri(&uri)?.0;
+    let millis = number("timeout", options.timeout)?.unwrap_or(DEFAULT_WAIT_MS).min(MAX_WAIT_MS);
+    let watch = api.gateway.watch(&caller, id.get()?).await?;
+    if let Ok(settled) = tokio::time::timeout(Duration::from_millis(millis as u64), watch.settled()).await {
+        return Ok(json(StatusCode::OK, RecordView::of(&*settled?)));
+    }
+    let record = watch.current();
+    if record.summary.state.is_settled() {
+        return Ok(json(StatusCode::OK, RecordView::of(&record)));
+    }
+    let state = state_name(record.summary.state);
+    let error = format!("Task still in progress. State: {state}");
+    Ok(json(StatusCode::OK, json!({ "error": error, "taskId": watch.id(), "state": state })))
+}
+
+#[derive(Deserialize)]
+struct ListOptions {
+    state: Option<String>,
+    agent: Option<String>,
+    limit: Option<String>,
+    offset: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PageView<'a> {
+    total: usize,
+    count: usize,
+    limit: usize,
+    offset: usize,
+    has_more: bool,
+    tasks: Vec<RecordView<'a>>,
+}
+
+pub async fn list(State(api): State<Arc<Api>>, Sender(caller): Sender, uri: Uri) -> Result {
+    let options = Query::<ListOptions>::try_from_uri(&uri)?.0;
+    let limit = number("limit", options.limit)?.unwrap_or(100).clamp(1, 1000);
+    let offset = number("offset", options.offset)?.unwrap_or(0);
+    let states =
+        given(options.state).map(|state| wire::parse_states(&state)).transpose().map_err(Refusal::invalid)?;
+    let query =
+        gateway::Query { states: states.unwrap_or_default(), agent: given(options.agent), offset, limit };
+    let page = api.gateway.list(&caller, query).await?;
+    let (total, count) = (page.total, page.tasks.len());
+    let tasks = page.tasks.iter().map(RecordView::of_summary).collect();
+    Ok(json(
+        StatusCode::OK,
+        PageView { total, count, limit, offset, has_more: offset + count < total, tasks },
+    ))
+}
+
+/// A whole number from the query. One that is out of range is clamped, as EventMesh does.
+fn number(name: &str, text: Option<String>) -> Result<Option<usize>> {
+    let parse = |text: String| match text.trim().parse::<i128>() {
+        Ok(number) => Ok(number.clamp(0, i32::MAX.into()) as usize),
+        Err(_) => Err(Refusal::invalid(format!("{name} must be a whole number, not {}", quoted(&text)))),
+    };
+    given(text).map(parse).transpose()
+}

@@ -1,0 +1,36 @@
+//! The log, on stderr.
+
+use std::io::{IsTerminal, stderr};
+
+use anyhow::Context;
+use tracing::level_filters::LevelFilter;
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+/// Past this backlog lines are dropped, so that a stalled reader of the log stalls no task.
+const MAX_BACKLOG: usize = 4096;
+
+pub enum Style {
+    Server,
+    /// Without times, for a command that ends at once.
+    Command,
+}
+
+pub fn start(style: Style) -> anyhow::Result<WorkerGuard> {
+    let level = match std::env::var("SKEP_LOG").ok().filter(|level| !level.is_empty()) {
+        Some(level) => level.parse().ok().context("SKEP_LOG must be off, error, warn, info or debug")?,
+        None => LevelFilter::INFO,
+    };
+    // Libraries stay quiet at every level: their lines can hold headers, and guests can cause them.
+    let ours = Targets::new().with_targets([("skep", level), ("agent", level)]);
+    let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(MAX_BACKLOG).finish(stderr());
+    let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_ansi(colour).with_target(false);
+    let lines = match style {
+        Style::Server => lines.boxed(),
+        Style::Command => lines.without_time().boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(ours).try_init()?;
+    Ok(guard)
+}

@@ -1,0 +1,80 @@
+//! The `skep` command, one file to a subcommand.
+
+mod inspect;
+mod logging;
+mod offline;
+mod run;
+mod serve;
+mod signals;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+
+/// An agent gateway: drop a .wasm file in agents/ and it is a live, sandboxed agent.
+///
+/// With no command, skep serves.
+#[derive(Parser)]
+#[command(name = "skep", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: serve::Args,
+}
+
+const EXAMPLES: &str = "Examples:
+  skep
+  skep run agents/weather-agent.wasm Beijing
+  curl localhost:10105/a2a/tasks -d '{\"targetAgent\":\"echo\",\"message\":\"hi\"}'";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway
+    Serve(serve::Args),
+    /// Run one task with no server, and print its result
+    Run(run::Args),
+    /// Show an agent's card and imports, or why it can't load
+    Inspect(inspect::Args),
+    /// The gateway runs this to compile an agent in a process of its own
+    #[command(hide = true)]
+    Compile { wasm: PathBuf, cache: PathBuf, engine_settings: u64 },
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
+        Command::Serve(args) => in_runtime(logging::Style::Server, serve::serve(args)),
+        Command::Run(args) => in_runtime(logging::Style::Command, run::run(args)),
+        Command::Inspect(args) => in_runtime(logging::Style::Command, inspect::inspect(args)),
+        Command::Compile { wasm, cache, engine_settings } => {
+            crate::sandbox::compile_into(&wasm, cache, engine_settings).map(print_line).map_err(Into::into)
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn in_runtime(
+    style: logging::Style,
+    command: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<()> {
+    let _flush_on_exit = logging::start(style)?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    outcome
+}
+
+/// Unlike `println!`, this doesn't panic when the reader of a pipe has gone.
+fn print_line(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}

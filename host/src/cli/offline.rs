@@ -1,0 +1,47 @@
+//! Loads one agent with no server, for `run` and `inspect`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::serve::{DEFAULT_DATA, load_settings};
+use crate::config::Settings;
+use crate::directory;
+use crate::sandbox::{Compiler, Program, Sandbox};
+
+#[derive(clap::Args)]
+pub struct AgentFile {
+    /// The agent; NAME.toml beside it gives its settings
+    #[arg(value_name = "FILE.wasm")]
+    pub file: PathBuf,
+    /// The gateway's settings file [default: skep.toml, if there is one]
+    #[arg(long, env = "SKEP_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The folder for the compiled-code cache [default: .skep, if there is one]
+    #[arg(long, env = "SKEP_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+pub struct Loaded {
+    pub settings: Settings,
+    pub sandbox: Arc<Sandbox>,
+    pub program: Arc<Program>,
+    _scratch: Option<TempDir>,
+}
+
+impl AgentFile {
+    pub async fn load(&self) -> anyhow::Result<Loaded> {
+        let mut settings = load_settings(self.config.as_deref())?;
+        // A small pool starts sooner.
+        settings.limits.running = settings.limits.running.min(256);
+        let existing = Some(PathBuf::from(DEFAULT_DATA)).filter(|data| data.is_dir());
+        let (data, scratch) = match self.data.clone().or(settings.data.take()).or(existing) {
+            Some(data) => (data, None),
+            None => TempDir::new().map(|scratch| (scratch.path().to_owned(), Some(scratch)))?,
+        };
+        let sandbox = Sandbox::new(&settings.limits, data.join("cache"), Compiler::Child)?;
+        let program = Arc::new(directory::load_file(&sandbox, &self.file, None).await?);
+        Ok(Loaded { settings, sandbox, program, _scratch: scratch })
+    }
+}

@@ -1,0 +1,130 @@
+//! `skep run`.
+
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+
+use super::offline::AgentFile;
+use super::print_line;
+use crate::directory::Directory;
+use crate::gateway::{Gateway, Submission, Target, Update, Watch};
+use crate::model::text::printable;
+use crate::model::{Caller, Content, Json, Part, Record, State, joined_text};
+use crate::store;
+use crate::wire::Reply;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    agent: AgentFile,
+    /// The text to send. If the agent asks a question, the answer is read from stdin
+    #[arg(allow_negative_numbers = true)]
+    message: Option<String>,
+    /// The skill to call
+    #[arg(long, value_name = "ID")]
+    skill: Option<String>,
+    /// The skill's arguments, like '{"city": "Paris"}'
+    #[arg(long, value_name = "JSON")]
+    args: Option<String>,
+    /// Print the outcome as JSON, as the REST API gives it
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let mut parts = first_parts(args.message, args.args)?;
+    let loaded = args.agent.load().await?;
+    let store = store::in_memory(&loaded.settings.tasks);
+    let directory = Directory::new(Default::default(), store.clone(), loaded.settings.cards.ttl.0);
+    directory.install(loaded.program.clone());
+    let gateway = Gateway::new(&loaded.settings, directory, store, loaded.sandbox.memory().clone());
+
+    let agent = loaded.program.name().to_string();
+    let mut target = Target::New {
+        agent,
+        method: "message/send".into(),
+        skill: args.skill,
+        context_id: None,
+        parent_id: None,
+    };
+    let mut screen = Screen::default();
+    loop {
+        let submission = Submission { target, parts, metadata: None, idempotency_key: None, tell_id: false };
+        let mut watch = gateway.submit(&Caller::anonymous(), submission).await?;
+        let record = if args.json { watch.settled().await? } else { screen.follow(&mut watch).await? };
+        if args.json {
+            print_line(serde_json::to_string(&Reply::of(&record))?);
+        }
+        match &record.summary.failure {
+            Some(failure) => bail!("{} ({})", printable(&failure.text), failure.code),
+            None if record.summary.state == State::InputRequired => {
+                (target, parts) = (Target::Answer(watch.id()), vec![Part::text(ask(&record).await?)]);
+            }
+            None => return Ok(()),
+        }
+    }
+}
+
+fn first_parts(message: Option<String>, arguments: Option<String>) -> anyhow::Result<Vec<Part>> {
+    let arguments = arguments.map(Json::parse).transpose();
+    let arguments = arguments.context(r#"--args must be JSON, like '{"city": "Paris"}'"#)?;
+    let message = message.or_else(|| arguments.is_none().then(String::new));
+    Ok(message
+        .map(Part::text)
+        .into_iter()
+        .chain(arguments.map(|json| Part::new(Content::Data(json))))
+        .collect())
+}
+
+async fn ask(record: &Record) -> anyhow::Result<String> {
+    eprintln!("{}", for_terminal(&joined_text(record.reply())));
+    let line = tokio::task::spawn_blocking(|| stdin().lines().next()).await?;
+    Ok(line.context("the agent asked a question, and stdin holds no answer")??)
+}
+
+/// Prints a result as it grows.
+#[derive(Default)]
+struct Screen {
+    printed: usize,
+    line_is_open: bool,
+}
+
+impl Screen {
+    async fn follow(&mut self, watch: &mut Watch) -> anyhow::Result<Arc<Record>> {
+        loop {
+            match watch.next().await {
+                Some(Update::Started) => {}
+                Some(Update::Status(note)) if stderr().is_terminal() => eprintln!("[{}]", printable(&note)),
+                Some(Update::Status(_)) => {}
+                Some(Update::Chunk(text)) => self.print(&text)?,
+                Some(Update::Asked(_) | Update::Ended(_)) | None => break,
+            }
+        }
+        let record = watch.settled().await?;
+        if record.summary.state == State::Completed {
+            self.print(joined_text(record.reply()).get(self.printed..).unwrap_or_default())?;
+            let is_unprintable = |part: &Part| matches!(part.content, Content::Bytes(_) | Content::Url(_));
+            if record.reply().iter().any(is_unprintable) || !record.work.output.artifacts.is_empty() {
+                tracing::info!("the result also holds files or artifacts, which --json shows");
+            }
+        }
+        if std::mem::take(&mut self.line_is_open) {
+            print_line("");
+        }
+        Ok(record)
+    }
+
+    fn print(&mut self, text: &str) -> std::io::Result<()> {
+        self.printed += text.len();
+        self.line_is_open = text.chars().last().map_or(self.line_is_open, |last| last != '\n');
+        let mut out = stdout();
+        if out.is_terminal() { write!(out, "{}", for_terminal(text)) } else { write!(out, "{text}") }?;
+        out.flush()
+    }
+}
+
+/// Keeps an agent's text from driving the terminal.
+fn for_terminal(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+}

@@ -1,0 +1,152 @@
+//! `skep serve`.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+
+use super::print_line;
+use super::signals::StopSignals;
+use crate::api::{self, Api};
+use crate::config::{Settings, StoreKind};
+use crate::directory::{self, Directory};
+use crate::gateway::{Description, Gateway};
+use crate::model::{Caller, text};
+use crate::sandbox::{Compiler, Sandbox};
+use crate::store::{self, Store};
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:10105";
+pub const DEFAULT_DATA: &str = ".skep";
+pub const DEFAULT_CONFIG: &str = "skep.toml";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:10105]
+    #[arg(long, env = "SKEP_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
+    /// The folder of .wasm files; a missing one is created, with the starter agents [default: agents]
+    #[arg(long, env = "SKEP_AGENTS", value_name = "DIR")]
+    agents: Option<PathBuf>,
+    /// The folder for the database and the compiled-code cache [default: .skep]
+    #[arg(long, env = "SKEP_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Where tasks are kept: memory [default: memory]
+    #[arg(long, env = "SKEP_STORE", value_name = "KIND")]
+    store: Option<StoreKind>,
+    /// The settings file [default: skep.toml, if there is one]
+    #[arg(long, env = "SKEP_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Allow an address that other machines can reach, though anyone there may then do anything
+    #[arg(long, env = "SKEP_NO_AUTH", value_parser = clap::builder::BoolishValueParser::new())]
+    no_auth: bool,
+}
+
+/// The settings in the file that was named, or else in the default file if there is one.
+pub fn load_settings(named: Option<&Path>) -> anyhow::Result<Settings> {
+    let default = Some(Path::new(DEFAULT_CONFIG)).filter(|path| path.symlink_metadata().is_ok());
+    Ok(named.or(default).map(Settings::load).transpose()?.unwrap_or_default())
+}
+
+pub async fn serve(args: Args) -> anyhow::Result<()> {
+    let mut signals = StopSignals::catch()?;
+    let mut settings = load_settings(args.config.as_deref())?;
+    let address = resolve(args.listen.as_deref().or(settings.listen.as_deref()).unwrap_or(DEFAULT_LISTEN))?;
+    let loopback = address.ip().to_canonical().is_loopback();
+    ensure!(
+        loopback || args.no_auth,
+        "{address} can be reached from other machines, and anyone there could run agents\n  \
+         Listen on 127.0.0.1, or pass --no-auth if the network is trusted."
+    );
+    settings.limits.connections = settings.limits.connections.min(raise_open_files());
+    let listener = listen(address)
+        .with_context(|| format!("can't listen on {address}; choose another address with --listen"))?;
+
+    let folder = args.agents.or(settings.agents.take()).unwrap_or_else(|| "agents".into());
+    let data = args.data.or(settings.data.take()).unwrap_or_else(|| DEFAULT_DATA.into());
+    let store = open_store(args.store.or(settings.store).unwrap_or_default(), &settings);
+    directory::create_with_starters(&folder).with_context(|| {
+        format!("can't use {} as the agents folder; choose another with --agents", folder.display())
+    })?;
+    let sandbox = Sandbox::new(&settings.limits, data.join("cache"), Compiler::Child)?;
+    let directory = Directory::new(folder, store.clone(), settings.cards.ttl.0);
+    directory.restore_cards().await?;
+    let gateway = Gateway::new(&settings, directory.clone(), store, sandbox.memory().clone());
+
+    let api = Api::new(gateway.clone(), &settings, loopback);
+    print_line(format_args!("listening on http://{}", listener.local_addr()?));
+    let stop = CancellationToken::new();
+    let server = tokio::spawn(api::serve(listener, api, settings.limits, stop.clone()));
+    tokio::spawn(directory::watch_folder(directory, sandbox));
+    tokio::spawn(gateway.clone().keep_up());
+    tokio::spawn(print_agents(gateway.clone()));
+
+    signals.next().await;
+    tracing::info!(
+        "stopping; running tasks get {} to finish, or signal again to stop now",
+        settings.tasks.grace
+    );
+    tokio::select! {
+        () = gateway.drain() => {}
+        () = signals.next() => {}
+    }
+    gateway.halt().await;
+    stop.cancel();
+    Ok(server.await?)
+}
+
+fn open_store(kind: StoreKind, settings: &Settings) -> Arc<dyn Store> {
+    match kind {
+        StoreKind::Memory => store::in_memory(&settings.tasks),
+    }
+}
+
+/// Takes `HOST:PORT`, or a port alone for this machine.
+fn resolve(listen: &str) -> anyhow::Result<SocketAddr> {
+    let listen = listen.trim().trim_start_matches("http://").trim_end_matches('/');
+    if let Ok(port) = listen.trim_start_matches(':').parse() {
+        return Ok(SocketAddr::from(([127, 0, 0, 1], port)));
+    }
+    let address = listen.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    address.with_context(|| {
+        format!("{} is not an address to listen on; write one like {DEFAULT_LISTEN}", text::quoted(listen))
+    })
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(4096)
+}
+
+/// Returns how many connections the limit leaves room for, beside the gateway's own files.
+fn raise_open_files() -> usize {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    // If this is refused, the present limit stands.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(1 << 20)), maximum });
+    getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| (files / 4 * 3) as usize)
+}
+
+async fn print_agents(gateway: Arc<Gateway>) {
+    let agents = gateway.agents(&Caller::anonymous()).await;
+    let width = agents.iter().map(|agent| agent.name().len()).max().unwrap_or_default();
+    let line = |agent: &crate::gateway::Listed| {
+        let about = match agent.description() {
+            Description::Wasm(card) => &card.description,
+            Description::Remote(remote) => &remote.description,
+        };
+        format!("  {:width$}  {}", agent.name(), text::printable(&text::shorten(about, 80)))
+    };
+    let lines: Vec<_> = agents.iter().map(line).collect();
+    let list = if lines.is_empty() {
+        "  no agents yet; copy a .wasm file into the agents folder".into()
+    } else {
+        lines.join("\n")
+    };
+    // Nobody may be reading stdout.
+    tokio::task::spawn_blocking(move || print_line(list));
+}

@@ -1,0 +1,89 @@
+//! `NAME.toml`, beside an agent's `.wasm`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Deserializer, de::Error};
+
+use super::file::{self, SettingsError};
+use super::units::{Size, Span, at_least_one, count};
+
+#[derive(Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentSettings {
+    /// Runs a task again if a crash or a stop interrupted it. Off, since its effects may repeat.
+    pub idempotent: bool,
+    pub limits: AgentLimits,
+    /// Read by the agent. A value that is not a string reaches it as JSON.
+    #[serde(deserialize_with = "as_strings")]
+    pub config: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentLimits {
+    /// One instance's memories and tables.
+    pub memory: Size,
+    /// Time spent computing in one turn. Waiting is free.
+    pub cpu: Span,
+    /// One turn, from when it starts running.
+    pub deadline: Span,
+    /// How long a turn may wait to start.
+    pub queue_wait: Span,
+    /// All that a task sends, over all its turns. Each turn's log has the same allowance again.
+    pub output: Size,
+    /// Turns running at once. More wait in the queue.
+    #[serde(deserialize_with = "at_least_one")]
+    pub concurrency: usize,
+    /// Tasks waiting to run or waiting for input. Half the gateway's default, so that one agent
+    /// can't fill it.
+    #[serde(deserialize_with = "count")]
+    pub queued: usize,
+    /// The bytes that those tasks hold.
+    pub queued_size: Size,
+    /// The keys and values in the agent's `state`.
+    pub state: Size,
+}
+
+impl Default for AgentLimits {
+    fn default() -> Self {
+        Self {
+            memory: Size::mib(128),
+            cpu: Span::secs(10),
+            deadline: Span::secs(600),
+            queue_wait: Span::secs(3600),
+            output: Size::mib(16),
+            concurrency: 1024,
+            queued: 50_000,
+            queued_size: Size::mib(256),
+            state: Size::mib(64),
+        }
+    }
+}
+
+impl AgentSettings {
+    /// The settings in the file at `path`, or the defaults if there is none.
+    pub fn load(path: &Path) -> Result<Self, SettingsError> {
+        // A dangling link is an error, not an absent file: its limits were meant to apply.
+        if path.symlink_metadata().is_err() {
+            return Ok(Self::default());
+        }
+        Self::parse(path, &file::read_text(path)?)
+    }
+
+    pub fn parse(path: &Path, text: &str) -> Result<Self, SettingsError> {
+        file::parse(path, text)
+    }
+}
+
+fn as_strings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let as_string = |value| match value {
+        toml::Value::String(text) => Ok(text),
+        toml::Value::Datetime(time) => Ok(time.to_string()),
+        other => serde_json::to_string(&other).map_err(D::Error::custom),
+    };
+    toml::Table::deserialize(deserializer)?
+        .into_iter()
+        .map(|(key, value)| Ok((key, as_string(value)?)))
+        .collect()
+}

@@ -1,0 +1,74 @@
+//! Reads a settings file, and says where it is wrong.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use crate::model::{name, text};
+
+const MAX_FILE: u64 = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SettingsError(String);
+
+impl SettingsError {
+    pub fn new(path: &Path, problem: impl std::fmt::Display) -> Self {
+        Self(format!("{}: {problem}", path.display()))
+    }
+}
+
+pub fn read_text(path: &Path) -> Result<String, SettingsError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes))
+        .map_err(|error| SettingsError::new(path, format_args!("can't read it: {error}")))?;
+    if bytes.len() as u64 > MAX_FILE {
+        return Err(SettingsError::new(path, "a settings file may be 4MiB at most"));
+    }
+    let text =
+        text::decode(&bytes).ok_or_else(|| SettingsError::new(path, "it is not UTF-8; save it as UTF-8"));
+    Ok(text?.into_owned())
+}
+
+pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, SettingsError> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = 1 + before.matches('\n').count();
+        let problem = unknown_key(error.message()).unwrap_or_else(|| error.message().trim().to_owned());
+        // The line itself is not quoted, since it may hold a secret.
+        SettingsError(format!("{}:{line}: {}", path.display(), text::printable(&problem)))
+    })
+}
+
+/// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" with a suggestion.
+fn unknown_key(message: &str) -> Option<String> {
+    let (key, expected) = message.strip_prefix("unknown field `")?.split_once("`, expected ")?;
+    let valid: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
+    let nearest = name::nearest(key, valid.iter().copied())?;
+    Some(format!("unknown key `{key}`; did you mean `{nearest}`? The keys here are: {}", valid.join(", ")))
+}
+
+/// The folder from which the relative paths in the file at `path` start.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
+}
+
+/// Differs whenever a file has changed.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    inode: u64,
+    length: u64,
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    /// Follows links. Anything but a regular file has no stamp.
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok().filter(|metadata| metadata.is_file())?;
+        Some(Self { inode: file.ino(), length: file.len(), changed: (file.ctime(), file.ctime_nsec()) })
+    }
+}

@@ -1,0 +1,163 @@
+//! `skep.toml`.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, de::Error};
+use url::Url;
+
+use super::file::{self, SettingsError};
+use super::units::{Memory, Size, Span, at_least_one, count};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub listen: Option<String>,
+    pub agents: Option<PathBuf>,
+    pub data: Option<PathBuf>,
+    pub store: Option<StoreKind>,
+    /// Where callers reach the gateway. It is accepted as `Host` and `Origin`.
+    pub public_url: Option<WebUrl>,
+    /// Web pages that may call the gateway. None, since any page could otherwise reach localhost.
+    pub cors_origins: Vec<WebUrl>,
+    pub tasks: Tasks,
+    pub cards: Cards,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tasks {
+    /// How long a finished task is kept. The default depends on the store.
+    pub ttl: Option<Span>,
+    /// How many finished tasks are kept. The default depends on the store.
+    pub max_finished: Option<u32>,
+    /// The bytes of finished tasks that the memory store keeps.
+    pub max_size: Size,
+    /// How often expired tasks and cards are deleted.
+    pub sweep: Span,
+    /// How long a sync call waits before it answers with the task's id.
+    pub sync_wait: Span,
+    pub input_wait: Span,
+    /// How long running tasks get to finish when the gateway stops.
+    pub grace: Span,
+}
+
+impl Default for Tasks {
+    fn default() -> Self {
+        Self {
+            ttl: None,
+            max_finished: None,
+            max_size: Size::mib(512),
+            sweep: Span::secs(60),
+            sync_wait: Span::secs(30),
+            input_wait: Span::secs(86_400),
+            grace: Span::secs(10),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cards {
+    /// Without a heartbeat for this long, a remote agent is offline.
+    pub ttl: Span,
+}
+
+impl Default for Cards {
+    fn default() -> Self {
+        Self { ttl: Span::secs(60) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub body: Size,
+    /// An agent's file.
+    pub wasm: Size,
+    /// Instances at once, over all agents. Each reserves address space, but no memory until used.
+    #[serde(deserialize_with = "at_least_one")]
+    pub running: usize,
+    /// Tasks waiting to run or waiting for input, over all agents.
+    #[serde(deserialize_with = "count")]
+    pub queued: usize,
+    /// The bytes that those tasks hold.
+    pub queued_size: Size,
+    /// All instances together, with the output that they have sent.
+    pub memory: Memory,
+    #[serde(deserialize_with = "at_least_one")]
+    pub connections: usize,
+    /// How long a client may take over a request's headers, or pause in its body.
+    pub read_timeout: Span,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            body: Size::mib(16),
+            wasm: Size::mib(128),
+            running: 4096,
+            queued: 100_000,
+            queued_size: Size::mib(1024),
+            memory: Memory::Percent(50.0),
+            connections: 20_000,
+            read_timeout: Span::secs(10),
+        }
+    }
+}
+
+impl Settings {
+    pub fn load(path: &Path) -> Result<Self, SettingsError> {
+        Self::parse(path, &file::read_text(path)?)
+    }
+
+    pub fn parse(path: &Path, text: &str) -> Result<Self, SettingsError> {
+        let mut settings: Self = file::parse(path, text)?;
+        for relative in [&mut settings.agents, &mut settings.data].into_iter().flatten() {
+            *relative = file::folder_of(path).join(&relative);
+        }
+        Ok(settings)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub enum StoreKind {
+    #[default]
+    Memory,
+}
+
+impl FromStr for StoreKind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "memory" => Ok(Self::Memory),
+            _ => Err("the only store is `memory`".into()),
+        }
+    }
+}
+
+impl TryFrom<String> for StoreKind {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// An `http` or `https` URL.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WebUrl(pub Url);
+
+impl<'de> Deserialize<'de> for WebUrl {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Url::parse(&String::deserialize(deserializer)?) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") && !url.authority().contains('*') => {
+                Ok(Self(url))
+            }
+            _ => Err(D::Error::custom("expected a full URL with no `*`, like \"https://example.com\"")),
+        }
+    }
+}

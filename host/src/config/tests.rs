@@ -1,0 +1,89 @@
+use std::path::Path;
+use std::time::Duration;
+
+use super::*;
+
+/// Each bad file beside the error that it gives, so that the wording gets reviewed.
+fn errors<T: std::fmt::Debug>(files: &[&str], parse: impl Fn(&str) -> Result<T, SettingsError>) -> String {
+    files.iter().map(|file| format!("{file}\n=> {}\n\n", parse(file).unwrap_err())).collect()
+}
+
+#[test]
+fn bad_agent_settings_say_where_and_why() {
+    let files = [
+        "idempotant = true",
+        "idempotent = \"yes\"",
+        "[limit]\nmemory = \"1MiB\"",
+        "[limits]\ncpu = \"1s\"\nmemroy = \"1MiB\"",
+        "[limits]\nmemory = \"lots\"",
+        "[limits]\nmemory = 128MiB",
+        "[limits]\nmemory = -1",
+        "[limits]\ncpu = 10",
+        "[limits]\ncpu = \"10\"",
+        "[limits]\ndeadline = \"0s\"",
+        "[limits]\nconcurrency = 0",
+        "[limits]\nconcurrency = \"8\"",
+        "[config]\na = 1\na = 2",
+        "[config]\ngreeting = “hello”",
+    ];
+    insta::assert_snapshot!(errors(&files, |file| AgentSettings::parse(Path::new("agents/a.toml"), file)));
+}
+
+#[test]
+fn bad_gateway_settings_say_where_and_why() {
+    let files = [
+        "listn = \"127.0.0.1:1\"",
+        "store = \"postgres\"",
+        "public_url = \"agents.example.com\"",
+        "cors_origins = [\"*\"]",
+        "[tasks]\nsync-wait = \"1s\"",
+        "[limits]\nmemory = \"150%\"",
+        "[limits]\nrunning = 0",
+    ];
+    insta::assert_snapshot!(errors(&files, |file| Settings::parse(Path::new("skep.toml"), file)));
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_the_same() {
+    let clean = "[limits]\nmemory = \"4MiB\"\n[config]\ncity = \"Zürich\"\n";
+    let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for bytes in [windows.as_bytes(), &utf16] {
+        std::fs::write(&file, bytes).unwrap();
+        let settings = AgentSettings::load(file.path()).unwrap();
+        assert_eq!((settings.limits.memory, &*settings.config["city"]), (Size::mib(4), "Zürich"));
+    }
+    std::fs::write(&file, b"[config]\ncity = \"Z\xfcrich\"").unwrap();
+    assert!(AgentSettings::load(file.path()).unwrap_err().to_string().ends_with("save it as UTF-8"));
+}
+
+#[test]
+fn sizes_and_times_read_as_people_write_them() {
+    let limits =
+        |line: String| AgentSettings::parse(Path::new("a"), &format!("[limits]\n{line}")).unwrap().limits;
+    for (text, bytes) in
+        [("\"2MiB\"", 2 << 20), ("\" 2 mib\"", 2 << 20), ("\"1.5GB\"", 1_500_000_000), ("4096", 4096)]
+    {
+        assert_eq!(limits(format!("memory = {text}")).memory, Size(bytes), "{text}");
+    }
+    for (text, millis) in
+        [("250ms", 250), ("1.5s", 1500), ("10M", 600_000), ("1h 30m", 5_400_000), ("2 minutes", 120_000)]
+    {
+        assert_eq!(limits(format!("cpu = \"{text}\"")).cpu.0, Duration::from_millis(millis), "{text}");
+    }
+}
+
+#[test]
+fn config_values_of_any_type_reach_the_agent_as_text() {
+    let file = "[config]\nn = 3\non = true\nlist = [1, \"a\"]\nday = 2026-01-02";
+    let config = AgentSettings::parse(Path::new("a"), file).unwrap().config;
+    assert_eq!(config.values().collect::<Vec<_>>(), ["2026-01-02", r#"[1,"a"]"#, "3", "true"]);
+}
+
+#[test]
+fn relative_paths_start_from_the_files_own_folder() {
+    let settings =
+        Settings::parse(Path::new("/etc/skep/skep.toml"), "agents = \"a\"\ndata = \"/var/d\"").unwrap();
+    assert_eq!((settings.agents.unwrap(), settings.data.unwrap()), ("/etc/skep/a".into(), "/var/d".into()));
+}

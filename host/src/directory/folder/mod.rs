@@ -1,0 +1,155 @@
+//! Keeps the directory in step with the agents folder.
+//!
+//! File events come late, twice or not at all, so each is only a hint to look at the folder again.
+
+mod reload;
+mod scan;
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+pub use reload::load_file;
+
+use self::scan::{Files, Listing};
+use super::Directory;
+use crate::sandbox::Sandbox;
+
+/// Catches what events miss: network mounts, the targets of links, and a folder that was replaced.
+const POLL: Duration = Duration::from_millis(750);
+/// A changed file loads once it has looked the same for this long.
+const SETTLE: Duration = Duration::from_millis(40);
+/// A missing file counts as removed after this long, since many tools delete before they write.
+const VANISH: Duration = Duration::from_millis(300);
+
+/// Runs until it is dropped.
+pub async fn watch_folder(directory: Arc<Directory>, sandbox: Arc<Sandbox>) {
+    let hint = Arc::new(Notify::new());
+    let _events = listen(&directory.folder, hint.clone()).inspect_err(|error| {
+        tracing::warn!("can't watch the agents folder, so changes take up to a second to show: {error}");
+    });
+    let mut folder =
+        Folder { directory, sandbox, names: HashMap::new(), loads: JoinSet::new(), at_start: None };
+    let mut readable = true;
+    loop {
+        let path = folder.directory.folder.clone();
+        let listing =
+            tokio::task::spawn_blocking(move || scan::list(&path)).await.unwrap_or_else(|e| Err(e.into()));
+        if let (Err(error), true) = (&listing, readable) {
+            tracing::error!("can't read the agents folder, so the loaded agents stay as they are: {error}");
+        }
+        readable = listing.is_ok();
+        let unsettled = listing.is_ok_and(|listing| folder.compare(listing));
+        folder.note_if_ready();
+        sleep(SETTLE).await;
+        if !unsettled {
+            tokio::select! {
+                () = hint.notified() => {}
+                () = sleep(POLL) => {}
+                () = folder.next_load() => {}
+            }
+        }
+    }
+}
+
+fn listen(folder: &Path, hint: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        // Scanning the folder is an access too.
+        if !event.is_ok_and(|event| event.kind.is_access()) {
+            hint.notify_one();
+        }
+    })?;
+    watcher.watch(folder, RecursiveMode::NonRecursive)?;
+    Ok(watcher)
+}
+
+struct Folder {
+    directory: Arc<Directory>,
+    sandbox: Arc<Sandbox>,
+    names: HashMap<String, Tracked>,
+    loads: JoinSet<String>,
+    /// The names from the first look that have not loaded or failed yet.
+    at_start: Option<HashSet<String>>,
+}
+
+struct Tracked {
+    seen: Files,
+    since: Instant,
+    /// What the last load was started for.
+    loaded: Files,
+    loading: bool,
+}
+
+impl Folder {
+    /// Starts a load for each name whose files have changed and settled. Says whether to look
+    /// again soon.
+    fn compare(&mut self, listing: Listing) -> bool {
+        while let Some(done) = self.loads.try_join_next() {
+            self.finish(done.ok());
+        }
+        let (now, first_look) = (Instant::now(), self.at_start.is_none());
+        self.at_start.get_or_insert_with(|| listing.keys().cloned().collect());
+        for (name, &seen) in &listing {
+            let new = || Tracked { seen, since: now, loaded: Files::default(), loading: false };
+            self.names.entry(name.clone()).or_insert_with(new);
+        }
+        let mut unsettled = false;
+        for (name, tracked) in &mut self.names {
+            let seen = listing.get(name).copied().unwrap_or_default();
+            if seen != tracked.seen {
+                (tracked.seen, tracked.since) = (seen, now);
+            }
+            if seen == tracked.loaded || tracked.loading {
+                continue;
+            }
+            let patience = if seen.lacks_some_of(&tracked.loaded) { VANISH } else { SETTLE };
+            if now - tracked.since < patience && !first_look {
+                unsettled = true;
+                continue;
+            }
+            (tracked.loaded, tracked.loading) = (seen, true);
+            let (directory, sandbox, name) = (self.directory.clone(), self.sandbox.clone(), name.clone());
+            self.loads.spawn(async move {
+                reload::apply(&directory, &sandbox, &name, seen).await;
+                name
+            });
+        }
+        let gone = Files::default();
+        let count = self.names.len();
+        self.names.retain(|_, tracked| tracked.loading || tracked.seen != gone || tracked.loaded != gone);
+        if self.names.len() < count {
+            // A call may be waiting for a file that went away before it loaded.
+            self.directory.change(|_| ());
+        }
+        unsettled
+    }
+
+    async fn next_load(&mut self) {
+        match self.loads.join_next().await {
+            Some(done) => self.finish(done.ok()),
+            None => std::future::pending().await,
+        }
+    }
+
+    fn finish(&mut self, name: Option<String>) {
+        let Some(name) = name else { return };
+        if let Some(tracked) = self.names.get_mut(&name) {
+            tracked.loading = false;
+        }
+        if let Some(at_start) = &mut self.at_start {
+            at_start.remove(&name);
+        }
+    }
+
+    fn note_if_ready(&self) {
+        if self.at_start.as_ref().is_none_or(HashSet::is_empty) && !self.directory.table.read().ready {
+            self.directory.change(|table| table.ready = true);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Brings one agent up to date with its files.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::scan::Files;
+use crate::config::{AgentSettings, SettingsError};
+use crate::directory::Directory;
+use crate::model::{name, text};
+use crate::sandbox::{LoadError, Program, Sandbox};
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("{0}: {1}")]
+    Wasm(String, LoadError),
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+}
+
+impl FileError {
+    fn wasm(path: &Path, error: LoadError) -> Self {
+        Self::Wasm(text::printable(&path.to_string_lossy()), error)
+    }
+}
+
+/// Loads the agent at `wasm`, with the settings beside it. `current` saves work if it is unchanged.
+pub async fn load_file(
+    sandbox: &Arc<Sandbox>,
+    wasm: &Path,
+    current: Option<&Program>,
+) -> Result<Program, FileError> {
+    let name = wasm.file_stem().unwrap_or_default().to_string_lossy();
+    let settings = AgentSettings::load(&wasm.with_extension("toml"))?;
+    let loaded = async {
+        let code = sandbox.load(wasm, current.map(|program| &program.code)).await?;
+        Program::new(sandbox, &name, code, settings).await
+    };
+    loaded.await.map_err(|error| FileError::wasm(wasm, error))
+}
+
+pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, files: Files) {
+    let wasm = directory.folder.join(format!("{name}.wasm"));
+    if files.wasm.is_none() {
+        return without_wasm(directory, name, &wasm.with_extension("toml"));
+    }
+    if let Err(rule) = name::check(name) {
+        return tracing::error!("{}", FileError::wasm(&wasm, LoadError::new(rule, "Rename the file.")));
+    }
+    let current = directory.table.read().wasm.get(name).cloned();
+    let error = match load_file(sandbox, &wasm, current.as_deref()).await {
+        Ok(program) => return install(directory, program, current.is_some()),
+        Err(error) => error,
+    };
+    let mut serving = "";
+    if let Some(current) = current {
+        serving = "\n  The previous version is still serving.";
+        apply_new_settings(directory, sandbox, &current, &wasm.with_extension("toml")).await;
+    }
+    directory.change(|table| table.broken.insert(name.to_owned()));
+    tracing::error!("{error}{serving}");
+}
+
+fn install(directory: &Directory, program: Program, replaces: bool) {
+    let name = program.name().clone();
+    directory.install(Arc::new(program));
+    match directory.table.read().remote.get(&*name) {
+        Some(holder) => tracing::error!(
+            "{name}.wasm can't serve: the remote agent {} has that name. Rename the file, or delete that card.",
+            holder.registration.identity
+        ),
+        None => tracing::info!("{} {name}", if replaces { "reloaded" } else { "loaded" }),
+    }
+}
+
+/// A tighter limit or a withdrawn grant must not wait for a broken `.wasm` to be mended.
+async fn apply_new_settings(directory: &Directory, sandbox: &Arc<Sandbox>, current: &Program, toml: &Path) {
+    if let Ok(settings) = AgentSettings::load(toml)
+        && settings != *current.settings()
+        && let Ok(program) = Program::new(sandbox, current.name(), current.code.clone(), settings).await
+    {
+        directory.install(Arc::new(program));
+    }
+}
+
+fn without_wasm(directory: &Directory, name: &str, toml: &Path) {
+    let settings = AgentSettings::load(toml).inspect_err(|error| tracing::error!("{error}"));
+    let removed = directory.change(|table| {
+        match settings {
+            Ok(settings) if settings == AgentSettings::default() => table.remote_settings.remove(name),
+            Ok(settings) => table.remote_settings.insert(name.to_owned(), Arc::new(settings)),
+            Err(_) => None,
+        };
+        table.broken.remove(name);
+        table.wasm.remove(name)
+    });
+    if removed.is_some() {
+        tracing::info!("removed {name}");
+    }
+}

@@ -1,0 +1,205 @@
+//! Which agents exist: the wasm files in the folder, and the remote agents that have registered.
+
+mod folder;
+mod remote;
+mod starters;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use tokio::sync::{Mutex, watch};
+
+pub use folder::{load_file, watch_folder};
+pub use remote::{CardError, Remote};
+pub use starters::create_with_starters;
+
+use crate::config::AgentSettings;
+use crate::model::{Identity, name};
+use crate::sandbox::Program;
+use crate::store::Store;
+
+/// How long a call waits for an agent whose file is there but has not loaded yet.
+const FIRST_LOAD_WAIT: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub enum Agent {
+    Wasm(Arc<Program>),
+    Remote(Arc<Remote>, Arc<AgentSettings>),
+}
+
+impl Agent {
+    pub fn name(&self) -> &Arc<str> {
+        match self {
+            Self::Wasm(program) => program.name(),
+            Self::Remote(remote, _) => &remote.name,
+        }
+    }
+
+    pub fn settings(&self) -> &AgentSettings {
+        match self {
+            Self::Wasm(program) => program.settings(),
+            Self::Remote(_, settings) => settings,
+        }
+    }
+
+    pub fn identity(&self) -> Identity {
+        match self {
+            Self::Wasm(program) => Identity::of_wasm(program.name()),
+            Self::Remote(remote, _) => remote.registration.identity.clone(),
+        }
+    }
+
+    pub fn program(&self) -> Option<&Arc<Program>> {
+        match self {
+            Self::Wasm(program) => Some(program),
+            Self::Remote(..) => None,
+        }
+    }
+}
+
+pub struct Directory {
+    folder: PathBuf,
+    store: Arc<dyn Store>,
+    card_ttl: Duration,
+    table: RwLock<Table>,
+    changes: watch::Sender<()>,
+    /// Keeps the table and the store in step while a card is written.
+    registering: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Table {
+    wasm: BTreeMap<String, Arc<Program>>,
+    remote: BTreeMap<String, Arc<Remote>>,
+    /// From each `NAME.toml` that has no `NAME.wasm`.
+    remote_settings: BTreeMap<String, Arc<AgentSettings>>,
+    /// Names whose latest files failed to load.
+    broken: BTreeSet<String>,
+    /// Whether the files that were there at start have loaded or failed.
+    ready: bool,
+}
+
+impl Table {
+    /// A remote agent comes first: it can only have registered while no file had its name.
+    fn named(&self, name: &str) -> Option<Agent> {
+        match self.remote.get(name) {
+            Some(remote) => {
+                let settings = self.remote_settings.get(name).cloned().unwrap_or_default();
+                Some(Agent::Remote(remote.clone(), settings))
+            }
+            None => self.wasm.get(name).cloned().map(Agent::Wasm),
+        }
+    }
+
+    fn identified(&self, identity: &Identity) -> Option<Agent> {
+        self.named(&identity.name()).filter(|agent| agent.identity() == *identity)
+    }
+
+    fn by_unique_card_name(&self, card_name: &str) -> Option<Agent> {
+        let mut holders = self.remote.values().filter(|remote| remote.registration.card_name == card_name);
+        holders.next().filter(|_| holders.next().is_none()).and_then(|remote| self.named(&remote.name))
+    }
+}
+
+impl Directory {
+    pub fn new(folder: PathBuf, store: Arc<dyn Store>, card_ttl: Duration) -> Arc<Self> {
+        let (table, changes, registering) = Default::default();
+        Arc::new(Self { folder, store, card_ttl, table, changes, registering })
+    }
+
+    pub fn named(&self, name: &str) -> Option<Agent> {
+        self.table.read().named(name)
+    }
+
+    pub fn identified(&self, identity: &Identity) -> Option<Agent> {
+        self.table.read().identified(identity)
+    }
+
+    /// The agent that a caller means by `target`: a name, an `org/unit/agent` id or a card's name.
+    pub async fn resolve(&self, target: &str) -> Option<Agent> {
+        if let Some(agent) = self.named(target) {
+            return Some(agent);
+        }
+        let identity = Identity::parse(target);
+        self.first_load(identity.as_ref().map_or(target, |identity| &identity.agent_id)).await;
+        let table = self.table.read();
+        table
+            .named(target)
+            .or_else(|| table.identified(&identity?))
+            .or_else(|| table.by_unique_card_name(target))
+    }
+
+    /// In order of name.
+    pub fn all(&self) -> Vec<Agent> {
+        let table = self.table.read();
+        let names: BTreeSet<_> = table.wasm.keys().chain(table.remote.keys()).collect();
+        names.into_iter().filter_map(|name| table.named(name)).collect()
+    }
+
+    pub fn is_broken(&self, name: &str) -> bool {
+        self.table.read().broken.contains(name)
+    }
+
+    pub fn is_online(&self, agent: &Agent) -> bool {
+        match agent {
+            Agent::Wasm(_) => true,
+            Agent::Remote(remote, _) => remote.was_heard_within(self.card_ttl),
+        }
+    }
+
+    /// Waits until the files that were there at start have loaded or failed.
+    pub async fn ready(&self) {
+        self.until(|table| table.ready.then_some(())).await;
+    }
+
+    /// Waits until `name` is a wasm agent.
+    pub async fn program(&self, name: &str) -> Arc<Program> {
+        self.until(|table| table.named(name)?.program().cloned()).await
+    }
+
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// Makes `program` the current version of its agent.
+    pub fn install(&self, program: Arc<Program>) {
+        self.change(|table| {
+            table.broken.remove(&**program.name());
+            table.wasm.insert(program.name().to_string(), program)
+        });
+    }
+
+    /// Lets a call that comes right after `cp` find its agent.
+    async fn first_load(&self, name: &str) {
+        let loaded = self.until(|table| {
+            let known = table.wasm.contains_key(name) || table.broken.contains(name);
+            (known || !self.has_file(name)).then_some(())
+        });
+        // After the wait, the agent is simply unknown.
+        let _ = tokio::time::timeout(FIRST_LOAD_WAIT, loaded).await;
+    }
+
+    fn has_file(&self, name: &str) -> bool {
+        name::check(name).is_ok() && self.folder.join(name).with_extension("wasm").is_file()
+    }
+
+    async fn until<T>(&self, found: impl Fn(&Table) -> Option<T>) -> T {
+        let mut changes = self.changes();
+        loop {
+            if let Some(value) = found(&self.table.read()) {
+                return value;
+            }
+            // The sender lives as long as `self`.
+            let _ = changes.changed().await;
+        }
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Table) -> T) -> T {
+        let value = change(&mut self.table.write());
+        self.changes.send_replace(());
+        value
+    }
+}

@@ -1,0 +1,158 @@
+//! Remote agents: their cards and heartbeats.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{Agent, Directory};
+use crate::model::{Identity, Registration, name};
+use crate::store::StoreError;
+
+const MAX_CARDS: usize = 10_000;
+const MAX_CARDS_SIZE: usize = 64 << 20;
+/// A card that stays offline for this long is deleted.
+const OFFLINE_LIFE: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Debug, thiserror::Error)]
+pub enum CardError {
+    #[error("the name {0} is taken; choose another agent id")]
+    Taken(String),
+    #[error("{0} is a wasm agent; remove its file from the agents folder instead")]
+    IsWasm(String),
+    #[error("no agent is registered as {0}; POST its card to /a2a/cards/card/ORG/UNIT/AGENT first")]
+    Unknown(String),
+    #[error("the gateway holds its limit of {MAX_CARDS} cards or 64MiB of them; delete some first")]
+    Full,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+pub struct Remote {
+    pub name: Arc<str>,
+    pub registration: Arc<Registration>,
+    /// Absent until the first sign of life since the gateway started.
+    heard: Mutex<Option<Instant>>,
+    listed: Instant,
+}
+
+impl Remote {
+    fn new(registration: Arc<Registration>, heard: Option<Instant>) -> Arc<Self> {
+        let name = registration.identity.name().into();
+        Arc::new(Self { name, registration, heard: Mutex::new(heard), listed: Instant::now() })
+    }
+
+    pub fn was_heard_within(&self, time: Duration) -> bool {
+        self.heard.lock().is_some_and(|heard| heard.elapsed() < time)
+    }
+
+    fn silence(&self) -> Duration {
+        self.heard.lock().unwrap_or(self.listed).elapsed()
+    }
+}
+
+impl Directory {
+    /// Lists the stored cards again, as offline. At start a wasm file has first claim to a name.
+    pub async fn restore_cards(&self) -> Result<(), StoreError> {
+        for card in self.store.cards().await? {
+            let name = card.identity.name();
+            if self.has_file(&name) {
+                tracing::warn!("{name}.wasm takes the name of the remote agent {}", card.identity);
+            } else {
+                self.change(|table| table.remote.insert(name, Remote::new(card, None)));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn register(&self, card: Registration) -> Result<(), CardError> {
+        let (card, _order) = (Arc::new(card), self.registering.lock().await);
+        let name = card.identity.name();
+        let taken = match self.named(&name) {
+            Some(Agent::Remote(holder, _)) => holder.registration.identity != card.identity,
+            Some(Agent::Wasm(_)) => true,
+            None => name == name::RESERVED || self.has_file(&name),
+        };
+        if taken {
+            return Err(CardError::Taken(name));
+        }
+        if !self.has_room_for(&name, &card) {
+            return Err(CardError::Full);
+        }
+        self.store.put_card(card.clone()).await?;
+        self.change(|table| table.remote.insert(name, Remote::new(card, Some(Instant::now()))));
+        Ok(())
+    }
+
+    fn has_room_for(&self, name: &str, card: &Registration) -> bool {
+        let table = self.table.read();
+        let others = table.remote.values().filter(|remote| &*remote.name != name);
+        let sizes =
+            others.map(|remote| &*remote.registration).chain([card]).map(|card| card.card.as_str().len());
+        sizes.clone().count() <= MAX_CARDS && sizes.sum::<usize>() <= MAX_CARDS_SIZE
+    }
+
+    pub async fn deregister(&self, identity: &Identity) -> Result<(), CardError> {
+        let _order = self.registering.lock().await;
+        match self.identified(identity) {
+            Some(Agent::Remote(remote, _)) => Ok(self.forget(&remote.name).await?),
+            Some(Agent::Wasm(program)) => Err(CardError::IsWasm(program.name().to_string())),
+            None => Err(CardError::Unknown(identity.to_string())),
+        }
+    }
+
+    pub fn heartbeat(&self, identity: &Identity) -> Result<(), CardError> {
+        let agent = self.identified(identity).ok_or_else(|| CardError::Unknown(identity.to_string()))?;
+        if let Agent::Remote(remote, _) = agent {
+            *remote.heard.lock() = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    pub async fn delete_abandoned_cards(&self) -> Result<(), StoreError> {
+        let _order = self.registering.lock().await;
+        let cards: Vec<_> = self.table.read().remote.values().cloned().collect();
+        for remote in cards.iter().filter(|remote| remote.silence() >= self.card_ttl + OFFLINE_LIFE) {
+            self.forget(&remote.name).await?;
+        }
+        Ok(())
+    }
+
+    async fn forget(&self, name: &str) -> Result<(), StoreError> {
+        self.store.delete_card(name).await?;
+        self.change(|table| table.remote.remove(name));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_card_goes_offline_and_a_day_later_goes_away() {
+        let store = testing::memory_store();
+        let directory = Directory::new("no-folder".into(), store.clone(), Duration::from_secs(60));
+        let card = testing::registration("worker");
+        let identity = card.identity.clone();
+        directory.register(card).await.unwrap();
+        let is_online = || directory.identified(&identity).map(|agent| directory.is_online(&agent));
+
+        tokio::time::advance(Duration::from_secs(59)).await;
+        assert_eq!(is_online(), Some(true));
+        tokio::time::advance(Duration::from_secs(1)).await;
+        assert_eq!(is_online(), Some(false));
+        directory.heartbeat(&identity).unwrap();
+        assert_eq!(is_online(), Some(true));
+
+        tokio::time::advance(OFFLINE_LIFE).await;
+        directory.delete_abandoned_cards().await.unwrap();
+        assert_eq!(is_online(), Some(false));
+        tokio::time::advance(Duration::from_secs(60)).await;
+        directory.delete_abandoned_cards().await.unwrap();
+        assert_eq!(is_online(), None);
+        assert!(store.cards().await.unwrap().is_empty());
+    }
+}

@@ -1,0 +1,44 @@
+//! Why the gateway refused. Each protocol maps this to its own wire in one place.
+
+use crate::directory::CardError;
+use crate::model::State;
+use crate::store::StoreError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    UnknownAgent(String),
+    #[error("there is no such task; a finished task is deleted once it expires")]
+    NoSuchTask,
+    #[error("the task has already ended")]
+    AlreadyEnded,
+    #[error("the task is not waiting for input")]
+    NotWaiting(State),
+    #[error("this Idempotency-Key was used with a different request; give each request its own key")]
+    KeyReused,
+    #[error("{0}; try again later")]
+    Busy(String),
+    #[error("the gateway is stopping; try again shortly")]
+    Stopping,
+    #[error(transparent)]
+    Card(CardError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl From<CardError> for Error {
+    fn from(error: CardError) -> Self {
+        match error {
+            CardError::Store(error) => Self::Store(error),
+            other => Self::Card(other),
+        }
+    }
+}

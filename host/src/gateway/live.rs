@@ -1,0 +1,210 @@
+//! A task that is in progress, as its driver, its agent and its watchers share it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::{Notify, oneshot};
+
+use super::{Result, Watch};
+use crate::config::Size;
+use crate::model::{Content, ErrorCode, Failure, Message, Output, Record, Report, State};
+use crate::store::StoreError;
+
+/// Calls to `output` in one task. Each takes a place in the log, however little it carries.
+const MAX_REPORTS: usize = 1 << 20;
+/// Artifacts, metadata keys and parts other than plain text, in one task.
+const MAX_ITEMS: usize = 100_000;
+
+pub struct Live {
+    shared: Mutex<Shared>,
+    /// Held for each write to the store. Holds the revision that is stored, or 0.
+    pub pen: tokio::sync::Mutex<u32>,
+    /// The log grew, or `progressed` fired.
+    pub logged: Notify,
+    /// Anything but the log changed.
+    pub progressed: Notify,
+    /// There is an order for the driver.
+    pub ordered: Notify,
+}
+
+pub struct Shared {
+    /// What callers may be told. Once the task is stored, this changes only after a write.
+    pub record: Arc<Record>,
+    /// All that the agent has sent. Runs of plain text are joined.
+    pub output: Output,
+    pub log: Vec<Entry>,
+    /// The latest record that ended the task or asked for input, and how many there have been.
+    pub settled: (u32, Option<Arc<Record>>),
+    pub stored: bool,
+    /// Why the latest write failed, if it did.
+    pub trouble: Option<StoreError>,
+    /// The driver has let go of the task, whether or not it ended.
+    pub closed: bool,
+    pub order: Option<Order>,
+    pub answer: Answering,
+    spent: Spent,
+}
+
+pub enum Entry {
+    Started,
+    Status(Box<str>),
+    /// A range of one part's text.
+    Chunk(usize, Range<usize>),
+    Asked(Arc<Message>),
+    Ended,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Cancel,
+    /// The gateway is stopping, or the task can't be stored.
+    Halt,
+}
+
+/// An answer on its way to the driver. Only one is taken for each question.
+pub enum Answering {
+    None,
+    Offered(Box<Message>, oneshot::Sender<Result<Watch>>),
+    BeingStored,
+}
+
+struct Spent {
+    bytes: usize,
+    items: usize,
+}
+
+impl Live {
+    pub fn new(record: Arc<Record>) -> Arc<Self> {
+        // An ended task is read from its record.
+        let output =
+            if record.summary.state.is_final() { Output::default() } else { record.work.output.clone() };
+        let shared = Shared {
+            settled: (0, record.summary.state.is_settled().then(|| record.clone())),
+            stored: record.revision > 0,
+            spent: Spent { bytes: output.size() - size_of_val(&*output.parts), items: output.parts.len() },
+            output,
+            log: Vec::new(),
+            trouble: None,
+            closed: false,
+            order: None,
+            answer: Answering::None,
+            record,
+        };
+        let (logged, progressed, ordered) = Default::default();
+        Arc::new(Self {
+            pen: shared.record.revision.into(),
+            shared: Mutex::new(shared),
+            logged,
+            progressed,
+            ordered,
+        })
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock()
+    }
+
+    pub fn record(&self) -> Arc<Record> {
+        self.lock().record.clone()
+    }
+
+    /// Changes the task and wakes all who wait on it.
+    pub fn update<T>(&self, change: impl FnOnce(&mut Shared) -> T) -> T {
+        let value = change(&mut self.lock());
+        self.progressed.notify_waiters();
+        self.logged.notify_waiters();
+        value
+    }
+
+    /// Waits until `found` gives something. It is asked again after each [`Self::update`].
+    pub async fn until<T>(&self, mut found: impl FnMut(&mut Shared) -> Option<T>) -> T {
+        loop {
+            let progressed = self.progressed.notified();
+            if let Some(value) = found(&mut self.lock()) {
+                return value;
+            }
+            progressed.await;
+        }
+    }
+
+    /// Says whether this order is the first. Only the first is obeyed.
+    pub fn order(&self, order: Order) -> bool {
+        let mut shared = self.lock();
+        let first = shared.order.is_none();
+        shared.order.get_or_insert(order);
+        self.ordered.notify_one();
+        first
+    }
+
+    pub fn report(&self, report: Report, limit: Size) -> Result<(), Failure> {
+        let mut shared = self.lock();
+        shared.charge(report.size(), report.items(), limit)?;
+        shared.append(report);
+        drop(shared);
+        self.logged.notify_waiters();
+        Ok(())
+    }
+}
+
+impl Shared {
+    /// Counts output against the task's limits.
+    pub fn charge(&mut self, bytes: usize, items: usize, limit: Size) -> Result<(), Failure> {
+        self.spent.bytes += bytes;
+        self.spent.items += items;
+        let excess = if self.spent.bytes > limit.0 {
+            format!("{limit}; `limits.output` in its settings allows more")
+        } else if self.spent.items > MAX_ITEMS {
+            format!("{MAX_ITEMS} separate parts; it must join some")
+        } else if self.log.len() > MAX_REPORTS {
+            format!("{MAX_REPORTS} chunks and notes; it must join some")
+        } else {
+            return Ok(());
+        };
+        Err(Failure::new(ErrorCode::OutputLimit, format!("the agent sent more than {excess}")))
+    }
+
+    /// Roughly the memory that the task holds while it waits.
+    pub fn size(&self) -> usize {
+        self.record.size() + self.spent.bytes + size_of_val(&*self.log)
+    }
+
+    fn append(&mut self, report: Report) {
+        let parts = &mut self.output.parts;
+        match report {
+            Report::Status(note) => self.log.push(Entry::Status(note.into())),
+            Report::Artifact(artifact) => self.output.artifacts.push(artifact),
+            Report::Metadata(entries) => self.output.metadata.extend(entries),
+            Report::Chunk(part) => {
+                let length = part.as_text().len();
+                let open = parts.last_mut().filter(|last| last.is_plain_text() && part.is_plain_text());
+                let start = match open.map(|last| &mut last.content) {
+                    Some(Content::Text(text)) => {
+                        text.push_str(part.as_text());
+                        text.len() - length
+                    }
+                    _ => {
+                        parts.push(part);
+                        0
+                    }
+                };
+                self.log.push(Entry::Chunk(parts.len() - 1, start..start + length));
+            }
+        }
+    }
+
+    /// Shows `record` to callers.
+    pub fn publish(&mut self, record: Arc<Record>) {
+        let state = record.summary.state;
+        match record.work.messages.last() {
+            _ if state.is_final() => self.log.push(Entry::Ended),
+            Some(question) if state == State::InputRequired => self.log.push(Entry::Asked(question.clone())),
+            _ if record.work.running => self.log.push(Entry::Started),
+            _ => {}
+        }
+        if state.is_settled() {
+            self.settled = (self.settled.0 + 1, Some(record.clone()));
+        }
+        self.record = record;
+    }
+}

@@ -1,0 +1,65 @@
+//! The life of a task. Every protocol comes in through this module, so permissions and limits are
+//! enforced here, once.
+
+mod agents;
+mod commit;
+mod driver;
+mod error;
+mod live;
+mod scheduler;
+mod submit;
+mod tasks;
+#[cfg(test)]
+mod tests;
+mod upkeep;
+mod watch;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use dashmap::DashMap;
+
+pub use agents::{Description, Listed};
+pub use error::{Error, Result};
+pub use submit::{Submission, Target};
+pub use tasks::Query;
+pub use watch::{Update, Watch};
+
+use self::live::Live;
+use self::scheduler::Scheduler;
+use self::submit::Keys;
+use crate::config::{Settings, Tasks};
+use crate::directory::Directory;
+use crate::model::TaskId;
+use crate::sandbox::Budget;
+use crate::store::Store;
+
+pub struct Gateway {
+    pub timing: Tasks,
+    directory: Arc<Directory>,
+    store: Arc<dyn Store>,
+    scheduler: Arc<Scheduler>,
+    /// Tasks that have not ended, or whose end is not stored yet.
+    live: DashMap<TaskId, Arc<Live>>,
+    keys: Keys,
+    stopping: AtomicBool,
+}
+
+impl Gateway {
+    pub fn new(
+        settings: &Settings,
+        directory: Arc<Directory>,
+        store: Arc<dyn Store>,
+        memory: Arc<Budget>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            timing: settings.tasks,
+            directory,
+            store,
+            scheduler: Scheduler::new(settings.limits, memory),
+            live: DashMap::new(),
+            keys: Keys::default(),
+            stopping: AtomicBool::new(false),
+        })
+    }
+}

@@ -1,0 +1,244 @@
+//! The one door: every task, and every answer to a task's question, comes in here.
+
+use std::borrow::Cow;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use dashmap::DashMap;
+use tokio::sync::{Mutex, MutexGuard, oneshot};
+
+use super::commit::Storing;
+use super::driver::Driver;
+use super::live::{Answering, Live, Order};
+use super::{Error, Gateway, Result, Watch};
+use crate::model::{
+    Author, Caller, Digest, Idempotency, Json, Message, Part, Record, State, Summary, TaskId, Work,
+    now_millis,
+};
+
+/// For ids, keys and other names that a caller chooses.
+const MAX_NAME: usize = 256;
+const MAX_MESSAGES: usize = 1000;
+const MAX_HISTORY: usize = 64 << 20;
+
+pub struct Submission {
+    pub target: Target,
+    pub parts: Vec<Part>,
+    pub metadata: Option<Json>,
+    pub idempotency_key: Option<String>,
+    /// Whether the caller will be told the task's id before its outcome.
+    pub tell_id: bool,
+}
+
+#[derive(serde::Serialize)]
+pub enum Target {
+    New {
+        agent: String,
+        method: Cow<'static, str>,
+        skill: Option<String>,
+        context_id: Option<String>,
+        parent_id: Option<String>,
+    },
+    /// A task that is waiting for input.
+    Answer(TaskId),
+}
+
+/// The idempotency keys of live tasks. Those of ended tasks are in the store.
+pub struct Keys {
+    live: DashMap<(Arc<str>, String), Arc<Live>>,
+    /// Repeats that arrive together share a lock, so that only the first makes a task.
+    locks: Vec<Mutex<()>>,
+    hasher: RandomState,
+}
+
+impl Default for Keys {
+    fn default() -> Self {
+        Self {
+            live: DashMap::new(),
+            locks: (0..1024).map(|_| Mutex::new(())).collect(),
+            hasher: RandomState::new(),
+        }
+    }
+}
+
+impl Keys {
+    async fn lock(&self, caller: &str, key: &str) -> MutexGuard<'_, ()> {
+        self.locks[self.hasher.hash_one((caller, key)) as usize % self.locks.len()].lock().await
+    }
+}
+
+impl Submission {
+    fn check(&self) -> Result<()> {
+        let mut names = [("Idempotency-Key", &self.idempotency_key); 4];
+        if let Target::New { skill, context_id, parent_id, .. } = &self.target {
+            names[1..].copy_from_slice(&[
+                ("skill", skill),
+                ("contextId", context_id),
+                ("parentTaskId", parent_id),
+            ]);
+        }
+        match names.iter().find(|(_, name)| name.as_ref().is_some_and(|name| name.len() > MAX_NAME)) {
+            Some((field, _)) => Err(Error::Invalid(format!("{field} may be {MAX_NAME} bytes at most"))),
+            None => Ok(()),
+        }
+    }
+
+    fn into_message(self) -> (Target, Message) {
+        let idempotency = self.idempotency_key.map(|key| {
+            let request = (&self.target, &self.parts, &self.metadata);
+            let digest = Digest::of_written(|hasher| Ok(serde_json::to_writer(hasher, &request)?));
+            Idempotency { key, fingerprint: digest.map(|digest| digest.to_string()).unwrap_or_default() }
+        });
+        (
+            self.target,
+            Message { author: Author::User, parts: self.parts, metadata: self.metadata, idempotency },
+        )
+    }
+}
+
+impl Gateway {
+    /// Starts or continues a task. The watch is attached before the agent can answer.
+    pub async fn submit(self: &Arc<Self>, caller: &Caller, submission: Submission) -> Result<Watch> {
+        submission.check()?;
+        let storing = if submission.tell_id { Storing::Now } else { Storing::IfStored };
+        let (target, message) = submission.into_message();
+        let alone = match &message.idempotency {
+            Some(idempotency) => Some(self.keys.lock(&caller.id, &idempotency.key).await),
+            None => None,
+        };
+        let watch = match Box::pin(self.repeated(caller, &target, &message)).await? {
+            Some(first) if storing == Storing::Now => self.ensure_stored(&first).await.map(|()| first)?,
+            Some(first) => first,
+            None if self.stopping.load(Ordering::SeqCst) => return Err(Error::Stopping),
+            None => self.accept(caller, target, message, storing).await?,
+        };
+        drop(alone);
+        if storing == Storing::Now {
+            watch.task.until_stored().await?;
+        }
+        Ok(watch)
+    }
+
+    /// The task that an earlier copy of this request made or answered.
+    async fn repeated(&self, caller: &Caller, target: &Target, message: &Message) -> Result<Option<Watch>> {
+        let Some(Idempotency { key, fingerprint }) = &message.idempotency else { return Ok(None) };
+        let live = self.keys.live.get(&(caller.id.clone(), key.clone())).map(|task| task.clone());
+        let task = match (target, live) {
+            (Target::Answer(id), _) => self.find(caller, *id).await?,
+            (Target::New { .. }, Some(task)) => task,
+            (Target::New { .. }, None) => match self.store.task_by_key(&caller.id, key).await? {
+                Some(record) => Live::new(record),
+                None => return Ok(None),
+            },
+        };
+        let record = task.record();
+        let mut earlier = record.work.messages.iter().filter_map(|message| message.idempotency.as_ref());
+        match earlier.find(|earlier| earlier.key == *key) {
+            Some(earlier) if earlier.fingerprint == *fingerprint => Ok(Some(Watch::new(&task))),
+            Some(_) => Err(Error::KeyReused),
+            None => Ok(None),
+        }
+    }
+
+    async fn accept(
+        self: &Arc<Self>,
+        caller: &Caller,
+        target: Target,
+        message: Message,
+        storing: Storing,
+    ) -> Result<Watch> {
+        let (agent, method, skill, context_id, parent_id) = match target {
+            Target::New { agent, method, skill, context_id, parent_id } => {
+                (agent, method, skill, context_id, parent_id)
+            }
+            Target::Answer(id) => return Box::pin(self.answer(caller, id, message)).await,
+        };
+        let agent = self.resolve(caller, &agent).await?;
+        let parent_id = match parent_id {
+            Some(parent_id) => Box::pin(self.unless_foreign(caller, parent_id)).await?,
+            None => None,
+        };
+        let now = now_millis();
+        let summary = Summary {
+            id: TaskId::generate(),
+            agent: agent.name().clone(),
+            caller: caller.id.clone(),
+            context_id: context_id.map(Into::into),
+            parent_id: parent_id.map(Into::into),
+            state: State::Submitted,
+            failure: None,
+            created_at: now,
+            updated_at: now,
+        };
+        let work = Work { method, skill, messages: vec![Arc::new(message)], ..Work::default() };
+        let record = Arc::new(Record { summary, revision: 0, work });
+
+        let limits = agent.settings().limits;
+        let ticket =
+            self.scheduler.admit(agent.name(), &limits, agent.program().map(Arc::as_ref), record.size())?;
+        let task = self.track(record);
+        let watch = Watch::new(&task);
+        tokio::spawn(
+            Driver { gateway: self.clone(), task, ticket, agent: agent.name().clone(), limits, storing }
+                .drive(),
+        );
+        Ok(watch)
+    }
+
+    /// A parent may be any text, such as an id from another system, but not another caller's task.
+    async fn unless_foreign(&self, caller: &Caller, parent_id: String) -> Result<Option<String>> {
+        let parent = match TaskId::parse(&parent_id) {
+            Some(id) if !caller.is_admin() => self.lookup(id).await?,
+            _ => None,
+        };
+        Ok(parent.is_none_or(|parent| caller.may_change(&parent.record().summary)).then_some(parent_id))
+    }
+
+    async fn answer(&self, caller: &Caller, id: TaskId, message: Message) -> Result<Watch> {
+        let task = self.find_to_change(caller, id).await?;
+        let record = task.record();
+        if record.summary.state != State::InputRequired {
+            return Err(Error::NotWaiting(record.summary.state));
+        }
+        self.resolve(caller, &record.summary.agent).await?;
+        if record.work.messages.len() >= MAX_MESSAGES || record.size() + message.size() > MAX_HISTORY {
+            let text =
+                format!("a task's history may hold {MAX_MESSAGES} messages and 64MiB; start a new task");
+            return Err(Error::TooLarge(text));
+        }
+        let (reply, taken) = oneshot::channel();
+        task.update(|shared| {
+            // The same record means the same question.
+            if Arc::ptr_eq(&shared.record, &record)
+                && !shared.closed
+                && matches!(shared.answer, Answering::None)
+            {
+                shared.answer = Answering::Offered(Box::new(message), reply);
+            }
+        });
+        taken.await.map_err(|_| Error::NotWaiting(task.record().summary.state))?
+    }
+
+    pub(super) fn track(&self, record: Arc<Record>) -> Arc<Live> {
+        let task = Live::new(record.clone());
+        if let Some(key) = record.idempotency_key() {
+            self.keys.live.insert((record.summary.caller.clone(), key.to_owned()), task.clone());
+        }
+        self.live.insert(record.summary.id, task.clone());
+        // A stop that began since the check at the door may have missed this task.
+        if self.stopping.load(Ordering::SeqCst) {
+            task.order(Order::Halt);
+        }
+        task
+    }
+
+    pub(super) fn release(&self, task: &Live) {
+        let record = task.record();
+        if let Some(key) = record.idempotency_key() {
+            self.keys.live.remove(&(record.summary.caller.clone(), key.to_owned()));
+        }
+        self.live.remove(&record.summary.id);
+        task.update(|shared| (shared.closed, shared.answer) = (true, Answering::None));
+    }
+}

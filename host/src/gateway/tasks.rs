@@ -1,0 +1,74 @@
+//! Finding, following and cancelling tasks. A task that a caller may not read does not exist.
+
+use std::sync::Arc;
+
+use super::live::{Live, Order};
+use super::{Error, Gateway, Result, Watch};
+use crate::model::{Caller, Record, State, TaskId};
+use crate::store::{Filter, Page};
+
+pub struct Query {
+    /// Empty means any.
+    pub states: Vec<State>,
+    pub agent: Option<String>,
+    pub offset: usize,
+    pub limit: usize,
+}
+
+impl Gateway {
+    pub async fn task(&self, caller: &Caller, id: TaskId) -> Result<Arc<Record>> {
+        Ok(self.find(caller, id).await?.record())
+    }
+
+    pub async fn watch(&self, caller: &Caller, id: TaskId) -> Result<Watch> {
+        Ok(Watch::new(&self.find(caller, id).await?))
+    }
+
+    /// Returns once the guest has stopped and the end is stored.
+    pub async fn cancel(&self, caller: &Caller, id: TaskId) -> Result<()> {
+        let task = self.find_to_change(caller, id).await?;
+        let first = !task.record().summary.state.is_final() && task.order(Order::Cancel);
+        let end = task.until(|shared| match shared.record.summary.state {
+            State::Cancelled if first => Some(Ok(())),
+            state if state.is_final() => Some(Err(Error::AlreadyEnded)),
+            _ => (shared.closed || shared.trouble.is_some()).then(|| Err(shared.why_closed())),
+        });
+        end.await
+    }
+
+    pub async fn list(&self, caller: &Arc<Caller>, query: Query) -> Result<Page> {
+        let Query { states, agent, offset, limit } = query;
+        Ok(self.store.list_tasks(Filter { reader: caller.clone(), states, agent, offset, limit }).await?)
+    }
+
+    pub async fn count_tasks(&self) -> Result<usize> {
+        Ok(self.store.count_tasks().await?)
+    }
+
+    /// A task leaves the live table only after its end is stored, so this order misses none.
+    pub(super) async fn lookup(&self, id: TaskId) -> Result<Option<Arc<Live>>> {
+        if let Some(task) = self.live.get(&id) {
+            return Ok(Some(task.clone()));
+        }
+        let task = self.store.task(id).await?.map(Live::new);
+        // It has no driver here, so nothing may wait for it to change.
+        Ok(task.inspect(|task| task.lock().closed = true))
+    }
+
+    pub(super) async fn find(&self, caller: &Caller, id: TaskId) -> Result<Arc<Live>> {
+        self.lookup(id)
+            .await?
+            .filter(|task| caller.may_read(&task.lock().record.summary))
+            .ok_or(Error::NoSuchTask)
+    }
+
+    pub(super) async fn find_to_change(&self, caller: &Caller, id: TaskId) -> Result<Arc<Live>> {
+        let task = self.find(caller, id).await?;
+        if !caller.may_change(&task.record().summary) {
+            return Err(Error::Forbidden(
+                "only the task's own caller or an admin may answer or cancel it".into(),
+            ));
+        }
+        Ok(task)
+    }
+}

@@ -1,0 +1,87 @@
+//! The gateway with real guests, on a paused clock.
+
+mod lifecycle;
+mod queues;
+mod race;
+mod tapped;
+
+use std::path::Path;
+use std::time::Duration;
+
+use self::tapped::TappedStore;
+use super::*;
+use crate::model::{Caller, ErrorCode, Part, Record, State, joined_text};
+use crate::testing;
+
+struct Rig {
+    gateway: Arc<Gateway>,
+    store: Arc<TappedStore>,
+}
+
+impl Rig {
+    /// `agents` are copies of the fixture, each with its name and settings.
+    async fn new(settings: &str, agents: &[(&str, &str)]) -> Self {
+        let settings = Settings::parse(Path::new("skep.toml"), settings).unwrap();
+        let store = Arc::new(TappedStore::new(testing::memory_store()));
+        let directory = Directory::new("no-folder".into(), store.clone(), settings.cards.ttl.0);
+        for (name, toml) in agents {
+            directory.install(testing::fixture(name, toml).await);
+        }
+        let gateway =
+            Gateway::new(&settings, directory, store.clone(), Budget::new(settings.limits.memory.bytes()));
+        tokio::spawn(gateway.clone().keep_up());
+        Self { gateway, store }
+    }
+
+    async fn submit(&self, submission: Submission) -> Result<Watch> {
+        self.gateway.submit(&Caller::anonymous(), submission).await
+    }
+
+    async fn start(&self, agent: &str, text: &str) -> Watch {
+        self.submit(Submission { tell_id: true, ..task_for(agent, text) }).await.unwrap()
+    }
+
+    async fn call(&self, agent: &str, text: &str) -> Arc<Record> {
+        self.submit(task_for(agent, text)).await.unwrap().settled().await.unwrap()
+    }
+
+    async fn cancel(&self, id: TaskId) -> Result<()> {
+        self.gateway.cancel(&Caller::anonymous(), id).await
+    }
+}
+
+fn submission(target: Target, text: &str) -> Submission {
+    Submission {
+        target,
+        parts: vec![Part::text(text)],
+        metadata: None,
+        idempotency_key: None,
+        tell_id: false,
+    }
+}
+
+fn task_for(agent: &str, text: &str) -> Submission {
+    let (agent, method) = (agent.into(), "message/send".into());
+    submission(Target::New { agent, method, skill: None, context_id: None, parent_id: None }, text)
+}
+
+fn answer_to(id: TaskId, text: &str) -> Submission {
+    submission(Target::Answer(id), text)
+}
+
+fn text(record: &Arc<Record>) -> String {
+    joined_text(record.reply()).into_owned()
+}
+
+fn code(record: &Record) -> Option<ErrorCode> {
+    record.summary.failure.as_ref().map(|failure| failure.code)
+}
+
+fn state(watch: &Watch) -> State {
+    watch.current().summary.state
+}
+
+/// Lets `millis` pass on the paused clock, which first lets every task run until it waits.
+async fn pass(millis: u64) {
+    tokio::time::sleep(Duration::from_millis(millis)).await;
+}

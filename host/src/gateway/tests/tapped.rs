@@ -1,0 +1,81 @@
+//! A real store whose task writes can be seen and slowed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use crate::model::{Record, Registration, State, TaskId};
+use crate::store::{CardStore, Filter, Page, Result, Store, TaskStore};
+
+pub struct TappedStore {
+    inner: Arc<dyn Store>,
+    written: Mutex<Vec<(TaskId, State)>>,
+    pub delay: Mutex<Duration>,
+}
+
+impl TappedStore {
+    pub fn new(inner: Arc<dyn Store>) -> Self {
+        Self { inner, written: Mutex::default(), delay: Mutex::default() }
+    }
+
+    /// The states in which the task was stored, in order.
+    pub fn writes_of(&self, id: TaskId) -> Vec<State> {
+        self.written.lock().iter().filter(|(written, _)| *written == id).map(|(_, state)| *state).collect()
+    }
+}
+
+impl Store for TappedStore {
+    fn is_durable(&self) -> bool {
+        self.inner.is_durable()
+    }
+}
+
+#[async_trait]
+impl TaskStore for TappedStore {
+    async fn put_task(&self, record: Arc<Record>) -> Result<()> {
+        let delay = *self.delay.lock();
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+        self.inner.put_task(record.clone()).await?;
+        self.written.lock().push((record.summary.id, record.summary.state));
+        Ok(())
+    }
+
+    async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
+        self.inner.task(id).await
+    }
+
+    async fn task_by_key(&self, caller: &Arc<str>, key: &str) -> Result<Option<Arc<Record>>> {
+        self.inner.task_by_key(caller, key).await
+    }
+
+    async fn list_tasks(&self, filter: Filter) -> Result<Page> {
+        self.inner.list_tasks(filter).await
+    }
+
+    async fn count_tasks(&self) -> Result<usize> {
+        self.inner.count_tasks().await
+    }
+
+    async fn sweep(&self, now: u64) -> Result<()> {
+        self.inner.sweep(now).await
+    }
+}
+
+#[async_trait]
+impl CardStore for TappedStore {
+    async fn put_card(&self, card: Arc<Registration>) -> Result<()> {
+        self.inner.put_card(card).await
+    }
+
+    async fn delete_card(&self, name: &str) -> Result<()> {
+        self.inner.delete_card(name).await
+    }
+
+    async fn cards(&self) -> Result<Vec<Arc<Registration>>> {
+        self.inner.cards().await
+    }
+}

@@ -1,0 +1,73 @@
+//! The gateway's own work: sweeping, following reloads, and stopping.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::Gateway;
+use super::live::Order;
+use crate::model::now_millis;
+
+const CHECK: Duration = Duration::from_millis(10);
+/// How long halted tasks get to store their last state.
+const LAST_WRITES: Duration = Duration::from_secs(5);
+
+impl Gateway {
+    /// Runs until it is dropped.
+    pub async fn keep_up(self: Arc<Self>) {
+        tokio::join!(self.sweep_regularly(), self.follow_reloads());
+    }
+
+    async fn sweep_regularly(&self) {
+        loop {
+            sleep(self.timing.sweep.0).await;
+            let swept = self.store.sweep(now_millis()).await;
+            if let Err(error) = swept.and(self.directory.delete_abandoned_cards().await) {
+                tracing::warn!("the sweep failed, and will run again: {error}");
+            }
+        }
+    }
+
+    async fn follow_reloads(&self) {
+        let mut changes = self.directory.changes();
+        while changes.changed().await.is_ok() {
+            self.scheduler.refresh(|name| self.directory.named(name)?.program().cloned());
+        }
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::SeqCst)
+    }
+
+    /// Refuses new tasks, and waits for the running ones for as long as the settings allow.
+    pub async fn drain(&self) {
+        self.stopping.store(true, Ordering::SeqCst);
+        // Queued tasks that are stored are safer waiting for the next start than starting now.
+        if self.store.is_durable() {
+            self.scheduler.pause();
+        }
+        within(self.timing.grace.0, || !self.scheduler.is_busy()).await;
+    }
+
+    /// Stops every task that is left.
+    pub async fn halt(&self) {
+        self.stopping.store(true, Ordering::SeqCst);
+        self.scheduler.pause();
+        for task in &self.live {
+            task.order(Order::Halt);
+        }
+        within(LAST_WRITES, || self.live.is_empty()).await;
+    }
+}
+
+async fn within(limit: Duration, done: impl Fn() -> bool) {
+    let polled = async {
+        while !done() {
+            sleep(CHECK).await;
+        }
+    };
+    // Either way, the stop goes on.
+    let _ = timeout(limit, polled).await;
+}

@@ -1,0 +1,128 @@
+//! One reader's place in a task's log. It holds no queue, so a slow reader delays nobody.
+
+use std::sync::Arc;
+
+use super::live::{Entry, Live, Shared};
+use super::{Error, Result};
+use crate::model::{Message, Part, Record, TaskId};
+
+/// Chunks that a reader is behind on are joined, up to this size.
+const MAX_JOINED: usize = 64 << 10;
+/// A reader is behind once this many entries wait for it.
+const BACKLOG: usize = 256;
+
+pub struct Watch {
+    pub(super) task: Arc<Live>,
+    /// The task when the watch began.
+    opening: Arc<Record>,
+    /// How many parts it had sent by then, and how much of the last.
+    sent: (usize, usize),
+    cursor: usize,
+    /// The count of `Shared::settled` that answers [`Self::settled`].
+    awaited: u32,
+}
+
+#[derive(Debug)]
+pub enum Update {
+    /// A turn began.
+    Started,
+    Status(String),
+    Chunk(String),
+    Asked(Arc<Message>),
+    Ended(Arc<Record>),
+}
+
+impl Watch {
+    pub(super) fn new(task: &Arc<Live>) -> Self {
+        let shared = task.lock();
+        let parts = &shared.output.parts;
+        Self {
+            task: task.clone(),
+            opening: shared.record.clone(),
+            sent: (parts.len(), parts.last().map_or(0, |last| last.as_text().len())),
+            cursor: shared.log.len(),
+            awaited: shared.settled.0 + u32::from(!shared.record.summary.state.is_settled()),
+        }
+    }
+
+    pub fn id(&self) -> TaskId {
+        self.opening.summary.id
+    }
+
+    /// The task as it was when the watch began.
+    pub fn opening(&self) -> &Arc<Record> {
+        &self.opening
+    }
+
+    /// The text that the agent had sent when the watch began. The updates continue it.
+    pub fn opening_text(&self) -> String {
+        let shared = self.task.lock();
+        let Some((last, earlier)) = shared.output.parts[..self.sent.0].split_last() else {
+            return String::new();
+        };
+        earlier.iter().map(Part::as_text).chain([&last.as_text()[..self.sent.1]]).collect()
+    }
+
+    pub fn current(&self) -> Arc<Record> {
+        self.task.record()
+    }
+
+    /// Waits until the task ends or asks for input.
+    pub async fn settled(&self) -> Result<Arc<Record>> {
+        let found = |shared: &mut Shared| match &shared.settled {
+            (count, Some(record)) if *count >= self.awaited => Some(Ok(record.clone())),
+            _ => shared.closed.then(|| Err(shared.why_closed())),
+        };
+        self.task.until(found).await
+    }
+
+    /// The next update, or `None` if there will be no more from this gateway.
+    pub async fn next(&mut self) -> Option<Update> {
+        let task = self.task.clone();
+        loop {
+            let logged = task.logged.notified();
+            {
+                let shared = task.lock();
+                let update = self.read(&shared);
+                if update.is_some() || shared.closed || shared.record.summary.state.is_final() {
+                    return update;
+                }
+            }
+            logged.await;
+        }
+    }
+
+    fn read(&mut self, shared: &Shared) -> Option<Update> {
+        let text_of = |entry: &Entry| match entry {
+            Entry::Chunk(part, range) => Some(&shared.output.parts[*part].as_text()[range.clone()]),
+            _ => None,
+        };
+        let entry = shared.log.get(self.cursor)?;
+        self.cursor += 1;
+        Some(match entry {
+            Entry::Started => Update::Started,
+            Entry::Status(note) => Update::Status(note.to_string()),
+            Entry::Asked(question) => Update::Asked(question.clone()),
+            Entry::Ended => Update::Ended(shared.record.clone()),
+            Entry::Chunk(..) => {
+                let mut text = text_of(entry)?.to_owned();
+                let unread = &shared.log[self.cursor..];
+                for more in unread.iter().take_while(|_| unread.len() > BACKLOG).map_while(text_of) {
+                    if text.len() + more.len() > MAX_JOINED {
+                        break;
+                    }
+                    text.push_str(more);
+                    self.cursor += 1;
+                }
+                Update::Chunk(text)
+            }
+        })
+    }
+}
+
+impl Shared {
+    /// What to tell a caller whose task was let go before it settled.
+    pub(super) fn why_closed(&self) -> Error {
+        self.trouble.clone().map_or(Error::Stopping, Error::Store)
+    }
+}

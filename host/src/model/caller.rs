@@ -1,0 +1,58 @@
+//! Who is asking, and what they may do.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use super::Summary;
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Lists and calls its agents, and follows its own tasks
+    #[default]
+    Caller,
+    /// Also registers and serves its agents
+    Worker,
+    /// Does everything
+    Admin,
+}
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    /// `key:NAME`, `jwt:SUB` or `anonymous`.
+    pub id: Arc<str>,
+    pub role: Role,
+    /// Patterns for the names of the agents that are this caller's to use.
+    pub agents: Vec<WildMatch>,
+    /// Whether it owns those agents, and so may read their tasks.
+    pub deploy: bool,
+}
+
+impl Caller {
+    pub fn anonymous() -> Self {
+        Self { id: "anonymous".into(), role: Role::Admin, agents: Vec::new(), deploy: true }
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.role == Role::Admin
+    }
+
+    pub fn may_call(&self, agent: &str) -> bool {
+        self.is_admin() || self.agents.iter().any(|pattern| pattern.matches(agent))
+    }
+
+    pub fn may_serve(&self, agent: &str) -> bool {
+        self.role >= Role::Worker && self.may_call(agent)
+    }
+
+    /// Whether it may answer or cancel the task.
+    pub fn may_change(&self, task: &Summary) -> bool {
+        self.is_admin() || self.id == task.caller
+    }
+
+    pub fn may_read(&self, task: &Summary) -> bool {
+        self.may_change(task) || (self.deploy && self.may_call(&task.agent))
+    }
+}

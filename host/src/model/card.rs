@@ -1,0 +1,88 @@
+//! What agents say about themselves.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Json;
+
+/// A wasm agent's card.
+#[derive(Clone, Debug)]
+pub struct Card {
+    pub description: String,
+    pub version: String,
+    pub skills: Vec<Skill>,
+    pub extra: Option<Json>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Skill {
+    pub id: String,
+    pub name: String,
+    pub description: String,
+    pub tags: Vec<String>,
+    pub examples: Vec<String>,
+    pub input_schema: Option<Json>,
+    pub output_schema: Option<Json>,
+    pub extra: Option<Json>,
+}
+
+/// EventMesh's three-level address of an agent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    pub org_id: String,
+    pub unit_id: String,
+    pub agent_id: String,
+}
+
+impl Identity {
+    const MAX_LEVEL: usize = 128;
+
+    pub fn of_wasm(name: &str) -> Self {
+        Self { org_id: "default".into(), unit_id: "default".into(), agent_id: name.into() }
+    }
+
+    /// Reads `org/unit/agent`.
+    pub fn parse(id: &str) -> Option<Self> {
+        let (org, rest) = id.split_once('/')?;
+        let (unit, agent) = rest.split_once('/')?;
+        Some(Self { org_id: org.into(), unit_id: unit.into(), agent_id: agent.into() })
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
+        for (field, level) in
+            [("orgId", &self.org_id), ("unitId", &self.unit_id), ("agentId", &self.agent_id)]
+        {
+            if !(1..=Self::MAX_LEVEL).contains(&level.len()) || !level.chars().all(allowed) {
+                return Err(format!(
+                    "{field} must be 1 to {} letters, digits, '.', '_' or '-'",
+                    Self::MAX_LEVEL
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The agent's name in permissions and URLs.
+    pub fn name(&self) -> String {
+        self.agent_id.replace('.', "-")
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.org_id, self.unit_id, self.agent_id)
+    }
+}
+
+/// A remote agent's card, as it was registered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Registration {
+    pub identity: Identity,
+    pub card_name: String,
+    pub version: String,
+    pub description: String,
+    pub card: Json,
+}

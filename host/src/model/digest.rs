@@ -1,0 +1,55 @@
+//! SHA-256.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use aws_lc_rs::digest::{Context, SHA256};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Digest(pub [u8; 32]);
+
+impl Digest {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut hasher = Hasher(Context::new(&SHA256));
+        hasher.0.update(bytes);
+        hasher.finish()
+    }
+
+    /// Hashes whatever `write` writes, without holding it all.
+    pub fn of_written<T>(write: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<Self> {
+        let mut hasher = Hasher(Context::new(&SHA256));
+        write(&mut hasher)?;
+        Ok(hasher.finish())
+    }
+
+    pub fn from_hex(text: &str) -> Option<Self> {
+        hex::FromHex::from_hex(text).ok().map(Self)
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+struct Hasher(Context);
+
+impl Hasher {
+    fn finish(self) -> Digest {
+        let mut bytes = [0; 32];
+        bytes.copy_from_slice(self.0.finish().as_ref());
+        Digest(bytes)
+    }
+}
+
+impl Write for Hasher {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

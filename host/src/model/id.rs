@@ -1,0 +1,52 @@
+//! Task ids.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+/// A version 7 UUID. Its first half is the time, and never repeats within a process, so ids sort by
+/// age. Its second half holds 62 bits from a secure generator, so an id can't be guessed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskId(Uuid);
+
+/// The last time given out, in 4096ths of a millisecond.
+static LAST_TICK: AtomicU64 = AtomicU64::new(0);
+
+impl TaskId {
+    pub fn generate() -> Self {
+        let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let fraction = u64::from(time.subsec_nanos() % 1_000_000) * 4096 / 1_000_000;
+        let now = (time.as_millis() as u64) << 12 | fraction;
+        let next = |last: u64| now.max(last + 1);
+        let tick = next(LAST_TICK.update(Ordering::Relaxed, Ordering::Relaxed, next));
+        let (version, variant) = (0x7000, 1 << 63);
+        let high = (tick >> 12) << 16 | version | (tick & 0xfff);
+        Self(Uuid::from_u64_pair(high, variant | rand::random::<u64>() >> 2))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Uuid::try_parse(text).ok().map(Self)
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_version_7_and_sort_by_age() {
+        let ids: Vec<_> = (0..10_000).map(|_| TaskId::generate()).collect();
+        assert!(ids.is_sorted_by(|a, b| a.0.as_u64_pair().0 < b.0.as_u64_pair().0));
+        assert!(ids.iter().all(|id| id.0.get_version_num() == 7));
+        assert_eq!(TaskId::parse(&ids[0].to_string()), Some(ids[0]));
+    }
+}

@@ -1,0 +1,26 @@
+//! Plain data and its rules. Nothing here does I/O.
+//!
+//! The serde forms of these types are the stored format: a field may be added with a default, but
+//! never renamed or removed.
+
+mod caller;
+mod card;
+mod digest;
+mod id;
+mod json;
+pub mod name;
+mod part;
+mod state;
+mod task;
+pub mod text;
+
+pub use caller::Caller;
+#[cfg(test)]
+pub use caller::Role;
+pub use card::{Card, Identity, Registration, Skill};
+pub use digest::Digest;
+pub use id::TaskId;
+pub use json::Json;
+pub use part::{Artifact, Author, Content, Message, Part, joined_text, size_of_parts};
+pub use state::{ErrorCode, Failure, State};
+pub use task::{Idempotency, Outcome, Output, Record, Report, Summary, Work, now_millis};

@@ -1,0 +1,157 @@
+//! The record of a task.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Artifact, Failure, Json, Message, Part, State, TaskId, size_of_parts};
+
+pub fn now_millis() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub summary: Summary,
+    /// How many times it has been stored. A write must be exactly one ahead of the store.
+    pub revision: u32,
+    pub work: Work,
+}
+
+/// The small part of a record, which lists show.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    pub id: TaskId,
+    pub agent: Arc<str>,
+    pub caller: Arc<str>,
+    /// The caller's name for the conversation. Without one, the task's id serves.
+    pub context_id: Option<Arc<str>>,
+    pub parent_id: Option<Arc<str>>,
+    pub state: State,
+    pub failure: Option<Failure>,
+    pub created_at: u64,
+    pub updated_at: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    pub method: Cow<'static, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
+    /// The request, then each question and its answer.
+    pub messages: Vec<Arc<Message>>,
+    /// Whether the agent may have begun the current turn. If not, it is safe to run after a crash.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub running: bool,
+    pub output: Output,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Output {
+    pub parts: Vec<Part>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: BTreeMap<String, Json>,
+}
+
+/// What makes a repeat of a request recognisable.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Idempotency {
+    pub key: String,
+    /// A digest of the request, to tell a repeat from a reused key.
+    pub fingerprint: String,
+}
+
+/// What an agent sends while it runs.
+#[derive(Debug)]
+pub enum Report {
+    Status(String),
+    Chunk(Part),
+    Artifact(Artifact),
+    Metadata(BTreeMap<String, Json>),
+}
+
+/// How an agent ends a turn, short of failing.
+#[derive(Debug)]
+pub enum Outcome {
+    Completed(Vec<Part>),
+    InputRequired(Vec<Part>),
+}
+
+impl Summary {
+    pub fn context(&self) -> Cow<'_, str> {
+        self.context_id.as_deref().map_or_else(|| Cow::Owned(self.id.to_string()), Cow::Borrowed)
+    }
+}
+
+impl Record {
+    /// A copy in `state`, to be stored and then shown.
+    pub fn moved_to(&self, state: State) -> Self {
+        debug_assert!(self.summary.state.can_become(state), "{:?} to {state:?}", self.summary.state);
+        let mut next = self.clone();
+        next.summary.state = state;
+        next.summary.updated_at = now_millis().max(self.summary.updated_at);
+        next.work.running = false;
+        next
+    }
+
+    /// The question that the task is asking, or else its result.
+    pub fn reply(&self) -> &[Part] {
+        match self.work.messages.last() {
+            Some(question) if self.summary.state == State::InputRequired => &question.parts,
+            _ => &self.work.output.parts,
+        }
+    }
+
+    /// The key under which the task was submitted.
+    pub fn idempotency_key(&self) -> Option<&str> {
+        Some(&self.work.messages.first()?.idempotency.as_ref()?.key)
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        let messages: usize = self.work.messages.iter().map(|message| message.size()).sum();
+        let failure = self.summary.failure.as_ref().map_or(0, |failure| failure.text.len());
+        size_of::<Self>() + messages + failure + self.work.output.size()
+    }
+}
+
+impl Output {
+    pub fn size(&self) -> usize {
+        let artifacts: usize = self.artifacts.iter().map(|a| a.name.len() + size_of_parts(&a.parts)).sum();
+        let metadata: usize = self.metadata.iter().map(|(key, value)| key.len() + value.as_str().len()).sum();
+        size_of_parts(&self.parts) + artifacts + metadata
+    }
+}
+
+impl Report {
+    /// The bytes that count against the agent's `output` limit.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Status(note) => note.len(),
+            Self::Chunk(part) => part.size(),
+            Self::Artifact(artifact) => {
+                artifact.name.len() + artifact.parts.iter().map(Part::size).sum::<usize>()
+            }
+            Self::Metadata(entries) => {
+                entries.iter().map(|(key, value)| key.len() + value.as_str().len()).sum()
+            }
+        }
+    }
+
+    /// How many separate items the host must keep for it. Plain text joins what came before.
+    pub fn items(&self) -> usize {
+        match self {
+            Self::Status(_) => 0,
+            Self::Chunk(part) => usize::from(!part.is_plain_text()),
+            Self::Artifact(artifact) => 1 + artifact.parts.len(),
+            Self::Metadata(entries) => entries.len(),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Text that comes from outside.
+
+use std::borrow::Cow;
+
+/// Reads UTF-8, or UTF-16 that has a byte-order mark, and drops the mark.
+pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!malformed).then_some(text)
+}
+
+/// At most `limit` bytes of `text`, and an ellipsis if there was more.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(limit)]))
+    }
+}
+
+/// A name from outside as a message quotes it: short, and on one line.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", shorten(text, 100))
+}
+
+/// `text` with its control characters escaped, so that it can't forge a line or drive a terminal.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    safe
+}

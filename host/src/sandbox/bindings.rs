@@ -1,0 +1,14 @@
+//! The Rust side of `wit/agent.wit`.
+
+wasmtime::component::bindgen!({
+    path: "wit",
+    world: "agent",
+    imports: {
+        "skep:agent/output": trappable,
+        "skep:agent/config": trappable,
+        default: async | trappable,
+    },
+    exports: { default: async },
+});
+
+pub use skep::agent::{config, http, llm, mesh, output, state, types};

@@ -1,0 +1,185 @@
+//! Shares the processors between agents, and counts what each turn uses.
+//!
+//! Guests run on the serving threads. One that outlasts its first slice continues only when its
+//! agent has a turn, and only after pending I/O, so no number of spinning tasks delays the rest.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::task::Poll;
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use wasmtime::{Engine, UpdateDeadline};
+
+use crate::config::Span;
+use crate::model::{ErrorCode, Failure};
+
+/// A slice ends at its second tick, so it lasts between one tick and two.
+const TICK: Duration = Duration::from_millis(2);
+
+/// The computing after which a guest must wait for its agent's turn.
+const ALLOWANCE: Duration = Duration::from_millis(1);
+
+thread_local! {
+    static TICKS_IN_SLICE: Cell<u32> = const { Cell::new(0) };
+}
+
+/// What a guest does when it notices a tick.
+pub fn on_tick() -> UpdateDeadline {
+    TICKS_IN_SLICE.set(TICKS_IN_SLICE.get() + 1);
+    if TICKS_IN_SLICE.get() < 2 { UpdateDeadline::Continue(1) } else { UpdateDeadline::Yield(1) }
+}
+
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+fn thread_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
+}
+
+pub struct Cpu {
+    turns: Semaphore,
+    clock: Arc<Clock>,
+    ticker: Thread,
+}
+
+#[derive(Default)]
+struct Clock {
+    slices: AtomicUsize,
+    parked: AtomicBool,
+    stopped: AtomicBool,
+}
+
+/// One agent's share. Its tasks queue here first, so it has only a few places in the common queue.
+pub struct Lane {
+    turns: Semaphore,
+    /// Its tasks that have used their allowance and want more.
+    hungry: AtomicUsize,
+}
+
+impl Default for Lane {
+    fn default() -> Self {
+        Self { turns: Semaphore::new(cores()), hungry: AtomicUsize::new(0) }
+    }
+}
+
+/// Holds a count up while it lives.
+struct Counted<'a>(&'a AtomicUsize);
+
+impl<'a> Counted<'a> {
+    fn new(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, SeqCst);
+        Self(count)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, SeqCst);
+    }
+}
+
+impl Cpu {
+    pub fn start(engines: Vec<Engine>) -> std::io::Result<Self> {
+        let clock = Arc::new(Clock::default());
+        let shared = clock.clone();
+        // An OS thread, since spinning guests would starve a timer of the runtime.
+        let ticker =
+            thread::Builder::new().name("skep-ticker".into()).spawn(move || shared.tick(&engines))?;
+        Ok(Self { turns: Semaphore::new(cores()), clock, ticker: ticker.thread().clone() })
+    }
+
+    /// Drives `call` a slice at a time, until it ends or has computed for `limit`.
+    pub async fn meter<T>(
+        &self,
+        lane: &Lane,
+        limit: Span,
+        call: impl Future<Output = T>,
+    ) -> Result<T, Failure> {
+        let mut call = pin!(call);
+        let (mut used, mut unpaid) = (Duration::ZERO, Duration::ZERO);
+        loop {
+            let hungry = (unpaid >= ALLOWANCE).then(|| Counted::new(&lane.hungry));
+            // Beside a hungry sibling even a first slice queues, or a burst would take one each.
+            let turn = if lane.hungry.load(SeqCst) > 0 {
+                unpaid = Duration::ZERO;
+                self.turn(lane).await
+            } else {
+                None
+            };
+            let began = thread_time();
+            let polled = poll_fn(|cx| {
+                let _slice = self.begin_slice();
+                Poll::Ready(call.as_mut().poll(cx))
+            });
+            if let Poll::Ready(value) = polled.await {
+                return Ok(value);
+            }
+            let spent = thread_time().saturating_sub(began);
+            used += spent;
+            unpaid += spent;
+            drop((turn, hungry));
+            if used > limit.0 {
+                let text = format!(
+                    "the agent computed for more than {limit}; `limits.cpu` in its settings allows more"
+                );
+                return Err(Failure::new(ErrorCode::CpuLimit, text));
+            }
+            // A preempted guest wants more at once, and its siblings must see that before they run.
+            let _hungry =
+                (TICKS_IN_SLICE.get() >= 2 && unpaid >= ALLOWANCE).then(|| Counted::new(&lane.hungry));
+            woken().await;
+        }
+    }
+
+    async fn turn<'a>(&'a self, lane: &'a Lane) -> Option<[SemaphorePermit<'a>; 2]> {
+        let permits = [lane.turns.acquire().await.ok()?, self.turns.acquire().await.ok()?];
+        if lane.hungry.load(SeqCst) > 0 {
+            tokio::task::yield_now().await;
+        }
+        Some(permits)
+    }
+
+    fn begin_slice(&self) -> Counted<'_> {
+        TICKS_IN_SLICE.set(0);
+        let slice = Counted::new(&self.clock.slices);
+        if self.clock.parked.load(SeqCst) && self.clock.parked.swap(false, SeqCst) {
+            self.ticker.unpark();
+        }
+        slice
+    }
+}
+
+impl Drop for Cpu {
+    fn drop(&mut self) {
+        self.clock.stopped.store(true, SeqCst);
+        self.ticker.unpark();
+    }
+}
+
+impl Clock {
+    /// Ticks while guests run, and sleeps otherwise so that an idle gateway uses no CPU.
+    fn tick(&self, engines: &[Engine]) {
+        while !self.stopped.load(SeqCst) {
+            thread::sleep(TICK);
+            engines.iter().for_each(Engine::increment_epoch);
+            self.parked.store(true, SeqCst);
+            if self.slices.load(SeqCst) == 0 {
+                thread::park();
+            }
+            self.parked.store(false, SeqCst);
+        }
+    }
+}
+
+/// Waits for the wake-up that a future polled just before has asked for.
+async fn woken() {
+    let mut waited = false;
+    poll_fn(|_| if std::mem::replace(&mut waited, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+}

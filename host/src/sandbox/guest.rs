@@ -1,0 +1,94 @@
+//! What the host keeps for one instance.
+
+use std::sync::Arc;
+
+use wasmtime::component::ResourceTable;
+use wasmtime::{Engine, ResourceLimiter, Store};
+
+use super::imports::Wasi;
+use super::log::Log;
+use super::program::Profile;
+use super::{Host, Lease, cpu};
+use crate::model::{ErrorCode, Failure, Part, Report, TaskId};
+
+/// Streams, pollables and other WASI resources that an instance may hold at once.
+pub const MAX_HANDLES: usize = 1024;
+
+/// One call may carry this much even under a small `output` limit, for the other imports' sake.
+const MIN_TRANSFER: usize = 32 << 20;
+
+pub struct Guest {
+    pub profile: Arc<Profile>,
+    /// Absent while the agent is asked for its card.
+    pub task: Option<(TaskId, Arc<dyn Host>)>,
+    pub lease: Lease,
+    /// Bytes of linear memory and tables.
+    pub memory: usize,
+    pub table: ResourceTable,
+    /// Made at first use, which most turns never reach.
+    pub wasi: Option<Box<Wasi>>,
+    log: Option<Arc<Log>>,
+}
+
+impl Guest {
+    pub fn store(engine: &Engine, profile: Arc<Profile>, lease: Lease) -> Store<Self> {
+        let transfer = profile.settings.limits.output.0.saturating_mul(2).max(MIN_TRANSFER);
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        let guest = Self { profile, task: None, lease, memory: 0, table, wasi: None, log: None };
+        let mut store = Store::new(engine, guest);
+        store.limiter(|guest| guest);
+        store.set_hostcall_fuel(transfer);
+        store.set_max_component_handles(4 * MAX_HANDLES);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|_| Ok(cpu::on_tick()));
+        store
+    }
+
+    pub fn log(&mut self) -> &Arc<Log> {
+        let task = self.task.as_ref().map(|(id, _)| *id);
+        self.log.get_or_insert_with(|| Arc::new(Log::new(self.profile.clone(), task)))
+    }
+
+    pub fn report(&mut self, report: Report) -> Result<(), Failure> {
+        let Some((_, host)) = &self.task else { return Ok(()) };
+        let held = report.size() + (1 + report.items()) * size_of::<Part>();
+        host.report(report)?;
+        self.lease.charge(held)
+    }
+
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        let limit = self.profile.settings.limits.memory;
+        self.memory = self.memory.saturating_add(bytes);
+        if self.memory > limit.0 {
+            let text = format!(
+                "the agent needed more than {limit} of memory; `limits.memory` in its settings allows more"
+            );
+            return Err(Failure::new(ErrorCode::MemoryLimit, text).into());
+        }
+        self.lease.charge(bytes)?;
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for Guest {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+    }
+
+    fn instances(&self) -> usize {
+        256
+    }
+
+    fn tables(&self) -> usize {
+        32
+    }
+
+    fn memories(&self) -> usize {
+        8
+    }
+}

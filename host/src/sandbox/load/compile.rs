@@ -1,0 +1,80 @@
+//! Compiles in a child process, so that a hostile file can't crash, stall or bloat the gateway.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use rustix::process::{Resource, Rlimit};
+use wasmtime::Engine;
+
+use super::cache::{self, Cache};
+use super::{LoadError, identify};
+use crate::config::{Size, Span};
+use crate::model::Digest;
+use crate::sandbox::engine::base_config;
+
+const MAX_TIME: Span = Span::secs(300);
+const MAX_MEMORY: Size = Size::mib(8192);
+
+pub enum Compiler {
+    /// The hidden `compile` command of this program.
+    Child,
+    /// For unit tests, whose program has no such command.
+    #[cfg(test)]
+    InProcess,
+}
+
+impl Compiler {
+    /// Puts the file's code in the cache, and returns the digest of what it read.
+    pub(super) async fn run(&self, wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
+        match self {
+            Self::Child => in_child(wasm, cache).await,
+            #[cfg(test)]
+            Self::InProcess => compile(wasm, cache),
+        }
+    }
+}
+
+async fn in_child(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
+    let unstarted =
+        |error| LoadError::new(format!("the compiler can't start: {error}"), "Touch the file to try again.");
+    // On Linux this is the running program even after an upgrade has replaced its file.
+    let program =
+        if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
+    let mut command = tokio::process::Command::new(program.map_err(unstarted)?);
+    command.args(["compile", "--"]).args([wasm, &cache.folder]).arg(cache.engine_settings.to_string());
+    command.env_clear().stdin(Stdio::null()).kill_on_drop(true);
+    let too_costly = |problem: String| {
+        LoadError::new(
+            problem,
+            format!("Compiling may take {MAX_TIME} and {MAX_MEMORY}. Build it with optimisation."),
+        )
+    };
+    let output = tokio::time::timeout(MAX_TIME.0, command.output()).await;
+    let output = output.map_err(|_| too_costly("it takes too long to compile".into()))?.map_err(unstarted)?;
+    let reply: Option<Result<String, LoadError>> = serde_json::from_slice(&output.stdout).ok();
+    let digest = reply.transpose()?.as_deref().and_then(Digest::from_hex);
+    digest.ok_or_else(|| too_costly(format!("the compiler stopped with {}", output.status)))
+}
+
+/// The child's side. Returns the reply to print.
+pub fn compile_into(wasm: &Path, folder: PathBuf, engine_settings: u64) -> serde_json::Result<String> {
+    // Either fails only where something stricter already holds.
+    let _ = rustix::process::nice(10);
+    let limit = Some(MAX_MEMORY.0 as u64);
+    let _ = rustix::process::setrlimit(Resource::Data, Rlimit { current: limit, maximum: limit });
+    serde_json::to_string(&compile(wasm, &Cache { folder, engine_settings }).map(|digest| digest.to_string()))
+}
+
+fn compile(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
+    let bytes = std::fs::read(wasm).map_err(LoadError::unreadable)?;
+    let component = identify::as_component(&bytes)?;
+    let code = Engine::new(&base_config()).and_then(|engine| engine.precompile_component(&component));
+    let code = code.map_err(|error| {
+        let advice = "Rebuild it without threads, garbage-collected types, exceptions or 64-bit memory.";
+        LoadError::new(format!("it is invalid, or uses a feature that skep lacks: {error:#}"), advice)
+    })?;
+    let digest = Digest::of(&bytes);
+    let unsaved = |error| LoadError::new(format!("its compiled code can't be saved: {error}"), cache::ADVICE);
+    cache.put(digest, &code).map_err(unsaved)?;
+    Ok(digest)
+}

@@ -1,0 +1,133 @@
+//! A guest's lines in the gateway's log.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use governor::{DefaultDirectRateLimiter, Quota};
+use parking_lot::Mutex;
+
+use super::bindings::output::Level;
+use super::program::Profile;
+use crate::model::{ErrorCode, Failure, TaskId, text};
+
+const MAX_LINE: usize = 8 << 10;
+const MAX_LINES_PER_TURN: usize = 1000;
+/// What a call costs beside its text, so that empty calls run out too.
+const CALL_COST: usize = 16;
+
+/// The lines that all of one agent's tasks may write: 200 a second, in bursts of up to 2,000.
+pub struct LineRate(DefaultDirectRateLimiter);
+
+impl Default for LineRate {
+    fn default() -> Self {
+        const RATE: NonZeroU32 = NonZeroU32::new(200).unwrap();
+        const BURST: NonZeroU32 = NonZeroU32::new(2000).unwrap();
+        Self(DefaultDirectRateLimiter::direct(Quota::per_second(RATE).allow_burst(BURST)))
+    }
+}
+
+pub struct Log {
+    profile: Arc<Profile>,
+    task: Option<TaskId>,
+    tally: Mutex<Tally>,
+}
+
+#[derive(Default)]
+struct Tally {
+    bytes: usize,
+    lines: usize,
+    dropped: usize,
+}
+
+impl Log {
+    pub fn new(profile: Arc<Profile>, task: Option<TaskId>) -> Self {
+        Self { profile, task, tally: Mutex::default() }
+    }
+
+    /// Counts one call of `bytes` against the turn's allowance.
+    pub fn charge(&self, bytes: usize) -> Result<(), Failure> {
+        let limit = self.profile.settings.limits.output;
+        let mut tally = self.tally.lock();
+        tally.bytes += bytes + CALL_COST;
+        if tally.bytes > limit.0 {
+            let text =
+                format!("the agent logged more than {limit}; `limits.output` in its settings allows more");
+            return Err(Failure::new(ErrorCode::OutputLimit, text));
+        }
+        Ok(())
+    }
+
+    pub fn line(&self, level: Level, line: &str) {
+        if level == Level::Debug && !tracing::enabled!(target: "agent", tracing::Level::DEBUG) {
+            return;
+        }
+        let mut tally = self.tally.lock();
+        tally.lines += 1;
+        if tally.lines > MAX_LINES_PER_TURN || self.profile.lines.0.check().is_err() {
+            tally.dropped += 1;
+            return;
+        }
+        drop(tally);
+        self.write(level, &text::printable(&text::shorten(line, MAX_LINE)));
+    }
+
+    fn write(&self, level: Level, line: &str) {
+        let (agent, task) = (&*self.profile.name, self.task.map(tracing::field::display));
+        match level {
+            Level::Debug => tracing::debug!(target: "agent", agent, task, "{line}"),
+            Level::Info => tracing::info!(target: "agent", agent, task, "{line}"),
+            Level::Warn => tracing::warn!(target: "agent", agent, task, "{line}"),
+            Level::Error => tracing::error!(target: "agent", agent, task, "{line}"),
+        }
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        let dropped = self.tally.get_mut().dropped;
+        if dropped > 0 && self.profile.lines.0.check().is_ok() {
+            self.write(
+                Level::Warn,
+                &format!("{dropped} more lines were dropped, because the agent logs too much"),
+            );
+        }
+    }
+}
+
+/// Cuts a byte stream, such as stdout, into log lines.
+pub struct Lines {
+    log: Arc<Log>,
+    level: Level,
+    unfinished: Vec<u8>,
+}
+
+impl Lines {
+    pub fn new(log: Arc<Log>, level: Level) -> Self {
+        Self { log, level, unfinished: Vec::new() }
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        self.log.charge(bytes.len())?;
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.unfinished.extend_from_slice(piece);
+            if piece.ends_with(b"\n") || self.unfinished.len() >= MAX_LINE {
+                self.finish_line();
+            }
+        }
+        Ok(())
+    }
+
+    fn finish_line(&mut self) {
+        let line = self.unfinished.trim_ascii_end();
+        if !line.is_empty() {
+            self.log.line(self.level, &String::from_utf8_lossy(line));
+        }
+        self.unfinished.clear();
+    }
+}
+
+impl Drop for Lines {
+    fn drop(&mut self) {
+        self.finish_line();
+    }
+}

@@ -1,0 +1,141 @@
+//! A store that lasts as long as the process.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use super::{CardStore, Filter, Page, Result, Retention, Store, TaskStore, follows};
+use crate::model::{Record, Registration, TaskId};
+
+/// Tasks deleted under one hold of the lock, so that a sweep never stalls a write.
+const SWEEP_BATCH: usize = 256;
+
+pub struct MemoryStore {
+    retention: Retention,
+    max_size: usize,
+    tasks: Mutex<Tasks>,
+    cards: Mutex<BTreeMap<String, Arc<Registration>>>,
+}
+
+#[derive(Default)]
+struct Tasks {
+    by_id: BTreeMap<TaskId, Arc<Record>>,
+    by_key: HashMap<(Arc<str>, String), TaskId>,
+    /// With the time at which each ended, in that order.
+    finished: VecDeque<(TaskId, u64)>,
+    finished_size: usize,
+}
+
+impl MemoryStore {
+    /// `max_size` bounds the bytes of the finished tasks.
+    pub fn new(retention: Retention, max_size: usize) -> Self {
+        Self { retention, max_size, tasks: Mutex::default(), cards: Mutex::default() }
+    }
+}
+
+impl Tasks {
+    fn remove_oldest(&mut self) {
+        let Some(record) = self.finished.pop_front().and_then(|(id, _)| self.by_id.remove(&id)) else {
+            return;
+        };
+        self.finished_size -= record.size();
+        if let Some(key) = record.idempotency_key() {
+            self.by_key.remove(&(record.summary.caller.clone(), key.to_owned()));
+        }
+    }
+
+    /// Says whether more may have expired.
+    fn remove_some_expired(&mut self, cutoff: u64) -> bool {
+        let expired =
+            self.finished.iter().take(SWEEP_BATCH).take_while(|(_, ended)| *ended <= cutoff).count();
+        (0..expired).for_each(|_| self.remove_oldest());
+        expired == SWEEP_BATCH
+    }
+}
+
+impl Store for MemoryStore {
+    fn is_durable(&self) -> bool {
+        false
+    }
+}
+
+#[async_trait]
+impl TaskStore for MemoryStore {
+    async fn put_task(&self, record: Arc<Record>) -> Result<()> {
+        let task = &record.summary;
+        let mut tasks = self.tasks.lock();
+        let current = tasks.by_id.get(&task.id).map(|stored| (stored.revision, stored.summary.state));
+        if !follows(current, record.revision)? {
+            return Ok(());
+        }
+        if let Some(key) = record.idempotency_key() {
+            tasks.by_key.insert((task.caller.clone(), key.to_owned()), task.id);
+        }
+        if task.state.is_final() {
+            tasks.finished.push_back((task.id, task.updated_at));
+            tasks.finished_size += record.size();
+        }
+        tasks.by_id.insert(task.id, record);
+        // Trimming here rather than at the sweep keeps memory flat under any load.
+        while tasks.finished.len() > self.retention.max_finished || tasks.finished_size > self.max_size {
+            tasks.remove_oldest();
+        }
+        Ok(())
+    }
+
+    async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
+        Ok(self.tasks.lock().by_id.get(&id).cloned())
+    }
+
+    async fn task_by_key(&self, caller: &Arc<str>, key: &str) -> Result<Option<Arc<Record>>> {
+        let tasks = self.tasks.lock();
+        Ok(tasks.by_key.get(&(caller.clone(), key.to_owned())).and_then(|id| tasks.by_id.get(id)).cloned())
+    }
+
+    async fn list_tasks(&self, filter: Filter) -> Result<Page> {
+        let tasks = self.tasks.lock();
+        let matching = tasks.by_id.values().rev().map(|record| &record.summary).filter(|task| {
+            (filter.states.is_empty() || filter.states.contains(&task.state))
+                && filter.agent.as_deref().is_none_or(|agent| agent == &*task.agent)
+                && filter.reader.may_read(task)
+        });
+        let mut page = Page::default();
+        for task in matching.take(filter.count_limit()) {
+            if page.total >= filter.offset && page.tasks.len() < filter.limit {
+                page.tasks.push(task.clone());
+            }
+            page.total += 1;
+        }
+        Ok(page)
+    }
+
+    async fn count_tasks(&self) -> Result<usize> {
+        Ok(self.tasks.lock().by_id.len())
+    }
+
+    async fn sweep(&self, now: u64) -> Result<()> {
+        while self.tasks.lock().remove_some_expired(self.retention.cutoff(now)) {
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl CardStore for MemoryStore {
+    async fn put_card(&self, card: Arc<Registration>) -> Result<()> {
+        self.cards.lock().insert(card.identity.name(), card);
+        Ok(())
+    }
+
+    async fn delete_card(&self, name: &str) -> Result<()> {
+        self.cards.lock().remove(name);
+        Ok(())
+    }
+
+    async fn cards(&self) -> Result<Vec<Arc<Registration>>> {
+        Ok(self.cards.lock().values().cloned().collect())
+    }
+}

@@ -1,0 +1,118 @@
+//! Where tasks and remote cards are kept. Each write is atomic for one record and safe to repeat.
+
+mod memory;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use self::memory::MemoryStore;
+use crate::config::Tasks;
+use crate::model::{Caller, Record, Registration, State, Summary, TaskId};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum StoreError {
+    /// The write did not follow the stored revision, or the task had already ended.
+    #[error("the task was changed by another writer")]
+    Conflict,
+}
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+pub fn in_memory(settings: &Tasks) -> Arc<dyn Store> {
+    Arc::new(MemoryStore::new(
+        Retention::new(settings, Duration::from_secs(300), 100_000),
+        settings.max_size.0,
+    ))
+}
+
+pub trait Store: TaskStore + CardStore {
+    /// Whether what is stored outlives the process.
+    fn is_durable(&self) -> bool;
+}
+
+#[async_trait]
+pub trait TaskStore: Send + Sync {
+    /// Stores `record` if its revision is the next one. A repeat of the last write changes nothing.
+    async fn put_task(&self, record: Arc<Record>) -> Result<()>;
+
+    async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>>;
+
+    /// The task that `caller` submitted under this idempotency key.
+    async fn task_by_key(&self, caller: &Arc<str>, key: &str) -> Result<Option<Arc<Record>>>;
+
+    /// Newest first.
+    async fn list_tasks(&self, filter: Filter) -> Result<Page>;
+
+    async fn count_tasks(&self) -> Result<usize>;
+
+    /// Deletes the finished tasks that [`Retention`] no longer covers at `now`.
+    async fn sweep(&self, now: u64) -> Result<()>;
+}
+
+#[async_trait]
+pub trait CardStore: Send + Sync {
+    async fn put_card(&self, card: Arc<Registration>) -> Result<()>;
+
+    async fn delete_card(&self, name: &str) -> Result<()>;
+
+    async fn cards(&self) -> Result<Vec<Arc<Registration>>>;
+}
+
+/// How long finished tasks are kept. Those that ended first go first.
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub ttl: Duration,
+    pub max_finished: usize,
+}
+
+impl Retention {
+    /// As `settings` say, with a store's own defaults where they are silent.
+    fn new(settings: &Tasks, ttl: Duration, max_finished: u32) -> Self {
+        let max_finished = settings.max_finished.unwrap_or(max_finished) as usize;
+        Self { ttl: settings.ttl.map_or(ttl, |ttl| ttl.0), max_finished }
+    }
+
+    /// Tasks that ended at this time or before have expired.
+    fn cutoff(&self, now: u64) -> u64 {
+        now.saturating_sub(self.ttl.as_millis() as u64)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Filter {
+    /// Only tasks that this caller may read.
+    pub reader: Arc<Caller>,
+    /// Empty means any.
+    pub states: Vec<State>,
+    pub agent: Option<String>,
+    pub offset: usize,
+    pub limit: usize,
+}
+
+impl Filter {
+    /// Counting stops here, so that a page costs the same however many tasks are stored.
+    fn count_limit(&self) -> usize {
+        self.offset.saturating_add(self.limit).max(10_000).saturating_add(1)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Page {
+    pub tasks: Vec<Summary>,
+    /// Exact up to 10,000 and up to the end of this page; past both, a lower bound.
+    pub total: usize,
+}
+
+/// Whether a write of `revision` changes a task that is stored as `current`.
+fn follows(current: Option<(u32, State)>, revision: u32) -> Result<bool> {
+    match current {
+        None if revision == 1 => Ok(true),
+        Some((stored, _)) if stored == revision => Ok(false),
+        Some((stored, state)) if stored + 1 == revision && !state.is_final() => Ok(true),
+        _ => Err(StoreError::Conflict),
+    }
+}

@@ -1,0 +1,194 @@
+//! One suite, run against every store.
+
+use super::*;
+use crate::config::{Size, Span};
+use crate::model::{Artifact, Content, ErrorCode, Failure, Idempotency, Json, Part, Role};
+use crate::testing::{record, registration};
+
+macro_rules! on_every_store {
+    ($($test:ident),* $(,)?) => {
+        mod memory {
+            $(#[tokio::test] async fn $test() { super::$test(&*super::in_memory(&super::retention())).await })*
+        }
+    };
+}
+
+on_every_store![
+    a_record_comes_back_whole,
+    writes_follow_revisions_and_may_repeat,
+    a_key_finds_its_callers_task_for_as_long_as_that_is_kept,
+    lists_filter_and_page_newest_first,
+    the_sweep_takes_expired_tasks_and_leaves_live_ones,
+    past_the_cap_the_tasks_that_ended_first_go,
+    cards_are_replaced_and_deleted_by_name,
+];
+
+fn retention() -> Tasks {
+    Tasks { ttl: Some(Span::secs(10)), max_finished: Some(20), ..Tasks::default() }
+}
+
+async fn put(store: &dyn Store, record: &Record) -> TaskId {
+    store.put_task(Arc::new(record.clone())).await.unwrap();
+    record.summary.id
+}
+
+fn next(record: &Record, state: State, time: u64) -> Record {
+    let mut next = record.clone();
+    (next.revision, next.summary.state, next.summary.updated_at) = (record.revision + 1, state, time);
+    next
+}
+
+async fn is_kept(store: &dyn Store, id: TaskId) -> bool {
+    store.task(id).await.unwrap().is_some()
+}
+
+async fn a_record_comes_back_whole(store: &dyn Store) {
+    let json = || Json::parse(r#"{"n": 18446744073709551615}"#.into()).unwrap();
+    let mut task = record("agent", "key:ü", State::Rejected, 7);
+    task.summary.context_id = Some("'; DROP TABLE tasks; --\0".into());
+    task.summary.parent_id = Some("parent".into());
+    task.summary.failure = Some(Failure::new(ErrorCode::Rejected, "no"));
+    task.work.skill = Some("skill".into());
+    let file = Part {
+        media_type: Some("a/b".into()),
+        name: Some("f".into()),
+        extra: Some(json()),
+        content: Content::Bytes(vec![0, 255]),
+    };
+    task.work.output.parts =
+        vec![Part::text("\0é"), Part::new(Content::Data(json())), file, Part::new(Content::Url("u".into()))];
+    task.work.output.artifacts = vec![Artifact { name: "report".into(), parts: vec![Part::text("x")] }];
+    task.work.output.metadata.insert("k".into(), json());
+    let id = put(store, &task).await;
+    assert_eq!(*store.task(id).await.unwrap().unwrap(), task);
+    assert_eq!(store.task(TaskId::generate()).await.unwrap(), None);
+    let near_miss = format!("{}000000000000", &id.to_string()[..24]);
+    assert_eq!(store.task(TaskId::parse(&near_miss).unwrap()).await.unwrap(), None);
+}
+
+async fn writes_follow_revisions_and_may_repeat(store: &dyn Store) {
+    let first = record("agent", "me", State::Working, 1);
+    let ended = next(&first, State::Completed, 2);
+    let refused =
+        async |record: &Record| store.put_task(Arc::new(record.clone())).await == Err(StoreError::Conflict);
+    assert!(refused(&ended).await, "a second revision needs a first");
+    put(store, &first).await;
+    assert!(refused(&next(&ended, State::Failed, 3)).await, "a revision can't be skipped");
+    put(store, &ended).await;
+    put(store, &ended).await;
+    assert!(refused(&first).await, "a stale write loses");
+    assert!(refused(&next(&ended, State::Failed, 3)).await, "a final state is final");
+    assert_eq!(*store.task(first.summary.id).await.unwrap().unwrap(), ended);
+    assert_eq!(store.count_tasks().await, Ok(1));
+}
+
+async fn a_key_finds_its_callers_task_for_as_long_as_that_is_kept(store: &dyn Store) {
+    let mut task = record("agent", "me", State::Completed, 1000);
+    Arc::make_mut(&mut task.work.messages[0]).idempotency =
+        Some(Idempotency { key: "k".into(), fingerprint: "f".into() });
+    put(store, &task).await;
+    let found = async |caller: &str, key| {
+        store.task_by_key(&caller.into(), key).await.unwrap().map(|found| found.summary.id)
+    };
+    assert_eq!(found("me", "k").await, Some(task.summary.id));
+    assert_eq!((found("you", "k").await, found("me", "other").await), (None, None));
+    store.sweep(11_000).await.unwrap();
+    assert_eq!(found("me", "k").await, None);
+}
+
+async fn lists_filter_and_page_newest_first(store: &dyn Store) {
+    let rows = [
+        ("team-a", "me", State::Completed),
+        ("team-b", "you", State::Failed),
+        ("team-a", "you", State::Rejected),
+        ("other", "me", State::Working),
+        ("other", "you", State::Completed),
+    ];
+    let mut ids = Vec::new();
+    for (agent, caller, state) in rows {
+        ids.push(put(store, &record(agent, caller, state, 1)).await);
+    }
+    let list = async |filter: Filter| {
+        let page = store.list_tasks(filter).await.unwrap();
+        let places: Vec<_> =
+            page.tasks.iter().map(|task| ids.iter().position(|id| *id == task.id).unwrap()).collect();
+        (places, page.total)
+    };
+    let all = || Filter {
+        reader: Arc::new(Caller::anonymous()),
+        states: vec![],
+        agent: None,
+        offset: 0,
+        limit: 100,
+    };
+    let me = |deploy| {
+        Arc::new(Caller {
+            id: "me".into(),
+            role: Role::Caller,
+            agents: vec![wildmatch::WildMatch::new("team-*")],
+            deploy,
+        })
+    };
+    assert_eq!(list(all()).await, (vec![4, 3, 2, 1, 0], 5));
+    assert_eq!(list(Filter { offset: 1, limit: 2, ..all() }).await, (vec![3, 2], 5));
+    assert_eq!(list(Filter { offset: 9, ..all() }).await, (vec![], 5));
+    assert_eq!(list(Filter { states: vec![State::Failed, State::Rejected], ..all() }).await, (vec![2, 1], 2));
+    assert_eq!(list(Filter { states: vec![State::Completed], ..all() }).await, (vec![4, 0], 2));
+    assert_eq!(list(Filter { agent: Some("team-a".into()), ..all() }).await, (vec![2, 0], 2));
+    assert_eq!(
+        list(Filter { agent: Some("other".into()), states: vec![State::Working], ..all() }).await,
+        (vec![3], 1)
+    );
+    assert_eq!(list(Filter { reader: me(false), ..all() }).await, (vec![3, 0], 2));
+    assert_eq!(list(Filter { reader: me(false), agent: Some("team-b".into()), ..all() }).await, (vec![], 0));
+    assert_eq!(list(Filter { reader: me(true), ..all() }).await, (vec![3, 2, 1, 0], 4));
+}
+
+async fn the_sweep_takes_expired_tasks_and_leaves_live_ones(store: &dyn Store) {
+    let waiting = put(store, &record("agent", "me", State::InputRequired, 1)).await;
+    let long_running = record("agent", "me", State::Working, 1);
+    put(store, &long_running).await;
+    let old = put(store, &record("agent", "me", State::Completed, 1000)).await;
+    let recent = put(store, &next(&long_running, State::Failed, 1001)).await;
+    store.sweep(11_000).await.unwrap();
+    assert_eq!(
+        (is_kept(store, waiting).await, is_kept(store, old).await, is_kept(store, recent).await),
+        (true, false, true)
+    );
+    assert_eq!(store.count_tasks().await, Ok(2));
+}
+
+async fn past_the_cap_the_tasks_that_ended_first_go(store: &dyn Store) {
+    let long_running = record("agent", "me", State::Working, 1);
+    put(store, &long_running).await;
+    let mut ids = Vec::new();
+    for time in 1..=24 {
+        ids.push(put(store, &record("agent", "me", State::Completed, time)).await);
+    }
+    ids.push(put(store, &next(&long_running, State::Completed, 25)).await);
+    store.sweep(26).await.unwrap();
+    for (place, id) in ids.into_iter().enumerate() {
+        assert_eq!(is_kept(store, id).await, place >= 5, "{place}");
+    }
+}
+
+async fn cards_are_replaced_and_deleted_by_name(store: &dyn Store) {
+    let replacement = Registration { version: "2".into(), ..registration("a.b") };
+    for card in [registration("a.b"), registration("c"), replacement.clone()] {
+        store.put_card(Arc::new(card)).await.unwrap();
+    }
+    store.delete_card("c").await.unwrap();
+    store.delete_card("c").await.unwrap();
+    assert_eq!(store.cards().await.unwrap(), [Arc::new(replacement)]);
+}
+
+#[tokio::test]
+async fn the_memory_store_is_bounded_in_bytes() {
+    let store = in_memory(&Tasks { max_size: Size::mib(1), ..Tasks::default() });
+    for _ in 0..10 {
+        let mut task = record("agent", "me", State::Completed, 1);
+        task.work.output.parts = vec![Part::text("x".repeat(300_000))];
+        put(&*store, &task).await;
+    }
+    assert_eq!(store.count_tasks().await, Ok(3));
+}

@@ -1,0 +1,58 @@
+//! What the unit tests share. The guests are real ones, built from `tests/guests`.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, LazyLock};
+
+use crate::config::{AgentSettings, Limits, Tasks};
+use crate::model::{Author, Identity, Message, Part, Record, Registration, State, Summary, TaskId, Work};
+use crate::sandbox::{Code, Compiler, Program, Sandbox};
+use crate::store::{self, Store};
+
+static FIXTURE: LazyLock<(Arc<Sandbox>, Code)> = LazyLock::new(|| {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    assert!(Command::new(root.join("scripts/build-guests")).arg("fixture").status().unwrap().success());
+    let limits = Limits { running: 256, ..Limits::default() };
+    let sandbox = Sandbox::new(&limits, root.join("target/tmp/cache"), Compiler::InProcess).unwrap();
+    let wasm = root.join("target/guests/out/fixture.wasm");
+    // The caller's thread may be inside a runtime of its own.
+    let load = || tokio::runtime::Runtime::new().unwrap().block_on(sandbox.load(&wasm, None)).unwrap();
+    let code = std::thread::scope(|scope| scope.spawn(load).join().unwrap());
+    (sandbox, code)
+});
+
+pub fn sandbox() -> &'static Arc<Sandbox> {
+    &FIXTURE.0
+}
+
+/// The fixture agent under `name`, with the settings in `toml`.
+pub async fn fixture(name: &str, toml: &str) -> Arc<Program> {
+    let settings = AgentSettings::parse(Path::new("test.toml"), toml).unwrap();
+    Arc::new(Program::new(sandbox(), name, FIXTURE.1.clone(), settings).await.unwrap())
+}
+
+pub fn memory_store() -> Arc<dyn Store> {
+    store::in_memory(&Tasks::default())
+}
+
+pub fn registration(name: &str) -> Registration {
+    let identity = Identity { org_id: "org".into(), unit_id: "unit".into(), agent_id: name.into() };
+    crate::wire::read_registration(identity, r#"{"name": "A worker"}"#).unwrap()
+}
+
+/// A task's first revision.
+pub fn record(agent: &str, caller: &str, state: State, time: u64) -> Record {
+    let summary = Summary {
+        id: TaskId::generate(),
+        agent: agent.into(),
+        caller: caller.into(),
+        context_id: None,
+        parent_id: None,
+        state,
+        failure: None,
+        created_at: time,
+        updated_at: time,
+    };
+    let messages = vec![Arc::new(Message::new(Author::User, vec![Part::text("hello")]))];
+    Record { summary, revision: 1, work: Work { method: "message/send".into(), messages, ..Work::default() } }
+}

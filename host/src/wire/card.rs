@@ -1,0 +1,124 @@
+//! A2A agent cards.
+
+use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::read_object;
+use crate::model::{Card, Identity, Json, Registration, Skill};
+
+const MAX_REMOTE_CARD: usize = 1 << 20;
+
+/// A wasm agent's card.
+pub struct CardView<'a> {
+    pub name: &'a str,
+    pub card: &'a Card,
+}
+
+/// The fields of an `extra` object, less those that are not the agent's to write.
+fn further_fields(extra: Option<&Json>, reserved: &[&str]) -> BTreeMap<String, Json> {
+    let mut fields: BTreeMap<String, Json> =
+        extra.and_then(|extra| serde_json::from_str(extra.as_str()).ok()).unwrap_or_default();
+    fields.retain(|key, _| !reserved.contains(&key.as_str()));
+    fields
+}
+
+impl Serialize for CardView<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        const RESERVED: &[&str] = &[
+            "name",
+            "description",
+            "version",
+            "skills",
+            "capabilities",
+            "url",
+            "supportedInterfaces",
+            "additionalInterfaces",
+            "security",
+            "securitySchemes",
+            "securityRequirements",
+            "signatures",
+        ];
+        let further = further_fields(self.card.extra.as_ref(), RESERVED);
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("name", self.name)?;
+        map.serialize_entry("description", &self.card.description)?;
+        map.serialize_entry("version", &self.card.version)?;
+        map.serialize_entry("capabilities", &serde_json::json!({ "streaming": true }))?;
+        for modes in
+            ["defaultInputModes", "defaultOutputModes"].into_iter().filter(|key| !further.contains_key(*key))
+        {
+            map.serialize_entry(modes, &["text/plain", "application/json"])?;
+        }
+        map.serialize_entry("skills", &self.card.skills.iter().map(SkillView).collect::<Vec<_>>())?;
+        further.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+        map.end()
+    }
+}
+
+struct SkillView<'a>(&'a Skill);
+
+impl Serialize for SkillView<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        const RESERVED: &[&str] =
+            &["id", "name", "description", "tags", "examples", "inputSchema", "outputSchema"];
+        let skill = self.0;
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("id", &skill.id)?;
+        map.serialize_entry("name", &skill.name)?;
+        map.serialize_entry("description", &skill.description)?;
+        map.serialize_entry("tags", &skill.tags)?;
+        map.serialize_entry("examples", &skill.examples)?;
+        skill.input_schema.iter().try_for_each(|schema| map.serialize_entry("inputSchema", schema))?;
+        skill.output_schema.iter().try_for_each(|schema| map.serialize_entry("outputSchema", schema))?;
+        further_fields(skill.extra.as_ref(), RESERVED)
+            .iter()
+            .try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+        map.end()
+    }
+}
+
+/// The fields of a remote card whose types are checked. The Java client sends the unset as null.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "most fields are read only to check their types")]
+struct CardIn {
+    name: Option<String>,
+    description: Option<String>,
+    version: Option<String>,
+    skills: Option<Vec<SkillIn>>,
+    capabilities: Option<Object>,
+    provider: Option<Object>,
+    supported_interfaces: Option<Vec<Object>>,
+    default_input_modes: Option<Vec<String>>,
+    default_output_modes: Option<Vec<String>>,
+}
+
+type Object = BTreeMap<String, IgnoredAny>;
+
+#[derive(Deserialize)]
+#[serde(expecting = "a skill, like {\"id\": \"search\"}")]
+#[expect(dead_code, reason = "the fields are read only to check their types")]
+struct SkillIn {
+    id: Option<String>,
+    name: Option<String>,
+    description: Option<String>,
+    tags: Option<Vec<String>>,
+    examples: Option<Vec<String>>,
+}
+
+pub fn read_registration(identity: Identity, text: &str) -> Result<Registration, String> {
+    if text.len() > MAX_REMOTE_CARD {
+        return Err("a card may be 1MiB at most".into());
+    }
+    let fields: CardIn = read_object(text)?;
+    Ok(Registration {
+        identity,
+        card_name: fields.name.filter(|name| !name.trim().is_empty()).ok_or("name: a card needs a name")?,
+        version: fields.version.unwrap_or_default(),
+        description: fields.description.unwrap_or_default(),
+        card: Json::parse(text.to_owned()).map_err(|error| error.to_string())?,
+    })
+}

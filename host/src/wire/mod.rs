@@ -1,0 +1,41 @@
+//! The JSON shapes that protocols share. Nothing here does I/O.
+
+mod card;
+mod part;
+mod task;
+
+pub use card::{CardView, read_registration};
+pub use part::{PartsIn, message_part};
+pub use task::{Frame, RecordView, Reply, parse_states, state_name};
+
+use serde::de::DeserializeOwned;
+
+/// EventMesh's name for the one namespace that skep has.
+pub const NAMESPACE: &str = "global";
+pub const GATEWAY_ID: &str = "skep";
+
+/// Reads a JSON object. The error names the field at fault.
+pub fn read_object<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // serde would also fill a struct from an array.
+    if !text.trim_start().starts_with('{') {
+        return Err(match text.trim_start().chars().next() {
+            None => "the body is empty; it must be a JSON object".into(),
+            Some('\'') => {
+                "the body starts with ', which the shell did not remove; it must be a JSON object".into()
+            }
+            Some(_) => "the body must be a JSON object, in braces".into(),
+        });
+    }
+    serde_json::from_str(text).map_err(|error| {
+        // Tracking the path costs time, so only a failure pays for it.
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
+        let why = crate::model::text::shorten(&error.to_string(), 300).into_owned();
+        match tracked {
+            Err(tracked) if error.is_data() && tracked.path().iter().len() > 0 => {
+                format!("{}: {why}", tracked.path())
+            }
+            _ if error.is_data() => why,
+            _ => format!("the body is not valid JSON: {why}"),
+        }
+    })
+}

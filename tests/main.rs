@@ -1,0 +1,11 @@
+//! Black-box tests: the built binary, real guests and real sockets.
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test's helper fails")]
+
+mod cards;
+mod commands;
+mod folder;
+mod harness;
+mod requests;
+mod sandbox;
+mod streams;
+mod tasks;
