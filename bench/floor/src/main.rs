@@ -32,8 +32,11 @@ struct Reply {
 
 async fn answer(request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Box<dyn Error + Send + Sync>> {
     let task: Task = serde_json::from_slice(&request.into_body().collect().await?.to_bytes())?;
-    let reply = Reply { task_id: "00000000-0000-7000-8000-000000000000", state: "COMPLETED", data: task.message };
-    Ok(Response::builder().header("content-type", "application/json").body(serde_json::to_vec(&reply)?.into())?)
+    let reply =
+        Reply { task_id: "00000000-0000-7000-8000-000000000000", state: "COMPLETED", data: task.message };
+    Ok(Response::builder()
+        .header("content-type", "application/json")
+        .body(serde_json::to_vec(&reply)?.into())?)
 }
 
 #[tokio::main]

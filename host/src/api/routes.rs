@@ -20,15 +20,14 @@ use crate::model::Caller;
 use crate::model::text::quoted;
 
 pub struct Route {
-    pub method: Method,
     pub path: &'static str,
     handler: MethodRouter<Arc<Api>>,
 }
 
 impl Route {
     pub fn new<T: 'static>(method: Method, path: &'static str, handler: impl Handler<T, Arc<Api>>) -> Self {
-        let filter = MethodFilter::try_from(method.clone()).unwrap_or(MethodFilter::GET);
-        Self { method, path, handler: on(filter, handler) }
+        let filter = MethodFilter::try_from(method).unwrap_or(MethodFilter::GET);
+        Self { path, handler: on(filter, handler) }
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use dashmap::DashMap;
+use futures_util::FutureExt;
 use tokio::sync::{Mutex, MutexGuard, oneshot};
 
 use super::commit::Storing;
@@ -103,11 +104,14 @@ impl Gateway {
         submission.check()?;
         let storing = if submission.tell_id { Storing::Now } else { Storing::IfStored };
         let (target, message) = submission.into_message();
-        let alone = match &message.idempotency {
-            Some(idempotency) => Some(self.keys.lock(&caller.id, &idempotency.key).await),
-            None => None,
+        let (alone, first) = match &message.idempotency {
+            Some(idempotency) => {
+                let alone = self.keys.lock(&caller.id, &idempotency.key).await;
+                (Some(alone), Box::pin(self.repeated(caller, &target, idempotency)).await?)
+            }
+            None => (None, None),
         };
-        let watch = match Box::pin(self.repeated(caller, &target, &message)).await? {
+        let watch = match first {
             Some(first) if storing == Storing::Now => self.ensure_stored(&first).await.map(|()| first)?,
             Some(first) => first,
             None if self.stopping.load(Ordering::SeqCst) => return Err(Error::Stopping),
@@ -121,8 +125,13 @@ impl Gateway {
     }
 
     /// The task that an earlier copy of this request made or answered.
-    async fn repeated(&self, caller: &Caller, target: &Target, message: &Message) -> Result<Option<Watch>> {
-        let Some(Idempotency { key, fingerprint }) = &message.idempotency else { return Ok(None) };
+    async fn repeated(
+        &self,
+        caller: &Caller,
+        target: &Target,
+        request: &Idempotency,
+    ) -> Result<Option<Watch>> {
+        let Idempotency { key, fingerprint } = request;
         let live = self.keys.live.get(&(caller.id.clone(), key.clone())).map(|task| task.clone());
         let task = match (target, live) {
             (Target::Answer(id), _) => self.find(caller, *id).await?,
@@ -179,10 +188,13 @@ impl Gateway {
             self.scheduler.admit(agent.name(), &limits, agent.program().map(Arc::as_ref), record.size())?;
         let task = self.track(record);
         let watch = Watch::new(&task);
-        tokio::spawn(
-            Driver { gateway: self.clone(), task, ticket, agent: agent.name().clone(), limits, storing }
-                .drive(),
-        );
+        let driver =
+            Driver { gateway: self.clone(), task, ticket, agent: agent.name().clone(), limits, storing };
+        let mut driving = Box::pin(driver.drive());
+        // A caller that only waits lends its time to the first step, which is often the whole task.
+        if storing == Storing::Now || (&mut driving).now_or_never().is_none() {
+            tokio::spawn(driving);
+        }
         Ok(watch)
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::Serialize;
 
 use super::bindings::types as wit;
@@ -33,10 +34,13 @@ pub fn task_to_guest(record: &Record) -> wit::Task {
         parent_task_id: summary.parent_id.as_deref(),
     };
     // Derived from both, so that no caller can name another's conversation.
-    let owned_context = format!("{}:{}{}", summary.caller.len(), summary.caller, summary.context());
+    let id = summary.id.to_string();
+    let (caller, context) = (summary.caller.as_bytes(), summary.context_id.as_deref().unwrap_or(&id));
+    let owned_context =
+        Digest::of(&[&(caller.len() as u32).to_le_bytes(), caller, context.as_bytes()].concat());
     wit::Task {
-        id: summary.id.to_string(),
-        context_id: hex::encode(&Digest::of(owned_context.as_bytes()).0[..16]),
+        id,
+        context_id: BASE64_URL_SAFE_NO_PAD.encode(&owned_context.0[..18]),
         method: work.method.to_string(),
         skill: work.skill.clone(),
         parts: input.map(|input| parts_to_guest(&input.parts)).unwrap_or_default(),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::task::Poll;
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -113,7 +113,8 @@ impl Cpu {
             } else {
                 None
             };
-            let began = thread_time();
+            // Reading the thread's clock is a system call, which a turn of one slice can do without.
+            let (began, began_in_thread) = (Instant::now(), (!used.is_zero()).then(thread_time));
             let polled = poll_fn(|cx| {
                 let _slice = self.begin_slice();
                 Poll::Ready(call.as_mut().poll(cx))
@@ -121,7 +122,10 @@ impl Cpu {
             if let Poll::Ready(value) = polled.await {
                 return Ok(value);
             }
-            let spent = thread_time().saturating_sub(began);
+            let spent = match began_in_thread {
+                Some(began) => thread_time().saturating_sub(began),
+                None => began.elapsed().min(TICK * 2),
+            };
             used += spent;
             unpaid += spent;
             drop((turn, hungry));

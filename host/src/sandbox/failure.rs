@@ -36,7 +36,9 @@ pub fn explain(error: &wasmtime::Error) -> Failure {
 /// The innermost functions that were running, for the log.
 pub fn backtrace(error: &wasmtime::Error) -> Option<String> {
     let frames = error.downcast_ref::<wasmtime::WasmBacktrace>()?.frames();
-    let name = |frame: &wasmtime::FrameInfo| format!("{:#}", rustc_demangle::demangle(frame.func_name().unwrap_or("?")));
+    let name = |frame: &wasmtime::FrameInfo| {
+        format!("{:#}", rustc_demangle::demangle(frame.func_name().unwrap_or("?")))
+    };
     let mut names: Vec<_> = frames.iter().map(name).collect();
     names.dedup();
     Some(names.join(" < "))

@@ -23,9 +23,15 @@ pub struct MemoryStore {
 struct Tasks {
     by_id: BTreeMap<TaskId, Arc<Record>>,
     by_key: HashMap<(Arc<str>, String), TaskId>,
-    /// With the time at which each ended, in that order.
-    finished: VecDeque<(TaskId, u64)>,
+    /// In the order in which they ended.
+    finished: VecDeque<Finished>,
     finished_size: usize,
+}
+
+struct Finished {
+    id: TaskId,
+    ended: u64,
+    size: usize,
 }
 
 impl MemoryStore {
@@ -37,10 +43,9 @@ impl MemoryStore {
 
 impl Tasks {
     fn remove_oldest(&mut self) {
-        let Some(record) = self.finished.pop_front().and_then(|(id, _)| self.by_id.remove(&id)) else {
-            return;
-        };
-        self.finished_size -= record.size();
+        let Some(oldest) = self.finished.pop_front() else { return };
+        self.finished_size -= oldest.size;
+        let Some(record) = self.by_id.remove(&oldest.id) else { return };
         if let Some(key) = record.idempotency_key() {
             self.by_key.remove(&(record.summary.caller.clone(), key.to_owned()));
         }
@@ -48,8 +53,7 @@ impl Tasks {
 
     /// Says whether more may have expired.
     fn remove_some_expired(&mut self, cutoff: u64) -> bool {
-        let expired =
-            self.finished.iter().take(SWEEP_BATCH).take_while(|(_, ended)| *ended <= cutoff).count();
+        let expired = self.finished.iter().take(SWEEP_BATCH).take_while(|task| task.ended <= cutoff).count();
         (0..expired).for_each(|_| self.remove_oldest());
         expired == SWEEP_BATCH
     }
@@ -74,8 +78,9 @@ impl TaskStore for MemoryStore {
             tasks.by_key.insert((task.caller.clone(), key.to_owned()), task.id);
         }
         if task.state.is_final() {
-            tasks.finished.push_back((task.id, task.updated_at));
-            tasks.finished_size += record.size();
+            let size = record.size();
+            tasks.finished.push_back(Finished { id: task.id, ended: task.updated_at, size });
+            tasks.finished_size += size;
         }
         tasks.by_id.insert(task.id, record);
         // Trimming here rather than at the sweep keeps memory flat under any load.
