@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::task::Poll;
 
 use dashmap::DashMap;
 use futures_util::FutureExt;
@@ -115,9 +116,13 @@ impl Gateway {
             Some(first) if storing == Storing::Now => self.ensure_stored(&first).await.map(|()| first)?,
             Some(first) => first,
             None if self.stopping.load(Ordering::SeqCst) => return Err(Error::Stopping),
-            None => self.accept(caller, target, message, storing).await?,
+            None => {
+                behind_other_work().await;
+                self.accept(caller, target, message, storing).await?
+            }
         };
         drop(alone);
+        behind_other_work().await;
         if storing == Storing::Now {
             watch.task.until_stored().await?;
         }
@@ -253,4 +258,19 @@ impl Gateway {
         self.live.remove(&record.summary.id);
         task.update(|shared| (shared.closed, shared.answer) = (true, Answering::None));
     }
+}
+
+/// Goes to the back of this thread's queue. Under load that makes a thread parse many requests,
+/// then run many guests, then write many replies, each while its code is in the processor's caches,
+/// which is worth a third of the throughput. `yield_now` would also wait for a poll of the sockets.
+async fn behind_other_work() {
+    let mut queued = false;
+    std::future::poll_fn(|cx| {
+        if std::mem::replace(&mut queued, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
