@@ -39,9 +39,13 @@ async fn a_flag_beats_its_variable_which_beats_the_file() {
 async fn a_bad_start_says_why_and_what_to_do() {
     let taken = Home::new().serve().await;
     let home = Home::new().file("bad.toml", "\nlisen = ''").file("a-file", "");
+    home.file("public.toml", "listen = '0'\npublic_url = 'https://example.com'")
+        .file("fsync.toml", "listen = '0'\nfsync = true");
     for (flags, why) in [
         (&["--listen", &taken.address][..], "choose another address with --listen"),
-        (&["--listen", "0.0.0.0:0"], "--no-auth"),
+        (&["--listen", "0.0.0.0:0"], "`skep key create NAME` makes a key"),
+        (&["--config", "public.toml"], "pass --no-auth"),
+        (&["--config", "fsync.toml", "--store", "memory"], "use --store sqlite"),
         (&["--listen", "127.0.0.1"], "write one like 127.0.0.1:10105"),
         (&["--config", "missing.toml"], "missing.toml: can't read it"),
         (&["--config", "bad.toml"], "bad.toml:2: unknown key `lisen`; did you mean `listen`?"),

@@ -117,7 +117,9 @@ async fn an_agent_whose_card_spins_delays_no_other() {
 async fn compiled_code_is_cached_privately_and_a_damaged_entry_is_rebuilt() {
     let home = Home::empty().agent("echo", "echo");
     let entry_after_serving = async || {
-        assert_eq!(home.serve().await.call("echo", "hi").await.data(), "hi");
+        let mut server = home.serve().await;
+        assert_eq!(server.call("echo", "hi").await.data(), "hi");
+        server.stop().await;
         let entries: Vec<_> = fs::read_dir(home.path(".skep/cache")).unwrap().flatten().collect();
         assert_eq!(entries.len(), 1);
         (entries[0].path(), entries[0].metadata().unwrap().ino())

@@ -8,9 +8,11 @@ from .servers import ECHO, FIXTURE, skep
 
 
 def throughput() -> Iterator[Figure]:
-    with skep({"agents/echo.wasm": ECHO}, "--store", "memory") as memory:
-        result = against_floor({"memory": (memory, "echo")})["memory"]
-    yield Figure("Sync `echo`, memory store", result.share, "of the floor", at_least=0.45, note=str(result))
+    files = {"agents/echo.wasm": ECHO}
+    with skep(files, "--store", "memory") as memory, skep(files) as default:
+        results = against_floor({"memory store": (memory, "echo"), "default store": (default, "echo")})
+    for (store, result), target in zip(results.items(), (0.45, 0.35), strict=True):
+        yield Figure(f"Sync `echo`, {store}", result.share, "of the floor", at_least=target, note=str(result))
 
 
 def footprint() -> Iterator[Figure]:

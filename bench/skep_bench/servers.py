@@ -26,6 +26,7 @@ class Server:
             raise RuntimeError("the server did not start")
         self.url = first_line.split()[-1]
         self.pid = process.pid
+        self._process = process
         self._connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=300)
 
     def request(self, path: str, body: object = None) -> Any:
@@ -60,6 +61,10 @@ class Server:
 
     def count(self, state: str) -> int:
         return int(self.request(f"/a2a/tasks?state={state}&limit=1")["total"])
+
+    def stop(self) -> None:
+        self._process.terminate()
+        self._process.wait()
 
     def megabytes(self) -> float:
         """Resident memory."""

@@ -78,6 +78,10 @@ impl Client {
         client
     }
 
+    pub fn bearing(&self, credential: &str) -> Self {
+        self.with("Authorization", &format!("Bearer {credential}"))
+    }
+
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, format!("{}{path}", self.url));
         self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value))

@@ -42,3 +42,25 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
 pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in: {text}");
 }
+
+/// A settings entry for the key `NAME-secret`, with `more` lines.
+pub fn key_entry(name: &str, more: &str) -> String {
+    let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, format!("{name}-secret").as_bytes());
+    format!("[[auth.keys]]\nname = '{name}'\nsha256 = '{}'\n{more}\n", hex::encode(hash))
+}
+
+/// Serves `routes` on loopback until the test ends, and returns its origin.
+pub async fn serve_http(routes: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let service = hyper_util::service::TowerToHyperService::new(routes.clone());
+            tokio::spawn(
+                hyper::server::conn::http1::Builder::new()
+                    .serve_connection(hyper_util::rt::TokioIo::new(stream), service),
+            );
+        }
+    });
+    origin
+}

@@ -67,6 +67,21 @@ impl Server {
         kill_process(self.pid(), signal).unwrap();
     }
 
+    /// `kill -9`, then a new gateway in the same folder.
+    pub async fn crash_and_restart(mut self) -> Self {
+        self.kill().await;
+        self.home.serve().await
+    }
+
+    pub async fn kill(&mut self) {
+        self.child.kill().await.unwrap();
+    }
+
+    pub async fn stop(&mut self) {
+        self.signal(Signal::TERM);
+        assert!(self.exit().await.success());
+    }
+
     pub async fn exit(&mut self) -> ExitStatus {
         tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
     }

@@ -5,8 +5,8 @@ use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use crate::directory::CardError;
-use crate::gateway::Error;
+use super::auth::AuthError;
+use crate::gateway::{CardError, Error};
 use crate::wire::state_name;
 
 pub type Result<T = Response, E = Refusal> = std::result::Result<T, E>;
@@ -15,11 +15,17 @@ pub type Result<T = Response, E = Refusal> = std::result::Result<T, E>;
 pub struct Refusal {
     status: StatusCode,
     text: String,
+    /// In seconds.
+    retry_after: Option<u64>,
 }
 
 impl Refusal {
     pub fn new(status: StatusCode, text: impl Into<String>) -> Self {
-        Self { status, text: text.into() }
+        Self {
+            status,
+            text: text.into(),
+            retry_after: (status == StatusCode::SERVICE_UNAVAILABLE).then_some(1),
+        }
     }
 
     pub fn invalid(text: impl Into<String>) -> Self {
@@ -51,6 +57,19 @@ impl From<Error> for Refusal {
     }
 }
 
+impl From<AuthError> for Refusal {
+    fn from(error: AuthError) -> Self {
+        let refusal = |status| Self::new(status, error.to_string());
+        match &error {
+            AuthError::Missing | AuthError::Invalid(_) => refusal(StatusCode::UNAUTHORIZED),
+            AuthError::NoSigningKeys => refusal(StatusCode::SERVICE_UNAVAILABLE),
+            AuthError::Limited(wait) => {
+                Self { retry_after: Some(wait.as_secs() + 1), ..refusal(StatusCode::TOO_MANY_REQUESTS) }
+            }
+        }
+    }
+}
+
 impl From<PathRejection> for Refusal {
     fn from(rejection: PathRejection) -> Self {
         Self::invalid(rejection.body_text())
@@ -66,8 +85,13 @@ impl From<QueryRejection> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(serde_json::json!({ "error": self.text }))).into_response();
-        if self.status == StatusCode::SERVICE_UNAVAILABLE {
-            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
+        if let Some(seconds) = self.retry_after {
+            response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+        }
+        if self.status == StatusCode::UNAUTHORIZED {
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(r#"Bearer realm="skep""#));
         }
         response
     }

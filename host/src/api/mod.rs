@@ -1,15 +1,23 @@
 //! The protocols. Each translates between its wire and the gateway, and knows nothing else.
 
+mod auth;
 mod body;
+mod connection;
 mod error;
 mod origin;
+mod reload;
 mod rest;
 mod routes;
 mod server;
+mod tls;
 
 use std::sync::Arc;
 
+pub use auth::Authenticator;
+pub use reload::{Watched, follow_files};
+pub use routes::all as all_routes;
 pub use server::serve;
+pub use tls::Tls;
 
 use crate::config::Settings;
 use crate::gateway::Gateway;
@@ -17,19 +25,25 @@ use crate::gateway::Gateway;
 /// What every handler shares.
 pub struct Api {
     gateway: Arc<Gateway>,
+    auth: Authenticator,
+    tls: Option<Tls>,
     bodies: body::Bodies,
     origins: origin::Policy,
-    anonymous: Arc<crate::model::Caller>,
+}
+
+/// How requests get in.
+pub struct Access {
+    pub auth: Authenticator,
+    pub tls: Option<Tls>,
+    /// Whether the listener is on a loopback address.
+    pub loopback: bool,
 }
 
 impl Api {
-    /// `loopback` says that only this machine can reach the listener.
-    pub fn new(gateway: Arc<Gateway>, settings: &Settings, loopback: bool) -> Arc<Self> {
-        Arc::new(Self {
-            gateway,
-            bodies: body::Bodies::new(&settings.limits),
-            origins: origin::Policy::new(settings, loopback),
-            anonymous: Arc::new(crate::model::Caller::anonymous()),
-        })
+    pub fn new(gateway: Arc<Gateway>, settings: &Settings, access: Access) -> Arc<Self> {
+        let Access { auth, tls, loopback } = access;
+        let (bodies, origins) =
+            (body::Bodies::new(&settings.limits), origin::Policy::new(settings, loopback));
+        Arc::new(Self { gateway, auth, tls, bodies, origins })
     }
 }

@@ -12,11 +12,11 @@ use crate::model::text::quoted;
 pub struct Policy {
     public_url: Option<Url>,
     cors_origins: Vec<String>,
-    checks_host: bool,
+    loopback: bool,
 }
 
 impl Policy {
-    pub fn new(settings: &Settings, checks_host: bool) -> Self {
+    pub fn new(settings: &Settings, loopback: bool) -> Self {
         Self {
             public_url: settings.public_url.as_ref().map(|url| url.0.clone()),
             cors_origins: settings
@@ -24,7 +24,7 @@ impl Policy {
                 .iter()
                 .map(|url| url.0.origin().ascii_serialization())
                 .collect(),
-            checks_host,
+            loopback,
         }
     }
 
@@ -37,10 +37,10 @@ impl Policy {
             .expose_headers([header::RETRY_AFTER])
     }
 
-    pub fn check<B>(&self, request: &Request<B>) -> Result<()> {
+    pub fn check<B>(&self, request: &Request<B>, has_auth: bool) -> Result<()> {
         let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
         let host = request.uri().authority().map(Authority::as_str).or_else(|| header(header::HOST));
-        if let Some(host) = host.filter(|host| self.checks_host && !self.is_own_host(host)) {
+        if let Some(host) = host.filter(|host| self.loopback && !has_auth && !self.is_own_host(host)) {
             let text = format!(
                 "the Host {} is not this gateway's; set `public_url` in skep.toml to accept it",
                 quoted(host)

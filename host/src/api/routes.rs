@@ -10,24 +10,26 @@ use axum::http::request::Parts;
 use axum::http::{Method, Request, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
-use futures_util::future::{Either, ready};
 use hyper::body::Incoming;
-use tower::Service;
+use tower::{Layer, Service, service_fn};
+use tower_http::cors::CorsLayer;
 
+use super::auth::AuthError;
 use super::error::Refusal;
 use super::{Api, rest};
 use crate::model::Caller;
 use crate::model::text::quoted;
 
 pub struct Route {
+    pub method: Method,
     pub path: &'static str,
     handler: MethodRouter<Arc<Api>>,
 }
 
 impl Route {
     pub fn new<T: 'static>(method: Method, path: &'static str, handler: impl Handler<T, Arc<Api>>) -> Self {
-        let filter = MethodFilter::try_from(method).unwrap_or(MethodFilter::GET);
-        Self { path, handler: on(filter, handler) }
+        let filter = MethodFilter::try_from(method.clone()).unwrap_or(MethodFilter::GET);
+        Self { method, path, handler: on(filter, handler) }
     }
 }
 
@@ -36,22 +38,26 @@ pub fn all() -> Vec<Route> {
     rest::routes()
 }
 
+/// The paths that answer without credentials. Every other needs them, whatever its handler does.
+fn is_public(path: &str) -> bool {
+    path == "/a2a/health"
+}
+
 /// Who sent the request.
 pub struct Sender(pub Arc<Caller>);
 
 impl FromRequestParts<Arc<Api>> for Sender {
     type Rejection = Refusal;
 
-    async fn from_request_parts(_: &mut Parts, api: &Arc<Api>) -> Result<Self, Refusal> {
-        Ok(Self(api.anonymous.clone()))
+    async fn from_request_parts(parts: &mut Parts, _: &Arc<Api>) -> Result<Self, Refusal> {
+        parts.extensions.remove().map(Self).ok_or_else(|| AuthError::Missing.into())
     }
 }
 
 pub struct Front {
-    api: Arc<Api>,
+    pub api: Arc<Api>,
     router: Router,
-    /// The same routes with CORS, which only requests from a page need to pay for.
-    for_pages: Router,
+    cors: CorsLayer,
 }
 
 impl Front {
@@ -60,19 +66,30 @@ impl Front {
             all().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
         let router =
             router.fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(api.clone());
-        Self { for_pages: router.clone().layer(api.origins.cors()), router, api }
+        Self { cors: api.origins.cors(), router, api }
     }
 
-    pub fn handle(
-        &self,
-        request: Request<Incoming>,
-    ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
-        if let Err(refusal) = self.api.origins.check(&request) {
-            return Either::Left(ready(Ok(refusal.into_response())));
+    pub async fn handle(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
+        if let Err(refusal) = self.api.origins.check(&request, self.api.auth.is_on()) {
+            return Ok(refusal.into_response());
         }
-        let router =
-            if request.headers().contains_key(header::ORIGIN) { &self.for_pages } else { &self.router };
-        Either::Right(router.clone().call(request))
+        // Only requests from a page pay for CORS. It comes before auth: a preflight has no credentials.
+        if request.headers().contains_key(header::ORIGIN) {
+            return Box::pin(
+                self.cors.layer(service_fn(|request| self.authenticated(request))).call(request),
+            )
+            .await;
+        }
+        self.authenticated(request).await
+    }
+
+    async fn authenticated(&self, mut request: Request<Incoming>) -> Result<Response, Infallible> {
+        match self.api.auth.identify(request.headers()).await {
+            Ok(caller) => drop(request.extensions_mut().insert(caller)),
+            Err(_) if is_public(request.uri().path()) => {}
+            Err(error) => return Ok(Refusal::from(error).into_response()),
+        }
+        self.router.clone().call(request).await
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `skep` command, one file to a subcommand.
 
 mod inspect;
+mod key;
 mod logging;
 mod offline;
 mod run;
@@ -39,6 +40,9 @@ enum Command {
     Run(run::Args),
     /// Show an agent's card and imports, or why it can't load
     Inspect(inspect::Args),
+    /// Manage API keys
+    #[command(subcommand)]
+    Key(key::Command),
     /// The gateway runs this to compile an agent in a process of its own
     #[command(hide = true)]
     Compile { wasm: PathBuf, cache: PathBuf, engine_settings: u64 },
@@ -50,6 +54,7 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => in_runtime(logging::Style::Server, serve::serve(args)),
         Command::Run(args) => in_runtime(logging::Style::Command, run::run(args)),
         Command::Inspect(args) => in_runtime(logging::Style::Command, inspect::inspect(args)),
+        Command::Key(command) => key::run(command),
         Command::Compile { wasm, cache, engine_settings } => {
             crate::sandbox::compile_into(&wasm, cache, engine_settings).map(print_line).map_err(Into::into)
         }

@@ -4,14 +4,14 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
 use super::print_line;
 use super::signals::StopSignals;
-use crate::api::{self, Api};
+use crate::api::{self, Access, Api, Authenticator, Tls, Watched};
 use crate::config::{Settings, StoreKind};
 use crate::directory::{self, Directory};
 use crate::gateway::{Description, Gateway};
@@ -34,13 +34,13 @@ pub struct Args {
     /// The folder for the database and the compiled-code cache [default: .skep]
     #[arg(long, env = "SKEP_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
-    /// Where tasks are kept: memory [default: memory]
+    /// Where tasks are kept: sqlite, or memory, which a restart empties [default: sqlite]
     #[arg(long, env = "SKEP_STORE", value_name = "KIND")]
     store: Option<StoreKind>,
     /// The settings file [default: skep.toml, if there is one]
     #[arg(long, env = "SKEP_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Allow an address that other machines can reach, though anyone there may then do anything
+    /// Start with no keys even if other machines can reach the gateway, so anyone there may do anything
     #[arg(long, env = "SKEP_NO_AUTH", value_parser = clap::builder::BoolishValueParser::new())]
     no_auth: bool,
 }
@@ -53,21 +53,17 @@ pub fn load_settings(named: Option<&Path>) -> anyhow::Result<Settings> {
 
 pub async fn serve(args: Args) -> anyhow::Result<()> {
     let mut signals = StopSignals::catch()?;
+    let settings_file = Watched::new(&[args.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref())]);
     let mut settings = load_settings(args.config.as_deref())?;
     let address = resolve(args.listen.as_deref().or(settings.listen.as_deref()).unwrap_or(DEFAULT_LISTEN))?;
-    let loopback = address.ip().to_canonical().is_loopback();
-    ensure!(
-        loopback || args.no_auth,
-        "{address} can be reached from other machines, and anyone there could run agents\n  \
-         Listen on 127.0.0.1, or pass --no-auth if the network is trusted."
-    );
+    let access = access(&settings, address, args.no_auth)?;
     settings.limits.connections = settings.limits.connections.min(raise_open_files());
     let listener = listen(address)
         .with_context(|| format!("can't listen on {address}; choose another address with --listen"))?;
 
     let folder = args.agents.or(settings.agents.take()).unwrap_or_else(|| "agents".into());
     let data = args.data.or(settings.data.take()).unwrap_or_else(|| DEFAULT_DATA.into());
-    let store = open_store(args.store.or(settings.store).unwrap_or_default(), &settings);
+    let store = open_store(args.store.or(settings.store).unwrap_or_default(), &data, &settings)?;
     directory::create_with_starters(&folder).with_context(|| {
         format!("can't use {} as the agents folder; choose another with --agents", folder.display())
     })?;
@@ -76,8 +72,12 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     directory.restore_cards().await?;
     let gateway = Gateway::new(&settings, directory.clone(), store, sandbox.memory().clone());
 
-    let api = Api::new(gateway.clone(), &settings, loopback);
-    print_line(format_args!("listening on http://{}", listener.local_addr()?));
+    gateway.recover().await?;
+
+    let scheme = if access.tls.is_some() { "https" } else { "http" };
+    let api = Api::new(gateway.clone(), &settings, access);
+    print_line(format_args!("listening on {scheme}://{}", listener.local_addr()?));
+    tokio::spawn(api::follow_files(api.clone(), settings_file));
     let stop = CancellationToken::new();
     let server = tokio::spawn(api::serve(listener, api, settings.limits, stop.clone()));
     tokio::spawn(directory::watch_folder(directory, sandbox));
@@ -98,10 +98,39 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     Ok(server.await?)
 }
 
-fn open_store(kind: StoreKind, settings: &Settings) -> Arc<dyn Store> {
-    match kind {
-        StoreKind::Memory => store::in_memory(&settings.tasks),
+fn access(settings: &Settings, address: SocketAddr, no_auth: bool) -> anyhow::Result<Access> {
+    let loopback = address.ip().to_canonical().is_loopback();
+    let exposure = match &settings.public_url {
+        _ if !loopback => Some(format!("{address} is not a loopback address")),
+        Some(url) if !url.is_loopback() => Some("`public_url` is not a loopback address".into()),
+        _ => None,
+    };
+    if let Some(exposure) = exposure.filter(|_| settings.auth.is_empty() && !no_auth) {
+        bail!(
+            "{exposure} and no keys are set, so anyone who can reach the gateway could run agents\n  \
+             `skep key create NAME` makes a key. On a network that you trust, pass --no-auth instead."
+        );
     }
+    if !loopback && !settings.auth.is_empty() && settings.tls.is_none() {
+        tracing::warn!(
+            "keys and tokens cross the network unencrypted; set [tls], or keep the gateway behind a proxy that does"
+        );
+    }
+    Ok(Access {
+        auth: Authenticator::new(&settings.auth)?,
+        tls: settings.tls.clone().map(Tls::load).transpose()?,
+        loopback,
+    })
+}
+
+fn open_store(kind: StoreKind, data: &Path, settings: &Settings) -> anyhow::Result<Arc<dyn Store>> {
+    Ok(match kind {
+        StoreKind::Sqlite => store::on_disk(data, &settings.tasks, settings.fsync)?,
+        StoreKind::Memory if settings.fsync => {
+            bail!("`fsync` can't hold with the memory store; use --store sqlite")
+        }
+        StoreKind::Memory => store::in_memory(&settings.tasks),
+    })
 }
 
 /// Takes `HOST:PORT`, or a port alone for this machine.

@@ -9,6 +9,8 @@ pub struct StopSignals {
 
 impl StopSignals {
     pub fn catch() -> std::io::Result<Self> {
+        // Reaching a limit on file size should fail one write, as a full disk does, and not end the process.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         Ok(Self { interrupt: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
     }
 

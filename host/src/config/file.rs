@@ -38,8 +38,10 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Settings
     toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = 1 + before.matches('\n').count();
-        let problem = unknown_key(error.message()).unwrap_or_else(|| error.message().trim().to_owned());
-        // The line itself is not quoted, since it may hold a secret.
+        // Neither the line nor a misplaced value is quoted, since either may be a secret.
+        let message = error.message().trim();
+        let problem =
+            unknown_key(message).or_else(|| misplaced_text(message)).unwrap_or_else(|| message.to_owned());
         SettingsError(format!("{}:{line}: {}", path.display(), text::printable(&problem)))
     })
 }
@@ -50,6 +52,18 @@ fn unknown_key(message: &str) -> Option<String> {
     let valid: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
     let nearest = name::nearest(key, valid.iter().copied())?;
     Some(format!("unknown key `{key}`; did you mean `{nearest}`? The keys here are: {}", valid.join(", ")))
+}
+
+/// Rewrites serde's "invalid type: string "a", expected a boolean" without the string.
+fn misplaced_text(message: &str) -> Option<String> {
+    let (_, expected) = message.strip_prefix("invalid type: string ")?.rsplit_once(", expected ")?;
+    let expected = match expected {
+        "a boolean" => "true or false, without quotes",
+        "a sequence" => "a list, in square brackets",
+        table if table.starts_with("struct ") || table == "a map" => "a table",
+        other => other,
+    };
+    Some(format!("found text, but expected {expected}"))
 }
 
 /// The folder from which the relative paths in the file at `path` start.

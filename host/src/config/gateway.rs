@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de::Error};
-use url::Url;
+use url::{Host, Url};
 
+use super::auth::Auth;
 use super::file::{self, SettingsError};
 use super::units::{Memory, Size, Span, at_least_one, count};
 
@@ -20,9 +21,22 @@ pub struct Settings {
     pub public_url: Option<WebUrl>,
     /// Web pages that may call the gateway. None, since any page could otherwise reach localhost.
     pub cors_origins: Vec<WebUrl>,
+    /// Makes each commit wait for the disk, so that it survives a power cut too. Off, since that
+    /// adds the disk's latency to every task.
+    pub fsync: bool,
     pub tasks: Tasks,
     pub cards: Cards,
     pub limits: Limits,
+    pub tls: Option<Tls>,
+    pub auth: Auth,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    /// PEM: the gateway's certificate, then any intermediate ones.
+    pub cert: PathBuf,
+    pub key: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -114,7 +128,14 @@ impl Settings {
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, SettingsError> {
         let mut settings: Self = file::parse(path, text)?;
-        for relative in [&mut settings.agents, &mut settings.data].into_iter().flatten() {
+        settings.auth.check().map_err(|problem| SettingsError::new(path, problem))?;
+        let jwks_file = settings.auth.jwt.as_mut().and_then(|jwt| jwt.jwks_file.as_mut());
+        let tls_files = settings.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);
+        for relative in [settings.agents.as_mut(), settings.data.as_mut(), jwks_file]
+            .into_iter()
+            .flatten()
+            .chain(tls_files)
+        {
             *relative = file::folder_of(path).join(&relative);
         }
         Ok(settings)
@@ -125,6 +146,7 @@ impl Settings {
 #[serde(try_from = "String")]
 pub enum StoreKind {
     #[default]
+    Sqlite,
     Memory,
 }
 
@@ -134,7 +156,8 @@ impl FromStr for StoreKind {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.to_lowercase().as_str() {
             "memory" => Ok(Self::Memory),
-            _ => Err("the only store is `memory`".into()),
+            "sqlite" => Ok(Self::Sqlite),
+            _ => Err("the store must be `sqlite` or `memory`".into()),
         }
     }
 }
@@ -150,6 +173,16 @@ impl TryFrom<String> for StoreKind {
 /// An `http` or `https` URL.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WebUrl(pub Url);
+
+impl WebUrl {
+    pub fn is_loopback(&self) -> bool {
+        match self.0.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        }
+    }
+}
 
 impl<'de> Deserialize<'de> for WebUrl {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -1,6 +1,7 @@
 //! `skep.toml` and each agent's `NAME.toml`. `docs/settings.md` lists every key.
 
 mod agent;
+mod auth;
 mod file;
 mod gateway;
 #[cfg(test)]
@@ -8,6 +9,7 @@ mod tests;
 mod units;
 
 pub use agent::{AgentLimits, AgentSettings};
-pub use file::{SettingsError, Stamp};
-pub use gateway::{Limits, Settings, StoreKind, Tasks};
+pub use auth::{Auth, Jwt, Key, Rate, check_key_name};
+pub use file::{SettingsError, Stamp, read_text};
+pub use gateway::{Limits, Settings, StoreKind, Tasks, Tls};
 pub use units::{Size, Span};

@@ -39,6 +39,17 @@ fn bad_gateway_settings_say_where_and_why() {
         "[tasks]\nsync-wait = \"1s\"",
         "[limits]\nmemory = \"150%\"",
         "[limits]\nrunning = 0",
+        "[tls]\ncert = 'cert.pem'",
+        "[auth]\nkeys = ['skep_secret']",
+        "[[auth.keys]]\nname = 'ci'\nsha256 = 'skep_secret'",
+        "[[auth.keys]]\nname = 'ci'\nrole = 'root'",
+        "[[auth.keys]]\nname = 'ci'\nagent = ['a']",
+        "[[auth.keys]]\nname = 'ci'\nagents = 'a'",
+        "[[auth.keys]]\nname = 'ci'\nrate = '0/s'",
+        "[[auth.keys]]\nname = 'ci'\nrate = 100",
+        "[auth.jwt]\nissuer = 'i'\njwks_file = 'f'",
+        "[auth.jwt]\nissuer = 'i'\naudience = 'a'",
+        "[auth.jwt]\nissuer = 'i'\naudience = 'a'\njwks_file = 'f'\n[[auth.jwt.grants]]\nclaim = {}",
     ];
     insta::assert_snapshot!(errors(&files, |file| Settings::parse(Path::new("skep.toml"), file)));
 }

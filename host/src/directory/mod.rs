@@ -124,7 +124,9 @@ impl Directory {
             return Some(agent);
         }
         let identity = Identity::parse(target);
-        self.first_load(identity.as_ref().map_or(target, |identity| &identity.agent_id)).await;
+        // Lets a call that comes right after `cp` find its agent. After the wait, it is unknown.
+        let name = identity.as_ref().map_or(target, |identity| &identity.agent_id);
+        let _ = tokio::time::timeout(FIRST_LOAD_WAIT, self.first_load(name)).await;
         let table = self.table.read();
         table
             .named(target)
@@ -172,14 +174,13 @@ impl Directory {
         });
     }
 
-    /// Lets a call that comes right after `cp` find its agent.
-    async fn first_load(&self, name: &str) {
-        let loaded = self.until(|table| {
+    /// Waits while `name` has a file that has neither loaded nor failed.
+    pub async fn first_load(&self, name: &str) {
+        self.until(|table| {
             let known = table.wasm.contains_key(name) || table.broken.contains(name);
             (known || !self.has_file(name)).then_some(())
-        });
-        // After the wait, the agent is simply unknown.
-        let _ = tokio::time::timeout(FIRST_LOAD_WAIT, loaded).await;
+        })
+        .await;
     }
 
     fn has_file(&self, name: &str) -> bool {

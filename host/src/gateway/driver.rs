@@ -11,7 +11,7 @@ use super::commit::Storing;
 use super::live::{Answering, Live, Order};
 use super::scheduler::Ticket;
 use super::{Error, Gateway, Watch};
-use crate::config::{AgentLimits, Size, Span};
+use crate::config::{AgentLimits, AgentSettings, Size, Span};
 use crate::model::{
     Author, ErrorCode, Failure, Message, Outcome, Output, Part, Record, Report, State, now_millis,
 };
@@ -27,6 +27,7 @@ pub struct Driver {
     pub ticket: Ticket,
     pub agent: Arc<str>,
     pub limits: AgentLimits,
+    pub idempotent: bool,
     /// Whether the caller is waiting to be told the task's id.
     pub storing: Storing,
 }
@@ -52,6 +53,11 @@ impl From<StoreError> for Stop {
 }
 
 impl Driver {
+    /// Holds the task to these settings from now on.
+    pub fn follow(&mut self, settings: &AgentSettings) {
+        (self.limits, self.idempotent) = (settings.limits, settings.idempotent);
+    }
+
     pub async fn drive(mut self) {
         let outcome = self.run_turns().await;
         let last = match outcome {
@@ -70,6 +76,11 @@ impl Driver {
     }
 
     async fn run_turns(&mut self) -> Result<Vec<Part>, Stop> {
+        // Only a recovered task starts out as running.
+        if self.task.lock().record.work.running {
+            let again = self.interrupted()?;
+            Box::pin(self.gateway.commit(&self.task, again, Storing::Now)).await?;
+        }
         loop {
             if self.task.lock().record.summary.state == State::InputRequired {
                 Box::pin(self.take_answer()).await?;
@@ -83,7 +94,7 @@ impl Driver {
     }
 
     async fn take_slot(&mut self) -> Result<(Arc<Program>, Lease), Stop> {
-        let Self { gateway, task, ticket, agent, limits, storing } = self;
+        let Self { gateway, task, ticket, agent, limits, storing, .. } = self;
         if *storing == Storing::Now && !ticket.is_running() {
             gateway.store_soon(task);
         }
@@ -100,7 +111,7 @@ impl Driver {
                 "the task waited {wait} without starting; `limits.queue_wait` in the agent's settings allows more"
             )
         };
-        let lease = guard(gateway, task, remaining(task, wait), late, queued).await?;
+        let lease = guard(gateway, task, wait.0, late, queued).await?;
         // The version that is current now, not the one that was when the task came.
         let program = gateway.directory.named(agent).and_then(|agent| agent.program().cloned());
         let removed =
@@ -109,8 +120,8 @@ impl Driver {
     }
 
     async fn run_turn(&mut self, program: &Program, lease: Lease) -> Result<Outcome, Stop> {
+        self.follow(program.settings());
         let Self { gateway, task, limits, storing, .. } = self;
-        *limits = program.settings().limits;
         let mut working = task.record().moved_to(State::Working);
         working.work.running = true;
         gateway.commit(task, working, *storing).await?;
@@ -181,26 +192,30 @@ impl Driver {
         last
     }
 
+    /// What to store for the next start, if the store doesn't have it already.
     fn halted(&self) -> Option<Record> {
-        Some(
-            self.ended(Some(Failure::new(
-                ErrorCode::Interrupted,
-                "the gateway stopped before the task ended",
-            ))),
-        )
+        let (record, durable) = (self.task.record(), self.gateway.store.is_durable());
+        if durable && !record.work.running {
+            return (!self.task.lock().stored).then(|| Record::clone(&record));
+        }
+        let again = if durable { self.interrupted() } else { Err(interruption()) };
+        Some(again.unwrap_or_else(|failure| self.ended(Some(failure))))
+    }
+
+    /// The record under which a turn that was cut short queues again, if it may.
+    fn interrupted(&self) -> Result<Record, Failure> {
+        self.idempotent.then(|| self.task.record().moved_to(State::Working)).ok_or_else(interruption)
     }
 }
 
-/// What is left of a wait that began at the task's last change.
+fn interruption() -> Failure {
+    Failure::new(ErrorCode::Interrupted, "the gateway stopped before the task ended")
+}
+
+/// What is left of a wait that began at the task's last change, perhaps before a restart.
 fn remaining(task: &Live, wait: Span) -> Duration {
-    let shared = task.lock();
-    if shared.stored {
-        wait.0.saturating_sub(Duration::from_millis(
-            now_millis().saturating_sub(shared.record.summary.updated_at),
-        ))
-    } else {
-        wait.0
-    }
+    wait.0
+        .saturating_sub(Duration::from_millis(now_millis().saturating_sub(task.record().summary.updated_at)))
 }
 
 /// Waits for `work` unless an order or the time limit comes first, in which case `work` is dropped.

@@ -6,6 +6,7 @@ mod commit;
 mod driver;
 mod error;
 mod live;
+mod recover;
 mod scheduler;
 mod submit;
 mod tasks;
@@ -24,6 +25,8 @@ pub use error::{Error, Result};
 pub use submit::{Submission, Target};
 pub use tasks::Query;
 pub use watch::{Update, Watch};
+
+pub use crate::directory::CardError;
 
 use self::live::Live;
 use self::scheduler::Scheduler;

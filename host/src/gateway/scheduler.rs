@@ -109,6 +109,12 @@ impl Scheduler {
         }
     }
 
+    /// Takes in a task that was accepted before a restart, and so can't be refused.
+    pub fn readmit(self: &Arc<Self>, agent: &Arc<str>, bytes: usize) -> Ticket {
+        let place = self.enter(&mut self.state.lock(), agent, None, bytes);
+        Ticket { scheduler: self.clone(), agent: agent.clone(), place }
+    }
+
     /// Applies each agent's current settings to its waiting tasks.
     pub fn refresh(&self, program: impl Fn(&str) -> Option<Arc<Program>>) {
         let mut state = self.state.lock();

@@ -14,6 +14,7 @@ use super::commit::Storing;
 use super::driver::Driver;
 use super::live::{Answering, Live, Order};
 use super::{Error, Gateway, Result, Watch};
+use crate::config::AgentSettings;
 use crate::model::{
     Author, Caller, Digest, Idempotency, Json, Message, Part, Record, State, Summary, TaskId, Work,
     now_millis,
@@ -188,13 +189,20 @@ impl Gateway {
         let work = Work { method, skill, messages: vec![Arc::new(message)], ..Work::default() };
         let record = Arc::new(Record { summary, revision: 0, work });
 
-        let limits = agent.settings().limits;
+        let &AgentSettings { limits, idempotent, .. } = agent.settings();
         let ticket =
             self.scheduler.admit(agent.name(), &limits, agent.program().map(Arc::as_ref), record.size())?;
         let task = self.track(record);
         let watch = Watch::new(&task);
-        let driver =
-            Driver { gateway: self.clone(), task, ticket, agent: agent.name().clone(), limits, storing };
+        let driver = Driver {
+            gateway: self.clone(),
+            task,
+            ticket,
+            agent: agent.name().clone(),
+            limits,
+            idempotent,
+            storing,
+        };
         let mut driving = Box::pin(driver.drive());
         // A caller that only waits lends its time to the first step, which is often the whole task.
         if storing == Storing::Now || (&mut driving).now_or_never().is_none() {

@@ -41,8 +41,12 @@ impl Gateway {
         Ok(self.store.list_tasks(Filter { reader: caller.clone(), states, agent, offset, limit }).await?)
     }
 
-    pub async fn count_tasks(&self) -> Result<usize> {
-        Ok(self.store.count_tasks().await?)
+    /// How many tasks the caller may read.
+    pub async fn count_tasks(&self, caller: &Arc<Caller>) -> Result<usize> {
+        if caller.is_admin() {
+            return Ok(self.store.count_tasks().await?);
+        }
+        Ok(self.list(caller, Query { states: Vec::new(), agent: None, offset: 0, limit: 0 }).await?.total)
     }
 
     /// A task leaves the live table only after its end is stored, so this order misses none.

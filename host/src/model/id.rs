@@ -27,6 +27,15 @@ impl TaskId {
         Self(Uuid::from_u64_pair(high, variant | rand::random::<u64>() >> 2))
     }
 
+    /// The time, then the random part.
+    pub fn halves(self) -> [u64; 2] {
+        self.0.as_u64_pair().into()
+    }
+
+    pub fn from_halves([time, random]: [u64; 2]) -> Self {
+        Self(Uuid::from_u64_pair(time, random))
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         Uuid::try_parse(text).ok().map(Self)
     }

@@ -14,9 +14,7 @@ mod state;
 mod task;
 pub mod text;
 
-pub use caller::Caller;
-#[cfg(test)]
-pub use caller::Role;
+pub use caller::{Caller, Role};
 pub use card::{Card, Identity, Registration, Skill};
 pub use digest::Digest;
 pub use id::TaskId;

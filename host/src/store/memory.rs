@@ -116,6 +116,10 @@ impl TaskStore for MemoryStore {
         Ok(page)
     }
 
+    async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {
+        Ok(self.tasks.lock().by_id.values().filter(|task| !task.summary.state.is_final()).cloned().collect())
+    }
+
     async fn count_tasks(&self) -> Result<usize> {
         Ok(self.tasks.lock().by_id.len())
     }

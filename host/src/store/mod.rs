@@ -1,15 +1,18 @@
 //! Where tasks and remote cards are kept. Each write is atomic for one record and safe to repeat.
 
 mod memory;
+mod sqlite;
 #[cfg(test)]
 mod tests;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
 use self::memory::MemoryStore;
+use self::sqlite::{OpenError, SqliteStore};
 use crate::config::Tasks;
 use crate::model::{Caller, Record, Registration, State, Summary, TaskId};
 
@@ -18,6 +21,9 @@ pub enum StoreError {
     /// The write did not follow the stored revision, or the task had already ended.
     #[error("the task was changed by another writer")]
     Conflict,
+    /// Nothing was changed, and the same call may work later.
+    #[error("the database is unavailable: {0}")]
+    Unavailable(String),
 }
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -27,6 +33,12 @@ pub fn in_memory(settings: &Tasks) -> Arc<dyn Store> {
         Retention::new(settings, Duration::from_secs(300), 100_000),
         settings.max_size.0,
     ))
+}
+
+/// Opens or creates the database in the folder `data`.
+pub fn on_disk(data: &Path, settings: &Tasks, fsync: bool) -> Result<Arc<dyn Store>, OpenError> {
+    let retention = Retention::new(settings, Duration::from_secs(24 * 3600), 1_000_000);
+    Ok(Arc::new(SqliteStore::open(&data.join("skep.db"), retention, fsync)?))
 }
 
 pub trait Store: TaskStore + CardStore {
@@ -46,6 +58,9 @@ pub trait TaskStore: Send + Sync {
 
     /// Newest first.
     async fn list_tasks(&self, filter: Filter) -> Result<Page>;
+
+    /// Oldest first.
+    async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>>;
 
     async fn count_tasks(&self) -> Result<usize>;
 

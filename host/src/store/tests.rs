@@ -7,6 +7,12 @@ use crate::testing::{record, registration};
 
 macro_rules! on_every_store {
     ($($test:ident),* $(,)?) => {
+        mod sqlite {
+            $(#[tokio::test] async fn $test() {
+                let data = tempfile::TempDir::new().unwrap();
+                super::$test(&*super::on_disk(data.path(), &super::retention(), false).unwrap()).await
+            })*
+        }
         mod memory {
             $(#[tokio::test] async fn $test() { super::$test(&*super::in_memory(&super::retention())).await })*
         }
@@ -156,6 +162,10 @@ async fn the_sweep_takes_expired_tasks_and_leaves_live_ones(store: &dyn Store) {
         (true, false, true)
     );
     assert_eq!(store.count_tasks().await, Ok(2));
+    let queued = put(store, &record("agent", "me", State::Submitted, 1)).await;
+    let unfinished: Vec<_> =
+        store.unfinished_tasks().await.unwrap().iter().map(|task| task.summary.id).collect();
+    assert_eq!(unfinished, [waiting, queued]);
 }
 
 async fn past_the_cap_the_tasks_that_ended_first_go(store: &dyn Store) {

@@ -13,7 +13,7 @@ use crate::api::routes::Sender;
 use crate::model::now_millis;
 use crate::wire::{GATEWAY_ID, NAMESPACE};
 
-pub async fn health(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result {
+pub async fn health(State(api): State<Arc<Api>>, sender: Result<Sender>) -> Result {
     let gateway = &api.gateway;
     gateway.ready().await;
     let (code, status) = if gateway.is_stopping() {
@@ -21,11 +21,12 @@ pub async fn health(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Resu
     } else {
         (StatusCode::OK, "UP")
     };
+    let Ok(Sender(caller)) = sender else { return Ok(json(code, json!({ "status": status }))) };
     let report = json!({
         "status": status,
         "gatewayId": GATEWAY_ID,
         "namespace": NAMESPACE,
-        "taskCount": gateway.count_tasks().await?,
+        "taskCount": gateway.count_tasks(&caller).await?,
         "agentCount": gateway.agents(&caller).await.len(),
         "timestamp": now_millis(),
     });

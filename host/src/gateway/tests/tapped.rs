@@ -56,6 +56,10 @@ impl TaskStore for TappedStore {
         self.inner.list_tasks(filter).await
     }
 
+    async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {
+        self.inner.unfinished_tasks().await
+    }
+
     async fn count_tasks(&self) -> Result<usize> {
         self.inner.count_tasks().await
     }

@@ -1,0 +1,143 @@
+//! Checks JSON Web Tokens, and picks their permissions.
+
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{AlgorithmFamily, Header, Validation};
+use serde_json::Value;
+
+use super::AuthError;
+use super::jwks::{KeySet, SigningKey};
+use super::rate::Limiter;
+use crate::config::{self, SettingsError};
+use crate::model::Caller;
+
+const MAX_SUBJECT: usize = 256;
+
+pub struct Tokens {
+    pub settings: config::Jwt,
+    keys: KeySet,
+    /// One for each grant, and the last for tokens that match none.
+    limiters: Vec<Limiter>,
+}
+
+impl Tokens {
+    pub fn new(settings: config::Jwt) -> Result<Self, SettingsError> {
+        // A grant that names no rate must not lift the general one.
+        let rates = settings.grants.iter().map(|grant| grant.rate.or(settings.rate)).chain([settings.rate]);
+        Ok(Self { keys: KeySet::new(&settings)?, limiters: rates.map(Limiter::new).collect(), settings })
+    }
+
+    pub async fn identify(&self, token: &str) -> Result<Caller, AuthError> {
+        let claims = self.verify(token).await?;
+        let subject = claims["sub"].as_str().filter(|subject| (1..=MAX_SUBJECT).contains(&subject.len()));
+        let id = format!(
+            "jwt:{}",
+            subject.ok_or(AuthError::Invalid("the token's `sub` must be 1 to 256 bytes of text"))?
+        );
+        let grants = &self.settings.grants;
+        let matched = grants
+            .iter()
+            .position(|grant| grant.claim.iter().all(|(name, wanted)| has(&claims, name, wanted)));
+        let caller = matched.map_or_else(|| self.settings.caller(&id), |place| grants[place].caller(&id));
+        self.limiters[matched.unwrap_or(grants.len())].count(&caller.id)?;
+        Ok(caller)
+    }
+
+    pub async fn tend(&self) {
+        self.limiters.iter().for_each(Limiter::forget_idle);
+        self.keys.refresh_if_due().await;
+    }
+
+    async fn verify(&self, token: &str) -> Result<Value, AuthError> {
+        let header = jsonwebtoken::decode_header(token)
+            .map_err(|_| AuthError::Invalid("the token is not a signed JWT"))?;
+        // With a shared secret, anyone who can read the public keys could sign.
+        if header.alg.family() == AlgorithmFamily::Hmac {
+            return Err(AuthError::Invalid(
+                "the token's algorithm is not accepted; use RS*, PS*, ES* or EdDSA",
+            ));
+        }
+        if let Some(verdict) = self.check(token, &header, &self.keys.current()) {
+            return verdict;
+        }
+        // The issuer may have rotated its keys.
+        let keys = self.keys.refresh().await;
+        let unsigned = AuthError::Invalid("the token is not signed by any of the issuer's keys");
+        self.check(token, &header, &keys).unwrap_or(Err(if keys.is_empty() {
+            AuthError::NoSigningKeys
+        } else {
+            unsigned
+        }))
+    }
+
+    /// `None` if none of `keys` signed the token.
+    fn check(&self, token: &str, header: &Header, keys: &[SigningKey]) -> Option<Result<Value, AuthError>> {
+        let mut rules = Validation::new(header.alg);
+        rules.set_issuer(&[&self.settings.issuer]);
+        rules.set_audience(&[&self.settings.audience]);
+        rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        rules.validate_nbf = true;
+        // The leeway is for an issuer whose clock is ahead. An expiry gets none.
+        rules.reject_tokens_expiring_in_less_than = rules.leeway;
+        keys.iter().filter(|key| key.suits(header)).find_map(|key| {
+            match jsonwebtoken::decode(token, &key.key, &rules) {
+                Ok(token) => Some(Ok(token.claims)),
+                Err(error) => Some(Err(AuthError::Invalid(match error.kind() {
+                    ErrorKind::ExpiredSignature => "the token has expired",
+                    ErrorKind::ImmatureSignature => "the token is not valid yet",
+                    ErrorKind::InvalidIssuer => "the token is from another issuer",
+                    ErrorKind::InvalidAudience => "the token is for another audience",
+                    ErrorKind::MissingRequiredClaim(_)
+                    | ErrorKind::InvalidClaimFormat(_)
+                    | ErrorKind::Json(_) => {
+                        "the token needs well-formed claims `iss`, `aud`, `sub` and `exp`"
+                    }
+                    _ => return None,
+                }))),
+            }
+        })
+    }
+}
+
+/// Whether a claim is `wanted` or holds it: as an item, as a word of `scope`, or further down.
+fn has(claims: &Value, name: &str, wanted: &Value) -> bool {
+    match (claims.get(name), wanted) {
+        (Some(nested), Value::Object(wanted)) => {
+            !wanted.is_empty() && wanted.iter().all(|(name, wanted)| has(nested, name, wanted))
+        }
+        (Some(Value::Array(_)), Value::Array(all)) => {
+            !all.is_empty() && all.iter().all(|wanted| has(claims, name, wanted))
+        }
+        (Some(Value::Array(items)), _) => items.contains(wanted),
+        (Some(Value::String(words)), Value::String(word)) if matches!(name, "scope" | "scp") => {
+            words == word || words.split(' ').any(|each| each == word)
+        }
+        (claim, _) => claim == Some(wanted),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_claim_matches_whole_values_only() {
+        let claims = json!({ "groups": ["a", "b"], "scope": "read write", "team": "x y", "realm": { "roles": ["r"] }, "on": true });
+        let hits = json!([["groups", "b"], ["groups", ["b", "a"]], ["scope", "write"], ["realm", { "roles": "r" }], ["on", true]]);
+        let misses = json!([
+            ["groups", "ab"],
+            ["groups", []],
+            ["scope", "wri"],
+            ["team", "x"],
+            ["realm", {}],
+            ["on", "true"],
+            ["no", "a"]
+        ]);
+        for (cases, expected) in [(hits, true), (misses, false)] {
+            for case in cases.as_array().unwrap() {
+                assert_eq!(has(&claims, case[0].as_str().unwrap(), &case[1]), expected, "{case}");
+            }
+        }
+    }
+}

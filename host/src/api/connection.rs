@@ -1,0 +1,135 @@
+//! Speaks HTTP on one connection.
+
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::routes::Front;
+
+/// A request's line and headers together.
+const MAX_HEAD: u32 = 64 << 10;
+const MAX_HTTP2_STREAMS: u32 = 256;
+/// An HTTP/2 connection with no new request for this long is asked to close.
+const HTTP2_IDLE: Duration = Duration::from_secs(60);
+/// How long a closing connection is still read, so that a client that is still sending gets its
+/// refusal rather than a reset.
+const LINGER: Duration = Duration::from_secs(2);
+const TLS_HANDSHAKE_BYTE: u8 = 0x16;
+
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
+
+pub struct Connection {
+    pub front: Arc<Front>,
+    pub read_timeout: Duration,
+    pub stop: CancellationToken,
+}
+
+impl Connection {
+    pub async fn serve(self, stream: TcpStream) {
+        if self.front.api.tls.is_some() {
+            Box::pin(self.secure(stream)).await
+        } else {
+            self.http1(stream).await
+        }
+    }
+
+    async fn secure(&self, stream: TcpStream) {
+        let handshake = async {
+            let mut first = [0];
+            if stream.peek(&mut first).await.ok()? == 1 && first != [TLS_HANDSHAKE_BYTE] {
+                self.close(stream, &raw_refusal("400 Bad Request", "this port speaks TLS; use https://"))
+                    .await;
+                return None;
+            }
+            self.front.api.tls.as_ref()?.acceptor().accept(stream).await.ok()
+        };
+        match timeout(self.read_timeout, handshake).await {
+            Ok(Some(stream)) if stream.get_ref().1.alpn_protocol() == Some(b"h2") => self.http2(stream).await,
+            Ok(Some(stream)) => self.http1(stream).await,
+            _ => {}
+        }
+    }
+
+    async fn http1(&self, stream: impl Stream) {
+        let mut connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(self.read_timeout)
+            .max_buf_size(MAX_HEAD as usize)
+            .serve_connection(
+                TokioIo::new(stream),
+                service_fn(|request| Box::pin(self.front.handle(request))),
+            );
+        let ended = match self.stop.run_until_cancelled(&mut connection).await {
+            Some(ended) => ended,
+            None => {
+                Pin::new(&mut connection).graceful_shutdown();
+                (&mut connection).await
+            }
+        };
+        let parts = connection.into_parts();
+        // With nothing read, the connection was merely idle.
+        let stalled = ended.is_err_and(|error| error.is_timeout()) && !parts.read_buf.is_empty();
+        let last_words =
+            stalled.then(|| raw_refusal("408 Request Timeout", "the request's headers came too slowly"));
+        self.close(parts.io.into_inner(), &last_words.unwrap_or_default()).await;
+    }
+
+    async fn http2(&self, stream: impl Stream) {
+        let was_used = AtomicBool::new(false);
+        let service = service_fn(|request| {
+            was_used.store(true, Ordering::Relaxed);
+            let front = self.front.clone();
+            async move { front.handle(request).await }
+        });
+        let connection = http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .max_concurrent_streams(MAX_HTTP2_STREAMS)
+            .max_header_list_size(MAX_HEAD)
+            .keep_alive_interval(HTTP2_IDLE)
+            .serve_connection(TokioIo::new(stream), service);
+        let mut connection = pin!(connection);
+        let (mut patience, mut ever_used) = (self.read_timeout, false);
+        loop {
+            match self.stop.run_until_cancelled(timeout(patience, &mut connection)).await {
+                Some(Ok(_)) => return,
+                Some(Err(_)) if was_used.swap(false, Ordering::Relaxed) => {
+                    (patience, ever_used) = (HTTP2_IDLE, true)
+                }
+                _ => break,
+            }
+        }
+        if ever_used || was_used.load(Ordering::Relaxed) {
+            // Requests under way, such as streams, go on to their end.
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
+    }
+
+    async fn close(&self, mut stream: impl Stream, last_words: &str) {
+        let closing = async {
+            stream.write_all(last_words.as_bytes()).await?;
+            stream.shutdown().await?;
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+        };
+        // Whatever fails here, the connection is over.
+        let _ = self.stop.run_until_cancelled(timeout(LINGER, closing)).await;
+    }
+}
+
+/// For refusals that come before hyper has a request to answer.
+pub fn raw_refusal(status: &str, text: &str) -> String {
+    let body = serde_json::json!({ "error": text }).to_string();
+    let headers = "content-type: application/json\r\nconnection: close\r\nretry-after: 1";
+    format!("HTTP/1.1 {status}\r\n{headers}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+}

@@ -1,0 +1,143 @@
+//! The `[auth]` tables of `skep.toml`.
+
+use std::collections::{BTreeMap, HashSet};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, de::Error};
+use wildmatch::WildMatch;
+
+use super::gateway::WebUrl;
+use crate::model::{Caller, Digest, Role};
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Auth {
+    pub keys: Vec<Key>,
+    pub jwt: Option<Jwt>,
+}
+
+/// Declares a table that has the permission keys beside its own. serde's `flatten` would lose the
+/// check for unknown keys, and the line numbers.
+macro_rules! with_permissions {
+    ($(#[$doc:meta])* $name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Deserialize, PartialEq)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$attribute])* pub $field: $type,)*
+            #[serde(default)]
+            role: Role,
+            agents: Option<Vec<String>>,
+            #[serde(default)]
+            deploy: bool,
+            #[serde(default)]
+            publish: Vec<String>,
+            #[serde(default)]
+            subscribe: Vec<String>,
+            pub rate: Option<Rate>,
+        }
+
+        impl $name {
+            pub fn caller(&self, id: &str) -> Caller {
+                let agents = match &self.agents {
+                    Some(patterns) => patterns.iter().map(|pattern| WildMatch::new(pattern)).collect(),
+                    // Serving or owning an agent shows other callers' work, so it takes naming it.
+                    None if self.role == Role::Worker || self.deploy => Vec::new(),
+                    None => vec![WildMatch::new("*")],
+                };
+                Caller { id: id.into(), role: self.role, agents, deploy: self.deploy }
+            }
+        }
+    };
+}
+
+with_permissions!(Key {
+    name: String,
+    #[serde(deserialize_with = "digest")]
+    sha256: Digest,
+});
+
+with_permissions!(Jwt {
+    issuer: String,
+    audience: String,
+    jwks_url: Option<WebUrl>,
+    jwks_file: Option<PathBuf>,
+    #[serde(default)]
+    grants: Vec<Grant>,
+});
+
+with_permissions!(
+    /// Permissions for the tokens that have all these claims.
+    Grant {
+        claim: BTreeMap<String, serde_json::Value>,
+    }
+);
+
+impl Auth {
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.jwt.is_none()
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        let (mut names, mut hashes) = (HashSet::new(), HashSet::new());
+        for Key { name, sha256, .. } in &self.keys {
+            check_key_name(name)?;
+            if !names.insert(name) || !hashes.insert(sha256) {
+                return Err(format!(
+                    "the key {name} has the same `name` or `sha256` as an earlier one; each needs its own"
+                ));
+            }
+        }
+        match &self.jwt {
+            Some(jwt) if jwt.jwks_url.is_some() == jwt.jwks_file.is_some() => {
+                Err("[auth.jwt] needs exactly one of `jwks_url` and `jwks_file`".into())
+            }
+            Some(jwt) if jwt.grants.iter().any(|grant| grant.claim.is_empty()) => {
+                Err("a grant's `claim` can't be empty; permissions for every token go in [auth.jwt]".into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn check_key_name(name: &str) -> Result<(), String> {
+    if name.trim().is_empty() || name.len() > 128 || name.contains(char::is_control) {
+        return Err("a key's name must be 1 to 128 bytes of text on one line".into());
+    }
+    Ok(())
+}
+
+fn digest<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Digest, D::Error> {
+    // The value is not quoted: it may be the key itself.
+    let advice =
+        "`sha256` must be the key's SHA-256 in 64 hex digits, not the key; `skep key create` writes it";
+    Digest::from_hex(String::deserialize(deserializer)?.trim()).ok_or_else(|| D::Error::custom(advice))
+}
+
+/// Requests in a period: `"100/s"`, `"600/min"` or `"5/10s"`. All may come at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rate {
+    pub count: NonZeroU32,
+    pub period: Duration,
+}
+
+impl<'de> Deserialize<'de> for Rate {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        let read = || {
+            let (count, period) = value.as_str()?.split_once('/')?;
+            let period = period.trim().to_lowercase();
+            let period = humantime::parse_duration(&period)
+                .or_else(|_| humantime::parse_duration(&format!("1{period}")));
+            let rate = Self { count: count.trim().parse().ok()?, period: period.ok()? };
+            Some(rate).filter(|rate| {
+                rate.period / rate.count.get() > Duration::ZERO && rate.period.as_secs() <= 366 * 86_400
+            })
+        };
+        read().ok_or_else(|| {
+            D::Error::custom(format!("{value} is not a rate; write one like \"100/s\" or \"600/min\""))
+        })
+    }
+}

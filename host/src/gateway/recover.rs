@@ -1,0 +1,56 @@
+//! Takes over the tasks that an earlier process left unfinished.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::commit::Storing;
+use super::driver::Driver;
+use super::{Gateway, Result};
+use crate::model::State;
+
+impl Gateway {
+    /// Returns once the tasks are live, so call it before serving. Each goes on when its agent has
+    /// loaded, since that agent's settings decide how.
+    pub async fn recover(self: &Arc<Self>) -> Result<()> {
+        let mut by_agent: HashMap<Arc<str>, Vec<Driver>> = HashMap::new();
+        let unfinished = self.store.unfinished_tasks().await?;
+        if !unfinished.is_empty() {
+            tracing::info!("recovering {} unfinished tasks", unfinished.len());
+        }
+        for record in unfinished {
+            let agent = record.summary.agent.clone();
+            let ticket = self.scheduler.readmit(&agent, record.size());
+            let (gateway, task, limits) = (self.clone(), self.track(record), Default::default());
+            let driver = Driver {
+                gateway,
+                task,
+                ticket,
+                agent: agent.clone(),
+                limits,
+                storing: Storing::Now,
+                idempotent: false,
+            };
+            by_agent.entry(agent).or_default().push(driver);
+        }
+        for (name, drivers) in by_agent {
+            tokio::spawn(self.clone().resume(name, drivers));
+        }
+        Ok(())
+    }
+
+    async fn resume(self: Arc<Self>, name: Arc<str>, drivers: Vec<Driver>) {
+        self.directory.first_load(&name).await;
+        let agent = self.directory.named(&name);
+        for mut driver in drivers {
+            let record = driver.task.record();
+            if let Some(agent) = &agent {
+                driver.follow(agent.settings());
+                // Queued here rather than by each driver, so that the oldest runs first.
+                if record.summary.state != State::InputRequired {
+                    driver.ticket.requeue(agent.program().map(Arc::as_ref), record.size());
+                }
+            }
+            tokio::spawn(driver.drive());
+        }
+    }
+}

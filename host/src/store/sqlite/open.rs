@@ -1,0 +1,168 @@
+//! Opens the database, and migrates it. One that can't be used is refused before any write.
+
+use std::fmt::Display;
+use std::fs::{DirBuilder, File, TryLockError};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+/// Entry N takes a database from version N to N + 1. A released entry never changes.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+
+/// "skep", in the file's header.
+const APPLICATION_ID: i32 = 0x736b_6570;
+
+/// A database up to this size is read whole at start. A larger one is only probed, so that starting
+/// takes the same time however many tasks are stored.
+const CHECKED_WHOLE: u64 = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: can't open the database: {problem}\n  {advice}", path.display())]
+pub struct OpenError {
+    path: PathBuf,
+    problem: String,
+    advice: &'static str,
+}
+
+impl OpenError {
+    fn new(path: &Path, problem: impl Display, advice: &'static str) -> Self {
+        Self { path: path.to_owned(), problem: problem.to_string(), advice }
+    }
+
+    pub(super) fn unusable(path: &Path, error: impl Display) -> Self {
+        Self::new(
+            path,
+            error,
+            "Check that its folder is writable and has room, or choose another with --data.",
+        )
+    }
+
+    fn damaged(path: &Path, how: impl Display) -> Self {
+        let advice =
+            "It was left untouched. Restore a backup, or move it and its -wal file away to start empty.";
+        Self::new(path, format_args!("it is damaged: {how}"), advice)
+    }
+
+    fn from_sqlite(path: &Path, error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) | None => {
+                Self::damaged(path, error)
+            }
+            Some(_) => Self::unusable(path, error),
+        }
+    }
+}
+
+/// Returns the connection for writing, and the lock that keeps other gateways out.
+pub fn open(path: &Path, fsync: bool) -> Result<(Connection, File), OpenError> {
+    let lock = lock(path)?;
+    let version = examine(path)?;
+    // SQLite gives its other files the mode of this one.
+    if !path.exists() {
+        create_private(path).map_err(|error| OpenError::unusable(path, error))?;
+    }
+    let connection = prepare(path, version, fsync).map_err(|error| OpenError::from_sqlite(path, error))?;
+    Ok((connection, lock))
+}
+
+fn create_private(path: &Path) -> std::io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+    File::options().create(true).append(true).mode(0o600).open(path)
+}
+
+fn lock(path: &Path) -> Result<File, OpenError> {
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let file =
+        create_private(&real.with_extension("lock")).map_err(|error| OpenError::unusable(path, error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(OpenError::new(
+            path,
+            "it is in use by another skep",
+            "Stop that one, or give this one its own folder with --data.",
+        )),
+        Err(TryLockError::Error(error)) => Err(OpenError::unusable(path, error)),
+    }
+}
+
+/// Returns the schema's version, through a connection that can't change the file.
+fn examine(path: &Path) -> Result<usize, OpenError> {
+    let length = |path: &Path| path.metadata().map_or(0, |file| file.len());
+    let (size, log_size) = (length(path), length(&path.with_extension("db-wal")));
+    if size == 0 {
+        return if log_size == 0 {
+            Ok(0)
+        } else {
+            Err(OpenError::damaged(path, "only its -wal file is left"))
+        };
+    }
+    let failed = |error| OpenError::from_sqlite(path, error);
+    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(failed)?;
+    let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) \
+                  FROM pragma_application_id, pragma_user_version";
+    let header = db.query_row(header, [], |row| <(i32, i64, i64)>::try_from(row)).map_err(failed)?;
+    let version = match header {
+        // Its first migration was cut short.
+        (0, 0, 0) => return Ok(0),
+        (APPLICATION_ID, version, _) => usize::try_from(version).unwrap_or(usize::MAX),
+        _ => {
+            return Err(OpenError::new(
+                path,
+                "it belongs to another program",
+                "Choose another folder with --data.",
+            ));
+        }
+    };
+    if version > MIGRATIONS.len() {
+        let problem =
+            format!("a newer skep wrote it (version {version}; this one knows up to {})", MIGRATIONS.len());
+        return Err(OpenError::new(
+            path,
+            problem,
+            "It was left untouched. Upgrade skep, or restore an older backup.",
+        ));
+    }
+    match check(&db, size <= CHECKED_WHOLE).map_err(failed)? {
+        Some(fault) => Err(OpenError::damaged(path, crate::model::text::printable(&fault))),
+        None => Ok(version),
+    }
+}
+
+/// Returns what is wrong, if anything.
+fn check(db: &Connection, whole: bool) -> rusqlite::Result<Option<String>> {
+    let ends = "SELECT (SELECT min(seq) FROM tasks), (SELECT max(seq) FROM tasks), \
+                (SELECT min(updated_at) FROM tasks WHERE state >= 3), (SELECT count(*) FROM cards) FROM totals";
+    db.query_row(ends, [], |_| Ok(()))?;
+    if !whole {
+        return Ok(None);
+    }
+    let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    Ok((verdict != "ok").then_some(verdict))
+}
+
+fn prepare(path: &Path, version: usize, fsync: bool) -> rusqlite::Result<Connection> {
+    let mut db = Connection::open(path)?;
+    db.pragma_update(None, "journal_mode", "WAL")?;
+    // NORMAL survives any crash of the process. FULL also survives one of the machine.
+    db.pragma_update(None, "synchronous", if fsync { "FULL" } else { "NORMAL" })?;
+    db.pragma_update(None, "fullfsync", fsync)?;
+    db.pragma_update(None, "wal_autocheckpoint", 8000)?;
+    db.pragma_update(None, "journal_size_limit", 64 << 20)?;
+    db.pragma_update(None, "temp_store", "MEMORY")?;
+    db.set_prepared_statement_cache_capacity(32);
+    migrate(&mut db, MIGRATIONS, version)?;
+    Ok(db)
+}
+
+/// Each step is one transaction, so a crash leaves the database at one version or the next.
+pub(super) fn migrate(db: &mut Connection, migrations: &[&str], from: usize) -> rusqlite::Result<()> {
+    for (version, migration) in (1..).zip(migrations).skip(from) {
+        let step = db.transaction()?;
+        step.execute_batch(migration)?;
+        step.pragma_update(None, "application_id", APPLICATION_ID)?;
+        step.pragma_update(None, "user_version", version)?;
+        step.commit()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! The `tasks` table.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{OptionalExtension, Row, params};
+
+use super::writer::Batch;
+use super::{SqliteStore, from_json, list, to_json};
+use crate::model::{Record, State, Summary, TaskId};
+use crate::store::{Filter, Page, Result, Retention, TaskStore, follows};
+
+/// Tasks deleted in one commit, so that a sweep never keeps a write waiting long.
+const SWEEP_BATCH: i64 = 500;
+
+macro_rules! select {
+    (summary $rest:literal) => {
+        concat!("SELECT seq, salt, state, agent, caller, created_at, updated_at, context_id, parent_id, failure", $rest)
+    };
+    (record $rest:literal) => {
+        concat!(select!(summary ", revision, work"), $rest)
+    };
+}
+
+pub const SUMMARY_BY_SEQ: &str = select!(summary " FROM tasks WHERE seq = ?");
+
+/// By their stored codes.
+const STATES: [State; 7] = [
+    State::Submitted,
+    State::Working,
+    State::InputRequired,
+    State::Completed,
+    State::Failed,
+    State::Rejected,
+    State::Cancelled,
+];
+
+pub fn code(state: State) -> i64 {
+    STATES.iter().take_while(|earlier| **earlier != state).count() as i64
+}
+
+impl FromSql for State {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let code = value.as_i64()?;
+        usize::try_from(code)
+            .ok()
+            .and_then(|code| STATES.get(code).copied())
+            .ok_or(FromSqlError::OutOfRange(code))
+    }
+}
+
+fn key_of(id: TaskId) -> [i64; 2] {
+    id.halves().map(u64::cast_signed)
+}
+
+pub fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
+    Ok(Summary {
+        id: TaskId::from_halves([row.get(0)?, row.get(1)?].map(i64::cast_unsigned)),
+        state: row.get(2)?,
+        agent: row.get(3)?,
+        caller: row.get(4)?,
+        created_at: row.get::<_, i64>(5)?.cast_unsigned(),
+        updated_at: row.get::<_, i64>(6)?.cast_unsigned(),
+        context_id: row.get(7)?,
+        parent_id: row.get(8)?,
+        failure: from_json(row, 9)?,
+    })
+}
+
+fn record(row: &Row<'_>) -> rusqlite::Result<Arc<Record>> {
+    Ok(Arc::new(Record { summary: summary(row)?, revision: row.get(10)?, work: from_json(row, 11)? }))
+}
+
+/// The inner error is a conflict, which leaves the rest of the batch alone.
+fn put(
+    batch: &mut Batch<'_>,
+    record: &Record,
+    failure: Option<&str>,
+    work: &str,
+) -> rusqlite::Result<Result<()>> {
+    let (task, [seq, salt], revision) = (&record.summary, key_of(record.summary.id), record.revision);
+    let (created_at, updated_at) = (task.created_at.cast_signed(), task.updated_at.cast_signed());
+    let state = code(task.state);
+    let changed = if revision == 1 {
+        let insert = "INSERT OR IGNORE INTO tasks (seq, salt, revision, state, agent, caller, created_at, updated_at, \
+                      context_id, parent_id, idempotency_key, failure, work) VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let Summary { agent, caller, context_id, parent_id, .. } = task;
+        let key = record.idempotency_key();
+        let values = params![
+            seq, salt, state, agent, caller, created_at, updated_at, context_id, parent_id, key, failure,
+            work
+        ];
+        batch.db.prepare_cached(insert)?.execute(values)?
+    } else {
+        let update = "UPDATE tasks SET revision = ?3, state = ?4, updated_at = ?5, failure = ?6, work = ?7 \
+                      WHERE seq = ?1 AND salt = ?2 AND revision = ?3 - 1 AND state < 3";
+        batch
+            .db
+            .prepare_cached(update)?
+            .execute(params![seq, salt, revision, state, updated_at, failure, work])?
+    };
+    if changed == 1 {
+        batch.tasks += i64::from(revision == 1);
+        batch.finished += i64::from(task.state.is_final());
+        return Ok(Ok(()));
+    }
+    let mut current =
+        batch.db.prepare_cached("SELECT revision, state FROM tasks WHERE seq = ? AND salt = ?")?;
+    let current = current.query_row([seq, salt], |row| row.try_into()).optional()?;
+    Ok(if follows(current, revision) == Ok(false) { Ok(()) } else { Err(crate::store::StoreError::Conflict) })
+}
+
+/// Returns how many it deleted.
+fn delete_some(batch: &mut Batch<'_>, retention: Retention, now: u64) -> rusqlite::Result<i64> {
+    let finished: i64 =
+        batch.db.prepare_cached("SELECT finished FROM totals")?.query_row([], |row| row.get(0))?;
+    let (ended_by, count) = match finished + batch.finished - retention.max_finished as i64 {
+        excess @ 1.. => (i64::MAX, excess.min(SWEEP_BATCH)),
+        _ => (retention.cutoff(now).cast_signed(), SWEEP_BATCH),
+    };
+    let delete = "DELETE FROM tasks WHERE seq IN (SELECT seq FROM tasks INDEXED BY tasks_by_end \
+                  WHERE state >= 3 AND updated_at <= ? ORDER BY updated_at LIMIT ?)";
+    let deleted = batch.db.prepare_cached(delete)?.execute([ended_by, count])? as i64;
+    batch.tasks -= deleted;
+    batch.finished -= deleted;
+    Ok(deleted)
+}
+
+#[async_trait]
+impl TaskStore for SqliteStore {
+    async fn put_task(&self, record: Arc<Record>) -> Result<()> {
+        // Encoded here, to keep the one writer free for writing.
+        let (failure, work) =
+            (record.summary.failure.as_ref().map(to_json).transpose()?, to_json(&record.work)?);
+        self.writer.write(move |batch| put(batch, &record, failure.as_deref(), &work)).await?
+    }
+
+    async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
+        let query = select!(record " FROM tasks WHERE seq = ? AND salt = ?");
+        self.readers.read(move |db| db.prepare_cached(query)?.query_row(key_of(id), record).optional()).await
+    }
+
+    async fn task_by_key(&self, caller: &Arc<str>, key: &str) -> Result<Option<Arc<Record>>> {
+        let query =
+            select!(record " FROM tasks INDEXED BY tasks_by_key WHERE caller = ? AND idempotency_key = ?");
+        let wanted = (caller.clone(), key.to_owned());
+        self.readers.read(move |db| db.prepare_cached(query)?.query_row(wanted, record).optional()).await
+    }
+
+    async fn list_tasks(&self, filter: Filter) -> Result<Page> {
+        self.readers.read(move |db| list::page(db, &filter)).await
+    }
+
+    async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {
+        let query = select!(record " FROM tasks INDEXED BY tasks_by_state WHERE state != 3 AND state < 3");
+        let mut tasks: Vec<_> =
+            self.readers.read(move |db| db.prepare(query)?.query_map([], record)?.collect()).await?;
+        tasks.sort_by_key(|task| task.summary.id);
+        Ok(tasks)
+    }
+
+    async fn count_tasks(&self) -> Result<usize> {
+        let count = self
+            .readers
+            .read(|db| db.prepare_cached("SELECT tasks FROM totals")?.query_row([], |row| row.get(0)));
+        count.await.map(|count: i64| count as usize)
+    }
+
+    async fn sweep(&self, now: u64) -> Result<()> {
+        let retention = self.retention;
+        let mut trimmed_to_cap = false;
+        loop {
+            match self.writer.write(move |batch| delete_some(batch, retention, now)).await? {
+                SWEEP_BATCH => {}
+                // A short batch may only have reached the cap, with expired tasks still to go.
+                1.. if !trimmed_to_cap => trimmed_to_cap = true,
+                _ => return Ok(()),
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What each role may do, and whose tasks each caller sees.
+
+use std::collections::BTreeSet;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::harness::{Client, Home, Reply, Server, key_entry};
+
+async fn gateway() -> Server {
+    let keys = [
+        key_entry("owner", ""),
+        key_entry("other", ""),
+        key_entry("narrow", "agents = ['ech*']"),
+        key_entry("team", "agents = ['fixture']\ndeploy = true"),
+        key_entry("worker", "role = 'worker'\nagents = ['pager']"),
+        key_entry("idle", "role = 'worker'"),
+        key_entry("admin", "role = 'admin'"),
+    ];
+    Home::with_fixture("").file("skep.toml", keys.concat()).serve().await
+}
+
+fn key(server: &Server, name: &str) -> Client {
+    if name == "nobody" { (*server).clone() } else { server.bearing(&format!("{name}-secret")) }
+}
+
+const CARD: &str = "/a2a/cards/card/{org}/{unit}/{agent}";
+
+/// `owner` owns the task in each path, `team` deploys its agent, and `worker` serves the card's.
+const WHO: [&str; 9] = ["nobody", "wrong", "owner", "other", "narrow", "team", "worker", "idle", "admin"];
+
+#[rustfmt::skip]
+const ROWS: &[(Method, &str, [u16; 9])] = &[
+    (Method::POST,   "/a2a/tasks",             [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::GET,    "/a2a/tasks",             [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/a2a/tasks/{id}",        [401, 401, 200, 404, 404, 200, 404, 404, 200]),
+    (Method::DELETE, "/a2a/tasks/{id}",        [401, 401, 200, 404, 404, 403, 404, 404, 200]),
+    (Method::GET,    "/a2a/tasks/{id}/wait",   [401, 401, 200, 404, 404, 200, 404, 404, 200]),
+    (Method::GET,    "/a2a/tasks/{id}/stream", [401, 401, 200, 404, 404, 200, 404, 404, 200]),
+    (Method::GET,    "/a2a/agents",            [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/a2a/cards/list",        [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::POST,   CARD,                     [401, 401, 403, 403, 403, 403, 204, 403, 204]),
+    (Method::GET,    CARD,                     [401, 401, 200, 200, 404, 404, 200, 404, 200]),
+    (Method::DELETE, CARD,                     [401, 401, 403, 403, 403, 403, 204, 403, 204]),
+    (Method::POST,   "/a2a/heartbeat",         [401, 401, 403, 403, 403, 403, 200, 403, 200]),
+    (Method::GET,    "/a2a/health",            [200, 200, 200, 200, 200, 200, 200, 200, 200]),
+];
+
+#[test]
+fn every_route_has_a_row() {
+    let served: BTreeSet<_> =
+        skep::routes().iter().map(|(method, path)| format!("{method} {path}")).collect();
+    assert_eq!(served, ROWS.iter().map(|(method, path, _)| format!("{method} {path}")).collect());
+}
+
+#[tokio::test]
+async fn every_route_answers_every_role_as_its_row_says() {
+    let server = gateway().await;
+    // One body that suits every route that takes one.
+    let body = json!({ "targetAgent": "fixture", "message": "echo", "name": "Pager", "orgId": "o", "unitId": "u", "agentId": "pager" });
+    for (method, route, statuses) in ROWS {
+        for (who, status) in WHO.into_iter().zip(statuses) {
+            let id = key(&server, "owner").call("fixture", "ask").await.string("taskId");
+            assert_eq!(
+                key(&server, "admin").post("/a2a/cards/card/o/u/pager", body.clone()).await.status,
+                204
+            );
+            let path = route.replace("{id}", &id).replace("{org}/{unit}/{agent}", "o/u/pager");
+            let reply = Reply::of(key(&server, who).request(method.clone(), &path).json(&body)).await;
+            assert_eq!(reply.status, *status, "{who}: {method} {route}: {}", reply.text);
+            assert_eq!(reply.headers.contains_key("www-authenticate"), *status == 401);
+        }
+    }
+    assert_eq!(server.get("/no/such/route").await.status, 401);
+}
+
+#[tokio::test]
+async fn lists_and_health_show_only_what_is_the_callers() {
+    let server = gateway().await;
+    key(&server, "owner").call("fixture", "echo").await;
+    key(&server, "owner").call("echo", "").await;
+    key(&server, "narrow").call("echo", "").await;
+    for (who, tasks, agents) in
+        [("owner", 2, 2), ("other", 0, 2), ("narrow", 1, 1), ("team", 1, 1), ("idle", 0, 0), ("admin", 3, 2)]
+    {
+        let client = key(&server, who);
+        let (page, health) = (client.get("/a2a/tasks").await, client.get("/a2a/health").await);
+        let listed = client.get("/a2a/agents").await.json.as_array().unwrap().len();
+        assert_eq!(
+            json!([page["count"], page["total"], health["taskCount"], listed, health["agentCount"]]),
+            json!([tasks, tasks, tasks, agents, agents]),
+            "{who}"
+        );
+    }
+    assert_eq!(server.get("/a2a/health").await.json, json!({ "status": "UP" }));
+}
+
+#[tokio::test]
+async fn a_refusal_does_not_tell_which_agents_exist() {
+    let server = gateway().await;
+    let narrow = key(&server, "narrow");
+    for target in ["fixture", "fixtur", "default/default/fixture"] {
+        narrow.call(target, "").await.assert_refused(403, &format!("key:narrow may not call \"{target}\""));
+    }
+    narrow.call("ech-fixture", "").await.assert_refused(400, "did you mean \"echo\"?");
+    assert_eq!(narrow.call("default/default/echo", "by id").await.data(), "by id");
+}
+
+#[tokio::test]
+async fn callers_share_no_task_context_parent_or_idempotency_key() {
+    let server = gateway().await;
+    let (owner, other) = (key(&server, "owner"), key(&server, "other"));
+    let id = owner.call("fixture", "ask").await.string("taskId");
+    other.answer(&id, "hijack").await.assert_refused(404, "no such task");
+    key(&server, "team").answer(&id, "hijack").await.assert_refused(403, "own caller");
+
+    let body =
+        json!({ "targetAgent": "fixture", "message": "task", "contextId": "chat", "parentTaskId": id });
+    let seen_by_agent = async |client: Client| -> Value {
+        serde_json::from_str(
+            &client.with("Idempotency-Key", "same").post("/a2a/tasks", body.clone()).await.data(),
+        )
+        .unwrap()
+    };
+    let (owners, others) = (seen_by_agent(owner).await, seen_by_agent(other).await);
+    assert_ne!(owners["contextId"], others["contextId"]);
+    assert_eq!(owners["extra"], json!({ "caller": "key:owner", "parentTaskId": id }));
+    assert_eq!(others["extra"], json!({ "caller": "key:other" }));
+}
+
+#[tokio::test]
+async fn with_auth_any_host_will_do_but_not_any_origin() {
+    let settings = format!("cors_origins = ['https://app.example.com']\n{}", key_entry("owner", ""));
+    let server = Home::new().file("skep.toml", settings).serve().await;
+    let owner = key(&server, "owner");
+    assert_eq!(owner.with("Host", "skep.internal").get("/a2a/agents").await.status, 200);
+    assert_eq!(owner.with("Origin", "https://evil.example.org").get("/a2a/agents").await.status, 403);
+    let page = server.with("Origin", "https://app.example.com");
+    assert_eq!(Reply::of(page.request(Method::OPTIONS, "/a2a/tasks")).await.status, 200);
+    let refused = page.get("/a2a/tasks").await;
+    assert!(refused.status == 401 && refused.headers.contains_key("access-control-allow-origin"));
+}
