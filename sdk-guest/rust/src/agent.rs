@@ -68,6 +68,7 @@ macro_rules! __handler {
 }
 
 type Handler = fn(Task) -> Result<Vec<Part>>;
+pub(crate) type Run = fn(&Task, &Arguments) -> Result<Vec<Part>>;
 
 /// An agent, as [`agent!`] defines it.
 #[derive(Clone, Copy)]
@@ -89,7 +90,7 @@ pub struct SkillDefinition {
     pub parameters: &'static [&'static str],
     pub input_schema: fn() -> String,
     pub output_schema: fn() -> Option<String>,
-    pub run: fn(&Task, &Arguments) -> Result<Vec<Part>>,
+    pub run: Run,
 }
 
 #[doc(hidden)]

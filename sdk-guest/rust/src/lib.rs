@@ -49,6 +49,7 @@ mod task;
 mod wasm_host;
 
 pub mod config;
+pub mod fs;
 pub mod http;
 pub mod llm;
 pub mod mesh;
@@ -63,7 +64,7 @@ pub use skep_agent_macros::skill;
 pub use crate::agent::Agent;
 pub use crate::bindings::types::{AgentCard, Content, Message, Part, Role, Skill, Task};
 pub use crate::error::{HostError, Result, Stop};
-pub use crate::system::{now, random_bytes, sleep};
+pub use crate::system::{now, random, random_bytes, sleep};
 
 #[cfg(not(target_arch = "wasm32"))]
 use crate::testing::imports as host;
@@ -74,6 +75,7 @@ use crate::wasm_host as host;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::agent::{SkillDefinition, define};
+    pub use crate::llm::tool::tool;
     pub use crate::schema::InputSchema;
 
     pub mod reply {

@@ -1,6 +1,7 @@
 //! Other agents and the event bus. The operator grants them with `allow.agents` and `allow.publish`.
 
 pub use crate::bindings::mesh::Peer;
+use crate::llm::Tool;
 use crate::{HostError, Part, host};
 
 /// A running child task. It is cancelled when the turn that started it ends.
@@ -25,6 +26,12 @@ impl Child {
 /// The agents that this one may call.
 pub fn peers() -> Vec<Peer> {
     host::mesh::peers()
+}
+
+/// Every skill of every peer, as tools for [`Chat::tools`](crate::llm::Chat::tools). A peer without
+/// skills is one tool that takes a message.
+pub fn tools() -> Vec<Tool> {
+    peers().into_iter().flat_map(Tool::of_peer).collect()
 }
 
 /// Starts a task on another agent. Children run side by side.

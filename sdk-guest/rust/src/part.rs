@@ -35,6 +35,17 @@ impl Part {
         Self { name: Some(name.into()), ..self }
     }
 
+    /// Sets the part's metadata, which is an object.
+    #[must_use]
+    pub fn with_extra(self, extra: &Value) -> Self {
+        Self { extra: Some(extra.to_string()), ..self }
+    }
+
+    /// One field of the part's metadata, or `Value::Null`.
+    pub fn extra(&self, key: &str) -> Value {
+        extra_field(self.extra.as_deref(), key)
+    }
+
     /// The text of a text part.
     pub fn as_text(&self) -> Option<&str> {
         match &self.content {
@@ -85,4 +96,9 @@ impl Message {
 
 pub(crate) fn joined_text(parts: &[Part]) -> String {
     parts.iter().filter_map(Part::as_text).collect()
+}
+
+pub(crate) fn extra_field(extra: Option<&str>, key: &str) -> Value {
+    let extra = extra.and_then(|json| serde_json::from_str::<Value>(json).ok());
+    extra.and_then(|mut extra| extra.get_mut(key).map(Value::take)).unwrap_or_default()
 }

@@ -17,15 +17,28 @@ pub fn set(key: &str, value: impl AsRef<[u8]>) -> Result<(), HostError> {
 
 /// The value stored under `key` as JSON.
 pub fn get_json<T: DeserializeOwned>(key: &str) -> Result<Option<T>, HostError> {
-    let value = get(key)?.map(|json| serde_json::from_slice(&json)).transpose();
-    value.map_err(|error| HostError::Failed(format!("the state `{key}` can't be read: {error}")))
+    decode(key, get(key)?.as_deref())
 }
 
 /// Stores a value under `key` as JSON.
 pub fn set_json(key: &str, value: &impl Serialize) -> Result<(), HostError> {
-    let json = serde_json::to_vec(value)
-        .map_err(|error| HostError::Failed(format!("the state `{key}` can't be written: {error}")))?;
-    set(key, json)
+    set(key, encode(key, value)?)
+}
+
+/// Changes the JSON value under `key`, which starts as its default, and returns what `change` does.
+/// If another task changes it meanwhile, `change` runs again on the newer value.
+pub fn update_json<T, R>(key: &str, mut change: impl FnMut(&mut T) -> R) -> Result<R, HostError>
+where
+    T: Default + Serialize + DeserializeOwned,
+{
+    loop {
+        let stored = get(key)?;
+        let mut value = decode(key, stored.as_deref())?.unwrap_or_default();
+        let result = change(&mut value);
+        if swap(key, stored.as_deref(), encode(key, &value)?)? {
+            return Ok(result);
+        }
+    }
 }
 
 /// Removes `key`, if it is there.
@@ -42,4 +55,14 @@ pub fn keys(prefix: &str) -> Result<Vec<String>, HostError> {
 /// so this is the way to change a value that they share.
 pub fn swap(key: &str, expected: Option<&[u8]>, value: impl AsRef<[u8]>) -> Result<bool, HostError> {
     host::state::swap(key, expected, value.as_ref())
+}
+
+fn decode<T: DeserializeOwned>(key: &str, stored: Option<&[u8]>) -> Result<Option<T>, HostError> {
+    let value = stored.map(serde_json::from_slice).transpose();
+    value.map_err(|error| HostError::Failed(format!("the state `{key}` can't be read: {error}")))
+}
+
+fn encode(key: &str, value: &impl Serialize) -> Result<Vec<u8>, HostError> {
+    serde_json::to_vec(value)
+        .map_err(|error| HostError::Failed(format!("the state `{key}` can't be written: {error}")))
 }

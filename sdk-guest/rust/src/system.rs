@@ -14,6 +14,12 @@ pub fn now() -> SystemTime {
     SystemTime::UNIX_EPOCH + host::system::since_epoch()
 }
 
+/// A random number that is at least 0 and less than 1.
+pub fn random() -> f64 {
+    let bits = host::system::get_random_u64() >> (u64::BITS - f64::MANTISSA_DIGITS);
+    bits as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64
+}
+
 /// Returns `length` cryptographically secure random bytes.
 pub fn random_bytes(length: usize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(length);

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use crate::arguments::Arguments;
-use crate::part::joined_text;
+use crate::part::{extra_field, joined_text};
 use crate::{Part, Result, Role, Task, Value};
 
 impl Task {
@@ -31,16 +31,17 @@ impl Task {
 
     /// Who sent the task, such as `key:ci` or `anonymous`.
     pub fn caller(&self) -> Option<String> {
-        self.extra_field("caller").as_str().map(str::to_owned)
+        self.extra("caller").as_str().map(str::to_owned)
     }
 
     /// The metadata that the caller attached, or `Value::Null`.
     pub fn metadata(&self) -> Value {
-        self.extra_field("metadata")
+        self.extra("metadata")
     }
 
-    fn extra_field(&self, key: &str) -> Value {
-        let extra = self.extra.as_deref().and_then(|json| serde_json::from_str::<Value>(json).ok());
-        extra.and_then(|mut extra| extra.get_mut(key).map(Value::take)).unwrap_or_default()
+    /// One field of what else is known about the task, or `Value::Null`: `caller`, `messageId`,
+    /// `metadata`, `parentTaskId`, `topic`, `seq`, `event`, `inputResponses` or `clientCapabilities`.
+    pub fn extra(&self, key: &str) -> Value {
+        extra_field(self.extra.as_deref(), key)
     }
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 use skep_agent::http::{self, Response};
 use skep_agent::output::{self, Level};
 use skep_agent::testing::Host;
-use skep_agent::{Part, Result, Stop, Value, agent, json, llm, mesh, now, random_bytes, skill, sleep, state};
+use skep_agent::{
+    Part, Result, Stop, Value, agent, json, llm, mesh, now, random, random_bytes, skill, sleep, state,
+};
 
 #[skill]
 fn visit() -> Result<u32> {
@@ -62,6 +64,19 @@ fn swap_changes_only_the_expected_value() -> Result<()> {
     assert!(!state::swap("a/1", None, "second")?);
     assert!(state::swap("a/1", Some(b"first"), "third")?);
     assert_eq!(state::get("a/1")?, Some(b"third".to_vec()));
+    Ok(())
+}
+
+#[test]
+fn an_update_that_lost_a_race_runs_again() -> Result<()> {
+    let seen = state::update_json("list", |list: &mut Vec<u8>| {
+        if list.is_empty() {
+            state::set("list", "[1]").unwrap();
+        }
+        list.push(2);
+        list.len()
+    })?;
+    assert_eq!((seen, state::get_json("list")?), (2, Some([1, 2])));
     Ok(())
 }
 
@@ -133,4 +148,19 @@ fn sleep_moves_the_clock_without_waiting() {
 fn random_bytes_have_the_length_asked_for_and_differ() {
     assert_eq!(random_bytes(10_000).len(), 10_000);
     assert_ne!(random_bytes(16), random_bytes(16));
+}
+
+#[test]
+fn random_numbers_spread_from_zero_to_one() {
+    let numbers: Vec<f64> = (0..1000).map(|_| random()).collect();
+    assert!(numbers.iter().all(|number| (0.0..1.0).contains(number)));
+    assert!(numbers.iter().any(|&number| number < 0.1) && numbers.iter().any(|&number| number > 0.9));
+}
+
+#[test]
+fn extra_fields_are_read_by_name() {
+    let mut task = Host::new(&AGENT).task(Part::text("").with_extra(&json!({ "lang": "no" })));
+    task.extra = Some(json!({ "topic": "market.oslo" }).to_string());
+    assert_eq!((task.extra("topic"), task.extra("seq")), (json!("market.oslo"), Value::Null));
+    assert_eq!(task.parts[0].extra("lang"), "no");
 }

@@ -2,15 +2,16 @@
 
 use std::mem;
 
-use super::Turn;
 use super::world::World;
+use super::{Turn, files};
 use crate::http::{Request, Response};
 use crate::{Agent, AgentCard, HostError, Message, Part, Role, Stop, Task, Value};
 
 /// A fake gateway with one agent in it.
 ///
-/// Like the real one, it denies HTTP, models, peers and topics until they are set up, and keeps
-/// `state` from task to task. [`sleep`](crate::sleep) moves its clock on and returns at once.
+/// Like the real one, it denies HTTP, models, peers, topics and directories until they are set up,
+/// and keeps `state` and files from task to task. [`sleep`](crate::sleep) moves its clock on and
+/// returns at once.
 pub struct Host {
     agent: Agent,
     world: World,
@@ -67,6 +68,34 @@ impl Host {
     pub fn topic(mut self, topic: &str) -> Self {
         self.world.topics.insert(topic.to_owned());
         self
+    }
+
+    /// Grants a directory, such as `/docs`, for reading. It is kept in memory.
+    #[must_use]
+    pub fn dir(mut self, path: &str) -> Self {
+        self.world.directories.insert(files::key(path), false);
+        self
+    }
+
+    /// Grants a directory for reading and writing.
+    #[must_use]
+    pub fn writable_dir(mut self, path: &str) -> Self {
+        self.world.directories.insert(files::key(path), true);
+        self
+    }
+
+    /// Adds a file, which the agent can reach if it is in a granted directory.
+    #[must_use]
+    pub fn file(mut self, path: &str, contents: impl Into<Vec<u8>>) -> Self {
+        self.world.files.insert(files::key(path), contents.into());
+        self
+    }
+
+    /// Runs code as the agent, outside any task: to prepare its state, or to read what it wrote.
+    pub fn enter<T>(&mut self, run: impl FnOnce() -> T) -> T {
+        let result = self.world.enter(run);
+        self.world.turn = Turn::default();
+        result
     }
 
     /// Sends a message that names no skill.

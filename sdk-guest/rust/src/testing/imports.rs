@@ -109,6 +109,10 @@ pub(crate) mod mesh {
     }
 }
 
+pub(crate) mod fs {
+    pub use crate::testing::files::{Directory, granted};
+}
+
 pub(crate) mod http {
     use super::{HostError, World, denied};
     use crate::http::{Request, Response};
@@ -149,8 +153,11 @@ pub(crate) mod system {
         START + World::with(|world| world.slept)
     }
 
+    pub fn get_random_u64() -> u64 {
+        RandomState::new().hash_one(())
+    }
+
     pub fn get_random_bytes(length: u64) -> Vec<u8> {
-        let hasher = RandomState::new();
-        (0..length).map(|index| hasher.hash_one(index) as u8).collect()
+        (0..length).map(|_| get_random_u64() as u8).collect()
     }
 }

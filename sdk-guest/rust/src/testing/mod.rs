@@ -14,10 +14,13 @@
 //! assert_eq!(host.send("Ada").text(), "Hello, Ada");
 //! ```
 
+mod files;
 mod host;
 pub(crate) mod imports;
+mod replies;
 mod turn;
 mod world;
 
 pub use self::host::Host;
+pub use self::replies::{calls_tools, says};
 pub use self::turn::Turn;

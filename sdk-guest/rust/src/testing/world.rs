@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Turn;
+use super::files::Files;
 use crate::http::{Request, Response};
 use crate::{AgentCard, HostError, Part, Value};
 
@@ -17,6 +18,9 @@ type Peer = Box<dyn FnMut(Option<&str>, &[Part]) -> Reply<Vec<Part>>>;
 pub(super) struct World {
     pub config: BTreeMap<String, String>,
     pub state: BTreeMap<String, Vec<u8>>,
+    /// Whether each may be written to.
+    pub directories: BTreeMap<String, bool>,
+    pub files: Files,
     pub server: Option<Server>,
     pub models: BTreeMap<String, Model>,
     pub peers: BTreeMap<String, (AgentCard, Peer)>,

@@ -1,5 +1,7 @@
 //! Language models that the operator has configured, and lists in `allow.llm`.
 //!
+//! [`Chat`] runs a model with tools. [`chat`] and [`relay`] send one request, as it is written.
+//!
 //! ```
 //! # fn greet() -> skep_agent::Result<skep_agent::Value> {
 //! use skep_agent::{json, llm};
@@ -9,6 +11,12 @@
 //! # }
 //! ```
 
+mod chat;
+pub(crate) mod tool;
+mod toolbox;
+
+pub use self::chat::Chat;
+pub use self::tool::Tool;
 use crate::{HostError, Value, host};
 
 /// Sends a chat-completions request body and returns the reply's message, tool calls included.

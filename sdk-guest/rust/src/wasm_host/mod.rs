@@ -1,0 +1,6 @@
+//! The real host. `testing::imports` has the same shape.
+
+pub(crate) mod fs;
+pub(crate) mod system;
+
+pub(crate) use crate::bindings::skep::agent::{config, http, llm, mesh, output, state};

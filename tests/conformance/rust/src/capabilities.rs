@@ -1,0 +1,56 @@
+//! The commands whose host errors become the result.
+
+use skep_agent::llm::Chat;
+use skep_agent::{HostError, Part, Result, Stop, Task, fs, http, mesh, state, tools};
+
+use crate::{DONE, add, split};
+
+pub fn run(command: &str, rest: &str, task: &Task) -> Result<Vec<Part>> {
+    let (first, second) = split(rest);
+    let done = |()| DONE.to_owned();
+    let failed = |error: HostError| HostError::Failed(error.to_string());
+    let chat = || Chat::new(first).user(second);
+
+    let outcome = match command {
+        "set" => state::set(first, second).map(done),
+        "delete" => state::delete(rest).map(done),
+        "get" => get(rest),
+        "keys" => state::keys(rest).map(|keys| keys.join(",")),
+        "swap" => swap(first, second),
+        "peers" => Ok(mesh::peers().into_iter().map(|peer| peer.name).collect::<Vec<_>>().join(",")),
+        "call" => call_twice(first, second),
+        "publish" => mesh::publish(first, second).map(done),
+        "fetch" => fetch(first, second),
+        "chat" => chat().run(task),
+        "relay" => match chat().relay().run(task) {
+            Ok(_) => return Ok(Vec::new()),
+            error => error,
+        },
+        "tools" => chat().tools(tools![add]).run(task),
+        "read" => fs::read_to_string(rest).map_err(failed),
+        "write" => fs::write(first, second).map(done).map_err(failed),
+        unknown => return Err(Stop::reject(format!("unknown command `{unknown}`"))),
+    };
+    Ok(vec![outcome.unwrap_or_else(|error| error.to_string()).into()])
+}
+
+fn get(key: &str) -> Result<String, HostError> {
+    Ok(state::get(key)?.map_or("unset".into(), |value| String::from_utf8_lossy(&value).into()))
+}
+
+fn swap(key: &str, rest: &str) -> Result<String, HostError> {
+    let (expected, value) = split(rest);
+    Ok(state::swap(key, (expected != "-").then_some(expected.as_bytes()), value)?.to_string())
+}
+
+fn call_twice(agent: &str, text: &str) -> Result<String, HostError> {
+    let (first, second) = (mesh::start(agent, None, [text])?, mesh::start(agent, None, [text])?);
+    let joined = |parts: Vec<Part>| parts.iter().filter_map(Part::as_text).collect::<String>();
+    Ok(format!("{}+{}", joined(first.wait()?), joined(second.wait()?)))
+}
+
+fn fetch(method: &str, rest: &str) -> Result<String, HostError> {
+    let (url, body) = split(rest);
+    let response = http::Request::new(method, url).header("x-test", "1").body(body).send()?;
+    Ok(format!("{} {}", response.status, response.text()))
+}
