@@ -1,0 +1,11 @@
+export { agent } from "./agent.js";
+export { config } from "./config.js";
+export { HostError, Stop } from "./errors.js";
+export { files } from "./files.js";
+export { llm } from "./llm.js";
+export { mesh } from "./mesh.js";
+export { output } from "./output.js";
+export { Part } from "./part.js";
+export { skill } from "./skill.js";
+export { sleep } from "./sleep.js";
+export { state } from "./state.js";

@@ -1,0 +1,74 @@
+/** @import { ChatMessage, ChatRequest } from "skep" */
+/** @import { Skill } from "./skill.js" */
+
+import * as host from "#host";
+import { HostError, messageOf, Stop } from "./errors.js";
+import { plainText, toWire } from "./part.js";
+import { drain, isGenerator } from "./reply.js";
+import { skillsById } from "./skill.js";
+import { Task } from "./task.js";
+import { asText, checkOptions, isObject, preview, tryJson } from "./values.js";
+
+/** @type {typeof import("skep").llm} */
+export const llm = {
+  async chat(model, request, options = {}) {
+    checkOptions(options, ["relay"], "llm.chat()");
+    const body = JSON.stringify(bodyOf(request));
+    return JSON.parse(await host.llm.chat(asText(model, "a model's name"), body, Boolean(options.relay)));
+  },
+
+  async run(model, request, options = {}) {
+    checkOptions(options, ["tools", "relay", "maxSteps"], "llm.run()");
+    const { relay, maxSteps = 10 } = options;
+    const tools = skillsById(options.tools ?? [], "tools");
+    const body = { ...bodyOf(request), ...(tools.size > 0 && { tools: Array.from(tools.values(), declaration) }) };
+    const messages = [...body.messages];
+    for (let step = 1; ; step++) {
+      const reply = await llm.chat(model, { ...body, messages }, { relay });
+      if (!reply.tool_calls?.length) return reply.content ?? "";
+      if (step >= maxSteps) {
+        throw new HostError("over-limit", `the model still calls tools after ${step} steps; \`maxSteps\` allows more`);
+      }
+      const results = reply.tool_calls.map(async (call) => {
+        return { role: "tool", tool_call_id: call.id, content: await useTool(tools, call.function) };
+      });
+      messages.push(reply, ...(await Promise.all(results)));
+    }
+  },
+};
+
+/** @type {(request: ChatRequest) => { messages: ChatMessage[] }} */
+function bodyOf(request) {
+  if (typeof request === "string") return { messages: [{ role: "user", content: request }] };
+  if (Array.isArray(request)) return { messages: request };
+  if (Array.isArray(request?.messages)) return request;
+  throw new TypeError(`a request is a string, an array of messages or { messages }, not ${preview(request)}`);
+}
+
+/** @param {Skill} tool */
+function declaration({ id, description, inputSchema }) {
+  return { type: "function", function: { name: id, description, parameters: inputSchema } };
+}
+
+/**
+ * A failure goes back to the model, which can often recover. Only a question ends the turn.
+ * @type {(tools: Map<string, Skill>, call: { name: string, arguments: unknown }) => Promise<string>}
+ */
+async function useTool(tools, { name, arguments: given }) {
+  const tool = tools.get(name);
+  if (!tool) return `error: there is no tool \`${name}\`; the tools are: ${[...tools.keys()].join(", ")}`;
+  // Some servers send an object, and some send nothing for no arguments.
+  const args = typeof given === "string" ? tryJson(given.trim() || "{}") : structuredClone(given ?? {});
+  if (!isObject(args)) return "error: the arguments must be a JSON object";
+  try {
+    let text = "";
+    let result = await tool.invoke(args, new Task(host.runtime.task()));
+    if (isGenerator(result)) result = await drain(result, (piece) => (text += plainText(toWire(piece))));
+    if (result instanceof Stop) throw result;
+    return text + plainText(toWire(result));
+  } catch (error) {
+    if (!(error instanceof Stop)) host.runtime.report(error);
+    else if (error.kind === "ask") throw error;
+    return `error: ${messageOf(error)}`;
+  }
+}

@@ -1,0 +1,43 @@
+// `#host` in the sandbox. What an agent doesn't use is left out of its bundle and of its imports.
+
+/** @import * as Wire from "../wire.js" */
+
+import configImport from "skep:agent/config";
+import llmImport from "skep:agent/llm";
+import meshImport from "skep:agent/mesh";
+import outputImport from "skep:agent/output";
+import stateImport from "skep:agent/state";
+import { report } from "./log.js";
+import { setTimeout, whenIdle } from "./loop.js";
+import { guard, requireTask } from "./turn.js";
+
+export { files } from "./files.js";
+
+/** @type {Wire.Output} */
+export const output = /* @__PURE__ */ guard("output", outputImport);
+/** @type {Wire.Config} */
+export const config = /* @__PURE__ */ guard("config", configImport);
+/** @type {Wire.State} */
+export const state = /* @__PURE__ */ guard("state", stateImport);
+/** @type {Wire.Llm} */
+export const llm = /* @__PURE__ */ guard("llm", llmImport);
+
+const children = /* @__PURE__ */ guard("mesh", meshImport);
+
+/** @type {Wire.Mesh} */
+export const mesh = {
+  peers: () => children.peers(),
+  publish: (topic, part) => children.publish(topic, part),
+  call(agent, skill, parts) {
+    const id = children.start(agent, skill, parts);
+    // Waiting blocks everything, so first let the agent start whatever else it means to.
+    return new Promise((resolve) => whenIdle(() => resolve(undefined))).then(() => children.wait(id));
+  },
+};
+
+/** @type {Wire.Runtime} */
+export const runtime = {
+  task: () => requireTask("llm"),
+  sleep: (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds)),
+  report,
+};
