@@ -17,10 +17,11 @@ use crate::tools::{self, Packages};
 const FLAGS_FILE: &str = "compile_flags.txt";
 /// The same target, by its new name and its old.
 const TARGETS: [&str; 2] = ["--target=wasm32-wasip1", "--target=wasm32-wasi"];
-const FLAGS: [&str; 6] = [
+const FLAGS: [&str; 7] = [
     "-mexec-model=reactor",
     "-O2",
     "-Werror=implicit-function-declaration",
+    "-Werror=format-security",
     // With the stack first, an overflow traps instead of overwriting the data.
     "-Wl,--stack-first,-z,stack-size=262144",
     // Function names stay, for backtraces.
