@@ -29,7 +29,7 @@ fn chat(
 fn explain(error: HostError, model: &str) -> Stop {
     let HostError::NotFound(_) = error else { return error.into() };
     Stop::fail(format!(
-        r#"The assistant has no model yet. Add one to skep.toml, and restart skep:
+        r#"The assistant has no model yet. Add one to skep.toml, in the folder where skep runs, and ask again:
 
 [llm.{model}]
 url = "http://127.0.0.1:11434/v1"   # Ollama, or any server with the OpenAI chat-completions API

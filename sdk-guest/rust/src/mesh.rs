@@ -19,7 +19,7 @@ impl Child {
 
     /// Waits for the result. A child that asks for input counts as failed.
     pub fn wait(self) -> Result<Vec<Part>, HostError> {
-        host::mesh::wait(&self.id)
+        wait(&self.id)
     }
 }
 
@@ -42,6 +42,11 @@ pub fn start(
 ) -> Result<Child, HostError> {
     let parts: Vec<Part> = parts.into_iter().map(Into::into).collect();
     Ok(Child { id: host::mesh::start(agent, skill, &parts)? })
+}
+
+/// [`Child::wait`], by the child's id. Only this turn's children can be waited for.
+pub fn wait(task_id: &str) -> Result<Vec<Part>, HostError> {
+    host::mesh::wait(task_id)
 }
 
 /// Publishes an event to a topic.
