@@ -13,6 +13,8 @@ mod project;
 mod publish;
 mod recipe;
 mod sdk;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod watch;
 

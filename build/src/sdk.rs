@@ -1,7 +1,7 @@
 //! Puts a language's SDK and the WIT into a project, where compilers and editors find them.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::Context;
 use toml::{Table, Value};
@@ -30,12 +30,21 @@ fn sdk(language: Language) -> anyhow::Result<Tree> {
 
 /// Writes `tree` into `folder`, and removes what another version of skep left there.
 fn mirror(folder: &Path, tree: &Tree) -> anyhow::Result<()> {
-    for path in files::sources(folder) {
-        if !tree.contains_key(&*path.strip_prefix(folder)?.to_string_lossy()) {
-            fs::remove_file(&path).with_context(|| format!("can't remove {}", files::shown(&path)))?;
-        }
-    }
+    let wanted: Vec<_> = tree.keys().map(|path| folder.join(path)).collect();
+    prune(folder, &wanted).with_context(|| format!("can't update {}", files::shown(folder)))?;
     tree.iter().try_for_each(|(path, contents)| files::replace(&folder.join(path), contents))
+}
+
+/// A link is removed and never followed, since what it points to isn't ours.
+fn prune(path: &Path, wanted: &[PathBuf]) -> io::Result<()> {
+    let Ok(found) = path.symlink_metadata() else { return Ok(()) };
+    let is_wanted_folder = wanted.iter().any(|file| file != path && file.starts_with(path));
+    match found.is_dir() {
+        true if is_wanted_folder => fs::read_dir(path)?.try_for_each(|entry| prune(&entry?.path(), wanted)),
+        true => fs::remove_dir_all(path),
+        false if found.is_file() && wanted.iter().any(|file| file == path) => Ok(()),
+        false => fs::remove_file(path),
+    }
 }
 
 /// Rewrites a crate's manifest so that it needs neither skep's workspace nor its own tests.
