@@ -1,0 +1,66 @@
+"""Reading a task."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ._part import Part, joined_text
+
+
+@dataclass(slots=True)
+class Message:
+    """One earlier turn of a task."""
+
+    role: Literal["user", "agent"]
+    parts: list[Part]
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        """The text parts, joined."""
+        return joined_text(self.parts)
+
+
+@dataclass(slots=True)
+class Task:
+    """One turn of work, in the same form whichever protocol brought it."""
+
+    id: str
+    context_id: str
+    """Shared by the tasks of one conversation. Two callers never share one."""
+    method: str
+    skill: str | None
+    """The skill that the caller named, if any."""
+    parts: list[Part]
+    """This turn's message."""
+    history: list[Message] = field(default_factory=list)
+    """Earlier turns, oldest first. Empty until the agent has asked a question."""
+    extra: dict[str, Any] = field(default_factory=dict)
+    """Those of `caller`, `messageId`, `metadata`, `parentTaskId` and so on that apply."""
+
+    @property
+    def text(self) -> str:
+        """This turn's text parts, joined."""
+        return joined_text(self.parts)
+
+    @property
+    def request(self) -> list[Part]:
+        """The parts that started the task, however many questions have been asked since."""
+        for message in self.history:
+            if message.role == "user":
+                return message.parts
+        return self.parts
+
+    @property
+    def answer(self) -> str | None:
+        """The text of the caller's reply to the latest question, or `None` on the first turn."""
+        return self.text if self.history else None
+
+    @property
+    def caller(self) -> str | None:
+        """Who sent the task, such as `key:ci` or `anonymous`."""
+        return self.extra.get("caller")
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The metadata that the caller attached."""
+        return self.extra.get("metadata") or {}

@@ -1,0 +1,84 @@
+"""The real host's functions."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, TypeVarTuple
+
+from componentize_py_types import Err
+from wit_world.imports import config, http, llm, mesh, output, state
+
+from .. import _json
+from .._part import Part
+from ..http import Request, Response
+from ..mesh import Peer
+from ..output import Level
+from . import convert
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+_LEVELS = {level.name.lower(): level for level in output.Level}
+
+
+def _call(function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    try:
+        return function(*arguments)
+    except Err as error:
+        failure = convert.lift_error(error.value)
+    raise failure
+
+
+class Gateway:
+    def status(self, text: str) -> None:
+        output.status(text)
+
+    def chunk(self, part: Part) -> None:
+        output.chunk(convert.lower_part(part))
+
+    def artifact(self, name: str, parts: list[Part]) -> None:
+        output.artifact(name, convert.lower_parts(parts))
+
+    def detail(self, extra: dict[str, Any]) -> None:
+        output.detail(_json.write(extra))
+
+    def log(self, level: Level, text: str) -> None:
+        output.log(_LEVELS[level], text)
+
+    def peers(self) -> list[Peer]:
+        return [Peer(peer.name, convert.lift_card(peer.card)) for peer in mesh.peers()]
+
+    def start(self, agent: str, skill: str | None, parts: list[Part]) -> str:
+        return _call(mesh.start, agent, skill, convert.lower_parts(parts))
+
+    def wait(self, task_id: str) -> list[Part]:
+        return convert.lift_parts(_call(mesh.wait, task_id))
+
+    def publish(self, topic: str, data: Part) -> None:
+        _call(mesh.publish, topic, convert.lower_part(data))
+
+    def get(self, key: str) -> bytes | None:
+        return _call(state.get, key)
+
+    def set(self, key: str, value: bytes) -> None:
+        _call(state.set, key, value)
+
+    def delete(self, key: str) -> None:
+        _call(state.delete, key)
+
+    def keys(self, prefix: str) -> list[str]:
+        return _call(state.keys, prefix)
+
+    def swap(self, key: str, expected: bytes | None, value: bytes) -> bool:
+        return _call(state.swap, key, expected, value)
+
+    def config(self, key: str) -> str | None:
+        return config.get(key)
+
+    def fetch(self, request: Request) -> Response:
+        response = _call(http.fetch, http.Request(request.method, request.url, request.headers, request.body))
+        return Response(response.status, response.headers, response.body)
+
+    def chat(self, model: str, request: str, relay: bool) -> str:
+        return _call(llm.chat, model, request, relay)
+
+
+GATEWAY = Gateway()
