@@ -24,9 +24,13 @@ export class Agent {
     checkOptions(options, ["skills", "onMessage", "version"], "agent()");
     this.#skills = skillsById(options.skills ?? [], "skills");
     this.#onMessage = options.onMessage;
-    if (this.#skills.size === 0 && !this.#onMessage) throw new TypeError("an agent needs `skills` or `onMessage`");
+    if (this.#skills.size === 0 && !this.#onMessage)
+      throw new TypeError("an agent needs `skills` or `onMessage`");
     // npm sets this for `npm test`, and the build does the same.
-    const version = asText(options.version ?? process.env.npm_package_version ?? "0.0.0", "an agent's version");
+    const version = asText(
+      options.version ?? process.env.npm_package_version ?? "0.0.0",
+      "an agent's version",
+    );
     this.card = { description, version, skills: [...this.#skills.values()] };
   }
 

@@ -38,6 +38,7 @@ function sole(text, name, schema) {
  */
 export function dropNulls(args, { properties, required }) {
   for (const name in properties) {
-    if (args[name] === null && !required?.includes(name) && !hasShape(properties[name], null)) delete args[name];
+    if (args[name] === null && !required?.includes(name) && !hasShape(properties[name], null))
+      delete args[name];
   }
 }

@@ -50,7 +50,10 @@ export class HostError extends Error {
 
 /** @type {(path: string) => HostError} */
 export const notGranted = (path) =>
-  new HostError("denied", `${path} is in no granted directory; \`allow.dirs\` in the agent's settings grants one`);
+  new HostError(
+    "denied",
+    `${path} is in no granted directory; \`allow.dirs\` in the agent's settings grants one`,
+  );
 
 /**
  * What a caller or a model is told about anything that was thrown.
@@ -58,7 +61,9 @@ export const notGranted = (path) =>
  */
 export function messageOf(error) {
   try {
-    return String(error?.message || (error?.constructor === Object ? JSON.stringify(error) : error)).toWellFormed();
+    return String(
+      error?.message || (error?.constructor === Object ? JSON.stringify(error) : error),
+    ).toWellFormed();
   } catch {
     return "the agent threw a value that has no text";
   }

@@ -21,13 +21,19 @@ export const llm = {
     checkOptions(options, ["tools", "relay", "maxSteps"], "llm.run()");
     const { relay, maxSteps = 10 } = options;
     const tools = skillsById(options.tools ?? [], "tools");
-    const body = { ...bodyOf(request), ...(tools.size > 0 && { tools: Array.from(tools.values(), declaration) }) };
+    const body = {
+      ...bodyOf(request),
+      ...(tools.size > 0 && { tools: Array.from(tools.values(), declaration) }),
+    };
     const messages = [...body.messages];
     for (let step = 1; ; step++) {
       const reply = await llm.chat(model, { ...body, messages }, { relay });
       if (!reply.tool_calls?.length) return reply.content ?? "";
       if (step >= maxSteps) {
-        throw new HostError("over-limit", `the model still calls tools after ${step} steps; \`maxSteps\` allows more`);
+        throw new HostError(
+          "over-limit",
+          `the model still calls tools after ${step} steps; \`maxSteps\` allows more`,
+        );
       }
       const results = reply.tool_calls.map(async (call) => {
         return { role: "tool", tool_call_id: call.id, content: await useTool(tools, call.function) };

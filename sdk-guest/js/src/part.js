@@ -32,7 +32,9 @@ export class Part {
 
   /** @type {typeof Api.Part.url} */
   static url(url, options) {
-    return new Part(wirePart({ tag: "url", val: asText(url instanceof URL ? url.href : url, "a URL") }, options));
+    return new Part(
+      wirePart({ tag: "url", val: asText(url instanceof URL ? url.href : url, "a URL") }, options),
+    );
   }
 
   get kind() {
@@ -109,7 +111,9 @@ const toWireEach = (contents) => contents.flatMap(toWire);
  * @param {Wire.Part[]} parts
  */
 export function plainText(parts) {
-  return parts.map(({ content }) => (content.tag === "text" || content.tag === "data" ? content.val : "")).join("");
+  return parts
+    .map(({ content }) => (content.tag === "text" || content.tag === "data" ? content.val : ""))
+    .join("");
 }
 
 /** @implements {Api.Message} */

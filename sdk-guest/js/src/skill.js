@@ -23,13 +23,15 @@ export class Skill {
    * @param {Api.SkillOptions} options
    */
   constructor(run, options) {
-    if (typeof run !== "function") throw new TypeError(`a skill or a tool must be a function, not ${preview(run)}`);
+    if (typeof run !== "function")
+      throw new TypeError(`a skill or a tool must be a function, not ${preview(run)}`);
     checkOptions(options, OPTIONS, "skill()");
     // tools/annotate.mjs leaves the signature on the function.
     /** @type {Signature | undefined} */
     const signature = run.__skep ? JSON.parse(run.__skep) : undefined;
     this.id = asText(options.id ?? signature?.name ?? run.name, "a skill's id");
-    if (!this.id) throw new TypeError('a skill needs a name: use a named function, or skill(fn, { id: "…" })');
+    if (!this.id)
+      throw new TypeError('a skill needs a name: use a named function, or skill(fn, { id: "…" })');
     this.name = asText(options.name ?? this.id, "a skill's name");
     this.description = asText(options.description ?? signature?.description ?? "", "a skill's description");
     this.tags = Array.from(options.tags ?? [], (tag) => asText(tag, "a tag"));
@@ -91,7 +93,9 @@ const standardOf = (schema) => schema["~standard"];
 function jsonSchema(schema, side) {
   const standard = standardOf(schema);
   if (standard && !standard.jsonSchema) {
-    throw new TypeError(`the ${side} schema can't write itself as JSON Schema; with Zod, that takes version 4.2`);
+    throw new TypeError(
+      `the ${side} schema can't write itself as JSON Schema; with Zod, that takes version 4.2`,
+    );
   }
   const { $schema: _, ...json } = /** @type {Schema} */ (
     standard ? standard.jsonSchema[side]({ target: "draft-2020-12" }) : schema
@@ -117,7 +121,8 @@ export const skill = (run, options = {}) => new Skill(run, options);
 
 /** @type {(list: (Api.SkillFunction | Api.Skill)[], what: string) => Map<string, Skill>} */
 export function skillsById(list, what) {
-  if (!Array.isArray(list)) throw new TypeError(`\`${what}\` must be an array of functions, not ${preview(list)}`);
+  if (!Array.isArray(list))
+    throw new TypeError(`\`${what}\` must be an array of functions, not ${preview(list)}`);
   const skills = new Map();
   for (const item of list) {
     const skill = item instanceof Skill ? item : new Skill(/** @type {Api.SkillFunction} */ (item), {});

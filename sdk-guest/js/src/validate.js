@@ -20,11 +20,14 @@ const TYPES = {
  * @type {(schema: Schema, value: unknown, path: string) => string | undefined}
  */
 export function findProblem(schema, value, path) {
-  if (!hasShape(schema, value)) return invalid(path, `expected ${expectation(schema)}, got ${preview(value)}`);
+  if (!hasShape(schema, value))
+    return invalid(path, `expected ${expectation(schema)}, got ${preview(value)}`);
   /** @type {Schema[] | undefined} */
   const choices = schema.anyOf ?? schema.oneOf;
   if (choices) {
-    const problems = choices.filter((choice) => hasShape(choice, value)).map((c) => findProblem(c, value, path));
+    const problems = choices
+      .filter((choice) => hasShape(choice, value))
+      .map((c) => findProblem(c, value, path));
     if (!problems.includes(undefined)) return problems[0];
   }
   if (typeof value === "number") return outOfBounds(value, schema.minimum, schema.maximum, "", path);

@@ -57,7 +57,8 @@ export function tryJson(text) {
 
 /** @type {(options: object, known: string[], what: string) => void} */
 export function checkOptions(options, known, what) {
-  if (!isObject(options)) throw new TypeError(`the options of ${what} must be an object, not ${preview(options)}`);
+  if (!isObject(options))
+    throw new TypeError(`the options of ${what} must be an object, not ${preview(options)}`);
   const unknown = Object.keys(options).find((key) => !known.includes(key));
   if (unknown) throw new TypeError(`${what} has no option \`${unknown}\`; it takes ${known.join(", ")}`);
 }

@@ -77,8 +77,12 @@ function findInsertions(ts, file, signatures) {
     if (ts.isFunctionDeclaration(node) && node.name && node.body && escapes(node, node.name)) {
       // A declaration is hoisted, so its signature must be too.
       const siblings = ts.isSourceFile(parent) || ts.isBlock(parent) ? [...parent.statements] : [];
-      const first = siblings.find((it) => !(ts.isExpressionStatement(it) && ts.isStringLiteral(it.expression)));
-      return first ? { at: first.getStart(), text: `;${node.name.text}.__skep = ${quoted(node, node.name)};` } : [];
+      const first = siblings.find(
+        (it) => !(ts.isExpressionStatement(it) && ts.isStringLiteral(it.expression)),
+      );
+      return first
+        ? { at: first.getStart(), text: `;${node.name.text}.__skep = ${quoted(node, node.name)};` }
+        : [];
     }
     if (ts.isArrowFunction(node) || ts.isFunctionExpression(node)) {
       if (ts.isVariableDeclaration(parent) && ts.isIdentifier(parent.name) && escapes(parent, parent.name)) {
@@ -97,7 +101,11 @@ function findInsertions(ts, file, signatures) {
     }
     if (ts.isThrowStatement(node)) {
       const thrown = node.expression;
-      if (ts.isLiteralExpression(thrown) || ts.isTemplateExpression(thrown) || ts.isObjectLiteralExpression(thrown)) {
+      if (
+        ts.isLiteralExpression(thrown) ||
+        ts.isTemplateExpression(thrown) ||
+        ts.isObjectLiteralExpression(thrown)
+      ) {
         return { at: thrown.getStart(), text: " globalThis.__skepThrow = new Error(), " };
       }
     }

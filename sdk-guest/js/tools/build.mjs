@@ -13,12 +13,15 @@ import { defaultCache, installTools } from "./toolchain.mjs";
 
 async function main() {
   if (Number.parseInt(process.versions.node, 10) < 20) {
-    throw new BuildError(`a JavaScript agent needs Node 20 or later to build, and this is ${process.version}`);
+    throw new BuildError(
+      `a JavaScript agent needs Node 20 or later to build, and this is ${process.version}`,
+    );
   }
   const { values } = parseArgs({
     options: { wit: { type: "string" }, cache: { type: "string" }, out: { type: "string" } },
   });
-  if (!values.wit || !values.out) throw new BuildError("usage: build.mjs --wit DIR [--cache DIR] --out FILE.wasm");
+  if (!values.wit || !values.out)
+    throw new BuildError("usage: build.mjs --wit DIR [--cache DIR] --out FILE.wasm");
   const project = readProject(process.cwd());
   const tools = installTools(resolve(values.cache ?? defaultCache()), console.log);
   installDependencies(project, console.log);

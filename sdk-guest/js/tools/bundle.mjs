@@ -29,12 +29,19 @@ export async function bundle(project, tools) {
     format: "esm",
     target: "es2024",
     // See src/wasm/promise.js.
-    supported: { "async-await": false, "async-generator": false, "for-await": false, "top-level-await": false },
+    supported: {
+      "async-await": false,
+      "async-generator": false,
+      "for-await": false,
+      "top-level-await": false,
+    },
     // A package's browser build is the one that needs nothing of Node's.
     platform: "browser",
     conditions: ["skep-wasm", "worker", "module"],
     alias: { skep: join(SDK, "src/index.js") },
-    define: { "process.env.npm_package_version": JSON.stringify(String(project.manifest.version ?? "0.0.0")) },
+    define: {
+      "process.env.npm_package_version": JSON.stringify(String(project.manifest.version ?? "0.0.0")),
+    },
     loader: { ".md": "text" },
     sourcemap: "external",
     sourcesContent: false,
@@ -46,7 +53,9 @@ export async function bundle(project, tools) {
   const { outputFiles, metafile } = await build.catch((failure) => {
     throw failure.errors ? new BuildError(explainer.explain(failure.errors)) : failure;
   });
-  const [map, code] = [".map", ".js"].map((end) => outputFiles.find(({ path }) => path.endsWith(end))?.text ?? "");
+  const [map, code] = [".map", ".js"].map(
+    (end) => outputFiles.find(({ path }) => path.endsWith(end))?.text ?? "",
+  );
   const table = lineTable(JSON.parse(map), project.folder);
   const imports = metafile.outputs["bundle.js"].imports.map(({ path }) => path);
   return {

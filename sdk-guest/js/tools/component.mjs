@@ -30,7 +30,9 @@ export async function makeComponent({ source, table, interfaces }, wit, tools) {
     writeFileSync(join(witPath, "world.wit"), world(interfaces));
     return (await componentize({ witPath, jsSource: source, sync: true })).component;
   } catch (/** @type {any} */ error) {
-    const thrown = /Failed to (?:finish JavaScript module evaluation|declare JavaScript module): (.*)/s.exec(error.message);
+    const thrown = /Failed to (?:finish JavaScript module evaluation|declare JavaScript module): (.*)/s.exec(
+      error.message,
+    );
     if (!thrown) throw new BuildError(`can't make the component: ${error.message}`);
     const lines = [`the agent's top-level code failed: ${mapStack(thrown[1], table).trimEnd()}`];
     if (/ is not defined|Dynamic require/.test(thrown[1])) {

@@ -17,7 +17,9 @@ export function installDependencies({ folder, manifest }, progress) {
   const packages = Object.keys(manifest.dependencies ?? {}).filter((name) => name !== "skep");
   const isPresent = packages.every((name) => existsSync(join(modules, name)));
   // npm would rearrange what pnpm, Yarn or Bun has installed.
-  const isManaged = ["pnpm-lock.yaml", "yarn.lock", "bun.lock"].some((name) => existsSync(join(folder, name)));
+  const isManaged = ["pnpm-lock.yaml", "yarn.lock", "bun.lock"].some((name) =>
+    existsSync(join(folder, name)),
+  );
   const stamp = join(modules, ".skep-installed");
   const fingerprint = () =>
     createHash("sha256")

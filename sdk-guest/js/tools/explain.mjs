@@ -11,16 +11,32 @@ import { readManifest } from "./project.mjs";
 const SOCKETS = /^(net|tls|dgram|dns|http|https|http2)(\/|$)/;
 /** Node's modules that have a pure copy on npm, under the same name. */
 const ON_NPM = /^(assert|buffer|events|path|process|punycode|querystring|string_decoder|url|util)$/;
-const NATIVE_LOADERS = ["bindings", "nan", "node-addon-api", "node-gyp-build", "prebuild-install", "detect-libc"];
+const NATIVE_LOADERS = [
+  "bindings",
+  "nan",
+  "node-addon-api",
+  "node-gyp-build",
+  "prebuild-install",
+  "detect-libc",
+];
 /** Its browser build bundles well, and then only throws. */
 const ONLY_SOCKETS = "ws";
 
 const ELSEWHERE = "run this code outside the sandbox, as a remote agent";
 const NEEDS = {
-  native: ["needs native code", `Choose a pure JavaScript package, call a web API with \`fetch\`, or ${ELSEWHERE}.`],
+  native: [
+    "needs native code",
+    `Choose a pure JavaScript package, call a web API with \`fetch\`, or ${ELSEWHERE}.`,
+  ],
   sockets: ["needs sockets", `Call a web API with \`fetch\` (granted by \`allow.http\`), or ${ELSEWHERE}.`],
-  files: ["needs Node's file system", `Use \`files\` from "skep", call a web API with \`fetch\`, or ${ELSEWHERE}.`],
-  node: ["needs Node", `Choose a package that runs in a browser, call a web API with \`fetch\`, or ${ELSEWHERE}.`],
+  files: [
+    "needs Node's file system",
+    `Use \`files\` from "skep", call a web API with \`fetch\`, or ${ELSEWHERE}.`,
+  ],
+  node: [
+    "needs Node",
+    `Choose a package that runs in a browser, call a web API with \`fetch\`, or ${ELSEWHERE}.`,
+  ],
 };
 
 /**
@@ -97,7 +113,10 @@ export class Explainer {
       ? `${relative(this.#project.folder, this.#importers.get(culprit) ?? file)}: the package \`${culprit}\``
       : `${location?.file}:${location?.line}: this import`;
     const lines = [`${subject} ${need}, which an agent's sandbox doesn't have`];
-    if (wanted && !isBinary) lines.push(`It ${through.length > 0 ? `uses \`${through.at(-1)}\`, which ` : ""}imports \`${wanted}\`.`);
+    if (wanted && !isBinary)
+      lines.push(
+        `It ${through.length > 0 ? `uses \`${through.at(-1)}\`, which ` : ""}imports \`${wanted}\`.`,
+      );
     const hasCopy = kind === "node" && ON_NPM.test(wanted);
     lines.push(hasCopy ? `\`npm install ${wanted}\` adds a pure copy of that module.` : cure);
     return { culprit, rank: Object.keys(NEEDS).indexOf(kind) + Number(hasCopy), text: lines.join("\n  ") };

@@ -1,6 +1,6 @@
 // The module hooks behind skep/register.
 
-/** @import { LoadHook, ResolveHook } from "node:module" */
+/** @import { LoadFnOutput, LoadHook, ResolveFnOutput, ResolveHook } from "node:module" */
 
 import { fileURLToPath } from "node:url";
 import { Annotator } from "./annotate.mjs";
@@ -10,7 +10,7 @@ import { defaultCache, installTools } from "./toolchain.mjs";
 const tools = installTools(defaultCache(), console.error);
 const annotator = new Annotator(tools("typescript"));
 
-/** @type {ResolveHook} */
+/** @type {(...args: Parameters<ResolveHook>) => Promise<ResolveFnOutput>} */
 export async function resolve(specifier, context, next) {
   // Always this SDK, so that the agent and the fake host share one.
   if (/^skep(\/|$)/.test(specifier)) return next(specifier, { ...context, parentURL: import.meta.url });
@@ -18,7 +18,10 @@ export async function resolve(specifier, context, next) {
     return await next(specifier, context);
   } catch (error) {
     // The bundler also finds these.
-    const guesses = [specifier.replace(/js$/, "ts"), ...[".ts", ".js", "/index.ts", "/index.js"].map((end) => specifier + end)];
+    const guesses = [
+      specifier.replace(/js$/, "ts"),
+      ...[".ts", ".js", "/index.ts", "/index.js"].map((end) => specifier + end),
+    ];
     for (const guess of specifier.startsWith(".") ? guesses : []) {
       try {
         return await next(guess, context);
@@ -28,7 +31,7 @@ export async function resolve(specifier, context, next) {
   }
 }
 
-/** @type {LoadHook} */
+/** @type {(...args: Parameters<LoadHook>) => Promise<LoadFnOutput>} */
 export async function load(url, context, next) {
   const path = url.startsWith("file:") ? fileURLToPath(url) : "";
   const isAsset = /\.(json|md|txt)$/.test(path) && !context.importAttributes?.type;

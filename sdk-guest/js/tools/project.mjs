@@ -33,13 +33,17 @@ export function readProject(path) {
   const manifest = readManifest(folder);
   const found = (manifest.main ? [manifest.main] : ENTRIES).filter((name) => existsSync(join(folder, name)));
   if (found.length === 1) return { folder, entry: join(folder, found[0]), manifest };
-  if (manifest.main) throw new BuildError(`package.json: \`main\` names ${manifest.main}, which doesn't exist`);
+  if (manifest.main)
+    throw new BuildError(`package.json: \`main\` names ${manifest.main}, which doesn't exist`);
   const problem = found.length > 1 ? `both ${found.join(" and ")}` : "no agent.js or agent.ts";
-  throw new BuildError(`${folder} has ${problem}\n  Set \`main\` in package.json to the file that exports the agent.`);
+  throw new BuildError(
+    `${folder} has ${problem}\n  Set \`main\` in package.json to the file that exports the agent.`,
+  );
 }
 
 /** @type {(path: string) => boolean} */
-export const isInSdk = (path) => ["src", "tools", "types"].some((name) => path.startsWith(join(SDK, name) + sep));
+export const isInSdk = (path) =>
+  ["src", "tools", "types"].some((name) => path.startsWith(join(SDK, name) + sep));
 
 /**
  * Whether a file is source that the author wrote.

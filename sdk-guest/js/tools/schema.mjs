@@ -40,7 +40,8 @@ export class Schemas {
     if (type.flags & (TypeFlags.Any | TypeFlags.Unknown | TypeFlags.Never | TypeFlags.VoidLike)) return {};
     if (parents.includes(type) || parents.length > MAX_DEPTH) return {};
     if (type.isUnion()) return this.anyOf(type.types, parents);
-    if (type.isStringLiteral() || type.isNumberLiteral()) return { type: typeof type.value, enum: [type.value] };
+    if (type.isStringLiteral() || type.isNumberLiteral())
+      return { type: typeof type.value, enum: [type.value] };
     if (type.flags & TypeFlags.BooleanLiteral) {
       return { type: "boolean", enum: [this.#checker.typeToString(type) === "true"] };
     }
@@ -48,10 +49,13 @@ export class Schemas {
     if (type.flags & TypeFlags.NumberLike) return { type: "number" };
     if (type.flags & TypeFlags.Null) return { type: "null" };
     if (type.flags & TypeFlags.NonPrimitive) return { type: "object" };
-    if (type.isTypeParameter()) return this.of(type.getConstraint() ?? this.#checker.getAnyType(), parents);
+    if (type.flags & TypeFlags.TypeParameter)
+      return this.of(type.getConstraint() ?? this.#checker.getAnyType(), parents);
     if (type.isIntersection()) {
       if (type.getProperty("__skepInteger")) return { type: "integer" };
-      const branded = type.types.find((member) => member.flags & (TypeFlags.StringLike | TypeFlags.NumberLike));
+      const branded = type.types.find(
+        (member) => member.flags & (TypeFlags.StringLike | TypeFlags.NumberLike),
+      );
       if (branded) return this.of(branded, parents);
     }
     if (!(type.flags & (TypeFlags.Object | TypeFlags.Intersection))) throw this.#notJson(type);
@@ -68,7 +72,8 @@ export class Schemas {
       if (sibling) sibling.enum.push(...schema.enum);
       else choices.push(schema);
     }
-    for (const choice of choices) if (choice.type === "boolean" && choice.enum.length === 2) delete choice.enum;
+    for (const choice of choices)
+      if (choice.type === "boolean" && choice.enum.length === 2) delete choice.enum;
     return choices.length > 1 ? { anyOf: choices } : (choices[0] ?? {});
   }
 
@@ -81,13 +86,16 @@ export class Schemas {
     const items = checker.getTypeArguments(reference).map((item) => this.of(item, parents));
     if (!isTuple) return { type: "array", items: items[0] };
     const { minLength, fixedLength } = reference.target;
-    const rest = items.length > fixedLength ? { items: { anyOf: items.slice(fixedLength) } } : { maxItems: fixedLength };
+    const rest =
+      items.length > fixedLength ? { items: { anyOf: items.slice(fixedLength) } } : { maxItems: fixedLength };
     return { type: "array", prefixItems: items.slice(0, fixedLength), minItems: minLength, ...rest };
   }
 
   /** @type {(type: TS.Type, parents: TS.Type[]) => Schema} */
   #object(type, parents) {
-    const fields = type.getProperties().map((symbol) => ({ symbol, type: this.#checker.getTypeOfSymbol(symbol) }));
+    const fields = type
+      .getProperties()
+      .map((symbol) => ({ symbol, type: this.#checker.getTypeOfSymbol(symbol) }));
     // Dates, maps and other instances with methods would arrive as plain values.
     if ([type, ...fields.map((field) => field.type)].some((type) => type.getCallSignatures().length > 0)) {
       throw this.#notJson(type);
@@ -122,5 +130,9 @@ export function objectSchema(fields) {
     description ? { ...schema, description } : schema,
   ]);
   const required = fields.filter((field) => !field.isOptional).map((field) => field.name);
-  return { type: "object", properties: Object.fromEntries(properties), ...(required.length > 0 && { required }) };
+  return {
+    type: "object",
+    properties: Object.fromEntries(properties),
+    ...(required.length > 0 && { required }),
+  };
 }

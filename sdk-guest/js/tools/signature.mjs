@@ -73,14 +73,19 @@ export class Signatures {
 
   /** @type {(node: TS.ParameterDeclaration, type: TS.Type) => boolean} */
   #isMarkedOptional(node, type) {
-    return this.#schemas.allowsUndefined(type) || this.#ts.getJSDocParameterTags(node).some((tag) => tag.isBracketed);
+    return (
+      this.#schemas.allowsUndefined(type) ||
+      this.#ts.getJSDocParameterTags(node).some((tag) => tag.isBracketed)
+    );
   }
 
   /** @type {(pattern: TS.ObjectBindingPattern, schema: Schema) => Field[]} */
   #destructured(pattern, { properties, required = [] }) {
     const named = pattern.elements.filter((element) => !element.dotDotDotToken);
-    const defaults = new Map(named.map((item) => [(item.propertyName ?? item.name).getText(), item.initializer]));
-    const isTyped = Boolean(pattern.parent.type ?? this.#ts.getJSDocType(pattern.parent)) && properties;
+    const defaults = new Map(
+      named.map((item) => [(item.propertyName ?? item.name).getText(), item.initializer]),
+    );
+    const isTyped = Boolean(properties);
     return [...(properties ? Object.keys(properties) : defaults.keys())].map((name) => ({
       name,
       schema: { ...properties?.[name], ...this.#literal(defaults.get(name)) },
@@ -108,7 +113,9 @@ export class Signatures {
     const types = members(awaited).filter((type) => sdkName(type) !== "Stop");
     const isData = (/** @type {TS.Type} */ type) =>
       !(type.flags & (TypeFlags.StringLike | TypeFlags.VoidLike)) &&
-      ![type, ...members(type.getNumberIndexType() ?? type)].some((it) => /^(Part|Message|Task)$/.test(sdkName(it)));
+      ![type, ...members(type.getNumberIndexType() ?? type)].some((it) =>
+        /^(Part|Message|Task)$/.test(sdkName(it)),
+      );
     try {
       const schema = types.every(isData) ? this.#schemas.anyOf(types) : {};
       return Object.keys(schema).length > 0 && schema.type !== "string" ? schema : undefined;

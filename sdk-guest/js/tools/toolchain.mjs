@@ -1,7 +1,16 @@
 // The pinned build tools, installed once into a cache that all projects share.
 
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -41,7 +50,9 @@ export function installTools(cache, progress) {
       return require(name);
     } catch (/** @type {any} */ error) {
       const [cause] = error.message.split("\n");
-      throw new BuildError(`can't load ${name}: ${cause}\n  Delete ${folder}, and the next build installs it again.`);
+      throw new BuildError(
+        `can't load ${name}: ${cause}\n  Delete ${folder}, and the next build installs it again.`,
+      );
     }
   };
 }

@@ -1,7 +1,7 @@
 // The behaviours that every guest SDK must show. The conformance suite drives them.
 
-import { agent, config, files, HostError, llm, mesh, output, sleep, state, Stop } from "skep";
 import type { Integer, Task } from "skep";
+import { agent, config, files, HostError, llm, mesh, output, Stop, sleep, state } from "skep";
 
 /** Adds two numbers. */
 function add(a: Integer, b: Integer): Integer {
@@ -47,7 +47,10 @@ const commands: Record<string, (rest: string, task: Task) => unknown> = {
     return done();
   },
   parts(_, { parts }) {
-    const others = parts.toSpliced(parts.findIndex((part) => part.kind === "text"), 1);
+    const others = parts.toSpliced(
+      parts.findIndex((part) => part.kind === "text"),
+      1,
+    );
     return others.length > 0 ? others : undefined;
   },
   whoami: (_, task) => `${task.id} ${task.contextId} ${task.method} ${task.caller}`,

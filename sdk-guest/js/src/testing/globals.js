@@ -4,7 +4,13 @@ import { format } from "node:util";
 import { HostError } from "../errors.js";
 import { worlds } from "./world.js";
 
-const LEVELS = /** @type {const} */ ({ debug: "debug", log: "info", info: "info", warn: "warn", error: "error" });
+const LEVELS = /** @type {const} */ ({
+  debug: "debug",
+  log: "info",
+  info: "info",
+  warn: "warn",
+  error: "error",
+});
 
 export function interceptGlobals() {
   const realFetch = globalThis.fetch;
@@ -13,7 +19,8 @@ export function interceptGlobals() {
     if (!world) return realFetch(input, init);
     const request = new Request(input, init);
     const { fetch } = world.options;
-    if (!fetch) throw new HostError("denied", `${request.url} is not allowed; give Host a \`fetch\` function`);
+    if (!fetch)
+      throw new HostError("denied", `${request.url} is not allowed; give Host a \`fetch\` function`);
     return worlds.exit(() => fetch(request));
   };
 

@@ -64,7 +64,11 @@ export class Host {
   }
 
   /** @type {(skill: string | null, parts: Wire.Part[], options?: Api.TaskOptions) => Promise<Turn>} */
-  #start(skill, parts, { contextId = "context-1", method = "message/send", caller = "anonymous", metadata } = {}) {
+  #start(
+    skill,
+    parts,
+    { contextId = "context-1", method = "message/send", caller = "anonymous", metadata } = {},
+  ) {
     const id = `task-${++this.#tasks}`;
     const extra = JSON.stringify({ caller, metadata });
     return this.#run({ id, contextId, method, skill, parts, history: [], extra }, new Turn([]));
@@ -79,7 +83,8 @@ export class Host {
       state: this.state,
       task,
       turn,
-      callPeer: (name, skill, parts) => /** @type {Host} */ (this.#peers.get(name)).#start(skill, parts, { caller }),
+      callPeer: (name, skill, parts) =>
+        /** @type {Host} */ (this.#peers.get(name)).#start(skill, parts, { caller }),
     };
     const outcome = await worlds.run(world, () => this.#agent.handle(task));
     turn.finish(outcome);

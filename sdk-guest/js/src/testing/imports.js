@@ -15,7 +15,8 @@ export { files } from "./files.js";
 const lookUp = (table, key) => (table && Object.hasOwn(table, key) ? table[key] : undefined);
 
 /** @type {(name: string, option: string) => HostError} */
-const denied = (name, option) => new HostError("denied", `\`${name}\` is not in the \`${option}\` of this Host`);
+const denied = (name, option) =>
+  new HostError("denied", `\`${name}\` is not in the \`${option}\` of this Host`);
 
 /** @type {Wire.Output} */
 export const output = {

@@ -52,6 +52,8 @@ export class Turn {
   #result() {
     if (this.state === "completed") return this.parts.flatMap(toWire);
     const logs = this.logs.filter(({ level }) => level === "error").map(({ text }) => `\n${text}`);
-    throw new Error(`the task is ${this.state}, not completed: ${this.error ?? this.question}${logs.join("")}`);
+    throw new Error(
+      `the task is ${this.state}, not completed: ${this.error ?? this.question}${logs.join("")}`,
+    );
   }
 }

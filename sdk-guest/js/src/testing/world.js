@@ -21,5 +21,7 @@ export const worlds = new AsyncLocalStorage();
 export function world() {
   const current = worlds.getStore();
   if (current) return current;
-  throw new Error('the host can be called only during a task; in a test, start one with Host from "skep/testing"');
+  throw new Error(
+    'the host can be called only during a task; in a test, start one with Host from "skep/testing"',
+  );
 }

@@ -30,7 +30,9 @@ function runTurn(agent, task) {
  */
 export function exportAgent(agent) {
   if (!(agent instanceof Agent)) {
-    throw new TypeError(`the default export must be an agent, not ${preview(agent)}: export default agent(…)`);
+    throw new TypeError(
+      `the default export must be an agent, not ${preview(agent)}: export default agent(…)`,
+    );
   }
   runUntil(() => true);
   const card = cardToWire(agent.card);

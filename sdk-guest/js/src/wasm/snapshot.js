@@ -32,11 +32,21 @@ export function prepareSnapshot(runTurn) {
  */
 function rehearse(runTurn) {
   const input = { type: "object", properties: { text: { type: "string" } }, required: ["text"] };
-  const skills = [new Skill(async (args, task) => kept.push(args, task, Promise.resolve()), { id: "a", input })];
+  const skills = [
+    new Skill(async (args, task) => kept.push(args, task, Promise.resolve()), { id: "a", input }),
+  ];
   const agent = new Agent("", { skills, onMessage: (task) => (kept.push(task) ? task.parts : task.text) });
   for (const skill of ["a", null]) {
     for (const content of ["text", { text: "" }]) {
-      const task = { id: "", contextId: "", method: "", skill, parts: toWire(content), history: [], extra: null };
+      const task = {
+        id: "",
+        contextId: "",
+        method: "",
+        skill,
+        parts: toWire(content),
+        history: [],
+        extra: null,
+      };
       kept.push(task, runTurn(agent, task));
     }
   }

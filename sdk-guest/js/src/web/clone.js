@@ -15,7 +15,12 @@ function clone(value, seen) {
   else if (Array.isArray(copy) || copy.constructor === Object) {
     for (const key of Object.keys(value)) {
       // Assignment would treat the key `__proto__` as the prototype.
-      const property = { value: clone(value[key], seen), writable: true, enumerable: true, configurable: true };
+      const property = {
+        value: clone(value[key], seen),
+        writable: true,
+        enumerable: true,
+        configurable: true,
+      };
       Object.defineProperty(copy, key, property);
     }
   }
@@ -38,5 +43,9 @@ function shell(value, seen) {
   }
   if (!ArrayBuffer.isView(value)) return {};
   const View = Reflect.get(globalThis, Reflect.get(value, Symbol.toStringTag));
-  return new View(clone(value.buffer, seen), value.byteOffset, Reflect.get(value, "length") ?? value.byteLength);
+  return new View(
+    clone(value.buffer, seen),
+    value.byteOffset,
+    Reflect.get(value, "length") ?? value.byteLength,
+  );
 }

@@ -80,7 +80,10 @@ export class AbortSignal extends EventTarget {
   /** @param {number} milliseconds */
   static timeout(milliseconds) {
     const signal = new AbortSignal();
-    setTimeout(() => abort(signal, new DOMException("The operation timed out", "TimeoutError")), milliseconds);
+    setTimeout(
+      () => abort(signal, new DOMException("The operation timed out", "TimeoutError")),
+      milliseconds,
+    );
     return signal;
   }
 

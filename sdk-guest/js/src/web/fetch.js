@@ -37,7 +37,9 @@ class Body {
     } else if (body instanceof ArrayBuffer || ArrayBuffer.isView(body)) {
       bodies.set(this, viewBytes(body));
     } else {
-      throw new TypeError(`a body is a string, bytes or URLSearchParams, not ${preview(body)}; try JSON.stringify`);
+      throw new TypeError(
+        `a body is a string, bytes or URLSearchParams, not ${preview(body)}; try JSON.stringify`,
+      );
     }
   }
 
@@ -127,6 +129,11 @@ export async function fetch(input, init) {
   const request = new Request(input, init);
   request.signal?.throwIfAborted();
   const [url] = request.url.split("#");
-  const reply = http.fetch({ method: request.method, url, headers: [...request.headers], body: bytesOf(request) });
+  const reply = http.fetch({
+    method: request.method,
+    url,
+    headers: [...request.headers],
+    body: bytesOf(request),
+  });
   return Object.assign(new Response(reply.body, reply), { url });
 }

@@ -4,7 +4,8 @@ import { byName, Pairs, pairsOf, withOnly } from "./pairs.js";
 
 /** @param {string} name */
 function normal(name) {
-  if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) throw new TypeError(`${JSON.stringify(name)} is not a header's name`);
+  if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
+    throw new TypeError(`${JSON.stringify(name)} is not a header's name`);
   return String(name).toLowerCase();
 }
 
@@ -58,7 +59,9 @@ export class Headers extends Pairs {
   entries() {
     /** @type {(name: string) => Pair[]} */
     const combined = (name) =>
-      name === "set-cookie" ? this.#all(name).map((value) => [name, value]) : [[name, this.#all(name).join(", ")]];
+      name === "set-cookie"
+        ? this.#all(name).map((value) => [name, value])
+        : [[name, this.#all(name).join(", ")]];
     return [...new Set(this.#pairs.map(([name]) => name))].flatMap(combined).sort(byName).values();
   }
 

@@ -32,7 +32,8 @@ function inspectObject(value, show) {
   const name = value.constructor === Object || !value.constructor ? "" : `${value.constructor.name} `;
   if (value instanceof Map) return `${name}{${list([...value], ([k, v]) => `${show(k)} => ${show(v)}`)}}`;
   if (value instanceof Set) return `${name}{${list([...value], show)}}`;
-  if (ArrayBuffer.isView(value) && "length" in value) return `${name}[${list(/** @type {any} */ (value), show)}]`;
+  if (ArrayBuffer.isView(value) && "length" in value)
+    return `${name}[${list(/** @type {any} */ (value), show)}]`;
   if (typeof value.toJSON === "function") return name + show(value.toJSON());
   return `${name}{${list(Object.keys(value), (key) => `${key}: ${show(value[key])}`)}}`;
 }

@@ -33,7 +33,8 @@ export const crypto = {
   /** @type {<T extends ArrayBufferView>(array: T) => T} */
   getRandomValues(array) {
     if (!ArrayBuffer.isView(array)) throw new TypeError("getRandomValues() takes a typed array");
-    if (array.byteLength > 65536) throw new DOMException("65,536 bytes is the most at once", "QuotaExceededError");
+    if (array.byteLength > 65536)
+      throw new DOMException("65,536 bytes is the most at once", "QuotaExceededError");
     new Uint8Array(array.buffer, array.byteOffset, array.byteLength).set(randomBytes(array.byteLength));
     return array;
   },

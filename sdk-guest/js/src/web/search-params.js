@@ -5,13 +5,17 @@ import { byName, Pairs, pairsOf, withOnly } from "./pairs.js";
 
 /** @type {(text: string, unsafe: RegExp) => string} */
 export const percentEncode = (text, unsafe) =>
-  encodeBinary(text).replace(unsafe, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`);
+  encodeBinary(text).replace(
+    unsafe,
+    (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`,
+  );
 
 /** @type {(text: string) => string} */
 const encode = (text) => percentEncode(text, /[^\w*. -]/g).replaceAll(" ", "+");
 
 /** @type {(text: string) => string} */
-const decode = (text) => decodeBinary(encodeBinary(text.replaceAll("+", " ")).replace(/%[\da-f]{2}/gi, unescape));
+const decode = (text) =>
+  decodeBinary(encodeBinary(text.replaceAll("+", " ")).replace(/%[\da-f]{2}/gi, unescape));
 
 /** @type {(query: string) => Pair[]} */
 function parse(query) {
@@ -103,7 +107,8 @@ export class URLSearchParams extends Pairs {
 }
 
 /** @type {(pair: Pair, name: string, value?: string) => boolean} */
-const matches = (pair, name, value) => pair[0] === String(name) && (value === undefined || pair[1] === String(value));
+const matches = (pair, name, value) =>
+  pair[0] === String(name) && (value === undefined || pair[1] === String(value));
 
 /** @type {(pairs: Pair[]) => string} */
 const serialize = (pairs) => pairs.map(([name, value]) => `${encode(name)}=${encode(value)}`).join("&");

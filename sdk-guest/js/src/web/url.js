@@ -67,7 +67,8 @@ export class URL {
   /** @type {(input: string, base?: URL) => void} */
   #parse(input, base) {
     const invalid = () => new TypeError(`Invalid URL: ${input}`);
-    const [, scheme, location = "", query, fragment] = REFERENCE.exec(input.trim().replace(/[\t\n\r]/g, "")) ?? [];
+    const [, scheme, location = "", query, fragment] =
+      REFERENCE.exec(input.trim().replace(/[\t\n\r]/g, "")) ?? [];
     this.#protocol = scheme?.toLowerCase() ?? base?.protocol ?? "";
     if (!this.#protocol) throw invalid();
     const rest = this.#isSpecial ? location.replaceAll("\\", "/") : location;
@@ -77,7 +78,8 @@ export class URL {
     this.#fragment = percentEncode(fragment ?? "", FRAGMENT);
 
     if (rest.startsWith("//") || (needsHost && !parent)) {
-      const [, authority = "", path = ""] = (needsHost ? /^\/*([^/]*)(.*)/s : /^..([^/]*)(.*)/s).exec(rest) ?? [];
+      const [, authority = "", path = ""] =
+        (needsHost ? /^\/*([^/]*)(.*)/s : /^..([^/]*)(.*)/s).exec(rest) ?? [];
       const [valid, username = "", password = "", hostname, port = ""] = AUTHORITY.exec(authority) ?? [];
       if (valid === undefined || (needsHost && !hostname) || Number(port) > 65535) throw invalid();
       this.#hostname = "";
