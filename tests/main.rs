@@ -2,14 +2,18 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test's helper fails")]
 
 mod access;
+mod capabilities;
 mod cards;
 mod commands;
+mod conformance;
 mod crashes;
 mod database;
 mod durability;
 mod folder;
 mod harness;
 mod keys;
+mod models;
+mod outbound;
 mod requests;
 mod sandbox;
 mod streams;

@@ -83,7 +83,7 @@ async fn each_turn_gets_a_fresh_instance_with_nothing_granted() {
         &data(&format!("socket {}", server.address.rsplit(':').next().unwrap())).await,
         "access-denied",
     );
-    for capability in ["mesh", "publish", "state", "http", "llm"] {
+    for capability in ["mesh", "publish", "http", "llm"] {
         assert_contains(&data(&format!("try {capability}")).await, "denied: ");
     }
 }

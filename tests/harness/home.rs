@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::{PATIENCE, Server, guest};
+use super::{PATIENCE, Server, built, guest};
 
 #[derive(Clone)]
 pub struct Home(Arc<TempDir>);
@@ -48,6 +48,23 @@ impl Home {
     /// Copies a built guest in as the agent `name`.
     pub fn agent(&self, name: &str, built: &str) -> Self {
         self.file(&format!("agents/{name}.wasm"), fs::read(guest(built)).unwrap())
+    }
+
+    /// Adds the conformance agent in `language` as the agent `it`, under these settings.
+    pub fn conformance(&self, language: &str, settings: &str) -> Self {
+        let wasm = built(&format!("tests/conformance/{language}"), &format!("conformance-{language}"));
+        self.file("agents/it.wasm", wasm).file("agents/it.toml", settings)
+    }
+
+    /// Serves with these variables, and waits until the agents have loaded.
+    pub async fn serve_in(&self, environment: &[(&str, &str)]) -> Server {
+        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        command.envs(environment.iter().copied());
+        let server = Server::start(self, command).await;
+        // A debug build takes minutes over a large agent, on a busy machine.
+        let health = server.request(reqwest::Method::GET, "/a2a/health").timeout(PATIENCE * 4);
+        assert!(health.send().await.unwrap().status().is_success());
+        server
     }
 
     pub fn command(&self, args: &[&str]) -> Command {

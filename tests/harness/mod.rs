@@ -2,15 +2,20 @@
 
 mod client;
 mod home;
+mod outside;
 mod server;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Once;
+use std::sync::{Arc, Once, OnceLock};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 pub use client::{Client, Reply};
 pub use home::{Home, Ran};
+pub use outside::Outside;
 pub use server::Server;
 
 /// No test waits this long unless something is broken.
@@ -27,6 +32,35 @@ pub fn guest(name: &str) -> PathBuf {
         assert!(Command::new(repository().join("scripts/build-guests")).status().unwrap().success())
     });
     repository().join(format!("target/guests/out/{name}.wasm"))
+}
+
+/// `skep` with the environment that compilers need.
+pub fn skep_with_tools(args: &[&str]) -> Command {
+    static TOOLCHAIN: Once = Once::new();
+    TOOLCHAIN.call_once(|| {
+        assert!(Command::new(repository().join("scripts/wasm-toolchain")).output().unwrap().status.success())
+    });
+    let mut command = Command::new(env!("CARGO_BIN_EXE_skep"));
+    // Projects share their dependencies' builds.
+    command.args(args).env("CARGO_TARGET_DIR", repository().join("target/guests/projects"));
+    command
+}
+
+/// The agent that `skep build` makes of a project in the repository.
+pub fn built(project: &str, name: &str) -> Vec<u8> {
+    static BUILT: Mutex<BTreeMap<String, Arc<OnceLock<Vec<u8>>>>> = Mutex::new(BTreeMap::new());
+    let wasm = BUILT.lock().entry(project.into()).or_default().clone();
+    let build = || {
+        let out = tempfile::TempDir::new().unwrap();
+        let ran = skep_with_tools(&["build", project, "--out"])
+            .arg(out.path())
+            .current_dir(repository())
+            .output()
+            .unwrap();
+        assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+        std::fs::read(out.path().join(format!("{name}.wasm"))).unwrap()
+    };
+    wasm.get_or_init(build).clone()
 }
 
 /// Waits until `holds` does.

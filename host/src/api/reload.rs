@@ -26,11 +26,18 @@ async fn follow_auth(api: &Api, mut file: Watched) {
         // Without its file the gateway knows no keys, and so lets nobody in.
         let path = &file.paths[0];
         let settings = if path.exists() { Settings::load(path) } else { Ok(Settings::default()) };
-        match settings.and_then(|settings| api.auth.reload(&settings.auth).map(|()| settings.auth)) {
+        match settings.and_then(|settings| {
+            api.auth.reload(&settings.auth)?;
+            api.gateway.reload(&settings);
+            Ok(settings.auth)
+        }) {
             Ok(auth) if auth.is_empty() && api.auth.is_on() => {
                 tracing::warn!("{} has no keys left, so every request is refused", path.display());
             }
-            Ok(_) => tracing::info!("reloaded [auth] from {}; other settings take a restart", path.display()),
+            Ok(_) => tracing::info!(
+                "reloaded [auth] and [llm] from {}; other settings take a restart",
+                path.display()
+            ),
             Err(error) => tracing::error!("{error}\n  The previous keys are still in use."),
         }
     }

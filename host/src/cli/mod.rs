@@ -4,6 +4,7 @@ mod inspect;
 mod key;
 mod logging;
 mod offline;
+mod project;
 mod run;
 mod serve;
 mod signals;
@@ -40,6 +41,10 @@ enum Command {
     Run(run::Args),
     /// Show an agent's card and imports, or why it can't load
     Inspect(inspect::Args),
+    /// Create an agent project
+    New(project::NewArgs),
+    /// Build an agent project into the agents folder
+    Build(project::BuildArgs),
     /// Manage API keys
     #[command(subcommand)]
     Key(key::Command),
@@ -54,6 +59,8 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => in_runtime(logging::Style::Server, serve::serve(args)),
         Command::Run(args) => in_runtime(logging::Style::Command, run::run(args)),
         Command::Inspect(args) => in_runtime(logging::Style::Command, inspect::inspect(args)),
+        Command::New(args) => project::new(args),
+        Command::Build(args) => project::build(args),
         Command::Key(command) => key::run(command),
         Command::Compile { wasm, cache, engine_settings } => {
             crate::sandbox::compile_into(&wasm, cache, engine_settings).map(print_line).map_err(Into::into)

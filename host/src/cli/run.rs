@@ -1,14 +1,15 @@
 //! `skep run`.
 
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
 
 use super::offline::AgentFile;
 use super::print_line;
-use crate::directory::Directory;
-use crate::gateway::{Gateway, Submission, Target, Update, Watch};
+use crate::directory::{self, Directory};
+use crate::gateway::{Gateway, NewTask, Submission, Target, Update, Watch};
 use crate::model::text::printable;
 use crate::model::{Caller, Content, Json, Part, Record, State, joined_text};
 use crate::store;
@@ -36,21 +37,22 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut parts = first_parts(args.message, args.args)?;
     let loaded = args.agent.load().await?;
     let store = store::in_memory(&loaded.settings.tasks);
-    let directory = Directory::new(Default::default(), store.clone(), loaded.settings.cards.ttl.0);
+    let folder = Path::new(".").join(args.agent.file.parent().unwrap_or(Path::new("")));
+    let directory = Directory::new(folder, store.clone(), loaded.settings.cards.ttl.0);
     directory.install(loaded.program.clone());
+    if loaded.program.settings().allow.agents.is_empty() {
+        directory.declare_ready();
+    } else {
+        // Its peers are the agents beside it.
+        tokio::spawn(directory::watch_folder(directory.clone(), loaded.sandbox.clone()));
+    }
     let gateway = Gateway::new(&loaded.settings, directory, store, loaded.sandbox.memory().clone());
 
     let agent = loaded.program.name().to_string();
-    let mut target = Target::New {
-        agent,
-        method: "message/send".into(),
-        skill: args.skill,
-        context_id: None,
-        parent_id: None,
-    };
+    let mut target = Target::New(NewTask { skill: args.skill, ..NewTask::message_to(agent) });
     let mut screen = Screen::default();
     loop {
-        let submission = Submission { target, parts, metadata: None, idempotency_key: None, tell_id: false };
+        let submission = Submission::new(target, parts);
         let mut watch = gateway.submit(&Caller::anonymous(), submission).await?;
         let record = if args.json { watch.settled().await? } else { screen.follow(&mut watch).await? };
         if args.json {

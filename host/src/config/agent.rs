@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::file::{self, SettingsError};
+use super::grants::{Allow, Secret};
 use super::units::{Size, Span, at_least_one, count};
 
 #[derive(Debug, Default, Deserialize, PartialEq)]
@@ -13,7 +14,11 @@ use super::units::{Size, Span, at_least_one, count};
 pub struct AgentSettings {
     /// Runs a task again if a crash or a stop interrupted it. Off, since its effects may repeat.
     pub idempotent: bool,
+    /// Keeps instances between tasks. Faster, but one caller's task can leave data for another's.
+    pub reuse: bool,
     pub limits: AgentLimits,
+    pub allow: Allow,
+    pub secrets: Vec<Secret>,
     /// Read by the agent. A value that is not a string reaches it as JSON.
     #[serde(deserialize_with = "as_strings")]
     pub config: BTreeMap<String, String>,
@@ -43,6 +48,13 @@ pub struct AgentLimits {
     pub queued_size: Size,
     /// The keys and values in the agent's `state`.
     pub state: Size,
+    /// Child tasks that one turn has started and not yet waited for.
+    #[serde(deserialize_with = "count")]
+    pub children: usize,
+    /// The body of one HTTP request or response, or of a model's reply.
+    pub http_size: Size,
+    /// One HTTP call, to the end of its response.
+    pub http_timeout: Span,
 }
 
 impl Default for AgentLimits {
@@ -57,6 +69,9 @@ impl Default for AgentLimits {
             queued: 50_000,
             queued_size: Size::mib(256),
             state: Size::mib(64),
+            children: 256,
+            http_size: Size::mib(16),
+            http_timeout: Span::secs(30),
         }
     }
 }
@@ -71,8 +86,25 @@ impl AgentSettings {
         Self::parse(path, &file::read_text(path)?)
     }
 
+    /// Names the line that would let `agent` use `value`.
+    pub fn grant_advice(agent: &str, key: &str, value: &str) -> String {
+        format!(
+            "to allow it, put `{key} = [{}]` under [allow] in {agent}.toml",
+            crate::model::text::quoted(value)
+        )
+    }
+
+    /// Whether a turn can change the world without the host's being asked first.
+    pub fn writes_files(&self) -> bool {
+        self.allow.dirs.iter().any(|dir| dir.write)
+    }
+
     pub fn parse(path: &Path, text: &str) -> Result<Self, SettingsError> {
-        file::parse(path, text)
+        let mut settings: Self = file::parse(path, text)?;
+        for dir in &mut settings.allow.dirs {
+            dir.settle(file::folder_of(path)).map_err(|problem| SettingsError::new(path, problem))?;
+        }
+        Ok(settings)
     }
 }
 

@@ -1,5 +1,6 @@
 //! `skep.toml`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -8,6 +9,7 @@ use url::{Host, Url};
 
 use super::auth::Auth;
 use super::file::{self, SettingsError};
+use super::grants::Variable;
 use super::units::{Memory, Size, Span, at_least_one, count};
 
 #[derive(Debug, Default, Deserialize)]
@@ -29,6 +31,26 @@ pub struct Settings {
     pub limits: Limits,
     pub tls: Option<Tls>,
     pub auth: Auth,
+    pub llm: BTreeMap<String, Model>,
+}
+
+/// A server with OpenAI's chat-completions API.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    /// What comes before `/chat/completions`.
+    pub url: WebUrl,
+    pub model: String,
+    pub key_env: Option<Variable>,
+    /// One call, with its retries, to the end of its reply.
+    #[serde(default = "Model::default_timeout")]
+    pub timeout: Span,
+}
+
+impl Model {
+    fn default_timeout() -> Span {
+        Span::secs(300)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -104,6 +126,9 @@ pub struct Limits {
     pub connections: usize,
     /// How long a client may take over a request's headers, or pause in its body.
     pub read_timeout: Span,
+    /// How many agents may call, or publish to, one another in a chain.
+    #[serde(deserialize_with = "count")]
+    pub call_depth: usize,
 }
 
 impl Default for Limits {
@@ -117,6 +142,7 @@ impl Default for Limits {
             memory: Memory::Percent(50.0),
             connections: 20_000,
             read_timeout: Span::secs(10),
+            call_depth: 8,
         }
     }
 }

@@ -4,6 +4,8 @@ mod agent;
 mod auth;
 mod file;
 mod gateway;
+mod grants;
+mod origin;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -11,5 +13,6 @@ mod units;
 pub use agent::{AgentLimits, AgentSettings};
 pub use auth::{Auth, Jwt, Key, Rate, check_key_name};
 pub use file::{SettingsError, Stamp, read_text};
-pub use gateway::{Limits, Settings, StoreKind, Tasks, Tls};
+pub use gateway::{Limits, Model, Settings, StoreKind, Tasks, Tls};
+pub use origin::Origin;
 pub use units::{Size, Span};

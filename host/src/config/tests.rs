@@ -23,6 +23,12 @@ fn bad_agent_settings_say_where_and_why() {
         "[limits]\ndeadline = \"0s\"",
         "[limits]\nconcurrency = 0",
         "[limits]\nconcurrency = \"8\"",
+        "[allow]\nhttp = ['api.example.com']",
+        "[allow]\nhttp = ['https://api.example.com/v1']",
+        "[allow]\nagents = '*'",
+        "[allow]\npublish = ['a.>.b']",
+        "[[secrets]]\norigin = 'https://a.test'\nheader = 'Authorization: Bearer'",
+        "[[secrets]]\norigin = 'https://a.test'\nheader = 'X-Key'\nenv = 'sk-secret'",
         "[config]\na = 1\na = 2",
         "[config]\ngreeting = “hello”",
     ];

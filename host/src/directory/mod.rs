@@ -16,8 +16,9 @@ pub use folder::{load_file, watch_folder};
 pub use remote::{CardError, Remote};
 pub use starters::create_with_starters;
 
+use self::folder::Files;
 use crate::config::AgentSettings;
-use crate::model::{Identity, name};
+use crate::model::{Card, Identity, name};
 use crate::sandbox::Program;
 use crate::store::Store;
 
@@ -42,6 +43,13 @@ impl Agent {
         match self {
             Self::Wasm(program) => program.settings(),
             Self::Remote(_, settings) => settings,
+        }
+    }
+
+    pub fn card(&self) -> &Arc<Card> {
+        match self {
+            Self::Wasm(program) => &program.card,
+            Self::Remote(remote, _) => &remote.card,
         }
     }
 
@@ -76,8 +84,8 @@ struct Table {
     remote: BTreeMap<String, Arc<Remote>>,
     /// From each `NAME.toml` that has no `NAME.wasm`.
     remote_settings: BTreeMap<String, Arc<AgentSettings>>,
-    /// Names whose latest files failed to load.
-    broken: BTreeSet<String>,
+    /// Names whose latest files failed to load, and how those files looked.
+    broken: BTreeMap<String, Files>,
     /// Whether the files that were there at start have loaded or failed.
     ready: bool,
 }
@@ -142,7 +150,7 @@ impl Directory {
     }
 
     pub fn is_broken(&self, name: &str) -> bool {
-        self.table.read().broken.contains(name)
+        self.table.read().broken.contains_key(name)
     }
 
     pub fn is_online(&self, agent: &Agent) -> bool {
@@ -155,6 +163,10 @@ impl Directory {
     /// Waits until the files that were there at start have loaded or failed.
     pub async fn ready(&self) {
         self.until(|table| table.ready.then_some(())).await;
+    }
+
+    pub fn declare_ready(&self) {
+        self.change(|table| table.ready = true);
     }
 
     /// Waits until `name` is a wasm agent.
@@ -177,7 +189,8 @@ impl Directory {
     /// Waits while `name` has a file that has neither loaded nor failed.
     pub async fn first_load(&self, name: &str) {
         self.until(|table| {
-            let known = table.wasm.contains_key(name) || table.broken.contains(name);
+            let failed = |files: &Files| *files == Files::of(&self.folder, name);
+            let known = table.wasm.contains_key(name) || table.broken.get(name).is_some_and(failed);
             (known || !self.has_file(name)).then_some(())
         })
         .await;

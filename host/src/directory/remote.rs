@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{Agent, Directory};
-use crate::model::{Identity, Registration, name};
+use crate::model::{Card, Identity, Registration, name};
 use crate::store::StoreError;
 
 const MAX_CARDS: usize = 10_000;
@@ -32,6 +32,7 @@ pub enum CardError {
 pub struct Remote {
     pub name: Arc<str>,
     pub registration: Arc<Registration>,
+    pub card: Arc<Card>,
     /// Absent until the first sign of life since the gateway started.
     heard: Mutex<Option<Instant>>,
     listed: Instant,
@@ -40,7 +41,8 @@ pub struct Remote {
 impl Remote {
     fn new(registration: Arc<Registration>, heard: Option<Instant>) -> Arc<Self> {
         let name = registration.identity.name().into();
-        Arc::new(Self { name, registration, heard: Mutex::new(heard), listed: Instant::now() })
+        let card = crate::wire::card_of(&registration).into();
+        Arc::new(Self { name, registration, card, heard: Mutex::new(heard), listed: Instant::now() })
     }
 
     pub fn was_heard_within(&self, time: Duration) -> bool {

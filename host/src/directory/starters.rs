@@ -7,8 +7,14 @@ macro_rules! starters {
     ($($file:literal),*) => { &[$(($file, include_bytes!(concat!("../../starters/", $file)))),*] };
 }
 
-const FILES: &[(&str, &[u8])] =
-    starters!["echo.wasm", "echo.toml", "weather-agent.wasm", "weather-agent.toml"];
+const FILES: &[(&str, &[u8])] = starters![
+    "assistant.wasm",
+    "assistant.toml",
+    "echo.wasm",
+    "echo.toml",
+    "weather-agent.wasm",
+    "weather-agent.toml"
+];
 
 /// Creates `folder` unless it exists. An empty folder is the user's own, and stays empty.
 pub fn create_with_starters(folder: &Path) -> io::Result<()> {

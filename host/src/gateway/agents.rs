@@ -1,5 +1,7 @@
 //! The directory, as each caller may see and change it.
 
+use std::sync::Arc;
+
 use super::{Error, Gateway, Result};
 use crate::directory::{Agent, CardError};
 use crate::model::text::quoted;
@@ -20,6 +22,10 @@ pub enum Description<'a> {
 impl Listed {
     pub fn name(&self) -> &str {
         self.agent.name()
+    }
+
+    pub fn card(&self) -> &Arc<Card> {
+        self.agent.card()
     }
 
     pub fn description(&self) -> Description<'_> {

@@ -10,12 +10,11 @@ use tokio::time::sleep;
 use super::commit::Storing;
 use super::live::{Answering, Live, Order};
 use super::scheduler::Ticket;
+use super::turn::TurnHost;
 use super::{Error, Gateway, Watch};
-use crate::config::{AgentLimits, AgentSettings, Size, Span};
-use crate::model::{
-    Author, ErrorCode, Failure, Message, Outcome, Output, Part, Record, Report, State, now_millis,
-};
-use crate::sandbox::{Host, Lease, Program, Turn};
+use crate::config::{AgentLimits, AgentSettings, Span};
+use crate::model::{Author, ErrorCode, Failure, Message, Outcome, Output, Part, Record, State, now_millis};
+use crate::sandbox::{Lease, Program, Turn};
 use crate::store::StoreError;
 
 /// A sync task that lasts this long is stored, so that lists show it.
@@ -76,6 +75,9 @@ impl Driver {
     }
 
     async fn run_turns(&mut self) -> Result<Vec<Part>, Stop> {
+        if self.task.lock().order == Some(Order::Cancel) {
+            return Err(Stop::Cancelled);
+        }
         // Only a recovered task starts out as running.
         if self.task.lock().record.work.running {
             let again = self.interrupted()?;
@@ -86,7 +88,7 @@ impl Driver {
                 Box::pin(self.take_answer()).await?;
             }
             let (program, lease) = self.take_slot().await?;
-            match self.run_turn(&program, lease).await? {
+            match self.run_turn(program, lease).await? {
                 Outcome::Completed(parts) => return Ok(parts),
                 Outcome::InputRequired(question) => Box::pin(self.ask(question)).await?,
             }
@@ -119,20 +121,28 @@ impl Driver {
         program.zip(lease).ok_or_else(removed)
     }
 
-    async fn run_turn(&mut self, program: &Program, lease: Lease) -> Result<Outcome, Stop> {
+    async fn run_turn(&mut self, program: Arc<Program>, lease: Lease) -> Result<Outcome, Stop> {
         self.follow(program.settings());
         let Self { gateway, task, limits, storing, .. } = self;
         let mut working = task.record().moved_to(State::Working);
         working.work.running = true;
-        gateway.commit(task, working, *storing).await?;
+        let storing = if program.settings().writes_files() { Storing::Now } else { *storing };
+        gateway.commit(task, working, storing).await?;
 
-        let host = Arc::new(TurnHost { task: task.clone(), output_limit: limits.output });
-        let turn = Box::pin(program.run(Turn { record: task.record(), host, lease }));
+        let host = Arc::new(TurnHost {
+            gateway: gateway.clone(),
+            task: task.clone(),
+            program,
+            children: Default::default(),
+        });
+        let turn = Box::pin(host.program.run(Turn { record: task.record(), host: host.clone(), lease }));
         let deadline = limits.deadline;
         let late = || {
             format!("the agent ran for more than {deadline}; `limits.deadline` in its settings allows more")
         };
-        let outcome = guard(gateway, task, deadline.0, late, turn).await??;
+        let outcome = guard(gateway, task, deadline.0, late, turn).await;
+        host.children.cancel_all();
+        let outcome = outcome??;
         let (Outcome::Completed(parts) | Outcome::InputRequired(parts)) = &outcome;
         task.lock().charge(parts.iter().map(Part::size).sum(), parts.len(), limits.output)?;
         Ok(outcome)
@@ -248,16 +258,5 @@ async fn guard<T>(
             () = task.ordered.notified() => {}
             () = &mut timer => return Err(Failure::new(ErrorCode::Deadline, late()).into()),
         }
-    }
-}
-
-struct TurnHost {
-    task: Arc<Live>,
-    output_limit: Size,
-}
-
-impl Host for TurnHost {
-    fn report(&self, report: Report) -> Result<(), Failure> {
-        self.task.report(report, self.output_limit)
     }
 }

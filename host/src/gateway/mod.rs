@@ -2,27 +2,32 @@
 //! enforced here, once.
 
 mod agents;
+mod children;
 mod commit;
 mod driver;
 mod error;
 mod live;
 mod recover;
 mod scheduler;
+mod submission;
 mod submit;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod turn;
 mod upkeep;
 mod watch;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use arc_swap::ArcSwap;
 use dashmap::DashMap;
 
 pub use agents::{Description, Listed};
 pub use error::{Error, Result};
-pub use submit::{Submission, Target};
+pub use submission::{NewTask, Submission, Target};
 pub use tasks::Query;
 pub use watch::{Update, Watch};
 
@@ -31,7 +36,7 @@ pub use crate::directory::CardError;
 use self::live::Live;
 use self::scheduler::Scheduler;
 use self::submit::Keys;
-use crate::config::{Settings, Tasks};
+use crate::config::{Model, Settings, Tasks};
 use crate::directory::Directory;
 use crate::model::TaskId;
 use crate::sandbox::Budget;
@@ -39,6 +44,8 @@ use crate::store::Store;
 
 pub struct Gateway {
     pub timing: Tasks,
+    rules: ArcSwap<Rules>,
+    memory: Arc<Budget>,
     directory: Arc<Directory>,
     store: Arc<dyn Store>,
     scheduler: Arc<Scheduler>,
@@ -48,7 +55,21 @@ pub struct Gateway {
     stopping: AtomicBool,
 }
 
+/// The settings that may change while the gateway runs.
+struct Rules {
+    llm: BTreeMap<String, Model>,
+}
+
+impl Rules {
+    fn of(settings: &Settings) -> Self {
+        Self { llm: settings.llm.clone() }
+    }
+}
+
 impl Gateway {
+    pub fn reload(&self, settings: &Settings) {
+        self.rules.store(Rules::of(settings).into());
+    }
     pub fn new(
         settings: &Settings,
         directory: Arc<Directory>,
@@ -57,6 +78,8 @@ impl Gateway {
     ) -> Arc<Self> {
         Arc::new(Self {
             timing: settings.tasks,
+            rules: ArcSwap::from_pointee(Rules::of(settings)),
+            memory: memory.clone(),
             directory,
             store,
             scheduler: Scheduler::new(settings.limits, memory),

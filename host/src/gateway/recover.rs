@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::commit::Storing;
 use super::driver::Driver;
+use super::live::Order;
 use super::{Gateway, Result};
 use crate::model::State;
 
@@ -21,6 +22,10 @@ impl Gateway {
             let agent = record.summary.agent.clone();
             let ticket = self.scheduler.readmit(&agent, record.size());
             let (gateway, task, limits) = (self.clone(), self.track(record), Default::default());
+            // The turn that started a child did not outlive the process.
+            if task.record().work.child {
+                task.order(Order::Cancel);
+            }
             let driver = Driver {
                 gateway,
                 task,

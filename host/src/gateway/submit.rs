@@ -1,51 +1,24 @@
 //! The one door: every task, and every answer to a task's question, comes in here.
 
-use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+
 use std::task::Poll;
 
 use dashmap::DashMap;
 use futures_util::FutureExt;
 use tokio::sync::{Mutex, MutexGuard, oneshot};
 
+use super::children::Children;
 use super::commit::Storing;
 use super::driver::Driver;
 use super::live::{Answering, Live, Order};
-use super::{Error, Gateway, Result, Watch};
+use super::{Error, Gateway, NewTask, Result, Submission, Target, Watch};
 use crate::config::AgentSettings;
-use crate::model::{
-    Author, Caller, Digest, Idempotency, Json, Message, Part, Record, State, Summary, TaskId, Work,
-    now_millis,
-};
+use crate::model::{Caller, Idempotency, Message, Record, State, Summary, TaskId, Work, now_millis};
 
-/// For ids, keys and other names that a caller chooses.
-const MAX_NAME: usize = 256;
 const MAX_MESSAGES: usize = 1000;
 const MAX_HISTORY: usize = 64 << 20;
-
-pub struct Submission {
-    pub target: Target,
-    pub parts: Vec<Part>,
-    pub metadata: Option<Json>,
-    pub idempotency_key: Option<String>,
-    /// Whether the caller will be told the task's id before its outcome.
-    pub tell_id: bool,
-}
-
-#[derive(serde::Serialize)]
-pub enum Target {
-    New {
-        agent: String,
-        method: Cow<'static, str>,
-        skill: Option<String>,
-        context_id: Option<String>,
-        parent_id: Option<String>,
-    },
-    /// A task that is waiting for input.
-    Answer(TaskId),
-}
 
 /// The idempotency keys of live tasks. Those of ended tasks are in the store.
 pub struct Keys {
@@ -71,38 +44,23 @@ impl Keys {
     }
 }
 
-impl Submission {
-    fn check(&self) -> Result<()> {
-        let mut names = [("Idempotency-Key", &self.idempotency_key); 4];
-        if let Target::New { skill, context_id, parent_id, .. } = &self.target {
-            names[1..].copy_from_slice(&[
-                ("skill", skill),
-                ("contextId", context_id),
-                ("parentTaskId", parent_id),
-            ]);
-        }
-        match names.iter().find(|(_, name)| name.as_ref().is_some_and(|name| name.len() > MAX_NAME)) {
-            Some((field, _)) => Err(Error::Invalid(format!("{field} may be {MAX_NAME} bytes at most"))),
-            None => Ok(()),
-        }
-    }
-
-    fn into_message(self) -> (Target, Message) {
-        let idempotency = self.idempotency_key.map(|key| {
-            let request = (&self.target, &self.parts, &self.metadata);
-            let digest = Digest::of_written(|hasher| Ok(serde_json::to_writer(hasher, &request)?));
-            Idempotency { key, fingerprint: digest.map(|digest| digest.to_string()).unwrap_or_default() }
-        });
-        (
-            self.target,
-            Message { author: Author::User, parts: self.parts, metadata: self.metadata, idempotency },
-        )
-    }
-}
-
 impl Gateway {
     /// Starts or continues a task. The watch is attached before the agent can answer.
-    pub async fn submit(self: &Arc<Self>, caller: &Caller, submission: Submission) -> Result<Watch> {
+    pub fn submit(
+        self: &Arc<Self>,
+        caller: &Caller,
+        submission: Submission,
+    ) -> impl Future<Output = Result<Watch>> {
+        self.enter(caller, submission, None)
+    }
+
+    /// With `siblings`, the task is a child of the turn that has them.
+    pub(super) async fn enter(
+        self: &Arc<Self>,
+        caller: &Caller,
+        submission: Submission,
+        siblings: Option<&Children>,
+    ) -> Result<Watch> {
         submission.check()?;
         let storing = if submission.tell_id { Storing::Now } else { Storing::IfStored };
         let (target, message) = submission.into_message();
@@ -116,10 +74,13 @@ impl Gateway {
         let watch = match first {
             Some(first) if storing == Storing::Now => self.ensure_stored(&first).await.map(|()| first)?,
             Some(first) => first,
-            None if self.stopping.load(Ordering::SeqCst) => return Err(Error::Stopping),
+            None if self.is_stopping() && siblings.is_none() => return Err(Error::Stopping),
             None => {
                 behind_other_work().await;
-                self.accept(caller, target, message, storing).await?
+                match target {
+                    Target::New(task) => self.accept(caller, task, message, storing, siblings).await?,
+                    Target::Answer(id) => Box::pin(self.answer(caller, id, message)).await?,
+                }
             }
         };
         drop(alone);
@@ -141,8 +102,8 @@ impl Gateway {
         let live = self.keys.live.get(&(caller.id.clone(), key.clone())).map(|task| task.clone());
         let task = match (target, live) {
             (Target::Answer(id), _) => self.find(caller, *id).await?,
-            (Target::New { .. }, Some(task)) => task,
-            (Target::New { .. }, None) => match self.store.task_by_key(&caller.id, key).await? {
+            (Target::New(_), Some(task)) => task,
+            (Target::New(_), None) => match self.store.task_by_key(&caller.id, key).await? {
                 Some(record) => Live::new(record),
                 None => return Ok(None),
             },
@@ -159,20 +120,17 @@ impl Gateway {
     async fn accept(
         self: &Arc<Self>,
         caller: &Caller,
-        target: Target,
+        new: NewTask,
         message: Message,
         storing: Storing,
+        siblings: Option<&Children>,
     ) -> Result<Watch> {
-        let (agent, method, skill, context_id, parent_id) = match target {
-            Target::New { agent, method, skill, context_id, parent_id } => {
-                (agent, method, skill, context_id, parent_id)
-            }
-            Target::Answer(id) => return Box::pin(self.answer(caller, id, message)).await,
-        };
+        let (NewTask { agent, method, skill, context_id, parent_id, depth }, child) =
+            (new, siblings.is_some());
         let agent = self.resolve(caller, &agent).await?;
         let parent_id = match parent_id {
-            Some(parent_id) => Box::pin(self.unless_foreign(caller, parent_id)).await?,
-            None => None,
+            Some(parent_id) if !child => Box::pin(self.unless_foreign(caller, parent_id)).await?,
+            own => own,
         };
         let now = now_millis();
         let summary = Summary {
@@ -186,13 +144,16 @@ impl Gateway {
             created_at: now,
             updated_at: now,
         };
-        let work = Work { method, skill, messages: vec![Arc::new(message)], ..Work::default() };
+        let work = Work { method, skill, depth, child, messages: vec![Arc::new(message)], ..Work::default() };
         let record = Arc::new(Record { summary, revision: 0, work });
 
         let &AgentSettings { limits, idempotent, .. } = agent.settings();
-        let ticket =
-            self.scheduler.admit(agent.name(), &limits, agent.program().map(Arc::as_ref), record.size())?;
+        let (program, level) = (agent.program().map(Arc::as_ref), if child { depth } else { 0 });
+        let ticket = self.scheduler.admit(agent.name(), &limits, program, level, record.size())?;
         let task = self.track(record);
+        if let Some(siblings) = siblings {
+            siblings.adopt(&task, self.memory.clone());
+        }
         let watch = Watch::new(&task);
         let driver = Driver {
             gateway: self.clone(),
@@ -251,8 +212,9 @@ impl Gateway {
             self.keys.live.insert((record.summary.caller.clone(), key.to_owned()), task.clone());
         }
         self.live.insert(record.summary.id, task.clone());
-        // A stop that began since the check at the door may have missed this task.
-        if self.stopping.load(Ordering::SeqCst) {
+        // A stop that began since the check at the door may have missed this task. A child
+        // stops with its parent.
+        if self.is_stopping() && !record.work.child {
             task.order(Order::Halt);
         }
         task

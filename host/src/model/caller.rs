@@ -35,6 +35,11 @@ impl Caller {
         Self { id: "anonymous".into(), role: Role::Admin, agents: Vec::new(), deploy: true }
     }
 
+    /// A caller that may do nothing yet.
+    pub fn named(id: Arc<str>) -> Self {
+        Self { id, role: Role::Caller, agents: Vec::new(), deploy: false }
+    }
+
     pub fn is_admin(&self) -> bool {
         self.role == Role::Admin
     }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Json;
 
-/// A wasm agent's card.
-#[derive(Clone, Debug)]
+/// An agent's card.
+#[derive(Clone, Debug, Default)]
 pub struct Card {
     pub description: String,
     pub version: String,

@@ -1,5 +1,8 @@
 //! JSON that passes through skep.
 
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -11,6 +14,30 @@ pub struct Json(Box<RawValue>);
 impl Json {
     pub fn parse(text: String) -> serde_json::Result<Self> {
         RawValue::from_string(text).map(Self)
+    }
+
+    /// For values that always have a JSON form, as those with only string keys do.
+    pub fn of(value: &(impl Serialize + ?Sized)) -> Self {
+        Self(serde_json::value::to_raw_value(value).unwrap_or_else(|_| RawValue::NULL.to_owned()))
+    }
+
+    pub fn into_string(self) -> String {
+        Box::<str>::from(self.0).into()
+    }
+
+    /// Its value, if it has that type.
+    pub fn read<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
+        serde_json::from_str(self.as_str()).ok()
+    }
+
+    /// An object's fields. Anything else has none.
+    pub fn fields(&self) -> BTreeMap<String, Self> {
+        self.read().unwrap_or_default()
+    }
+
+    /// An object's field, if it has that type.
+    pub fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.read::<BTreeMap<String, &RawValue>>()?.get(name)?.get()).ok()
     }
 
     pub fn as_str(&self) -> &str {

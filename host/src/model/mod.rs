@@ -13,6 +13,8 @@ mod part;
 mod state;
 mod task;
 pub mod text;
+pub mod topic;
+mod value;
 
 pub use caller::{Caller, Role};
 pub use card::{Card, Identity, Registration, Skill};
@@ -22,3 +24,4 @@ pub use json::Json;
 pub use part::{Artifact, Author, Content, Message, Part, joined_text, size_of_parts};
 pub use state::{ErrorCode, Failure, State};
 pub use task::{Idempotency, Outcome, Output, Record, Report, Summary, Work, now_millis};
+pub use value::{Change, Changed};

@@ -47,7 +47,17 @@ pub struct Work {
     /// Whether the agent may have begun the current turn. If not, it is safe to run after a crash.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub running: bool,
+    /// How many agents' calls and events led to this task.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub depth: usize,
+    /// Whether another task's turn started it, and so takes it along when it ends.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub child: bool,
     pub output: Output,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,36 +1,141 @@
-//! The gateway's own HTTP requests.
+//! The gateway's own HTTP requests. None follows a redirect or goes through a proxy.
 
-use std::sync::OnceLock;
+mod address;
+pub mod llm;
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Limited};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::HeaderValue;
 use reqwest::redirect::Policy;
-use url::Url;
+use reqwest::{Client, Method, Request, Response};
+use url::{Host, Url};
+
+pub use address::Reach;
+
+use crate::config::{Size, Span};
+
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+const IDLE_CONNECTIONS_PER_HOST: usize = 64;
+const IDLE_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct OutboundError(String);
+pub enum OutboundError {
+    #[error("its address is {}", match .0 { Reach::Public => "not public", Reach::Private => "link-local" })]
+    OutOfReach(Reach),
+    /// No connection was made, so nothing was sent.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("the reply is larger than {0}")]
+    TooLarge(Size),
+    #[error("there was no whole reply within {0}")]
+    TooSlow(Span),
+    #[error("{0}")]
+    Failed(String),
+}
+
+pub type Result<T, E = OutboundError> = std::result::Result<T, E>;
 
 impl From<reqwest::Error> for OutboundError {
     /// Leaves out the URL, which may hold a secret.
     fn from(error: reqwest::Error) -> Self {
-        Self(format!("{:#}", anyhow::Error::from(error.without_url())))
+        let kind = if error.is_connect() { Self::Unreachable } else { Self::Failed };
+        let error = anyhow::Error::from(error.without_url());
+        let ours = error.chain().find_map(|cause| cause.downcast_ref::<Self>());
+        ours.cloned().unwrap_or_else(|| kind(format!("{error:#}")))
     }
 }
 
-/// Made at first use, since loading the system's certificates takes time and memory.
-fn client() -> Result<&'static reqwest::Client, OutboundError> {
-    static CLIENT: OnceLock<Result<reqwest::Client, OutboundError>> = OnceLock::new();
-    let build = || Ok(reqwest::Client::builder().redirect(Policy::none()).no_proxy().build()?);
-    CLIENT.get_or_init(build).as_ref().map_err(Clone::clone)
+/// The client connects to what this returns, so no second look-up can change the answer.
+impl Resolve for Reach {
+    fn resolve(&self, name: Name) -> Resolving {
+        let reach = *self;
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str().to_owned(), 0)).await?;
+            let allowed: Vec<_> = found.filter(|address| reach.includes(address.ip())).collect();
+            if allowed.is_empty() {
+                return Err(Box::new(OutboundError::OutOfReach(reach)) as Box<dyn Error + Send + Sync>);
+            }
+            Ok(Box::new(allowed.into_iter()) as Addrs)
+        })
+    }
+}
+
+/// Made at first use, since loading the system's certificates takes time and memory. The two
+/// reaches share no connection, or a wildcard could ride on one that a full name had opened.
+fn client(reach: Reach) -> Result<&'static Client> {
+    static CLIENTS: [OnceLock<Result<Client>>; 2] = [const { OnceLock::new() }; 2];
+    let build = || {
+        let builder = Client::builder()
+            .user_agent(concat!("skep/", env!("CARGO_PKG_VERSION")))
+            .redirect(Policy::none())
+            .no_proxy()
+            .dns_resolver(Arc::new(reach))
+            .connect_timeout(CONNECT_TIME)
+            .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST)
+            .pool_idle_timeout(IDLE_TIME);
+        Ok(builder.build()?)
+    };
+    CLIENTS[reach as usize].get_or_init(build).as_ref().map_err(Clone::clone)
+}
+
+/// Checks a host that is written as an address, which no resolver gets to see.
+pub fn check_literal(url: &Url, reach: Reach) -> Result<()> {
+    let address: IpAddr = match url.host() {
+        Some(Host::Ipv4(address)) => address.into(),
+        Some(Host::Ipv6(address)) => address.into(),
+        _ => return Ok(()),
+    };
+    if reach.includes(address) { Ok(()) } else { Err(OutboundError::OutOfReach(reach)) }
+}
+
+pub fn secret_header(text: &str) -> Result<HeaderValue> {
+    let mut value = HeaderValue::from_bytes(text.as_bytes())
+        .map_err(|_| OutboundError::Failed("the secret has characters that a header can't hold".into()))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+pub async fn send(request: Request, reach: Reach) -> Result<Response> {
+    check_literal(request.url(), reach)?;
+    Ok(client(reach)?.execute(request).await?)
+}
+
+pub async fn within<T, E: From<OutboundError>>(
+    time: Span,
+    call: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    tokio::time::timeout(time.0, call).await.map_err(|_| OutboundError::TooSlow(time))?
+}
+
+/// Reads a whole body. `hold` is told of each piece's size before it is kept, and may refuse it.
+pub async fn read_body(
+    mut response: Response,
+    limit: Size,
+    mut hold: impl FnMut(usize) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(piece) = response.chunk().await? {
+        if body.len() + piece.len() > limit.0 {
+            return Err(OutboundError::TooLarge(limit));
+        }
+        hold(piece.len())?;
+        body.extend_from_slice(&piece);
+    }
+    Ok(body)
 }
 
 /// Fetches a document from a URL that the operator wrote.
-pub async fn get(url: &Url, max_size: usize, time: Duration) -> Result<bytes::Bytes, OutboundError> {
-    let response = client()?.get(url.clone()).timeout(time).send().await?;
-    if !response.status().is_success() {
-        return Err(OutboundError(format!("it answered {}", response.status())));
-    }
-    let body = Limited::new(reqwest::Body::from(response), max_size).collect().await;
-    Ok(body.map_err(|error| OutboundError(error.to_string()))?.to_bytes())
+pub async fn get(url: &Url, limit: Size, time: Span) -> Result<Vec<u8>> {
+    within(time, async {
+        let response = send(Request::new(Method::GET, url.clone()), Reach::Private).await?;
+        if !response.status().is_success() {
+            return Err(OutboundError::Failed(format!("it answered {}", response.status())));
+        }
+        read_body(response, limit, |_| Ok(())).await
+    })
+    .await
 }

@@ -75,6 +75,26 @@ pub fn parts_to_guest(parts: &[Part]) -> Vec<wit::Part> {
     parts.iter().map(convert).collect()
 }
 
+pub fn card_to_guest(card: &Card) -> wit::AgentCard {
+    let text = |json: &Option<Json>| json.as_ref().map(|json| json.as_str().to_owned());
+    let skill = |skill: &Skill| wit::Skill {
+        id: skill.id.clone(),
+        name: skill.name.clone(),
+        description: skill.description.clone(),
+        tags: skill.tags.clone(),
+        examples: skill.examples.clone(),
+        input_schema: text(&skill.input_schema),
+        output_schema: text(&skill.output_schema),
+        extra: text(&skill.extra),
+    };
+    wit::AgentCard {
+        description: card.description.clone(),
+        version: card.version.clone(),
+        skills: card.skills.iter().map(skill).collect(),
+        extra: text(&card.extra),
+    }
+}
+
 pub fn invalid(what: &str, why: impl std::fmt::Display) -> Failure {
     Failure::new(ErrorCode::AgentError, format!("the agent sent invalid JSON as {what}: {why}"))
 }

@@ -61,7 +61,9 @@ pub struct Engines {
 impl Engines {
     pub fn new(running: usize) -> wasmtime::Result<Self> {
         let mut pooled = base_config();
-        pooled.allocation_strategy(InstanceAllocationStrategy::Pooling(pool(running + SPARE_SLOTS)));
+        pooled.allocation_strategy(InstanceAllocationStrategy::Pooling(pool(
+            running + SPARE_SLOTS + super::reuse::MAX_IDLE,
+        )));
         let pooled = Runtime::new(&pooled).inspect_err(|error| {
             tracing::warn!(
                 "can't map an instance pool, so tasks will start more slowly; lower `limits.running` or raise \

@@ -8,7 +8,7 @@ use wasmtime::{Engine, ResourceLimiter, Store};
 use super::imports::Wasi;
 use super::log::Log;
 use super::program::Profile;
-use super::{Host, Lease, cpu};
+use super::{Host, HostError, HostResult, Lease, cpu};
 use crate::model::{ErrorCode, Failure, Part, Report, TaskId};
 
 /// Streams, pollables and other WASI resources that an instance may hold at once.
@@ -48,6 +48,23 @@ impl Guest {
     pub fn log(&mut self) -> &Arc<Log> {
         let task = self.task.as_ref().map(|(id, _)| *id);
         self.log.get_or_insert_with(|| Arc::new(Log::new(self.profile.clone(), task)))
+    }
+
+    pub fn host(&self) -> HostResult<Arc<dyn Host>> {
+        let host = self.task.as_ref().map(|(_, host)| host.clone());
+        host.ok_or_else(|| HostError::Denied("an agent has no grants while it gives its card".into()))
+    }
+
+    pub fn begin_turn(&mut self, id: TaskId, host: Arc<dyn Host>) {
+        self.task = Some((id, host));
+        if let Some(log) = &self.log {
+            log.restart(Some(id));
+        }
+    }
+
+    pub fn end_turn(&mut self) {
+        self.task = None;
+        self.wasi.iter_mut().for_each(|wasi| wasi.end_turn());
     }
 
     pub fn report(&mut self, report: Report) -> Result<(), Failure> {

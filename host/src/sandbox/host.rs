@@ -2,13 +2,46 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
+
 use super::Lease;
-use crate::model::{Failure, Record, Report};
+use crate::config::Model;
+use crate::model::{Card, Change, Changed, Failure, Part, Record, Report, TaskId};
+
+/// Why one call failed. The guest is told, and goes on.
+pub type HostError = super::bindings::types::HostError;
+pub type HostResult<T> = Result<T, HostError>;
 
 /// The way back from a guest to its task.
+#[async_trait]
 pub trait Host: Send + Sync {
     /// Adds to the task's log. An error ends the turn.
     fn report(&self, report: Report) -> Result<(), Failure>;
+
+    /// Stores the task, so that a crash can't hide that it has acted on the world.
+    async fn before_effect(&self) -> HostResult<()>;
+
+    fn model(&self, name: &str) -> Option<Model>;
+
+    async fn peers(&self) -> Vec<(Arc<str>, Arc<Card>)>;
+
+    async fn start(
+        self: Arc<Self>,
+        agent: String,
+        skill: Option<String>,
+        parts: Vec<Part>,
+    ) -> HostResult<TaskId>;
+
+    /// The record of a child that has completed.
+    async fn wait(&self, child: &str) -> HostResult<Arc<Record>>;
+
+    async fn publish(&self, topic: String, data: Part) -> HostResult<()>;
+
+    async fn value(&self, key: String) -> HostResult<Option<Vec<u8>>>;
+
+    async fn keys(&self, prefix: String) -> HostResult<Vec<String>>;
+
+    async fn change_value(&self, change: Change) -> HostResult<Changed>;
 }
 
 pub struct Turn {

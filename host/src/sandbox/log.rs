@@ -28,12 +28,12 @@ impl Default for LineRate {
 
 pub struct Log {
     profile: Arc<Profile>,
-    task: Option<TaskId>,
     tally: Mutex<Tally>,
 }
 
 #[derive(Default)]
 struct Tally {
+    task: Option<TaskId>,
     bytes: usize,
     lines: usize,
     dropped: usize,
@@ -41,7 +41,26 @@ struct Tally {
 
 impl Log {
     pub fn new(profile: Arc<Profile>, task: Option<TaskId>) -> Self {
-        Self { profile, task, tally: Mutex::default() }
+        Self { profile, tally: Mutex::new(Tally { task, ..Tally::default() }) }
+    }
+
+    /// Closes one turn's count, and opens the next's.
+    pub fn restart(&self, task: Option<TaskId>) {
+        let dropped = self.tally.lock().dropped;
+        if dropped > 0 && self.profile.lines.0.check().is_ok() {
+            self.write(
+                Level::Warn,
+                &format!("{dropped} more lines were dropped, because the agent logs too much"),
+            );
+        }
+        *self.tally.lock() = Tally { task, ..Tally::default() };
+    }
+
+    /// The host's own word on a turn, which the turn's allowance doesn't hold back.
+    pub fn verdict(&self, line: &str) {
+        if self.profile.lines.0.check().is_ok() {
+            self.write(Level::Warn, &text::printable(&text::shorten(line, MAX_LINE)));
+        }
     }
 
     /// Counts one call of `bytes` against the turn's allowance.
@@ -72,7 +91,7 @@ impl Log {
     }
 
     fn write(&self, level: Level, line: &str) {
-        let (agent, task) = (&*self.profile.name, self.task.map(tracing::field::display));
+        let (agent, task) = (&*self.profile.name, self.tally.lock().task.map(tracing::field::display));
         match level {
             Level::Debug => tracing::debug!(target: "agent", agent, task, "{line}"),
             Level::Info => tracing::info!(target: "agent", agent, task, "{line}"),
@@ -84,13 +103,7 @@ impl Log {
 
 impl Drop for Log {
     fn drop(&mut self) {
-        let dropped = self.tally.get_mut().dropped;
-        if dropped > 0 && self.profile.lines.0.check().is_ok() {
-            self.write(
-                Level::Warn,
-                &format!("{dropped} more lines were dropped, because the agent logs too much"),
-            );
-        }
+        self.restart(None);
     }
 }
 

@@ -52,6 +52,12 @@ impl Budget {
         has_room.then(|| self.open(&mut ledger, bytes))
     }
 
+    /// A lease for something that is only worth keeping while memory is plentiful.
+    pub fn try_spare(self: &Arc<Self>, bytes: usize) -> Option<Lease> {
+        let mut ledger = self.ledger.lock();
+        (ledger.used + bytes <= self.limit / 2).then(|| self.open(&mut ledger, bytes))
+    }
+
     /// A lease for an instance that can't wait.
     pub fn lease(self: &Arc<Self>, bytes: usize) -> Lease {
         self.open(&mut self.ledger.lock(), bytes)
@@ -101,6 +107,15 @@ impl Lease {
             }
         }
         if ledger.accounts.contains_key(&self.id) { Ok(()) } else { Err(self.budget.exhausted()) }
+    }
+
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
+    /// Makes `bytes` free for this turn's later use.
+    pub fn refund(&mut self, bytes: usize) {
+        self.used -= bytes;
     }
 
     /// Resolves if this lease is evicted to make room for another.

@@ -3,6 +3,7 @@
 mod bindings;
 mod convert;
 mod cpu;
+mod egress;
 mod engine;
 mod failure;
 mod guest;
@@ -12,11 +13,12 @@ mod load;
 mod log;
 mod memory;
 mod program;
+mod reuse;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use host::{Host, Turn};
+pub use host::{Host, HostError, HostResult, Turn};
 pub use load::{Code, Compiler, LoadError, compile_into};
 pub use memory::{Budget, Lease};
 pub use program::Program;
@@ -28,6 +30,7 @@ pub struct Sandbox {
     cpu: cpu::Cpu,
     memory: Arc<Budget>,
     loader: load::Loader,
+    idle_places: Arc<tokio::sync::Semaphore>,
 }
 
 impl Sandbox {
@@ -38,6 +41,7 @@ impl Sandbox {
             cpu: cpu::Cpu::start(engines.all())?,
             memory: Budget::new(limits.memory.bytes()),
             loader: load::Loader::new(cache, compiler, limits.wasm, &engines)?,
+            idle_places: Arc::new(tokio::sync::Semaphore::new(reuse::MAX_IDLE)),
             engines,
         }))
     }

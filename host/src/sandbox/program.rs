@@ -4,12 +4,13 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use tokio::sync::Semaphore;
 
-use super::bindings::output::Level;
 use super::cpu::Lane;
 use super::guest::Guest;
 use super::log::LineRate;
-use super::{Code, LoadError, Sandbox, Turn, convert, failure};
+use super::reuse::{Idle, Instance};
+use super::{Code, LoadError, Sandbox, Turn, convert, egress, failure};
 use crate::config::{AgentSettings, Span};
 use crate::model::{Card, ErrorCode, Failure, Outcome};
 
@@ -21,16 +22,25 @@ pub struct Profile {
     pub name: Arc<str>,
     pub settings: AgentSettings,
     pub lines: LineRate,
+    /// Places for outbound calls.
+    pub calls: Arc<Semaphore>,
     lane: Lane,
+}
+
+impl Profile {
+    pub fn grant(&self, key: &str, value: &str) -> String {
+        AgentSettings::grant_advice(&self.name, key, value)
+    }
 }
 
 pub struct Program {
     pub code: Code,
-    pub card: Card,
+    pub card: Arc<Card>,
     /// The memory of an instance that has just started.
     pub base_memory: usize,
     profile: Arc<Profile>,
     sandbox: Arc<Sandbox>,
+    idle: Idle,
 }
 
 impl Program {
@@ -45,6 +55,7 @@ impl Program {
             name: name.into(),
             settings,
             lines: LineRate::default(),
+            calls: Arc::new(Semaphore::new(egress::MAX_CALLS)),
             lane: Lane::default(),
         });
         let _slot = sandbox.loader.spare_slots.acquire().await;
@@ -70,7 +81,14 @@ impl Program {
         };
         let (card, base_memory) = called.map_err(|error| unusable(failure::explain(&error)))?;
         let card = convert::card_from_guest(card).map_err(unusable)?;
-        Ok(Self { code, card, base_memory, profile, sandbox: sandbox.clone() })
+        Ok(Self {
+            code,
+            card: card.into(),
+            base_memory,
+            profile,
+            sandbox: sandbox.clone(),
+            idle: Idle::default(),
+        })
     }
 
     pub fn name(&self) -> &Arc<str> {
@@ -81,7 +99,7 @@ impl Program {
         &self.profile.settings
     }
 
-    /// Runs one turn in a fresh instance. Dropping the future stops the guest.
+    /// Runs one turn. Dropping the future stops the guest.
     pub async fn run(&self, turn: Turn) -> Result<Outcome, Failure> {
         let eviction = turn.lease.eviction();
         let call = AssertUnwindSafe(self.call(turn)).catch_unwind();
@@ -95,20 +113,41 @@ impl Program {
     }
 
     async fn call(&self, turn: Turn) -> Result<Outcome, Failure> {
-        let task = convert::task_to_guest(&turn.record);
-        let mut store = Guest::store(self.code.pre.engine(), self.profile.clone(), turn.lease);
-        store.data_mut().task = Some((turn.record.summary.id, turn.host));
+        let (Turn { record, host, mut lease }, reuse) = (turn, self.settings().reuse);
+        let task = convert::task_to_guest(&record);
+        let kept = if reuse { self.idle.take() } else { None };
+        // The record and its converted copy stay in memory for the whole turn.
+        lease.charge(2 * record.size() + kept.as_ref().map_or(0, |kept| kept.store.data().memory))?;
+        let (mut store, agent, turns) = match kept {
+            Some(Instance { mut store, agent, turns }) => {
+                store.data_mut().lease = lease;
+                (store, Some(agent), turns)
+            }
+            None => (Guest::store(self.code.pre.engine(), self.profile.clone(), lease), None, 0),
+        };
+        store.data_mut().begin_turn(record.summary.id, host);
         let called = async {
-            let agent = self.code.pre.instantiate_async(&mut store).await?;
-            agent.skep_agent_handler().call_handle_task(&mut store, &task).await
+            let agent = match agent {
+                Some(agent) => agent,
+                None => self.code.pre.instantiate_async(&mut store).await?,
+            };
+            wasmtime::error::Ok((
+                agent.skep_agent_handler().call_handle_task(&mut store, &task).await?,
+                agent,
+            ))
         };
         match called.await {
-            Ok(outcome) => convert::outcome_from_guest(outcome),
+            Ok((outcome, agent)) => {
+                if reuse {
+                    self.idle.offer(&self.sandbox, Instance { store, agent, turns });
+                }
+                convert::outcome_from_guest(outcome)
+            }
             Err(error) => {
                 let failure = failure::explain(&error);
                 let place =
                     failure::backtrace(&error).map(|frames| format!(" (in {frames})")).unwrap_or_default();
-                store.data_mut().log().line(Level::Warn, &format!("{failure}{place}"));
+                store.data_mut().log().verdict(&format!("{failure}{place}"));
                 Err(failure)
             }
         }

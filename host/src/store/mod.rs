@@ -1,4 +1,4 @@
-//! Where tasks and remote cards are kept. Each write is atomic for one record and safe to repeat.
+//! Where tasks, remote cards and agents' state are kept. Each write is atomic for one record and safe to repeat.
 
 mod memory;
 mod sqlite;
@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use self::memory::MemoryStore;
 use self::sqlite::{OpenError, SqliteStore};
 use crate::config::Tasks;
-use crate::model::{Caller, Record, Registration, State, Summary, TaskId};
+use crate::model::{Caller, Change, Changed, Record, Registration, State, Summary, TaskId};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum StoreError {
@@ -41,7 +41,7 @@ pub fn on_disk(data: &Path, settings: &Tasks, fsync: bool) -> Result<Arc<dyn Sto
     Ok(Arc::new(SqliteStore::open(&data.join("skep.db"), retention, fsync)?))
 }
 
-pub trait Store: TaskStore + CardStore {
+pub trait Store: TaskStore + CardStore + StateStore {
     /// Whether what is stored outlives the process.
     fn is_durable(&self) -> bool;
 }
@@ -75,6 +75,18 @@ pub trait CardStore: Send + Sync {
     async fn delete_card(&self, name: &str) -> Result<()>;
 
     async fn cards(&self) -> Result<Vec<Arc<Registration>>>;
+}
+
+/// Each agent's own keys and values.
+#[async_trait]
+pub trait StateStore: Send + Sync {
+    async fn value(&self, agent: &Arc<str>, key: String) -> Result<Option<Vec<u8>>>;
+
+    /// In byte order.
+    async fn keys(&self, agent: &Arc<str>, prefix: String) -> Result<Vec<String>>;
+
+    /// Compares, checks the quota and writes, as one step.
+    async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed>;
 }
 
 /// How long finished tasks are kept. Those that ended first go first.

@@ -27,6 +27,8 @@ on_every_store![
     the_sweep_takes_expired_tasks_and_leaves_live_ones,
     past_the_cap_the_tasks_that_ended_first_go,
     cards_are_replaced_and_deleted_by_name,
+    state_is_each_agents_own_and_lists_by_prefix,
+    state_swaps_and_keeps_to_its_quota,
 ];
 
 fn retention() -> Tasks {
@@ -201,4 +203,38 @@ async fn the_memory_store_is_bounded_in_bytes() {
         put(&*store, &task).await;
     }
     assert_eq!(store.count_tasks().await, Ok(3));
+}
+
+fn set(key: &str, value: &[u8]) -> Change {
+    Change { key: key.into(), value: Some(value.into()), only_if: None }
+}
+
+async fn state_is_each_agents_own_and_lists_by_prefix(store: &dyn Store) {
+    let (one, other) = ("one".into(), "other".into());
+    for key in ["a", "a%", "a%\0é", "a_", "ab", "", "b"] {
+        assert_eq!(store.change_value(&one, set(key, &[0, 255]), 1000).await, Ok(Changed::Yes));
+    }
+    store.change_value(&other, set("a%x", b""), 1000).await.unwrap();
+    assert_eq!(store.keys(&one, "a%".into()).await.unwrap(), ["a%", "a%\0é"]);
+    assert_eq!(store.keys(&one, "".into()).await.unwrap().len(), 7);
+    assert_eq!(store.value(&one, "a".into()).await, Ok(Some(vec![0, 255])));
+    assert_eq!(store.value(&other, "a".into()).await, Ok(None));
+    assert_eq!(store.value(&other, "a%x".into()).await, Ok(Some(Vec::new())));
+}
+
+async fn state_swaps_and_keeps_to_its_quota(store: &dyn Store) {
+    let agent = "agent".into();
+    let change = async |change, quota| store.change_value(&agent, change, quota).await.unwrap();
+    let swap = |old: Option<&[u8]>| Change { only_if: Some(old.map(Into::into)), ..set("k", b"new") };
+    assert_eq!(change(swap(Some(b"")), 100).await, Changed::No);
+    assert_eq!(change(swap(None), 100).await, Changed::Yes);
+    assert_eq!(change(swap(None), 100).await, Changed::No);
+    assert_eq!(change(swap(Some(b"new")), 100).await, Changed::Yes);
+
+    assert_eq!(change(set("k", &[0; 68]), 100).await, Changed::OverQuota);
+    assert_eq!(change(set("k", &[0; 67]), 100).await, Changed::Yes);
+    assert_eq!(change(set("l", b""), 100).await, Changed::OverQuota);
+    assert_eq!(change(set("k", &[0; 60]), 10).await, Changed::Yes);
+    assert_eq!(change(Change { value: None, ..set("k", b"") }, 10).await, Changed::Yes);
+    assert_eq!(change(set("l", &[0; 67]), 100).await, Changed::Yes);
 }

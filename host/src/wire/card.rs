@@ -100,13 +100,39 @@ type Object = BTreeMap<String, IgnoredAny>;
 
 #[derive(Deserialize)]
 #[serde(expecting = "a skill, like {\"id\": \"search\"}")]
-#[expect(dead_code, reason = "the fields are read only to check their types")]
+#[serde(rename_all = "camelCase")]
 struct SkillIn {
     id: Option<String>,
     name: Option<String>,
     description: Option<String>,
     tags: Option<Vec<String>>,
     examples: Option<Vec<String>>,
+    input_schema: Option<Json>,
+    output_schema: Option<Json>,
+}
+
+/// What other agents and protocols see of a remote agent. Skills with no id or name are left out.
+pub fn card_of(remote: &Registration) -> Card {
+    let skill = |skill: SkillIn| {
+        let id = skill.id.or_else(|| skill.name.clone()).filter(|id| !id.is_empty())?;
+        Some(Skill {
+            name: skill.name.unwrap_or_else(|| id.clone()),
+            id,
+            description: skill.description.unwrap_or_default(),
+            tags: skill.tags.unwrap_or_default(),
+            examples: skill.examples.unwrap_or_default(),
+            input_schema: skill.input_schema.filter(Json::is_object),
+            output_schema: skill.output_schema.filter(Json::is_object),
+            extra: None,
+        })
+    };
+    let skills: Vec<SkillIn> = remote.card.field("skills").unwrap_or_default();
+    Card {
+        description: remote.description.clone(),
+        version: remote.version.clone(),
+        skills: skills.into_iter().filter_map(skill).collect(),
+        extra: None,
+    }
 }
 
 pub fn read_registration(identity: Identity, text: &str) -> Result<Registration, String> {

@@ -4,7 +4,7 @@ mod card;
 mod part;
 mod task;
 
-pub use card::{CardView, read_registration};
+pub use card::{CardView, card_of, read_registration};
 pub use part::{PartsIn, message_part};
 pub use task::{Frame, RecordView, Reply, parse_states, state_name};
 

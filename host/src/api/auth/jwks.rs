@@ -20,8 +20,8 @@ use crate::outbound;
 const MIN_GAP: Duration = Duration::from_secs(1);
 /// A key that a URL no longer lists stops working within this time.
 const URL_REFRESH: Duration = Duration::from_secs(60);
-const FETCH_TIME: Duration = Duration::from_secs(5);
-const MAX_SIZE: usize = 1 << 20;
+const FETCH_TIME: config::Span = config::Span::secs(5);
+const MAX_SIZE: config::Size = config::Size::mib(1);
 const MAX_KEYS: usize = 100;
 
 pub struct SigningKey {
@@ -104,7 +104,7 @@ impl KeySet {
         let Ok(mut last) = self.last_read.try_lock() else { return };
         let gap = match self.source {
             Source::File(_) => MIN_GAP,
-            Source::Url(_) if last.trouble.is_some() => FETCH_TIME,
+            Source::Url(_) if last.trouble.is_some() => FETCH_TIME.0,
             Source::Url(_) => URL_REFRESH,
         };
         if last.began.is_none_or(|began| began.elapsed() >= gap) {

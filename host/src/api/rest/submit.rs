@@ -11,7 +11,7 @@ use super::{given, json, stream};
 use crate::api::Api;
 use crate::api::error::{Refusal, Result};
 use crate::api::routes::Sender;
-use crate::gateway::{Error, Gateway, Submission, Target, Watch};
+use crate::gateway::{Error, Gateway, NewTask, Submission, Target, Watch};
 use crate::model::text::quoted;
 use crate::model::{Json, TaskId};
 use crate::wire::{self, PartsIn, Reply};
@@ -105,23 +105,17 @@ impl Body {
         }
         let target = match (given(self.task_id), given(self.target_agent)) {
             (Some(id), _) => Target::Answer(TaskId::parse(&id).ok_or(Error::NoSuchTask)?),
-            (None, Some(agent)) => Target::New {
-                agent,
-                method: "message/send".into(),
+            (None, Some(agent)) => Target::New(NewTask {
                 skill: given(self.skill),
                 context_id: given(self.context_id),
                 parent_id: given(self.parent_task_id),
-            },
+                ..NewTask::message_to(agent)
+            }),
             (None, None) => {
                 return Err(Refusal::invalid("targetAgent is required; GET /a2a/agents lists the agents"));
             }
         };
-        Ok(Submission {
-            target,
-            parts,
-            metadata: self.metadata,
-            idempotency_key,
-            tell_id: mode != Mode::Sync,
-        })
+        let (metadata, tell_id) = (self.metadata, mode != Mode::Sync);
+        Ok(Submission { metadata, idempotency_key, tell_id, ..Submission::new(target, parts) })
     }
 }

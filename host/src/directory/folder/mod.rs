@@ -17,7 +17,8 @@ use tokio::time::{Instant, sleep};
 
 pub use reload::load_file;
 
-use self::scan::{Files, Listing};
+pub use self::scan::Files;
+use self::scan::Listing;
 use super::Directory;
 use crate::sandbox::Sandbox;
 
@@ -149,7 +150,7 @@ impl Folder {
 
     fn note_if_ready(&self) {
         if self.at_start.as_ref().is_none_or(HashSet::is_empty) && !self.directory.table.read().ready {
-            self.directory.change(|table| table.ready = true);
+            self.directory.declare_ready();
         }
     }
 }

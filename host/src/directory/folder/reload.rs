@@ -56,7 +56,7 @@ pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, fi
         serving = "\n  The previous version is still serving.";
         apply_new_settings(directory, sandbox, &current, &wasm.with_extension("toml")).await;
     }
-    directory.change(|table| table.broken.insert(name.to_owned()));
+    directory.change(|table| table.broken.insert(name.to_owned(), files));
     tracing::error!("{error}{serving}");
 }
 

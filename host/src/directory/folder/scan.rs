@@ -13,6 +13,10 @@ pub struct Files {
 }
 
 impl Files {
+    pub fn of(folder: &Path, name: &str) -> Self {
+        let [wasm, toml] = ["wasm", "toml"].map(|kind| Stamp::of(&folder.join(format!("{name}.{kind}"))));
+        Self { wasm, toml }
+    }
     pub fn lacks_some_of(&self, other: &Self) -> bool {
         (self.wasm.is_none() && other.wasm.is_some()) || (self.toml.is_none() && other.toml.is_some())
     }

@@ -66,7 +66,8 @@ async fn of_two_answers_at_once_one_is_taken() {
     let rig = Rig::new("", &[("a", "")]).await;
     let id = rig.call("a", "ask").await.summary.id;
     *rig.store.delay.lock() = Duration::from_millis(5);
-    let (first, second) = tokio::join!(biased; rig.submit(answer_to(id, "Oslo")), rig.submit(answer_to(id, "Lima")));
+    let (first, second) =
+        tokio::join!(biased; rig.submit(answer_to(id, "Oslo")), rig.submit(answer_to(id, "Lima")));
     assert!(matches!(second, Err(Error::NotWaiting(_))));
     assert_eq!(text(&first.unwrap().settled().await.unwrap()), "before You said Oslo");
 }

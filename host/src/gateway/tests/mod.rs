@@ -1,5 +1,6 @@
 //! The gateway with real guests, on a paused clock.
 
+mod children;
 mod lifecycle;
 mod queues;
 mod race;
@@ -27,6 +28,7 @@ impl Rig {
         for (name, toml) in agents {
             directory.install(testing::fixture(name, toml).await);
         }
+        directory.declare_ready();
         let gateway =
             Gateway::new(&settings, directory, store.clone(), Budget::new(settings.limits.memory.bytes()));
         tokio::spawn(gateway.clone().keep_up());
@@ -51,18 +53,11 @@ impl Rig {
 }
 
 fn submission(target: Target, text: &str) -> Submission {
-    Submission {
-        target,
-        parts: vec![Part::text(text)],
-        metadata: None,
-        idempotency_key: None,
-        tell_id: false,
-    }
+    Submission::new(target, vec![Part::text(text)])
 }
 
 fn task_for(agent: &str, text: &str) -> Submission {
-    let (agent, method) = (agent.into(), "message/send".into());
-    submission(Target::New { agent, method, skill: None, context_id: None, parent_id: None }, text)
+    submission(Target::New(NewTask::message_to(agent.into())), text)
 }
 
 fn answer_to(id: TaskId, text: &str) -> Submission {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::model::{Record, Registration, State, TaskId};
-use crate::store::{CardStore, Filter, Page, Result, Store, TaskStore};
+use crate::model::{Change, Changed, Record, Registration, State, TaskId};
+use crate::store::{CardStore, Filter, Page, Result, StateStore, Store, TaskStore};
 
 pub struct TappedStore {
     inner: Arc<dyn Store>,
@@ -81,5 +81,20 @@ impl CardStore for TappedStore {
 
     async fn cards(&self) -> Result<Vec<Arc<Registration>>> {
         self.inner.cards().await
+    }
+}
+
+#[async_trait]
+impl StateStore for TappedStore {
+    async fn value(&self, agent: &Arc<str>, key: String) -> Result<Option<Vec<u8>>> {
+        self.inner.value(agent, key).await
+    }
+
+    async fn keys(&self, agent: &Arc<str>, prefix: String) -> Result<Vec<String>> {
+        self.inner.keys(agent, prefix).await
+    }
+
+    async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed> {
+        self.inner.change_value(agent, change, quota).await
     }
 }

@@ -1,17 +1,16 @@
-//! WASI: clocks, random numbers, and stdio that goes to the log. No environment and no sockets.
+//! WASI: clocks, random numbers, granted folders, and stdio that goes to the log. No environment
+//! and no sockets.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hyper::{Request, Response};
 use parking_lot::Mutex;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
-use wasmtime_wasi_http::{
-    Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
-};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use super::wasi_http::Hooks;
 use crate::sandbox::bindings::output::Level;
 use crate::sandbox::guest::Guest;
 use crate::sandbox::log::Lines;
@@ -22,24 +21,35 @@ const MAX_HTTP_FIELDS: usize = 32 << 10;
 
 pub struct Wasi {
     ctx: WasiCtx,
-    http: WasiHttpCtx,
-    hooks: NoHttp,
+    /// Made at first use.
+    http: Option<(WasiHttpCtx, Hooks)>,
+}
+
+impl Wasi {
+    /// Lets go of the task, whose instance is kept for another.
+    pub fn end_turn(&mut self) {
+        self.http = None;
+    }
 }
 
 impl Guest {
     fn start_wasi(&mut self) -> Box<Wasi> {
-        let mut stream = |level| Stdio(Arc::new(Mutex::new(Lines::new(self.log().clone(), level))));
-        let ctx = WasiCtx::builder()
-            .stdout(stream(Level::Info))
+        let log = self.log().clone();
+        let stream = |level| Stdio(Arc::new(Mutex::new(Lines::new(log.clone(), level))));
+        let mut ctx = WasiCtx::builder();
+        ctx.stdout(stream(Level::Info))
             .stderr(stream(Level::Warn))
             .max_random_size(MAX_RANDOM)
             .allow_tcp(false)
             .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .build();
-        let mut http = WasiHttpCtx::new();
-        http.set_field_size_limit(MAX_HTTP_FIELDS);
-        Box::new(Wasi { ctx, http, hooks: NoHttp })
+            .allow_ip_name_lookup(false);
+        for dir in self.profile.settings.allow.dirs.iter().filter(|_| self.task.is_some()) {
+            let permissions = if dir.write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+            if let Err(error) = ctx.preopened_dir(&dir.host, &dir.guest, permissions) {
+                log.line(Level::Warn, &format!("can't open the folder {}: {error}", dir.host.display()));
+            }
+        }
+        Box::new(Wasi { ctx: ctx.build(), http: None })
     }
 
     fn wasi(&mut self) -> (&mut Wasi, &mut wasmtime::component::ResourceTable) {
@@ -57,23 +67,11 @@ impl WasiView for Guest {
 
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
+        let hooks = Hooks { profile: self.profile.clone(), log: self.log().clone(), host: self.host().ok() };
         let (wasi, table) = self.wasi();
-        WasiHttpCtxView { ctx: &mut wasi.http, hooks: &mut wasi.hooks, table }
-    }
-}
-
-struct NoHttp;
-
-type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
-
-impl WasiHttpHooks for NoHttp {
-    fn send_request(
-        &mut self,
-        _: Request<WasiBody>,
-        _: Option<RequestOptions>,
-        _: Pending<()>,
-    ) -> Pending<(Response<WasiBody>, Pending<()>)> {
-        Box::new(async { Err(Error::HttpRequestDenied) })
+        let (ctx, hooks) = wasi.http.get_or_insert_with(|| (WasiHttpCtx::new(), hooks));
+        ctx.set_field_size_limit(MAX_HTTP_FIELDS);
+        WasiHttpCtxView { ctx, hooks, table }
     }
 }
 

@@ -4,6 +4,7 @@ mod cards;
 mod list;
 mod open;
 mod readers;
+mod state;
 mod tasks;
 #[cfg(test)]
 mod tests;

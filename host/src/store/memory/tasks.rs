@@ -1,26 +1,19 @@
-//! A store that lasts as long as the process.
+//! Tasks in memory.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 
-use super::{CardStore, Filter, Page, Result, Retention, Store, TaskStore, follows};
-use crate::model::{Record, Registration, TaskId};
+use super::MemoryStore;
+use crate::model::{Record, TaskId};
+use crate::store::{Filter, Page, Result, TaskStore, follows};
 
 /// Tasks deleted under one hold of the lock, so that a sweep never stalls a write.
 const SWEEP_BATCH: usize = 256;
 
-pub struct MemoryStore {
-    retention: Retention,
-    max_size: usize,
-    tasks: Mutex<Tasks>,
-    cards: Mutex<BTreeMap<String, Arc<Registration>>>,
-}
-
 #[derive(Default)]
-struct Tasks {
+pub struct Tasks {
     by_id: BTreeMap<TaskId, Arc<Record>>,
     by_key: HashMap<(Arc<str>, String), TaskId>,
     /// In the order in which they ended.
@@ -32,13 +25,6 @@ struct Finished {
     id: TaskId,
     ended: u64,
     size: usize,
-}
-
-impl MemoryStore {
-    /// `max_size` bounds the bytes of the finished tasks.
-    pub fn new(retention: Retention, max_size: usize) -> Self {
-        Self { retention, max_size, tasks: Mutex::default(), cards: Mutex::default() }
-    }
 }
 
 impl Tasks {
@@ -59,12 +45,6 @@ impl Tasks {
     }
 }
 
-impl Store for MemoryStore {
-    fn is_durable(&self) -> bool {
-        false
-    }
-}
-
 #[async_trait]
 impl TaskStore for MemoryStore {
     async fn put_task(&self, record: Arc<Record>) -> Result<()> {
@@ -78,7 +58,8 @@ impl TaskStore for MemoryStore {
             tasks.by_key.insert((task.caller.clone(), key.to_owned()), task.id);
         }
         if task.state.is_final() {
-            let size = record.size();
+            // One outsize result must not push out every other, and itself too.
+            let size = record.size().min(self.max_size / 2);
             tasks.finished.push_back(Finished { id: task.id, ended: task.updated_at, size });
             tasks.finished_size += size;
         }
@@ -129,22 +110,5 @@ impl TaskStore for MemoryStore {
             tokio::task::yield_now().await;
         }
         Ok(())
-    }
-}
-
-#[async_trait]
-impl CardStore for MemoryStore {
-    async fn put_card(&self, card: Arc<Registration>) -> Result<()> {
-        self.cards.lock().insert(card.identity.name(), card);
-        Ok(())
-    }
-
-    async fn delete_card(&self, name: &str) -> Result<()> {
-        self.cards.lock().remove(name);
-        Ok(())
-    }
-
-    async fn cards(&self) -> Result<Vec<Arc<Registration>>> {
-        Ok(self.cards.lock().values().cloned().collect())
     }
 }

@@ -1,0 +1,139 @@
+//! The tasks that a turn starts, waits for, and takes along when it ends.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+
+use super::live::{Live, Order};
+use super::scheduler::Waiting;
+use super::turn::TurnHost;
+use super::{Error, NewTask, Submission, Target, Watch};
+use crate::config::AgentSettings;
+use crate::model::text::quoted;
+use crate::model::{Caller, Part, Record, State, TaskId, joined_text, size_of_parts};
+use crate::sandbox::{Budget, HostError, HostResult, Lease};
+
+/// Those that the turn has not finished waiting for.
+#[derive(Default)]
+pub struct Children(Mutex<HashMap<TaskId, Child>>);
+
+struct Child {
+    task: Weak<Live>,
+    /// Ends when the child settles. The result is kept while memory allows, and else read back.
+    result: Option<JoinHandle<Option<(Arc<Record>, Lease)>>>,
+}
+
+impl Children {
+    /// Call it before the child can run, so that no end of the turn can miss it.
+    pub fn adopt(&self, task: &Arc<Live>, memory: Arc<Budget>) {
+        let watch = Watch::new(task);
+        let id = watch.id();
+        let result = tokio::spawn(async move {
+            let record = watch.settled().await.ok()?;
+            // Nobody is there to answer.
+            if record.summary.state == State::InputRequired {
+                watch.task.order(Order::Cancel);
+            }
+            memory.try_spare(record.size()).map(|lease| (record, lease))
+        });
+        self.0.lock().insert(id, Child { task: Arc::downgrade(task), result: Some(result) });
+    }
+
+    pub fn cancel_all(&self) {
+        for task in self.0.lock().drain().filter_map(|(_, child)| child.task.upgrade()) {
+            task.order(Order::Cancel);
+        }
+    }
+}
+
+impl TurnHost {
+    /// The parent's caller by name, with the parent's grants for permissions.
+    pub fn caller_of_children(&self) -> Caller {
+        let (id, agents) =
+            (self.task.record().summary.caller.clone(), self.program.settings().allow.agents.clone());
+        Caller { agents, ..Caller::named(id) }
+    }
+
+    pub async fn start_child(
+        &self,
+        agent: String,
+        skill: Option<String>,
+        parts: Vec<Part>,
+    ) -> HostResult<TaskId> {
+        let (parent, name) = (self.task.record(), self.program.name());
+        let denied = HostError::Denied(format!(
+            "{name} may not call {}; {}",
+            quoted(&agent),
+            AgentSettings::grant_advice(name, "agents", &agent)
+        ));
+        if self.program.settings().allow.agents.is_empty() {
+            return Err(denied);
+        }
+        self.check_limits(&parent, &parts).map_err(HostError::OverLimit)?;
+        crate::sandbox::Host::before_effect(self).await?;
+        let child = NewTask {
+            skill,
+            context_id: Some(parent.summary.context().into_owned()),
+            parent_id: Some(parent.summary.id.to_string()),
+            depth: parent.work.depth + 1,
+            ..NewTask::message_to(agent)
+        };
+        let submission = Submission { tell_id: true, ..Submission::new(Target::New(child), parts) };
+        match self.gateway.enter(&self.caller_of_children(), submission, Some(&self.children)).await {
+            Ok(watch) => Ok(watch.id()),
+            Err(Error::Forbidden(_)) => Err(denied),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn check_limits(&self, parent: &Record, parts: &[Part]) -> Result<(), String> {
+        let (limits, depth) = (self.program.settings().limits, self.gateway.scheduler.max_depth);
+        if parent.work.depth >= depth {
+            Err(format!(
+                "calls are already {depth} deep; `limits.call_depth` and `limits.running` in skep.toml allow more"
+            ))
+        } else if self.children.0.lock().len() >= limits.children {
+            Err(format!(
+                "{} children have not been waited for; wait for some, or raise `limits.children` in the agent's settings",
+                limits.children
+            ))
+        } else if size_of_parts(parts) > limits.output.0 {
+            Err(format!(
+                "the message is larger than {}; `limits.output` in the agent's settings allows more",
+                limits.output
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub async fn wait_for_child(&self, named: &str) -> HostResult<Arc<Record>> {
+        let unknown =
+            || HostError::NotFound(format!("{} is not a child of this task, or has expired", quoted(named)));
+        let id = TaskId::parse(named).ok_or_else(unknown)?;
+        let mut kept = None;
+        let result = self.children.0.lock().get_mut(&id).and_then(|child| child.result.take());
+        if let Some(result) = result {
+            let _waiting = Waiting::new(&self.gateway.scheduler, self.program.name());
+            kept = result.await.ok().flatten();
+            self.children.0.lock().remove(&id);
+        }
+        let child = match kept {
+            Some((record, _)) => record,
+            None => self.gateway.lookup(id).await?.ok_or_else(unknown)?.record(),
+        };
+        let own_id = self.task.record().summary.id.to_string();
+        if !child.work.child || child.summary.parent_id.as_deref() != Some(&own_id) {
+            return Err(unknown());
+        }
+        let agent = &child.summary.agent;
+        Err(HostError::Failed(match (child.summary.state, &child.summary.failure) {
+            (State::Completed, _) => return Ok(child),
+            (_, Some(failure)) => format!("{agent} failed ({}): {}", failure.code, failure.text),
+            (State::InputRequired, _) => format!("{agent} asked for input: {}", joined_text(child.reply())),
+            _ => format!("{agent} was stopped before it had a result"),
+        }))
+    }
+}

@@ -1,0 +1,268 @@
+//! Decides which tasks run now, which wait, and which are refused.
+//!
+//! Slots are shared between agents, not tasks: a free one goes to the agent that has the fewest.
+//!
+//! Parents can't starve their children. Tasks that may have children are held to a share of the
+//! slots that grows with their depth; one that waits lends its place in its agent's `concurrency`
+//! to children; and when all running tasks wait, a child starts whatever memory is left.
+
+mod ticket;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+pub use ticket::{Ticket, Waiting};
+
+use self::ticket::Place;
+use super::{Error, Result};
+use crate::config::{AgentLimits, Limits};
+use crate::sandbox::{Budget, Lease, Program};
+
+/// One slot in this many is kept for agents that have nothing running, and as many for each level
+/// of children.
+const KEPT_SHARE: usize = 64;
+
+pub struct Scheduler {
+    limits: Limits,
+    /// The depth at which a task may have no children. Each level of a chain needs a slot.
+    pub max_depth: usize,
+    memory: Arc<Budget>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    lanes: HashMap<Arc<str>, Lane>,
+    total: Load,
+    waiters: usize,
+    next_number: u64,
+    paused: bool,
+}
+
+#[derive(Default)]
+struct Lane {
+    needs: Needs,
+    load: Load,
+    /// The deepest first, since others wait for them; then by order of arrival.
+    waiters: BTreeMap<(Reverse<usize>, u64), Waiter>,
+}
+
+struct Waiter {
+    kin: Kin,
+    bytes: usize,
+    grant: oneshot::Sender<Lease>,
+}
+
+/// Where a task stands among parents and children.
+#[derive(Clone, Copy)]
+struct Kin {
+    /// 0 unless a running task may be waiting for it.
+    depth: usize,
+    may_be_parent: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Needs {
+    concurrency: usize,
+    memory: usize,
+}
+
+impl Needs {
+    fn of(program: &Program) -> Self {
+        Self { concurrency: program.settings().limits.concurrency, memory: program.base_memory }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Load {
+    running: usize,
+    /// Running tasks that may have children, and those that wait for one now.
+    parents: usize,
+    waiting: usize,
+    /// Tasks that wait for a slot, for their agent, for input or for the store.
+    held: usize,
+    held_bytes: usize,
+}
+
+impl Scheduler {
+    pub fn new(limits: Limits, memory: Arc<Budget>) -> Arc<Self> {
+        let max_depth = limits.call_depth.min(limits.running - limits.running / KEPT_SHARE - 1);
+        Arc::new(Self { limits, max_depth, memory, state: Mutex::default() })
+    }
+
+    /// Takes in a new task that holds `bytes`. Without a `program` it waits for one to appear.
+    pub fn admit(
+        self: &Arc<Self>,
+        agent: &Arc<str>,
+        limits: &AgentLimits,
+        program: Option<&Program>,
+        depth: usize,
+        bytes: usize,
+    ) -> Result<Ticket> {
+        let mut ticket = Ticket::new(self, agent, depth);
+        let mut state = self.state.lock();
+        self.enter(&mut state, &mut ticket, program, bytes);
+        let (own, all) = (state.lanes.get(agent).map(|lane| lane.load).unwrap_or_default(), state.total);
+        drop(state);
+        // A task that runs at once takes no room in the common queue. Its own agent's tasks that
+        // wait for input do count, or there would be no end to them.
+        let waits = !ticket.is_running();
+        if own.held > limits.queued || own.held_bytes > limits.queued_size.0 {
+            Err(Error::Busy(format!("the queue of the agent {agent} is full")))
+        } else if waits && (all.held > self.limits.queued || all.held_bytes > self.limits.queued_size.0) {
+            Err(Error::Busy("the gateway's queue is full".into()))
+        } else {
+            Ok(ticket)
+        }
+    }
+
+    /// Takes in a task that was accepted before a restart, and so can't be refused.
+    pub fn readmit(self: &Arc<Self>, agent: &Arc<str>, bytes: usize) -> Ticket {
+        let mut ticket = Ticket::new(self, agent, 0);
+        self.enter(&mut self.state.lock(), &mut ticket, None, bytes);
+        ticket
+    }
+
+    /// Applies each agent's current settings to its waiting tasks.
+    pub fn refresh(&self, program: impl Fn(&str) -> Option<Arc<Program>>) {
+        let mut state = self.state.lock();
+        for (name, lane) in &mut state.lanes {
+            // The tasks of a removed agent are let through, to find that out.
+            let removed = Needs { concurrency: usize::MAX, memory: 0 };
+            lane.needs = program(name).map_or(removed, |program| Needs::of(&program));
+        }
+        self.dispatch(&mut state);
+    }
+
+    /// Gives out no more slots, but to the children of running tasks.
+    pub fn pause(&self) {
+        self.state.lock().paused = true;
+    }
+
+    /// Whether any task is running or about to.
+    pub fn is_busy(&self) -> bool {
+        let state = self.state.lock();
+        state.total.running > 0 || (state.waiters > 0 && !state.paused)
+    }
+
+    fn enter(&self, state: &mut State, ticket: &mut Ticket, program: Option<&Program>, bytes: usize) {
+        let lane = match state.lanes.get_mut(&ticket.agent) {
+            Some(lane) => lane,
+            None => state.lanes.entry(ticket.agent.clone()).or_default(),
+        };
+        let Some(program) = program else {
+            [&mut lane.load, &mut state.total].into_iter().for_each(|load| load.hold(bytes));
+            return ticket.place = Place::Held { bytes };
+        };
+        lane.needs = Needs::of(program);
+        ticket.kin.may_be_parent =
+            !program.settings().allow.agents.is_empty() && ticket.kin.depth < self.max_depth;
+        let kin = ticket.kin;
+        if lane.waiters.keys().next().is_none_or(|(Reverse(first), _)| *first < kin.depth)
+            && self.has_slot(lane, kin, state.total, state.paused)
+            && let Some(lease) = self.lease(lane, kin, state.total)
+        {
+            [&mut lane.load, &mut state.total].into_iter().for_each(|load| load.start(kin));
+            return ticket.place = Place::Running(Some(lease));
+        }
+        let (grant, granted) = oneshot::channel();
+        state.next_number += 1;
+        state.waiters += 1;
+        lane.waiters.insert((Reverse(kin.depth), state.next_number), Waiter { kin, bytes, grant });
+        [&mut lane.load, &mut state.total].into_iter().for_each(|load| load.hold(bytes));
+        ticket.place = Place::Queued { bytes, number: state.next_number, granted };
+    }
+
+    fn leave(&self, state: &mut State, ticket: &mut Ticket) {
+        let Some(lane) = state.lanes.get_mut(&ticket.agent) else { return };
+        let kin = ticket.kin;
+        let held = match std::mem::replace(&mut ticket.place, Place::Gone) {
+            Place::Gone => return,
+            Place::Held { bytes } => Some(bytes),
+            Place::Queued { bytes, number, .. }
+                if lane.waiters.remove(&(Reverse(kin.depth), number)).is_some() =>
+            {
+                state.waiters -= 1;
+                Some(bytes)
+            }
+            Place::Queued { .. } | Place::Running(_) => None,
+        };
+        for load in [&mut lane.load, &mut state.total] {
+            match held {
+                Some(bytes) => load.release(bytes),
+                None => load.stop(kin),
+            }
+        }
+    }
+
+    fn has_slot(&self, lane: &Lane, kin: Kin, total: Load, paused: bool) -> bool {
+        let (slots, is_child) = (self.limits.running, kin.depth > 0);
+        let for_idle_agents = slots / KEPT_SHARE;
+        let per_level = for_idle_agents.min(slots / 2 / self.max_depth.max(1)).max(1);
+        let for_children = self.max_depth.saturating_sub(kin.depth) * per_level;
+        (is_child || !paused)
+            && lane.load.running - if is_child { lane.load.waiting } else { 0 } < lane.needs.concurrency
+            && total.running + if lane.load.running == 0 { 0 } else { for_idle_agents } < slots
+            && (!kin.may_be_parent || total.parents + for_children + for_idle_agents < slots)
+    }
+
+    /// A child, or an agent with nothing running, need not wait for the memory that others hold.
+    fn lease(&self, lane: &Lane, kin: Kin, total: Load) -> Option<Lease> {
+        let is_child = kin.depth > 0;
+        if is_child && total.running == total.waiting {
+            return Some(self.memory.lease(lane.needs.memory));
+        }
+        self.memory.try_lease(lane.needs.memory, is_child || lane.load.running == 0)
+    }
+
+    fn dispatch(&self, state: &mut State) {
+        while state.waiters > 0 {
+            let (total, paused) = (state.total, state.paused);
+            let ready = state.lanes.iter().filter_map(|(name, lane)| {
+                let (&(_, number), first) = lane.waiters.first_key_value()?;
+                self.has_slot(lane, first.kin, total, paused).then_some((name, lane, first.kin, number))
+            });
+            let fairest = ready.clone().min_by_key(|&(_, lane, _, number)| (lane.load.running, number));
+            let deepest = std::iter::once_with(|| ready.max_by_key(|(_, _, kin, _)| kin.depth)).flatten();
+            let mut candidates = fairest.into_iter().chain(deepest.filter(|(_, _, kin, _)| kin.depth > 0));
+            let next = candidates
+                .find_map(|(name, lane, kin, _)| Some((name.clone(), self.lease(lane, kin, total)?)));
+            let Some((name, lease)) = next else { return };
+            let Some(lane) = state.lanes.get_mut(&name) else { return };
+            let Some((_, waiter)) = lane.waiters.pop_first() else { return };
+            state.waiters -= 1;
+            for load in [&mut lane.load, &mut state.total] {
+                load.release(waiter.bytes);
+                load.start(waiter.kin);
+            }
+            // The receiver is dropped only under this lock, after its number has left the lane.
+            let _ = waiter.grant.send(lease);
+        }
+    }
+}
+
+impl Load {
+    fn hold(&mut self, bytes: usize) {
+        self.held += 1;
+        self.held_bytes += bytes;
+    }
+
+    fn release(&mut self, bytes: usize) {
+        self.held -= 1;
+        self.held_bytes -= bytes;
+    }
+
+    fn start(&mut self, kin: Kin) {
+        self.running += 1;
+        self.parents += usize::from(kin.may_be_parent);
+    }
+
+    fn stop(&mut self, kin: Kin) {
+        self.running -= 1;
+        self.parents -= usize::from(kin.may_be_parent);
+    }
+}

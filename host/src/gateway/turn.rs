@@ -1,0 +1,90 @@
+//! What a running wasm agent can ask of the gateway.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::children::Children;
+use super::live::Live;
+use super::{Error, Gateway};
+use crate::config::Model;
+use crate::model::{Card, Change, Changed, Failure, Part, Record, Report, TaskId};
+use crate::sandbox::{Host, HostError, HostResult, Program};
+use crate::store::StoreError;
+
+pub struct TurnHost {
+    pub gateway: Arc<Gateway>,
+    pub task: Arc<Live>,
+    pub program: Arc<Program>,
+    pub children: Children,
+}
+
+impl From<Error> for HostError {
+    fn from(error: Error) -> Self {
+        let kind = match error {
+            Error::Forbidden(_) => Self::Denied,
+            Error::UnknownAgent(_) | Error::NoSuchTask => Self::NotFound,
+            Error::Busy(_) | Error::TooLarge(_) => Self::OverLimit,
+            _ => Self::Failed,
+        };
+        kind(error.to_string())
+    }
+}
+
+impl From<StoreError> for HostError {
+    fn from(error: StoreError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+#[async_trait]
+impl Host for TurnHost {
+    fn report(&self, report: Report) -> Result<(), Failure> {
+        self.task.report(report, self.program.settings().limits.output)
+    }
+
+    async fn before_effect(&self) -> HostResult<()> {
+        self.gateway.store_soon(&self.task);
+        Ok(self.task.until_stored().await?)
+    }
+
+    fn model(&self, name: &str) -> Option<Model> {
+        self.gateway.rules.load().llm.get(name).cloned()
+    }
+
+    async fn peers(&self) -> Vec<(Arc<str>, Arc<Card>)> {
+        let allowed = self.gateway.agents(&self.caller_of_children()).await.into_iter();
+        let others = allowed.filter(|peer| peer.online && peer.name() != &**self.program.name());
+        others.map(|peer| (peer.name().into(), peer.card().clone())).collect()
+    }
+
+    async fn start(
+        self: Arc<Self>,
+        agent: String,
+        skill: Option<String>,
+        parts: Vec<Part>,
+    ) -> HostResult<TaskId> {
+        self.start_child(agent, skill, parts).await
+    }
+
+    async fn wait(&self, child: &str) -> HostResult<Arc<Record>> {
+        self.wait_for_child(child).await
+    }
+
+    async fn publish(&self, _: String, _: Part) -> HostResult<()> {
+        Err(HostError::Denied("this version of skep has no topics".into()))
+    }
+
+    async fn value(&self, key: String) -> HostResult<Option<Vec<u8>>> {
+        Ok(self.gateway.store.value(self.program.name(), key).await?)
+    }
+
+    async fn keys(&self, prefix: String) -> HostResult<Vec<String>> {
+        Ok(self.gateway.store.keys(self.program.name(), prefix).await?)
+    }
+
+    async fn change_value(&self, change: Change) -> HostResult<Changed> {
+        let quota = self.program.settings().limits.state.0;
+        Ok(self.gateway.store.change_value(self.program.name(), change, quota).await?)
+    }
+}

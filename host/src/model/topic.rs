@@ -1,0 +1,119 @@
+//! Topics, and the filters that select them.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+use super::text::quoted;
+
+const MAX_LENGTH: usize = 255;
+
+/// Topics that begin with this are the gateway's own.
+pub const SYSTEM: &str = "skep.";
+
+fn check_levels(text: &str, what: &str) -> Result<(), String> {
+    if text.len() > MAX_LENGTH || text.split('.').any(str::is_empty) || text.contains(char::is_control) {
+        let rule = "up to 255 bytes on one line, with `.` between levels and no level empty";
+        return Err(format!("{} is not a {what}, which is {rule}", quoted(text)));
+    }
+    Ok(())
+}
+
+pub fn check(topic: &str) -> Result<(), String> {
+    check_levels(topic, "topic")?;
+    if topic.split('.').any(|level| matches!(level, "*" | ">")) {
+        return Err(format!("{} is a filter; publish to one topic, with no `*` or `>`", quoted(topic)));
+    }
+    Ok(())
+}
+
+/// `*` stands for one level, and a final `>` for one or more.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Filter(String);
+
+impl TryFrom<String> for Filter {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        check_levels(&text, "topic filter")?;
+        if text.rsplit('.').skip(1).any(|level| level == ">") {
+            return Err(format!("in the filter {}, `>` may only be the last level", quoted(&text)));
+        }
+        Ok(Self(text))
+    }
+}
+
+impl Filter {
+    pub fn is_system(&self) -> bool {
+        self.0.starts_with(SYSTEM)
+    }
+
+    pub fn matches(&self, topic: &str) -> bool {
+        self.is_system() == topic.starts_with(SYSTEM) && self.spans(topic)
+    }
+
+    /// Whether this matches every topic that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.matches(&other.0)
+    }
+
+    fn spans(&self, text: &str) -> bool {
+        let mut levels = text.split('.');
+        for wanted in self.0.split('.') {
+            match (wanted, levels.next()) {
+                (">", Some(_)) => return true,
+                ("*", Some(level)) if level != ">" => {}
+                (_, Some(level)) if level == wanted => {}
+                _ => return false,
+            }
+        }
+        levels.next().is_none()
+    }
+}
+
+impl fmt::Display for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn filter(text: &str) -> Filter {
+        text.to_owned().try_into().unwrap()
+    }
+
+    #[test]
+    fn wildcards_match_whole_levels_and_never_the_gateways_topics() {
+        for (text, yes, no) in [
+            ("a.b", "a.b", "a.b.c"),
+            ("a.*", "a.b", "a.b.c"),
+            ("*.b", "é ü.b", "b"),
+            ("a.>", "a.b.c", "a"),
+            (">", "skeptic.a", "skep.a"),
+            ("*.tasks.>", "a.tasks.b", "skep.tasks.b"),
+            ("skep.>", "skep.a", "a"),
+            ("a*", "a*", "ab"),
+        ] {
+            assert!(filter(text).matches(yes) && !filter(text).matches(no), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_filter_covers_only_narrower_ones() {
+        for (wide, narrow) in [("a.>", "a.*"), ("a.>", "a.b.>"), ("a.*", "a.b"), (">", "*.b")] {
+            assert!(filter(wide).covers(&filter(narrow)) && !filter(narrow).covers(&filter(wide)), "{wide}");
+        }
+    }
+
+    #[test]
+    fn malformed_topics_and_filters_are_refused() {
+        for bad in ["", "a..b", ".a", "a.", "a\nb", "a.>.b", &"x".repeat(256)] {
+            assert!(check(bad).is_err() && Filter::try_from(bad.to_owned()).is_err(), "{bad}");
+        }
+        assert!(check("a.*").is_err() && check(&"x".repeat(255)).is_ok());
+    }
+}

@@ -1,0 +1,98 @@
+//! `wasi:http`'s outgoing requests. Bodies stream through, so the host holds little of them.
+
+use std::sync::Arc;
+
+use futures_util::stream;
+use http_body_util::{BodyExt, Limited, StreamBody};
+use hyper::body::{Body, Frame};
+use hyper::{Request, Response};
+use tokio::time::{Instant, timeout_at};
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use crate::sandbox::bindings::output::Level;
+use crate::sandbox::log::Log;
+use crate::sandbox::program::Profile;
+use crate::sandbox::{Host, HostError, egress};
+
+const MAX_WRITE: usize = 64 << 10;
+
+type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+#[derive(Clone)]
+pub struct Hooks {
+    pub profile: Arc<Profile>,
+    pub log: Arc<Log>,
+    pub host: Option<Arc<dyn Host>>,
+}
+
+impl WasiHttpHooks for Hooks {
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        MAX_WRITE
+    }
+
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Pending<()>,
+    ) -> Pending<(Response<WasiBody>, Pending<()>)> {
+        let (hooks, now) = (self.clone(), Instant::now());
+        let time = self.profile.settings.limits.http_timeout.0;
+        let first_byte =
+            options.and_then(|options| options.first_byte_timeout).map_or(time, |own| own.min(time));
+        Box::new(async move {
+            let response = timeout_at(now + first_byte, hooks.exchange(request, now + time)).await;
+            Ok((
+                response.map_err(|_| Error::HttpResponseTimeout)??,
+                Box::new(async { Ok(()) }) as Pending<()>,
+            ))
+        })
+    }
+}
+
+impl Hooks {
+    async fn exchange(
+        &self,
+        request: Request<WasiBody>,
+        deadline: Instant,
+    ) -> Result<Response<WasiBody>, Error> {
+        let host = self.host.as_ref().ok_or(Error::HttpRequestDenied)?;
+        let limit = self.profile.settings.limits.http_size.0;
+        let (head, body) = request.into_parts();
+        let url = head.uri.to_string().parse().map_err(|_| Error::HttpRequestUriInvalid)?;
+        let mut request = reqwest::Request::new(head.method, url);
+        *request.headers_mut() = head.headers;
+        *request.body_mut() = (!body.is_end_stream())
+            .then(|| reqwest::Body::wrap_stream(Limited::new(body, limit).into_data_stream()));
+
+        let (response, place) =
+            egress::send(&self.profile, host, request).await.map_err(|error| self.explain(error))?;
+        Ok(Response::from(response).map(|body| {
+            let frames = stream::try_unfold((body, 0, place), move |(mut body, read, place)| async move {
+                let frame =
+                    timeout_at(deadline, body.frame()).await.map_err(|_| Error::HttpResponseTimeout)?;
+                let Some(frame) = frame.transpose().map_err(|_| Error::HttpResponseIncomplete)? else {
+                    return Ok(None);
+                };
+                match read + Frame::data_ref(&frame).map_or(0, bytes::Bytes::len) {
+                    read if read > limit => Err(Error::HttpResponseBodySize(Some(read as u64))),
+                    read => Ok(Some((frame, (body, read, place)))),
+                }
+            });
+            StreamBody::new(frames).boxed_unsync()
+        }))
+    }
+
+    /// WASI's denial carries no text, so the line that would allow the call goes to the log.
+    fn explain(&self, error: HostError) -> Error {
+        match error {
+            HostError::Denied(why) => {
+                self.log.line(Level::Warn, &why);
+                Error::HttpRequestDenied
+            }
+            HostError::NotFound(why) | HostError::OverLimit(why) | HostError::Failed(why) => {
+                Error::InternalError(Some(why))
+            }
+        }
+    }
+}

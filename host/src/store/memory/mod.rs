@@ -1,0 +1,52 @@
+//! A store that lasts as long as the process.
+
+mod state;
+mod tasks;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use super::{CardStore, Result, Retention, Store};
+use crate::model::Registration;
+
+pub struct MemoryStore {
+    retention: Retention,
+    max_size: usize,
+    tasks: Mutex<tasks::Tasks>,
+    cards: Mutex<BTreeMap<String, Arc<Registration>>>,
+    state: Mutex<HashMap<Arc<str>, state::Values>>,
+}
+
+impl MemoryStore {
+    /// `max_size` bounds the bytes of the finished tasks.
+    pub fn new(retention: Retention, max_size: usize) -> Self {
+        let (tasks, cards, state) = Default::default();
+        Self { retention, max_size, tasks, cards, state }
+    }
+}
+
+impl Store for MemoryStore {
+    fn is_durable(&self) -> bool {
+        false
+    }
+}
+
+#[async_trait]
+impl CardStore for MemoryStore {
+    async fn put_card(&self, card: Arc<Registration>) -> Result<()> {
+        self.cards.lock().insert(card.identity.name(), card);
+        Ok(())
+    }
+
+    async fn delete_card(&self, name: &str) -> Result<()> {
+        self.cards.lock().remove(name);
+        Ok(())
+    }
+
+    async fn cards(&self) -> Result<Vec<Arc<Registration>>> {
+        Ok(self.cards.lock().values().cloned().collect())
+    }
+}

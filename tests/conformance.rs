@@ -1,0 +1,189 @@
+//! The same behaviours, from an agent in each language. The agents are in `tests/conformance`.
+
+use std::collections::HashSet;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde_json::{Value, json};
+
+use crate::harness::{Home, Outside, Server, assert_contains, repository, until};
+
+macro_rules! in_every_language {
+    ($($language:ident),*) => {
+        $(#[tokio::test] async fn $language() { conform(stringify!($language)).await })*
+    };
+}
+
+in_every_language![rust, python, js, c];
+
+/// One gateway for all the behaviours, since a large agent takes long to compile.
+async fn conform(language: &str) {
+    let outside = Outside::start().await;
+    let settings = format!(
+        "[config]\ngreeting = 'grüß dich'\n[limits]\nstate = '1KiB'\n[allow]\nagents = ['echo', 'gone']\nllm = ['default', 'unset']\n\
+         http = ['{}']\npublish = ['news.>']\n\
+         dirs = [{{ host = '../in', guest = '/in' }}, {{ host = '../out', guest = '/out', write = true }}]\n",
+        outside.origin
+    );
+    let home = Home::new().agent("echo", "echo").file("in/note.txt", "héllo").file("out/.keep", "");
+    let server = home.file("skep.toml", outside.model()).conformance(language, &settings).serve_in(&[]).await;
+    skills(&server).await;
+    outcomes(&server).await;
+    output(&server).await;
+    crashes(&server, language).await;
+    surroundings(&server).await;
+    capabilities(&server, &outside, language).await;
+    reuse(&server, &settings).await;
+}
+
+async fn says(server: &Server, command: &str) -> String {
+    server.call("it", command).await.data()
+}
+
+async fn skills(server: &Server) {
+    let card = &server.get("/a2a/cards/card/default/default/it").await["card"];
+    let add = card["skills"].as_array().unwrap().iter().find(|skill| skill["id"] == "add").unwrap();
+    assert_eq!(
+        (&card["description"], &add["description"]),
+        (&json!("Conformance agent"), &json!("Adds two numbers."))
+    );
+    assert_eq!(add["inputSchema"]["properties"]["a"]["type"], "integer");
+    assert_eq!(add["inputSchema"]["required"], json!(["a", "b"]));
+
+    let call = async |skill: &str, message: Value| {
+        server.post("/a2a/tasks", json!({ "targetAgent": "it", "skill": skill, "message": message })).await
+    };
+    assert_eq!(call("add", json!({ "a": 2, "b": 3 })).await.data(), "5");
+    assert_eq!(call("add", json!(r#"{"a": 2, "b": -3}"#)).await.data(), "-1");
+    assert_eq!(call("greet", json!("Zoë")).await.data(), "Hello, Zoë!");
+    for (skill, message, why) in [("add", r#"{"a": 2}"#, "b"), ("add", "two", "add"), ("nope", "", "greet")] {
+        let reply = call(skill, json!(message)).await;
+        assert_eq!(reply["errorCode"], "rejected", "{}", reply.text);
+        assert_contains(&reply.string("error"), why);
+    }
+}
+
+async fn outcomes(server: &Server) {
+    assert_eq!(says(server, "echo ünï 😀 \"q\"\n\\").await, "ünï 😀 \"q\"\n\\");
+    for (command, code) in [("fail", "agent_error"), ("reject", "rejected")] {
+        let reply = server.call("it", &format!("{command} not today")).await;
+        assert_eq!((&reply["errorCode"], &reply["error"]), (&json!(code), &json!("not today")));
+    }
+    let asked = server.call("it", "ask").await;
+    assert_eq!((&asked["state"], &asked["data"]), (&json!("INPUT_REQUIRED"), &json!("Which city?")));
+    assert_eq!(server.answer(&asked.string("taskId"), "Oslo").await.data(), "Oslo after 2");
+}
+
+async fn output(server: &Server) {
+    let frames = server.stream(json!({ "targetAgent": "it", "message": "stream 2" })).await.outline().await;
+    assert_eq!(
+        frames[2..],
+        ["status working streaming", "chunk working 0", "chunk working 1", "end completed 01"]
+    );
+    let artifacts = &server.call("it", "artifact report").await["artifacts"];
+    assert_eq!(*artifacts, json!([{ "name": "report", "parts": [{ "text": "content" }] }]));
+    let parts = json!([
+        { "text": "parts" },
+        { "text": "t", "mediaType": "text/markdown", "metadata": { "k": 1 } },
+        { "data": { "n": [9007199254740993u64, null] } },
+        { "raw": "AP8=", "mediaType": "image/png", "filename": "a.png" },
+        { "url": "https://example.com/a" },
+    ]);
+    let reply = server.post("/a2a/tasks", json!({ "targetAgent": "it", "parts": parts })).await;
+    assert_eq!(reply["parts"].as_array().unwrap()[..], parts.as_array().unwrap()[1..]);
+}
+
+async fn crashes(server: &Server, language: &str) {
+    let reply = server.call("it", "throw out of cheese").await;
+    assert_eq!(reply["state"], "FAILED");
+    server.logs("out of cheese").await;
+    if language == "c" {
+        return;
+    }
+    let project = repository().join("tests/conformance").join(language);
+    let files = [project.join("src"), project].into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let marked = |file: std::fs::DirEntry| {
+        let line = std::fs::read_to_string(file.path())
+            .ok()?
+            .lines()
+            .position(|line| line.contains("conformance-throw"))?;
+        Some((file.file_name().into_string().unwrap(), line + 1))
+    };
+    let (file, line) = files.filter_map(marked).next().unwrap();
+    let places = [format!("{file}:{line}"), format!("{file}\", line {line}")];
+    until(&format!("the log has {places:?}"), async || {
+        places.iter().any(|place| server.log().contains(place))
+    })
+    .await;
+}
+
+async fn surroundings(server: &Server) {
+    let reply = server.call("it", "whoami").await;
+    let words: Vec<_> = reply.data().split(' ').map(String::from).collect();
+    assert_eq!([&words[0], &words[2], &words[3]], [&reply.string("taskId"), "message/send", "anonymous"]);
+    assert_eq!(says(server, "config greeting").await, "grüß dich");
+    assert_eq!(says(server, "config other").await, "unset");
+    says(server, "log a line of mine").await;
+    server.logs("a line of mine").await;
+
+    let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
+    let (before, told) = (now(), says(server, "now").await.parse().unwrap());
+    assert!((before..=now()).contains(&told));
+    assert_eq!(says(server, "sleep 1").await, "done");
+    let mut numbers = HashSet::new();
+    for _ in 0..5 {
+        assert!(numbers.insert(says(server, "random").await), "{numbers:?}");
+        assert_eq!(says(server, "count").await, "1");
+    }
+}
+
+async fn capabilities(server: &Server, outside: &Outside, language: &str) {
+    let (origin, too_much) = (&outside.origin, format!("set big {}", "x".repeat(1024)));
+    let script = [
+        ("get a1", "unset"),
+        ("set a1 ü", "done"),
+        ("swap a2 - one", "true"),
+        ("swap a2 - two", "false"),
+        ("swap a2 one two", "true"),
+        ("get a1", "ü"),
+        ("keys a", "a1,a2"),
+        ("delete a1", "done"),
+        ("keys a", "a2"),
+        (&too_much, "over-limit: …"),
+        ("peers", "echo"),
+        ("call echo hi", "hi+hi"),
+        ("call it hi", "denied: …"),
+        ("call gone hi", "not-found: …"),
+        ("publish other hi", "denied: …"),
+        (&format!("fetch POST {origin}/echo ü"), "200 POST:ü"),
+        (&format!("fetch GET {origin}/breaks"), "failed: …"),
+        ("fetch GET http://localhost:1/", "denied: …"),
+        ("chat default hi", "You said hi"),
+        ("relay default hi", "You said hi"),
+        ("chat unset hi", "not-found: …"),
+        ("read /in/note.txt", "héllo"),
+        ("write /in/note.txt no", "failed: …"),
+        ("read /in/../skep.toml", "failed: …"),
+        ("write /out/new.txt né", "done"),
+    ];
+    for (command, expected) in script {
+        let said = says(server, command).await;
+        assert!(
+            expected.strip_suffix('…').map_or(said == expected, |start| said.starts_with(start)),
+            "{command}: {said}"
+        );
+    }
+    assert_eq!(outside.requests()[0].0["x-test"], "1");
+    assert_eq!(std::fs::read_to_string(server.home.path("out/new.txt")).unwrap(), "né");
+    if language != "c" {
+        assert_eq!(says(server, r#"tools default use add {"a": 2, "b": 3}"#).await, "It is 5");
+    }
+}
+
+async fn reuse(server: &Server, settings: &str) {
+    server.home.file("agents/it.toml", format!("reuse = true\n{settings}"));
+    server.logs("reloaded it").await;
+    assert_eq!([says(server, "count").await, says(server, "count").await], ["1", "2"]);
+    assert_ne!(says(server, "random").await, says(server, "random").await);
+    let id = server.call("it", "log on a reused instance").await.string("taskId");
+    server.logs(&format!("on a reused instance agent=\"it\" task={id}")).await;
+}

@@ -1,0 +1,141 @@
+//! A web API and a model, on loopback.
+
+use std::sync::Arc;
+
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{any, get, post};
+use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use super::serve_http;
+
+pub struct Outside {
+    pub origin: String,
+    seen: Arc<Seen>,
+}
+
+struct Seen {
+    requests: Mutex<Vec<(HeaderMap, Value)>>,
+    gate: Semaphore,
+}
+
+impl Outside {
+    pub async fn start() -> Self {
+        let seen = Arc::new(Seen { requests: Mutex::default(), gate: Semaphore::new(0) });
+        let piece = || Ok::<_, std::io::Error>(Bytes::from(vec![b'x'; 1024]));
+        let routes = Router::new()
+            .route("/echo", any(echo))
+            .route("/redirect", get(async || Redirect::temporary("/echo")))
+            .route("/endless", get(async move || Body::from_stream(stream::repeat_with(piece))))
+            .route("/silent", get(std::future::pending::<()>))
+            .route(
+                "/stalls",
+                get(async move || Body::from_stream(stream::iter([piece()]).chain(stream::pending()))),
+            )
+            .route(
+                "/breaks",
+                get(async move || {
+                    Body::from_stream(stream::iter([piece(), Err(std::io::Error::other("cut"))]))
+                }),
+            )
+            .route("/v1/chat/completions", post(chat));
+        Self { origin: serve_http(routes.with_state(seen.clone())).await, seen }
+    }
+
+    pub fn port(&self) -> &str {
+        self.origin.rsplit(':').next().unwrap()
+    }
+
+    /// The `[llm.default]` table for this server.
+    pub fn model(&self) -> String {
+        format!("[llm.default]\nurl = '{}/v1/'\nmodel = 'small'\n", self.origin)
+    }
+
+    /// Each request's headers and JSON body.
+    pub fn requests(&self) -> Vec<(HeaderMap, Value)> {
+        self.seen.requests.lock().clone()
+    }
+
+    /// Lets the model's answer to `gated` go on.
+    pub fn open_gate(&self) {
+        self.seen.gate.add_permits(1);
+    }
+}
+
+async fn echo(State(seen): State<Arc<Seen>>, method: Method, headers: HeaderMap, body: String) -> String {
+    seen.requests.lock().push((headers, Value::Null));
+    format!("{method}:{body}")
+}
+
+/// The last message says how to answer.
+async fn chat(State(seen): State<Arc<Seen>>, headers: HeaderMap, Json(request): Json<Value>) -> Response {
+    seen.requests.lock().push((headers.clone(), request.clone()));
+    let tries = seen.requests.lock().iter().filter(|(_, earlier)| *earlier == request).count();
+    let last = request["messages"].as_array().unwrap().last().unwrap();
+    let said = last["content"].as_str().unwrap_or_default();
+    let refuse = |status: u16, error: Value| {
+        (StatusCode::from_u16(status).unwrap(), [("retry-after-ms", "1")], Json(json!({ "error": error })))
+            .into_response()
+    };
+    let words = |text: &str| text.split_inclusive(' ').map(|word| json!({ "content": word })).collect();
+    let (message, deltas): (Value, Vec<Value>) = match said.split_once(' ').unwrap_or((said, "")) {
+        _ if last["role"] == "tool" => {
+            (json!({ "content": format!("It is {said}") }), words(&format!("It is {said}")))
+        }
+        ("use", call) => {
+            let (name, arguments) = call.split_once(' ').unwrap();
+            let mut offered =
+                request["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]["name"]);
+            let name = offered.find(|offered| offered.as_str().unwrap().ends_with(name)).unwrap();
+            let call = |arguments| json!([{ "index": 0, "id": "c1", "type": "function", "function": { "name": name, "arguments": arguments } }]);
+            let more =
+                |piece: char| json!({ "tool_calls": [{ "index": 0, "function": { "arguments": piece } }] });
+            let deltas = [json!({ "tool_calls": call("") })].into_iter().chain(arguments.chars().map(more));
+            (json!({ "content": null, "tool_calls": call(arguments) }), deltas.collect())
+        }
+        ("busy", times) if tries <= times.parse().unwrap() => {
+            return refuse(429, json!({ "message": "Slow down" }));
+        }
+        ("unpaid", _) => return refuse(429, json!({ "message": "No credit", "code": "insufficient_quota" })),
+        ("unknown-key", _) => {
+            return refuse(401, json!({ "message": format!("{:?} is wrong", headers["authorization"]) }));
+        }
+        ("html", _) => return "<html>".into_response(),
+        ("silent", _) => std::future::pending().await,
+        _ => (json!({ "content": format!("You said {said}") }), words(&format!("You said {said}"))),
+    };
+    if request["stream"] != true {
+        let mut message = message;
+        message["role"] = "assistant".into();
+        return Json(json!({ "choices": [{ "index": 0, "message": message, "finish_reason": "stop" }] }))
+            .into_response();
+    }
+    let frame = |json: Value| format!("data: {json}\r\n\r\n");
+    let mut frames = vec![": keep-alive\n\n".to_owned(), frame(json!({ "choices": [] }))];
+    frames.extend(
+        deltas.into_iter().map(|delta| frame(json!({ "choices": [{ "index": 0, "delta": delta }] }))),
+    );
+    let end = match said {
+        "cut" => String::new(),
+        "overloaded" => frame(json!({ "error": { "message": "Overloaded" } })),
+        _ => {
+            frame(json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": "stop" }] }))
+                + "data: [DONE]\n\n"
+        }
+    };
+    let gated = said == "gated";
+    let end = async move {
+        if gated {
+            seen.gate.acquire().await.unwrap().forget();
+        }
+        end
+    };
+    let body = stream::iter(frames).chain(stream::once(end)).map(Ok::<_, std::io::Error>);
+    ([("content-type", "text/event-stream; charset=utf-8")], Body::from_stream(body)).into_response()
+}
