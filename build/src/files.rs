@@ -74,7 +74,7 @@ pub fn shown(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let from = |(base, up): (&Path, &str)| {
         let rest = path.strip_prefix(base).ok().filter(|_| base.parent().is_some())?;
-        Some(format!("{up}{}", rest.display())).filter(|text| !text.is_empty())
+        (!here.starts_with(path)).then(|| format!("{up}{}", rest.display()))
     };
     here.ancestors().zip(["", "../", "../../"]).find_map(from).unwrap_or_else(|| path.display().to_string())
 }

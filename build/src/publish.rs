@@ -34,7 +34,7 @@ fn copy_settings(project: &Project) -> anyhow::Result<()> {
         let (from, to) = (shown(&from), shown(&to));
         progress::note(format_args!(
             "note: {from} has changed, but the gateway reads {to}, which a build never overwrites\n  \
-             To use the new settings: cp {from} {to}"
+             To replace it: cp {from} {to}"
         ));
     }
     Ok(())

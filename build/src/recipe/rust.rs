@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, bail, ensure};
 
 use crate::files::shown;
 use crate::progress;
@@ -14,7 +14,8 @@ use crate::tools::{self, Packages};
 /// Best first. On the second, `std` has no clock, files or stdio.
 const TARGETS: [&str; 2] = ["wasm32-wasip2", "wasm32-unknown-unknown"];
 
-const RUSTUP: Packages = Packages { apt: "rustup", dnf: "rustup", pacman: "rustup", brew: "rustup" };
+/// Rust's own installer, since many systems package neither rustup nor a recent Rust.
+const GET_RUSTUP: &str = "curl --proto '=https' -sSf https://sh.rustup.rs | sh -s --";
 const LINKER: Packages = Packages { apt: "build-essential", dnf: "gcc", pacman: "base-devel", brew: "gcc" };
 
 struct Toolchain {
@@ -72,14 +73,11 @@ impl Toolchain {
         {
             return Ok(Self { target, bin: Some(bin) });
         }
-        let add_target = format!("rustup target add {}", TARGETS[0]);
-        if tools::find("rustup").is_some() {
-            return Err(anyhow!("this Rust has no wasm target\n  Install it with: {add_target}"));
-        }
-        let no_rustup = RUSTUP.missing("a Rust agent needs a wasm target, which rustup provides");
-        Err(anyhow!(
-            "{no_rustup}\n  Or get it from https://rustup.rs. Then: rustup default stable && {add_target}"
-        ))
+        let (problem, command) = match tools::find("rustup") {
+            Some(_) => ("this Rust has no wasm target", "rustup target add".to_owned()),
+            None => ("there is no Rust with a wasm target on PATH", format!("{GET_RUSTUP} --target")),
+        };
+        bail!("{problem}\n  Install it with: {command} {}", TARGETS[0])
     }
 
     fn cargo_build(&self) -> anyhow::Result<Command> {

@@ -14,6 +14,8 @@ use crate::tools::{self, Packages};
 pub struct Script {
     /// What must be on `PATH`. The first runs the script.
     programs: &'static [&'static str],
+    /// The oldest version that will do.
+    oldest: &'static str,
     /// From the SDK's folder.
     path: &'static str,
     packages: Packages,
@@ -21,12 +23,14 @@ pub struct Script {
 
 pub const PYTHON: Script = Script {
     programs: &["python3"],
+    oldest: "Python 3.9",
     path: "tools/build.py",
     packages: Packages { apt: "python3 python3-venv", dnf: "python3", pacman: "python", brew: "python" },
 };
 
 pub const JS: Script = Script {
     programs: &["node", "npm"],
+    oldest: "Node 20",
     path: "tools/build.mjs",
     packages: Packages { apt: "nodejs npm", dnf: "nodejs npm", pacman: "nodejs npm", brew: "node" },
 };
@@ -34,9 +38,9 @@ pub const JS: Script = Script {
 impl Script {
     pub fn compile(&self, project: &Project) -> anyhow::Result<Vec<u8>> {
         if let Some(program) = self.programs.iter().find(|program| tools::find(program).is_none()) {
-            return Err(self
-                .packages
-                .missing(format_args!("{} needs {program}, which isn't on PATH", project.name)));
+            let problem =
+                format!("{} needs {} or later, and {program} isn't on PATH", project.name, self.oldest);
+            return Err(self.packages.missing(problem));
         }
         let cache = tools::cache()?.join(project.language.id());
         super::output_of(project, |out| {
