@@ -7,6 +7,7 @@ import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { mapStack } from "../src/wasm/stack.js";
+import { withOneMemory } from "./one-memory.mjs";
 import { BuildError, SDK } from "./project.mjs";
 
 const VERSION = "0.1.0";
@@ -28,7 +29,8 @@ export async function makeComponent({ source, table, interfaces }, wit, tools) {
     cpSync(join(SDK, "wit"), join(witPath, "deps"), { recursive: true, dereference: true });
     cpSync(wit, join(witPath, "deps/skep"), { recursive: true, dereference: true });
     writeFileSync(join(witPath, "world.wit"), world(interfaces));
-    return (await componentize({ witPath, jsSource: source, sync: true })).component;
+    const { component } = await componentize({ witPath, jsSource: source, sync: true });
+    return withOneMemory(component);
   } catch (/** @type {any} */ error) {
     const thrown = /Failed to (?:finish JavaScript module evaluation|declare JavaScript module): (.*)/s.exec(
       error.message,

@@ -15,6 +15,7 @@ const REASONS = {
   "read-only": ["denied", "`allow.dirs` lacks `write = true`"],
   access: ["denied", "the gateway's user may not use it"],
   "is-directory": ["failed", "it is a directory"],
+  "bad-descriptor": ["failed", "it is a directory"],
   "not-directory": ["failed", "it is not a directory"],
   "not-empty": ["failed", "the directory is not empty"],
   "insufficient-space": ["over-limit", "the disk is full"],
