@@ -23,11 +23,7 @@ impl Directory {
         if stat.type_ == DescriptorType::Directory {
             return Err(Problem::IsDirectory);
         }
-        // A file that is too large fails this call, where running out of memory would trap.
-        let mut contents = Vec::new();
-        contents
-            .try_reserve_exact(stat.size.try_into().unwrap_or(usize::MAX))
-            .map_err(|_| Problem::Other("it is too large for this agent's memory"))?;
+        let mut contents = Vec::with_capacity(stat.size.try_into().unwrap_or_default());
         loop {
             let (block, ended) = file.read(BLOCK as u64, contents.len() as u64)?;
             contents.extend(block);

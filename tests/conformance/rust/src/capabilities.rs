@@ -8,7 +8,10 @@ use crate::{DONE, add, split};
 pub fn run(command: &str, rest: &str, task: &Task) -> Result<Vec<Part>> {
     let (first, second) = split(rest);
     let done = |()| DONE.to_owned();
-    let failed = |error: HostError| HostError::Failed(error.to_string());
+    let failed = |error| match error {
+        HostError::Failed(_) => error,
+        other => HostError::Failed(other.to_string()),
+    };
     let chat = || Chat::new(first).user(second);
 
     let outcome = match command {
