@@ -62,17 +62,9 @@ fn contents(name: &str, language: Language) -> anyhow::Result<Tree> {
     );
     tree.insert(settings, include_bytes!("../templates/settings.toml").into());
 
-    for (path, bytes) in &mut tree {
-        let name = if path == "Cargo.toml" { &crate_name(name) } else { name };
+    for bytes in tree.values_mut() {
         let text = str::from_utf8(bytes)?.replace("{{name}}", name).replace("{{language}}", language.id());
         *bytes = text.into_bytes().into();
     }
     Ok(tree)
-}
-
-/// Cargo refuses a package that starts with a digit, or that has the name of one of the SDK's.
-fn crate_name(name: &str) -> String {
-    let is_refused =
-        name.starts_with(|c: char| c.is_ascii_digit()) || name.replace('_', "-").starts_with("skep-agent");
-    if is_refused { format!("agent-{name}") } else { name.to_owned() }
 }
