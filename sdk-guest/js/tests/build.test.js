@@ -8,6 +8,20 @@ function failure(files) {
   return stderr;
 }
 
+test("a TypeScript agent that uses a pure package builds", () => {
+  const { status, stdout, stderr } = build({
+    "agent.ts": `
+      import { agent } from "skep";
+      import shout from "shout";
+      const loud = async (text: string): Promise<string> => shout(text);
+      export default agent(shout("loud"), { skills: [loud] });`,
+    "node_modules/shout/index.js":
+      'try { require("fs"); } catch {}\nmodule.exports = (s) => s.toUpperCase();',
+  });
+  assert.deepEqual([status, stderr], [0, ""]);
+  assert.match(stdout, /Bundling agent.ts\nMaking the component\n$/);
+});
+
 test("a package that needs sockets or native code is named, with the way out", () => {
   const stderr = failure({
     "agent.js": 'import "client"; import "fast"; import "absent";\nimport "node:fs"; export default 1;',

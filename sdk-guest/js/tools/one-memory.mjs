@@ -7,7 +7,7 @@
 import { BuildError } from "./project.mjs";
 
 /** @typedef {{ id: number, body: Buffer }} Section */
-/** @typedef {number | Uint8Array | Bytes[]} Bytes */
+/** @typedef {number | Uint8Array | unknown[]} Bytes An array holds more of the same. */
 
 const LOADER = "local:init/module-loader";
 /** Each string is a pointer and a length, and one more pointer receives the result. */
@@ -15,11 +15,21 @@ const FUNCTIONS = Object.entries({ resolve: 5, load: 3 });
 
 const CORE = { preamble: [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0], type: 1, function: 3, export: 7, code: 10 };
 const PREAMBLE = [0, 0x61, 0x73, 0x6d, 0x0d, 0, 1, 0];
-const ID = { module: 1, coreInstance: 2, component: 4, instance: 5, alias: 6, type: 7, canon: 8, import: 10, export: 11 };
+const ID = {
+  module: 1,
+  coreInstance: 2,
+  component: 4,
+  instance: 5,
+  alias: 6,
+  type: 7,
+  canon: 8,
+  import: 10,
+  export: 11,
+};
 const SORT = { coreFunction: [0, 0], function: 1, instance: 5 };
 const [I32, U32, UNREACHABLE, END] = [0x7f, 0x79, 0x00, 0x0b];
 
-/** @type {(item: Bytes) => Buffer} */
+/** @type {(item: any) => Buffer} */
 function bytes(item) {
   if (typeof item === "number") return Buffer.of(item);
   return Array.isArray(item) ? Buffer.concat(item.map(bytes)) : Buffer.from(item);
@@ -104,7 +114,9 @@ export function withOneMemory(component) {
   const inner = agent ? split(agent.body) : [];
   const type = inner[inner.findIndex(({ id, body }) => id === ID.import && body.includes(LOADER)) - 1];
   if (!plug?.body.includes(LOADER) || type?.id !== ID.type || type.body[0] !== 1) {
-    throw new BuildError("componentize-qjs wrote a component of a shape that tools/one-memory.mjs doesn't know");
+    throw new BuildError(
+      "componentize-qjs wrote a component of a shape that tools/one-memory.mjs doesn't know",
+    );
   }
   type.body = loaderType();
   agent.body = join(inner);
