@@ -1,11 +1,15 @@
-"""The build's steps before the compiler."""
+"""The build's steps."""
 
 import json
 import zipfile
+from pathlib import Path
 
+import componentize_py
 import installs
 import layout
 import pytest
+
+import build
 
 
 def write(root, *paths):
@@ -74,3 +78,17 @@ def test_the_first_of_two_installs_wins(tmp_path):
         with installs._all_or_nothing(tmp_path / "tool") as quick:
             write(quick, "quick")
     assert files_in(tmp_path) == ["tool/quick"]
+
+
+def test_a_late_import_of_native_code_fails_the_build_by_name(tmp_path, monkeypatch):
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "agent.py").write_text("import fast\n\ndef later():\n    from fast import _core\n")
+    make_wheel(tmp_path, "fast/__init__.py", "fast/_core.abi3.so")
+    (project / "requirements.txt").write_text(f"--no-index\n--find-links {tmp_path}\nfast-thing\n")
+    monkeypatch.setattr(installs, "componentize_py", lambda cache: Path(componentize_py.__file__).parents[1])
+    with pytest.raises(installs.BuildError) as failure:
+        build.build(project, Path(__file__).parents[3] / "wit", tmp_path / "cache", tmp_path / "out.wasm")
+    assert str(failure.value).startswith("agent.py, line 4: `Fast-Thing` needs native code (fast._core)")
+    assert "`skep.http`" in str(failure.value)
+    assert not (tmp_path / "out.wasm").exists()

@@ -1,7 +1,10 @@
 """The behaviours that the conformance suite expects of every language."""
 
+import importlib
 import random
+import secrets
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from skep import Agent, Ask, Fail, HostError, Part, Reject, Task, config, http, 
 agent = Agent("Conformance agent")
 commands: dict[str, Callable[[Task, str], object]] = {}
 counter = 0
+generator = random.Random()
 
 
 @agent.skill
@@ -216,3 +220,17 @@ def write(task: Task, rest: str) -> str:
     except (OSError, ValueError) as error:
         return f"failed: {error}"
     return "done"
+
+
+# The rest is for Python alone, whose tasks start from a snapshot with no files.
+
+
+@command
+def entropy(task: Task, _: str) -> str:
+    """Three words, each of which differs from task to task."""
+    return f"{generator.random()} {uuid.uuid4()} {secrets.token_hex()}"
+
+
+@command
+def import_(task: Task, module: str) -> str:
+    return importlib.import_module(module).__name__

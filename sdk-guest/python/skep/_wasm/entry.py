@@ -5,7 +5,7 @@ from pathlib import Path
 from wit_world import exports
 from wit_world.imports import types
 
-from . import convert, load, snapshot, stage, turn
+from . import convert, entropy, load, snapshot, stage, turn
 
 try:
     _AGENT = load.load()
@@ -23,4 +23,5 @@ class Handler(exports.Handler):
         return _CARD
 
     def handle_task(self, task: types.Task) -> types.Outcome:
+        entropy.reseed()
         return turn.run(_AGENT, task)

@@ -13,6 +13,7 @@ from .gateway import GATEWAY
 
 _MAX_LINE = 8 << 10
 _MAX_FRAMES = 30
+_HIDDEN = (f"{stage.ROOT}/skep/", "/world/", "/python/importlib/", "<frozen ")
 
 
 def _log(level: Level, text: str) -> None:
@@ -98,7 +99,8 @@ def message(error: BaseException) -> str:
 def place(error: BaseException) -> str | None:
     """The innermost line of the project's own code."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if str(frame.f_globals.get("__file__")).startswith(f"{stage.PROJECT}/"):
+        generated = frame.f_code.co_filename.startswith("<")
+        if not generated and str(frame.f_globals.get("__file__")).startswith(f"{stage.PROJECT}/"):
             return f"{frame.f_code.co_filename}, line {line}"
     return None
 
@@ -106,10 +108,10 @@ def place(error: BaseException) -> str | None:
 def format_traceback(error: BaseException) -> str:
     """Python's traceback, without the frames of the SDK and of the import system."""
     report = traceback.TracebackException.from_exception(error)
-    hidden, pending = (f"{stage.ROOT}/skep/", "/world/", "<frozen "), [report]
+    pending = [report]
     while pending:
         each = pending.pop()
-        each.stack[:] = [frame for frame in each.stack if not frame.filename.startswith(hidden)][
+        each.stack[:] = [frame for frame in each.stack if not frame.filename.startswith(_HIDDEN)][
             -_MAX_FRAMES:
         ]
         pending += filter(None, (each.__cause__, each.__context__))

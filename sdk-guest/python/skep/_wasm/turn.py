@@ -7,13 +7,12 @@ from .. import _checks
 from .._agent import Agent
 from .._errors import HostError
 from .._stop import Ask, Reject, Stop
-from . import convert, entropy, logs
+from . import convert, logs
 from .gateway import GATEWAY
 
 
 def run(agent: Agent, task: types.Task) -> types.Outcome:
     try:
-        entropy.reseed()
         try:
             return types.Outcome_Completed(convert.lower_parts(agent._run(GATEWAY, convert.lift_task(task))))
         except Ask as question:
