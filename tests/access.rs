@@ -9,7 +9,7 @@ use crate::harness::{Client, Home, Reply, Server, key_entry};
 
 async fn gateway() -> Server {
     let keys = [
-        key_entry("owner", ""),
+        key_entry("owner", "subscribe = ['t']"),
         key_entry("other", ""),
         key_entry("narrow", "agents = ['ech*']"),
         key_entry("team", "agents = ['fixture']\ndeploy = true"),
@@ -25,6 +25,13 @@ fn key(server: &Server, name: &str) -> Client {
 }
 
 const CARD: &str = "/a2a/cards/card/{org}/{unit}/{agent}";
+
+const HANDSHAKE: [(&str, &str); 4] = [
+    ("connection", "upgrade"),
+    ("upgrade", "websocket"),
+    ("sec-websocket-version", "13"),
+    ("sec-websocket-key", "AAAAAAAAAAAAAAAAAAAAAA=="),
+];
 
 /// `owner` owns the task in each path, `team` deploys its agent, and `worker` serves the card's.
 const WHO: [&str; 9] = ["nobody", "wrong", "owner", "other", "narrow", "team", "worker", "idle", "admin"];
@@ -44,6 +51,11 @@ const ROWS: &[(Method, &str, [u16; 9])] = &[
     (Method::DELETE, CARD,                     [401, 401, 403, 403, 403, 403, 204, 403, 204]),
     (Method::POST,   "/a2a/heartbeat",         [401, 401, 403, 403, 403, 403, 200, 403, 200]),
     (Method::GET,    "/a2a/health",            [200, 200, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/a2a/load-errors",       [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::POST,   "/a2a/rpc",               [401, 401, 202, 202, 403, 202, 403, 403, 202]),
+    (Method::GET,    "/a2a/events",            [401, 401, 200, 403, 403, 403, 403, 403, 200]),
+    (Method::GET,    "/a2a/inbox/{agent}",     [401, 401, 403, 403, 403, 403, 204, 403, 204]),
+    (Method::GET,    "/a2a/ws",                [401, 401, 101, 101, 101, 101, 101, 101, 101]),
 ];
 
 #[test]
@@ -57,7 +69,11 @@ fn every_route_has_a_row() {
 async fn every_route_answers_every_role_as_its_row_says() {
     let server = gateway().await;
     // One body that suits every route that takes one.
-    let body = json!({ "targetAgent": "fixture", "message": "echo", "name": "Pager", "orgId": "o", "unitId": "u", "agentId": "pager" });
+    let body = json!({
+        "targetAgent": "fixture", "message": "echo",
+        "name": "Pager", "orgId": "o", "unitId": "u", "agentId": "pager",
+        "jsonrpc": "2.0", "method": "message/send", "params": { "_agentId": "fixture", "message": "echo" },
+    });
     for (method, route, statuses) in ROWS {
         for (who, status) in WHO.into_iter().zip(statuses) {
             let id = key(&server, "owner").call("fixture", "ask").await.string("taskId");
@@ -65,10 +81,20 @@ async fn every_route_answers_every_role_as_its_row_says() {
                 key(&server, "admin").post("/a2a/cards/card/o/u/pager", body.clone()).await.status,
                 204
             );
-            let path = route.replace("{id}", &id).replace("{org}/{unit}/{agent}", "o/u/pager");
-            let reply = Reply::of(key(&server, who).request(method.clone(), &path).json(&body)).await;
-            assert_eq!(reply.status, *status, "{who}: {method} {route}: {}", reply.text);
-            assert_eq!(reply.headers.contains_key("www-authenticate"), *status == 401);
+            let path = route
+                .replace("{id}", &id)
+                .replace("{org}/{unit}/{agent}", "o/u/pager")
+                .replace("{agent}", "pager");
+            let mut request = key(&server, who).request(method.clone(), &format!("{path}?topic=t&timeout=0"));
+            if *route == "/a2a/ws" {
+                request =
+                    HANDSHAKE.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+            }
+            // The body is left unread, since a stream has no end.
+            let response =
+                if method == Method::GET { request } else { request.json(&body) }.send().await.unwrap();
+            assert_eq!(response.status(), *status, "{who}: {method} {route}");
+            assert_eq!(response.headers().contains_key("www-authenticate"), *status == 401);
         }
     }
     assert_eq!(server.get("/no/such/route").await.status, 401);
@@ -81,7 +107,7 @@ async fn lists_and_health_show_only_what_is_the_callers() {
     key(&server, "owner").call("echo", "").await;
     key(&server, "narrow").call("echo", "").await;
     for (who, tasks, agents) in
-        [("owner", 2, 2), ("other", 0, 2), ("narrow", 1, 1), ("team", 1, 1), ("idle", 0, 0), ("admin", 3, 2)]
+        [("owner", 2, 3), ("other", 0, 3), ("narrow", 1, 1), ("team", 1, 1), ("idle", 0, 0), ("admin", 3, 3)]
     {
         let client = key(&server, who);
         let (page, health) = (client.get("/a2a/tasks").await, client.get("/a2a/health").await);

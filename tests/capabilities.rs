@@ -64,7 +64,11 @@ async fn a_granted_folder_has_no_way_out() {
             expected,
         );
     }
-    for (dir, why) in [("host = 'docs'", "not a folder"), ("host = '..', write = true", "its own grants")] {
+    for (dir, why) in [
+        ("host = 'docs'", "not a folder"),
+        ("host = '..', write = true", "its own grants"),
+        ("host = '../.skep', write = true", "the gateway's own"),
+    ] {
         home.file("agents/it.toml", format!("allow.dirs = [{{ guest = '/', {dir} }}]"));
         assert_contains(home.run(&["inspect", "agents/it.wasm"]).await.error(), why);
     }

@@ -32,6 +32,9 @@ async fn conform(language: &str) {
     crashes(&server, language).await;
     surroundings(&server).await;
     capabilities(&server, &outside, language).await;
+    if language == "python" {
+        snapshot(&server).await;
+    }
     reuse(&server, &settings).await;
 }
 
@@ -55,7 +58,8 @@ async fn skills(server: &Server) {
     assert_eq!(call("add", json!({ "a": 2, "b": 3 })).await.data(), "5");
     assert_eq!(call("add", json!(r#"{"a": 2, "b": -3}"#)).await.data(), "-1");
     assert_eq!(call("greet", json!("Zoë")).await.data(), "Hello, Zoë!");
-    for (skill, message, why) in [("add", r#"{"a": 2}"#, "b"), ("add", "two", "add"), ("nope", "", "greet")] {
+    assert_eq!(call("unlisted", json!("echo for the handler")).await.data(), "for the handler");
+    for (skill, message, why) in [("add", r#"{"a": 2}"#, "b"), ("add", "two", "add")] {
         let reply = call(skill, json!(message)).await;
         assert_eq!(reply["errorCode"], "rejected", "{}", reply.text);
         assert_contains(&reply.string("error"), why);
@@ -154,6 +158,7 @@ async fn capabilities(server: &Server, outside: &Outside, language: &str) {
         ("call it hi", "denied: …"),
         ("call gone hi", "not-found: …"),
         ("publish other hi", "denied: …"),
+        ("publish news.a hi", "done"),
         (&format!("fetch POST {origin}/echo ü"), "200 POST:ü"),
         (&format!("fetch GET {origin}/breaks"), "failed: …"),
         ("fetch GET http://localhost:1/", "denied: …"),
@@ -186,4 +191,16 @@ async fn reuse(server: &Server, settings: &str) {
     assert_ne!(says(server, "random").await, says(server, "random").await);
     let id = server.call("it", "log on a reused instance").await.string("taskId");
     server.logs(&format!("on a reused instance agent=\"it\" task={id}")).await;
+}
+
+/// Python starts from a snapshot, which holds seeded generators and only some modules.
+async fn snapshot(server: &Server) {
+    let (first, second) = (says(server, "entropy").await, says(server, "entropy").await);
+    assert_eq!(
+        first.split(' ').zip(second.split(' ')).filter(|(a, b)| a != b).count(),
+        3,
+        "{first} {second}"
+    );
+    assert_eq!(says(server, "import statistics").await, "statistics");
+    assert_contains(&server.call("it", "import ssl").await.text, "needs sockets");
 }

@@ -47,6 +47,7 @@ async fn rate_limits_are_retried_and_other_trouble_fails_the_call() {
         ("chat default unpaid", "No credit", 1),
         ("chat default html", "is not a chat completion", 1),
         ("relay default cut", "broke off before the end", 1),
+        ("relay default long", "ran out of tokens", 1),
         ("relay default overloaded", "broke off: Overloaded", 1),
     ] {
         let before = outside.requests().len();

@@ -1,6 +1,7 @@
 //! skep, an agent gateway. `docs/architecture.md` is the map of these modules.
 
 mod api;
+mod bus;
 pub mod cli;
 mod config;
 mod directory;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
-use crate::config::{AgentSettings, Limits, Tasks};
+use crate::config::{AgentSettings, Limits, Settings, Tasks};
 use crate::model::{Author, Identity, Message, Part, Record, Registration, State, Summary, TaskId, Work};
 use crate::sandbox::{Code, Compiler, Program, Sandbox};
 use crate::store::{self, Store};
@@ -12,8 +12,8 @@ use crate::store::{self, Store};
 static FIXTURE: LazyLock<(Arc<Sandbox>, Code)> = LazyLock::new(|| {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     assert!(Command::new(root.join("scripts/build-guests")).arg("fixture").status().unwrap().success());
-    let limits = Limits { running: 256, ..Limits::default() };
-    let sandbox = Sandbox::new(&limits, root.join("target/tmp/cache"), Compiler::InProcess).unwrap();
+    let settings = Settings { limits: Limits { running: 256, ..Limits::default() }, ..Settings::default() };
+    let sandbox = Sandbox::new(&settings, &root.join("target/tmp"), Compiler::InProcess).unwrap();
     let wasm = root.join("target/guests/out/fixture.wasm");
     // The caller's thread may be inside a runtime of its own.
     let load = || tokio::runtime::Runtime::new().unwrap().block_on(sandbox.load(&wasm, None)).unwrap();

@@ -123,6 +123,7 @@ async fn chat(State(seen): State<Arc<Seen>>, headers: HeaderMap, Json(request): 
     );
     let end = match said {
         "cut" => String::new(),
+        "long" => frame(json!({ "choices": [{ "index": 0, "finish_reason": "length" }] })),
         "overloaded" => frame(json!({ "error": { "message": "Overloaded" } })),
         _ => {
             frame(json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": "stop" }] }))

@@ -21,7 +21,7 @@ const FREE: usize = 16 << 10;
 const LARGEST_AT_ONCE: usize = 32;
 
 pub struct Bodies {
-    limit: Size,
+    pub limit: Size,
     patience: Span,
     /// In KiB.
     allowance: Semaphore,
@@ -34,7 +34,11 @@ impl Bodies {
     }
 
     /// Reads `body` as text, whatever its declared type, and gives that to `parse`.
-    pub async fn parse<T>(&self, mut body: Body, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T> {
+    pub async fn parse<T>(&self, body: Body, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T> {
+        parse(&as_text(&self.read(body).await?)?).map_err(Refusal::invalid)
+    }
+
+    pub async fn read(&self, mut body: Body) -> Result<Vec<u8>> {
         self.check_size(usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX))?;
         let (mut bytes, began) = (Vec::new(), Instant::now());
         let mut drawn = self.draw(0)?;
@@ -58,9 +62,7 @@ impl Bodies {
             }
             bytes.extend_from_slice(data);
         }
-        let text = text::decode(&bytes)
-            .ok_or_else(|| Refusal::invalid("the body is not UTF-8; send JSON as UTF-8"))?;
-        parse(&text).map_err(Refusal::invalid)
+        Ok(bytes)
     }
 
     fn check_size(&self, length: usize) -> Result<()> {
@@ -88,4 +90,8 @@ impl Bodies {
         );
         Refusal::new(StatusCode::REQUEST_TIMEOUT, text)
     }
+}
+
+pub fn as_text(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>> {
+    text::decode(bytes).ok_or_else(|| Refusal::invalid("the body is not UTF-8; send JSON as UTF-8"))
 }

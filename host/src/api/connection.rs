@@ -10,6 +10,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -33,6 +34,14 @@ pub struct Connection {
     pub front: Arc<Front>,
     pub read_timeout: Duration,
     pub stop: CancellationToken,
+    pub place: Arc<OwnedSemaphorePermit>,
+}
+
+/// What a WebSocket takes over from its connection.
+#[derive(Clone)]
+pub struct Upgraded {
+    pub stop: CancellationToken,
+    pub _place: Arc<OwnedSemaphorePermit>,
 }
 
 impl Connection {
@@ -68,8 +77,16 @@ impl Connection {
             .max_buf_size(MAX_HEAD as usize)
             .serve_connection(
                 TokioIo::new(stream),
-                service_fn(|request| Box::pin(self.front.handle(request))),
-            );
+                service_fn(|mut request| {
+                    if request.headers().contains_key(hyper::header::UPGRADE) {
+                        request
+                            .extensions_mut()
+                            .insert(Upgraded { stop: self.stop.clone(), _place: self.place.clone() });
+                    }
+                    Box::pin(self.front.handle(request))
+                }),
+            )
+            .with_upgrades();
         let ended = match self.stop.run_until_cancelled(&mut connection).await {
             Some(ended) => ended,
             None => {
@@ -77,7 +94,7 @@ impl Connection {
                 (&mut connection).await
             }
         };
-        let parts = connection.into_parts();
+        let Some(parts) = connection.into_parts() else { return };
         // With nothing read, the connection was merely idle.
         let stalled = ended.is_err_and(|error| error.is_timeout()) && !parts.read_buf.is_empty();
         let last_words =

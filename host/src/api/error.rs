@@ -1,6 +1,5 @@
 //! A refusal over plain HTTP: a status, and `{"error": TEXT}`.
 
-use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -13,8 +12,8 @@ pub type Result<T = Response, E = Refusal> = std::result::Result<T, E>;
 
 #[derive(Debug)]
 pub struct Refusal {
-    status: StatusCode,
-    text: String,
+    pub status: StatusCode,
+    pub text: String,
     /// In seconds.
     retry_after: Option<u64>,
 }
@@ -36,16 +35,21 @@ impl Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let status = match &error {
-            Error::Invalid(_) | Error::UnknownAgent(_) => StatusCode::BAD_REQUEST,
+            Error::Invalid(_)
+            | Error::UnknownAgent(_)
+            | Error::BadArguments(_)
+            | Error::NoTarget(_)
+            | Error::Card(CardError::Unusable(_)) => StatusCode::BAD_REQUEST,
             Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Error::Forbidden(_) => StatusCode::FORBIDDEN,
-            Error::NoSuchTask | Error::AlreadyEnded | Error::Card(CardError::Unknown(_)) => {
-                StatusCode::NOT_FOUND
-            }
+            Error::NoSuchTask
+            | Error::NoSuchWebhook
+            | Error::AlreadyEnded
+            | Error::Card(CardError::Unknown(_)) => StatusCode::NOT_FOUND,
             Error::NotWaiting(state) => {
                 return Self::new(StatusCode::CONFLICT, format!("{error}: it is {}", state_name(*state)));
             }
-            Error::KeyReused | Error::Card(CardError::Taken(_) | CardError::IsWasm(_)) => {
+            Error::KeyReused | Error::TooLate | Error::Card(CardError::Taken(_) | CardError::IsWasm(_)) => {
                 StatusCode::CONFLICT
             }
             Error::Busy(_)
@@ -84,7 +88,19 @@ impl From<QueryRejection> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(serde_json::json!({ "error": self.text }))).into_response();
+        let body = serde_json::json!({ "error": self.text }).to_string();
+        self.with_body(body)
+    }
+}
+
+pub fn json_text(status: StatusCode, body: String) -> Response {
+    (status, [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
+}
+
+impl Refusal {
+    /// For a protocol that has its own form of error.
+    pub fn with_body(&self, body: String) -> Response {
+        let mut response = json_text(self.status, body);
         if let Some(seconds) = self.retry_after {
             response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
         }

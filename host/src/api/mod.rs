@@ -4,11 +4,15 @@ mod auth;
 mod body;
 mod connection;
 mod error;
+mod frames;
 mod origin;
+mod query;
 mod reload;
 mod rest;
 mod routes;
+mod rpc;
 mod server;
+mod sse;
 mod tls;
 
 use std::sync::Arc;
@@ -29,6 +33,7 @@ pub struct Api {
     tls: Option<Tls>,
     bodies: body::Bodies,
     origins: origin::Policy,
+    max_batch: usize,
 }
 
 /// How requests get in.
@@ -44,6 +49,6 @@ impl Api {
         let Access { auth, tls, loopback } = access;
         let (bodies, origins) =
             (body::Bodies::new(&settings.limits), origin::Policy::new(settings, loopback));
-        Arc::new(Self { gateway, auth, tls, bodies, origins })
+        Arc::new(Self { gateway, auth, tls, bodies, origins, max_batch: settings.limits.batch })
     }
 }

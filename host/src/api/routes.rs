@@ -16,7 +16,7 @@ use tower_http::cors::CorsLayer;
 
 use super::auth::AuthError;
 use super::error::Refusal;
-use super::{Api, rest};
+use super::{Api, rest, rpc};
 use crate::model::Caller;
 use crate::model::text::quoted;
 
@@ -35,7 +35,7 @@ impl Route {
 
 /// Every route that the gateway serves.
 pub fn all() -> Vec<Route> {
-    rest::routes()
+    [rest::routes(), rpc::routes()].into_iter().flatten().collect()
 }
 
 /// The paths that answer without credentials. Every other needs them, whatever its handler does.

@@ -39,11 +39,9 @@ pub async fn serve(listener: TcpListener, api: Arc<Api>, limits: Limits, stop: C
             front: front.clone(),
             read_timeout: limits.read_timeout.0,
             stop: stop.child_token(),
+            place: place.into(),
         };
-        tokio::spawn(async move {
-            connection.serve(stream).await;
-            drop(place);
-        });
+        tokio::spawn(connection.serve(stream));
     }
     drop(listener);
     let all = u32::try_from(limits.connections).unwrap_or(u32::MAX);

@@ -40,7 +40,7 @@ impl AgentFile {
             Some(data) => (data, None),
             None => TempDir::new().map(|scratch| (scratch.path().to_owned(), Some(scratch)))?,
         };
-        let sandbox = Sandbox::new(&settings.limits, data.join("cache"), Compiler::Child)?;
+        let sandbox = Sandbox::new(&settings, &data, Compiler::Child)?;
         let program = Arc::new(directory::load_file(&sandbox, &self.file, None).await?);
         Ok(Loaded { settings, sandbox, program, _scratch: scratch })
     }

@@ -46,7 +46,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         // Its peers are the agents beside it.
         tokio::spawn(directory::watch_folder(directory.clone(), loaded.sandbox.clone()));
     }
-    let gateway = Gateway::new(&loaded.settings, directory, store, loaded.sandbox.memory().clone());
+    let gateway = Gateway::open(&loaded.settings, directory, store, loaded.sandbox.memory().clone()).await?;
 
     let agent = loaded.program.name().to_string();
     let mut target = Target::New(NewTask { skill: args.skill, ..NewTask::message_to(agent) });
@@ -61,7 +61,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         match &record.summary.failure {
             Some(failure) => bail!("{} ({})", printable(&failure.text), failure.code),
             None if record.summary.state == State::InputRequired => {
-                (target, parts) = (Target::Answer(watch.id()), vec![Part::text(ask(&record).await?)]);
+                (target, parts) = (
+                    Target::Answer(watch.id()),
+                    vec![Part::text(read_answer(&joined_text(record.reply())).await?)],
+                );
             }
             None => return Ok(()),
         }
@@ -79,8 +82,8 @@ fn first_parts(message: Option<String>, arguments: Option<String>) -> anyhow::Re
         .collect())
 }
 
-async fn ask(record: &Record) -> anyhow::Result<String> {
-    eprintln!("{}", for_terminal(&joined_text(record.reply())));
+pub async fn read_answer(question: &str) -> anyhow::Result<String> {
+    eprintln!("{}", for_terminal(question));
     let line = tokio::task::spawn_blocking(|| stdin().lines().next()).await?;
     Ok(line.context("the agent asked a question, and stdin holds no answer")??)
 }
@@ -96,7 +99,7 @@ impl Screen {
     async fn follow(&mut self, watch: &mut Watch) -> anyhow::Result<Arc<Record>> {
         loop {
             match watch.next().await {
-                Some(Update::Started) => {}
+                Some(Update::Started | Update::Restarted(_)) => {}
                 Some(Update::Status(note)) if stderr().is_terminal() => eprintln!("[{}]", printable(&note)),
                 Some(Update::Status(_)) => {}
                 Some(Update::Chunk(text)) => self.print(&text)?,
@@ -127,6 +130,6 @@ impl Screen {
 }
 
 /// Keeps an agent's text from driving the terminal.
-fn for_terminal(text: &str) -> String {
+pub fn for_terminal(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
 }

@@ -14,7 +14,7 @@ use super::signals::StopSignals;
 use crate::api::{self, Access, Api, Authenticator, Tls, Watched};
 use crate::config::{Settings, StoreKind};
 use crate::directory::{self, Directory};
-use crate::gateway::{Description, Gateway};
+use crate::gateway::Gateway;
 use crate::model::{Caller, text};
 use crate::sandbox::{Compiler, Sandbox};
 use crate::store::{self, Store};
@@ -67,10 +67,11 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     directory::create_with_starters(&folder).with_context(|| {
         format!("can't use {} as the agents folder; choose another with --agents", folder.display())
     })?;
-    let sandbox = Sandbox::new(&settings.limits, data.join("cache"), Compiler::Child)?;
+    let sandbox = Sandbox::new(&settings, &data, Compiler::Child)?;
     let directory = Directory::new(folder, store.clone(), settings.cards.ttl.0);
     directory.restore_cards().await?;
-    let gateway = Gateway::new(&settings, directory.clone(), store, sandbox.memory().clone());
+    let gateway = Gateway::open(&settings, directory.clone(), store, sandbox.memory().clone()).await?;
+    tokio::spawn(gateway.clone().run_subscriptions());
 
     gateway.recover().await?;
 
@@ -164,14 +165,11 @@ async fn print_agents(gateway: Arc<Gateway>) {
     let agents = gateway.agents(&Caller::anonymous()).await;
     let width = agents.iter().map(|agent| agent.name().len()).max().unwrap_or_default();
     let line = |agent: &crate::gateway::Listed| {
-        let about = match agent.description() {
-            Description::Wasm(card) => &card.description,
-            Description::Remote(remote) => &remote.description,
-        };
+        let about = &agent.card().description;
         format!("  {:width$}  {}", agent.name(), text::printable(&text::shorten(about, 80)))
     };
     let lines: Vec<_> = agents.iter().map(line).collect();
-    let list = if lines.is_empty() {
+    let list = if lines.len() == 1 {
         "  no agents yet; copy a .wasm file into the agents folder".into()
     } else {
         lines.join("\n")

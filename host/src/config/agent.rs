@@ -12,6 +12,8 @@ use super::units::{Size, Span, at_least_one, count};
 #[derive(Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
+    /// Topics whose events come to the agent as tasks.
+    pub subscribe: Vec<crate::model::topic::Filter>,
     /// Runs a task again if a crash or a stop interrupted it. Off, since its effects may repeat.
     pub idempotent: bool,
     /// Keeps instances between tasks. Faster, but one caller's task can leave data for another's.

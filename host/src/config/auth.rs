@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use wildmatch::WildMatch;
 
 use super::gateway::WebUrl;
+use crate::model::topic::Filter;
 use crate::model::{Caller, Digest, Role};
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
@@ -33,9 +34,9 @@ macro_rules! with_permissions {
             #[serde(default)]
             deploy: bool,
             #[serde(default)]
-            publish: Vec<String>,
+            publish: Vec<Filter>,
             #[serde(default)]
-            subscribe: Vec<String>,
+            subscribe: Vec<Filter>,
             pub rate: Option<Rate>,
         }
 
@@ -47,7 +48,8 @@ macro_rules! with_permissions {
                     None if self.role == Role::Worker || self.deploy => Vec::new(),
                     None => vec![WildMatch::new("*")],
                 };
-                Caller { id: id.into(), role: self.role, agents, deploy: self.deploy }
+                let (publish, subscribe) = (self.publish.clone(), self.subscribe.clone());
+                Caller { id: id.into(), role: self.role, agents, deploy: self.deploy, publish, subscribe }
             }
         }
     };

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use url::{Host, Url};
 
 use super::auth::Auth;
+use super::bus::{self, Route, Sink, Topics, Webhooks};
 use super::file::{self, SettingsError};
 use super::grants::Variable;
 use super::units::{Memory, Size, Span, at_least_one, count};
@@ -32,6 +33,13 @@ pub struct Settings {
     pub tls: Option<Tls>,
     pub auth: Auth,
     pub llm: BTreeMap<String, Model>,
+    pub topics: Topics,
+    pub webhooks: Webhooks,
+    pub sinks: Vec<Sink>,
+    pub routes: Vec<Route>,
+    /// This file, and those with keys that it names.
+    #[serde(skip)]
+    pub files: Vec<PathBuf>,
 }
 
 /// A server with OpenAI's chat-completions API.
@@ -129,6 +137,9 @@ pub struct Limits {
     /// How many agents may call, or publish to, one another in a chain.
     #[serde(deserialize_with = "count")]
     pub call_depth: usize,
+    /// Messages or events in one request.
+    #[serde(deserialize_with = "at_least_one")]
+    pub batch: usize,
 }
 
 impl Default for Limits {
@@ -143,6 +154,7 @@ impl Default for Limits {
             connections: 20_000,
             read_timeout: Span::secs(10),
             call_depth: 8,
+            batch: 1000,
         }
     }
 }
@@ -154,7 +166,11 @@ impl Settings {
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, SettingsError> {
         let mut settings: Self = file::parse(path, text)?;
-        settings.auth.check().map_err(|problem| SettingsError::new(path, problem))?;
+        settings
+            .auth
+            .check()
+            .and_then(|()| bus::check(&settings.sinks, &settings.routes))
+            .map_err(|problem| SettingsError::new(path, problem))?;
         let jwks_file = settings.auth.jwt.as_mut().and_then(|jwt| jwt.jwks_file.as_mut());
         let tls_files = settings.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);
         for relative in [settings.agents.as_mut(), settings.data.as_mut(), jwks_file]
@@ -164,6 +180,11 @@ impl Settings {
         {
             *relative = file::folder_of(path).join(&relative);
         }
+        let keys = [
+            settings.tls.clone().map(|tls| tls.key),
+            settings.auth.jwt.clone().and_then(|jwt| jwt.jwks_file),
+        ];
+        settings.files = keys.into_iter().flatten().chain([path.into()]).collect();
         Ok(settings)
     }
 }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod auth;
+mod bus;
 mod file;
 mod gateway;
 mod grants;
@@ -12,6 +13,7 @@ mod units;
 
 pub use agent::{AgentLimits, AgentSettings};
 pub use auth::{Auth, Jwt, Key, Rate, check_key_name};
+pub use bus::{EventMode, Route, Sink, Topics};
 pub use file::{SettingsError, Stamp, read_text};
 pub use gateway::{Limits, Model, Settings, StoreKind, Tasks, Tls};
 pub use origin::Origin;

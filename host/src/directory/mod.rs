@@ -1,6 +1,7 @@
 //! Which agents exist: the wasm files in the folder, and the remote agents that have registered.
 
 mod folder;
+mod registry;
 mod remote;
 mod starters;
 
@@ -17,6 +18,7 @@ pub use remote::{CardError, Remote};
 pub use starters::create_with_starters;
 
 use self::folder::Files;
+use self::registry::REGISTRY;
 use crate::config::AgentSettings;
 use crate::model::{Card, Identity, name};
 use crate::sandbox::Program;
@@ -29,6 +31,8 @@ const FIRST_LOAD_WAIT: Duration = Duration::from_secs(60);
 pub enum Agent {
     Wasm(Arc<Program>),
     Remote(Arc<Remote>, Arc<AgentSettings>),
+    /// The built-in agent that knows the others.
+    Registry,
 }
 
 impl Agent {
@@ -36,6 +40,7 @@ impl Agent {
         match self {
             Self::Wasm(program) => program.name(),
             Self::Remote(remote, _) => &remote.name,
+            Self::Registry => &REGISTRY.name,
         }
     }
 
@@ -43,6 +48,7 @@ impl Agent {
         match self {
             Self::Wasm(program) => program.settings(),
             Self::Remote(_, settings) => settings,
+            Self::Registry => &REGISTRY.settings,
         }
     }
 
@@ -50,20 +56,21 @@ impl Agent {
         match self {
             Self::Wasm(program) => &program.card,
             Self::Remote(remote, _) => &remote.card,
+            Self::Registry => &REGISTRY.card,
         }
     }
 
     pub fn identity(&self) -> Identity {
         match self {
-            Self::Wasm(program) => Identity::of_wasm(program.name()),
             Self::Remote(remote, _) => remote.registration.identity.clone(),
+            _ => Identity::of_wasm(self.name()),
         }
     }
 
     pub fn program(&self) -> Option<&Arc<Program>> {
         match self {
             Self::Wasm(program) => Some(program),
-            Self::Remote(..) => None,
+            _ => None,
         }
     }
 }
@@ -71,9 +78,10 @@ impl Agent {
 pub struct Directory {
     folder: PathBuf,
     store: Arc<dyn Store>,
-    card_ttl: Duration,
+    pub card_ttl: Duration,
     table: RwLock<Table>,
-    changes: watch::Sender<()>,
+    /// Counts the changes.
+    changes: watch::Sender<u64>,
     /// Keeps the table and the store in step while a card is written.
     registering: Mutex<()>,
 }
@@ -84,8 +92,8 @@ struct Table {
     remote: BTreeMap<String, Arc<Remote>>,
     /// From each `NAME.toml` that has no `NAME.wasm`.
     remote_settings: BTreeMap<String, Arc<AgentSettings>>,
-    /// Names whose latest files failed to load, and how those files looked.
-    broken: BTreeMap<String, Files>,
+    /// Names whose latest files failed to load: how those files looked, and why.
+    broken: BTreeMap<String, (Files, String)>,
     /// Whether the files that were there at start have loaded or failed.
     ready: bool,
 }
@@ -98,6 +106,7 @@ impl Table {
                 let settings = self.remote_settings.get(name).cloned().unwrap_or_default();
                 Some(Agent::Remote(remote.clone(), settings))
             }
+            None if name == name::RESERVED => Some(Agent::Registry),
             None => self.wasm.get(name).cloned().map(Agent::Wasm),
         }
     }
@@ -134,18 +143,33 @@ impl Directory {
         let identity = Identity::parse(target);
         // Lets a call that comes right after `cp` find its agent. After the wait, it is unknown.
         let name = identity.as_ref().map_or(target, |identity| &identity.agent_id);
-        let _ = tokio::time::timeout(FIRST_LOAD_WAIT, self.first_load(name)).await;
+        let loaded = async {
+            self.first_load(name).await;
+            if self.known_as(target).is_none() {
+                self.ready().await;
+            }
+        };
+        let _ = tokio::time::timeout(FIRST_LOAD_WAIT, loaded).await;
+        self.known_as(target)
+    }
+
+    /// Like [`Self::resolve`], with no wait for a file to load.
+    pub fn known_as(&self, target: &str) -> Option<Agent> {
         let table = self.table.read();
-        table
-            .named(target)
-            .or_else(|| table.identified(&identity?))
-            .or_else(|| table.by_unique_card_name(target))
+        let by_id = || table.identified(&Identity::parse(target)?);
+        table.named(target).or_else(by_id).or_else(|| table.by_unique_card_name(target))
     }
 
     /// In order of name.
     pub fn all(&self) -> Vec<Agent> {
         let table = self.table.read();
-        let names: BTreeSet<_> = table.wasm.keys().chain(table.remote.keys()).collect();
+        let names: BTreeSet<_> = table
+            .wasm
+            .keys()
+            .chain(table.remote.keys())
+            .map(String::as_str)
+            .chain([name::RESERVED])
+            .collect();
         names.into_iter().filter_map(|name| table.named(name)).collect()
     }
 
@@ -153,10 +177,15 @@ impl Directory {
         self.table.read().broken.contains_key(name)
     }
 
+    /// Each name whose latest files failed to load, and why.
+    pub fn load_errors(&self) -> Vec<(String, String)> {
+        self.table.read().broken.iter().map(|(name, (_, why))| (name.clone(), why.clone())).collect()
+    }
+
     pub fn is_online(&self, agent: &Agent) -> bool {
         match agent {
-            Agent::Wasm(_) => true,
             Agent::Remote(remote, _) => remote.was_heard_within(self.card_ttl),
+            _ => true,
         }
     }
 
@@ -169,13 +198,22 @@ impl Directory {
         self.change(|table| table.ready = true);
     }
 
-    /// Waits until `name` is a wasm agent.
-    pub async fn program(&self, name: &str) -> Arc<Program> {
-        self.until(|table| table.named(name)?.program().cloned()).await
+    /// Waits until `name` is an agent.
+    pub async fn present(&self, name: &str) -> Agent {
+        self.until(|table| table.named(name)).await
     }
 
-    pub fn changes(&self) -> watch::Receiver<()> {
+    pub fn changes(&self) -> watch::Receiver<u64> {
         self.changes.subscribe()
+    }
+
+    pub fn version(&self) -> u64 {
+        *self.changes.borrow()
+    }
+
+    /// Wakes those who follow the directory, also for a change in the settings that they apply to it.
+    pub fn note_change(&self) {
+        self.changes.send_modify(|version| *version += 1);
     }
 
     /// Makes `program` the current version of its agent.
@@ -186,10 +224,17 @@ impl Directory {
         });
     }
 
+    pub fn set_remote_settings(&self, name: &str, settings: AgentSettings) {
+        self.change(|table| match settings == AgentSettings::default() {
+            true => table.remote_settings.remove(name),
+            false => table.remote_settings.insert(name.to_owned(), Arc::new(settings)),
+        });
+    }
+
     /// Waits while `name` has a file that has neither loaded nor failed.
     pub async fn first_load(&self, name: &str) {
         self.until(|table| {
-            let failed = |files: &Files| *files == Files::of(&self.folder, name);
+            let failed = |(files, _): &(Files, _)| *files == Files::of(&self.folder, name);
             let known = table.wasm.contains_key(name) || table.broken.get(name).is_some_and(failed);
             (known || !self.has_file(name)).then_some(())
         })
@@ -213,7 +258,7 @@ impl Directory {
 
     fn change<T>(&self, change: impl FnOnce(&mut Table) -> T) -> T {
         let value = change(&mut self.table.write());
-        self.changes.send_replace(());
+        self.note_change();
         value
     }
 }

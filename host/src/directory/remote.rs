@@ -1,14 +1,16 @@
 //! Remote agents: their cards and heartbeats.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{Agent, Directory};
-use crate::model::{Card, Identity, Registration, name};
+use crate::model::{Card, Identity, Registration};
 use crate::store::StoreError;
+use crate::wire;
 
 const MAX_CARDS: usize = 10_000;
 const MAX_CARDS_SIZE: usize = 64 << 20;
@@ -19,7 +21,9 @@ const OFFLINE_LIFE: Duration = Duration::from_secs(24 * 3600);
 pub enum CardError {
     #[error("the name {0} is taken; choose another agent id")]
     Taken(String),
-    #[error("{0} is a wasm agent; remove its file from the agents folder instead")]
+    #[error("{0}")]
+    Unusable(String),
+    #[error("{0} is not a remote agent; a wasm agent comes and goes with its file in the agents folder")]
     IsWasm(String),
     #[error("no agent is registered as {0}; POST its card to /a2a/cards/card/ORG/UNIT/AGENT first")]
     Unknown(String),
@@ -36,13 +40,34 @@ pub struct Remote {
     /// Absent until the first sign of life since the gateway started.
     heard: Mutex<Option<Instant>>,
     listed: Instant,
+    /// The Java client registers a card and never asks for work.
+    has_polled: AtomicBool,
 }
 
 impl Remote {
-    fn new(registration: Arc<Registration>, heard: Option<Instant>) -> Arc<Self> {
-        let name = registration.identity.name().into();
-        let card = crate::wire::card_of(&registration).into();
-        Arc::new(Self { name, registration, card, heard: Mutex::new(heard), listed: Instant::now() })
+    fn new(registration: Arc<Registration>, card: Card, heard: Option<Instant>) -> Self {
+        let (name, has_polled) = (registration.identity.name().into(), AtomicBool::new(false));
+        Self {
+            name,
+            registration,
+            card: card.into(),
+            heard: Mutex::new(heard),
+            listed: Instant::now(),
+            has_polled,
+        }
+    }
+
+    pub fn hear(&self) {
+        *self.heard.lock() = Some(Instant::now());
+    }
+
+    pub fn hear_poll(&self) {
+        self.hear();
+        self.has_polled.store(true, Relaxed);
+    }
+
+    pub fn has_polled(&self) -> bool {
+        self.has_polled.load(Relaxed)
     }
 
     pub fn was_heard_within(&self, time: Duration) -> bool {
@@ -62,19 +87,28 @@ impl Directory {
             if self.has_file(&name) {
                 tracing::warn!("{name}.wasm takes the name of the remote agent {}", card.identity);
             } else {
-                self.change(|table| table.remote.insert(name, Remote::new(card, None)));
+                // What an earlier version accepted still opens, if without its skills.
+                let skills = wire::card_of(&card).unwrap_or_default();
+                self.change(|table| table.remote.insert(name, Remote::new(card, skills, None).into()));
             }
         }
         Ok(())
     }
 
     pub async fn register(&self, card: Registration) -> Result<(), CardError> {
-        let (card, _order) = (Arc::new(card), self.registering.lock().await);
+        let card = Arc::new(card);
+        let compiling = tokio::task::spawn_blocking({
+            let card = card.clone();
+            move || wire::card_of(&card)
+        });
+        let skills =
+            compiling.await.unwrap_or_else(|error| Err(error.to_string())).map_err(CardError::Unusable)?;
+        let _order = self.registering.lock().await;
         let name = card.identity.name();
         let taken = match self.named(&name) {
             Some(Agent::Remote(holder, _)) => holder.registration.identity != card.identity,
-            Some(Agent::Wasm(_)) => true,
-            None => name == name::RESERVED || self.has_file(&name),
+            Some(_) => true,
+            None => self.has_file(&name),
         };
         if taken {
             return Err(CardError::Taken(name));
@@ -83,7 +117,12 @@ impl Directory {
             return Err(CardError::Full);
         }
         self.store.put_card(card.clone()).await?;
-        self.change(|table| table.remote.insert(name, Remote::new(card, Some(Instant::now()))));
+        self.change(|table| {
+            let has_polled = table.remote.get(&name).is_some_and(|old| old.has_polled()).into();
+            table
+                .remote
+                .insert(name, Remote { has_polled, ..Remote::new(card, skills, Some(Instant::now())) }.into())
+        });
         Ok(())
     }
 
@@ -99,7 +138,7 @@ impl Directory {
         let _order = self.registering.lock().await;
         match self.identified(identity) {
             Some(Agent::Remote(remote, _)) => Ok(self.forget(&remote.name).await?),
-            Some(Agent::Wasm(program)) => Err(CardError::IsWasm(program.name().to_string())),
+            Some(other) => Err(CardError::IsWasm(other.name().to_string())),
             None => Err(CardError::Unknown(identity.to_string())),
         }
     }
@@ -107,7 +146,7 @@ impl Directory {
     pub fn heartbeat(&self, identity: &Identity) -> Result<(), CardError> {
         let agent = self.identified(identity).ok_or_else(|| CardError::Unknown(identity.to_string()))?;
         if let Agent::Remote(remote, _) = agent {
-            *remote.heard.lock() = Some(Instant::now());
+            remote.hear();
         }
         Ok(())
     }

@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
+use super::routing::Addressed;
 use super::{Error, Gateway, Result};
-use crate::directory::{Agent, CardError};
+use crate::config::AgentSettings;
+use crate::directory::{Agent, CardError, Remote};
 use crate::model::text::quoted;
 use crate::model::{Caller, Card, Identity, Registration, name};
+use crate::wire::Entry;
 
 /// An agent, as a list shows it.
 pub struct Listed {
     agent: Agent,
     pub identity: Identity,
     pub online: bool,
-}
-
-pub enum Description<'a> {
-    Wasm(&'a Card),
-    Remote(&'a Registration),
 }
 
 impl Listed {
@@ -28,11 +26,20 @@ impl Listed {
         self.agent.card()
     }
 
-    pub fn description(&self) -> Description<'_> {
+    pub fn registration(&self) -> Option<&Registration> {
         match &self.agent {
-            Agent::Wasm(program) => Description::Wasm(&program.card),
-            Agent::Remote(remote, _) => Description::Remote(&remote.registration),
+            Agent::Remote(remote, _) => Some(&remote.registration),
+            _ => None,
         }
+    }
+
+    /// A remote agent that has never polled may only be a caller with a card.
+    pub fn takes_tasks(&self) -> bool {
+        !matches!(&self.agent, Agent::Remote(remote, _) if !remote.has_polled())
+    }
+
+    pub fn entry(&self) -> Entry<'_> {
+        Entry::new(self.name(), &self.identity, self.card(), self.registration(), self.online)
     }
 }
 
@@ -62,7 +69,10 @@ impl Gateway {
     pub async fn deregister(&self, caller: &Caller, identity: Identity) -> Result<()> {
         check_serves(caller, &identity)?;
         let directory = self.directory.clone();
-        detached(async move { directory.deregister(&identity).await }).await
+        let name = identity.name();
+        detached(async move { directory.deregister(&identity).await }).await?;
+        self.inboxes.close_unless(|other| other != name);
+        Ok(())
     }
 
     pub fn heartbeat(&self, caller: &Caller, identity: &Identity) -> Result<()> {
@@ -70,21 +80,53 @@ impl Gateway {
         Ok(self.directory.heartbeat(identity)?)
     }
 
+    /// The files that failed to load and why, of the agents that the caller owns.
+    pub async fn load_errors(&self, caller: &Caller) -> Vec<(String, String)> {
+        self.ready().await;
+        self.directory.load_errors().into_iter().filter(|(name, _)| caller.may_deploy(name)).collect()
+    }
+
+    /// The agent that a message to `target` would reach.
+    pub async fn describe(&self, caller: &Caller, target: &str) -> Result<Listed> {
+        if let Some(agent) = self.permitted(caller, target).await? {
+            return Ok(self.listed(agent));
+        }
+        let message = Addressed { target, method: "message/send", attributes: None, context: &"" };
+        Ok(self.listed(self.route(caller, message).await?))
+    }
+
+    /// The remote agent that `target` names, if the caller may serve it.
+    pub(super) fn served(&self, caller: &Caller, target: &str) -> Result<(Arc<Remote>, Arc<AgentSettings>)> {
+        let agent =
+            self.directory.known_as(target).or_else(|| self.directory.named(&target.replace('.', "-")));
+        check_serves_name(caller, agent.as_ref().map_or(target, |agent| agent.name()))?;
+        match agent {
+            Some(Agent::Remote(remote, settings)) => Ok((remote, settings)),
+            Some(other) => Err(CardError::IsWasm(other.name().to_string()).into()),
+            None => Err(CardError::Unknown(quoted(target)).into()),
+        }
+    }
+
     /// The agent that `target` names, if the caller may call it.
     pub(super) async fn resolve(&self, caller: &Caller, target: &str) -> Result<Agent> {
+        self.permitted(caller, target).await?.ok_or_else(|| self.unknown(caller, target))
+    }
+
+    /// Refuses in the same way whether or not the agent exists.
+    pub(super) async fn permitted(&self, caller: &Caller, target: &str) -> Result<Option<Agent>> {
         let agent = match self.directory.named(target) {
             Some(agent) => Some(agent),
             None => Box::pin(self.directory.resolve(target)).await,
         };
-        // The refusal is the same whether or not the agent exists.
         if !caller.may_call(agent.as_ref().map_or(target, |agent| agent.name())) {
             return Err(Error::Forbidden(format!("{} may not call {}", caller.id, quoted(target))));
         }
-        agent.ok_or_else(|| self.unknown(caller, target))
+        Ok(agent)
     }
 
-    fn unknown(&self, caller: &Caller, target: &str) -> Error {
-        let known: Vec<_> = self.agents_of(caller).collect();
+    pub(super) fn unknown(&self, caller: &Caller, target: &str) -> Error {
+        let known: Vec<_> =
+            self.agents_of(caller).filter(|agent| !matches!(agent, Agent::Registry)).collect();
         let advice = match name::nearest(target, known.iter().map(|agent| &**agent.name())) {
             _ if self.directory.is_broken(target) => {
                 "its file failed to load, and the gateway's log says why".into()
@@ -95,7 +137,7 @@ impl Gateway {
         Error::UnknownAgent(format!("unknown agent {}; {advice}", quoted(target)))
     }
 
-    fn agents_of(&self, caller: &Caller) -> impl Iterator<Item = Agent> {
+    pub(super) fn agents_of(&self, caller: &Caller) -> impl Iterator<Item = Agent> {
         self.directory.all().into_iter().filter(|agent| caller.may_call(agent.name()))
     }
 
@@ -106,8 +148,11 @@ impl Gateway {
 
 fn check_serves(caller: &Caller, identity: &Identity) -> Result<()> {
     identity.check().map_err(Error::Invalid)?;
-    let name = identity.name();
-    if !caller.may_serve(&name) {
+    check_serves_name(caller, &identity.name())
+}
+
+fn check_serves_name(caller: &Caller, name: &str) -> Result<()> {
+    if !caller.may_serve(name) {
         let text = format!(
             "{} may not serve {name}; that takes the role `worker`, and {name} among its `agents`",
             caller.id

@@ -10,12 +10,15 @@ use tokio::time::sleep;
 use super::commit::Storing;
 use super::live::{Answering, Live, Order};
 use super::scheduler::Ticket;
+use super::streams::Place;
 use super::turn::TurnHost;
 use super::{Error, Gateway, Watch};
 use crate::config::{AgentLimits, AgentSettings, Span};
+use crate::directory::Agent;
 use crate::model::{Author, ErrorCode, Failure, Message, Outcome, Output, Part, Record, State, now_millis};
-use crate::sandbox::{Lease, Program, Turn};
+use crate::sandbox::Turn;
 use crate::store::StoreError;
+use crate::wire::mapping;
 
 /// A sync task that lasts this long is stored, so that lists show it.
 const QUICK: Duration = Duration::from_millis(100);
@@ -29,10 +32,14 @@ pub struct Driver {
     pub idempotent: bool,
     /// Whether the caller is waiting to be told the task's id.
     pub storing: Storing,
+    /// In an ordered stream, until the task first settles.
+    pub place: Option<Box<Place>>,
+    /// The built-in agent's result. It depends on the caller's permissions, so it is made at the door.
+    pub ready_answer: Option<Vec<Part>>,
 }
 
 /// Why a task stops short of a result.
-enum Stop {
+pub enum Stop {
     Failed(Failure),
     Cancelled,
     Halted,
@@ -52,6 +59,27 @@ impl From<StoreError> for Stop {
 }
 
 impl Driver {
+    /// With the default settings, until it is told to follow an agent's.
+    pub fn new(
+        gateway: &Arc<Gateway>,
+        task: Arc<Live>,
+        ticket: Ticket,
+        agent: Arc<str>,
+        storing: Storing,
+    ) -> Self {
+        let (limits, idempotent, place, ready_answer) = Default::default();
+        Self {
+            gateway: gateway.clone(),
+            task,
+            ticket,
+            agent,
+            limits,
+            idempotent,
+            storing,
+            place,
+            ready_answer,
+        }
+    }
     /// Holds the task to these settings from now on.
     pub fn follow(&mut self, settings: &AgentSettings) {
         (self.limits, self.idempotent) = (settings.limits, settings.idempotent);
@@ -69,7 +97,7 @@ impl Driver {
         if let Some(last) = last {
             self.ticket.requeue(None, 0);
             // Waiters learn of a failure from the task itself.
-            let _ = self.gateway.commit(&self.task, last, Storing::Now).await;
+            let _ = self.settle(last).await;
         }
         self.gateway.release(&self.task);
     }
@@ -83,69 +111,94 @@ impl Driver {
             let again = self.interrupted()?;
             Box::pin(self.gateway.commit(&self.task, again, Storing::Now)).await?;
         }
+        if self.storing == Storing::Now && !self.ticket.is_running() {
+            self.gateway.store_soon(&self.task);
+        }
+        if let Some(place) = &self.place {
+            Box::pin(self.queued(place.turn())).await??;
+        }
         loop {
             if self.task.lock().record.summary.state == State::InputRequired {
                 Box::pin(self.take_answer()).await?;
             }
-            let (program, lease) = self.take_slot().await?;
-            match self.run_turn(program, lease).await? {
+            let turn =
+                if self.ticket.is_held() { Box::pin(self.run_held()).await } else { self.run_wasm().await };
+            match turn? {
                 Outcome::Completed(parts) => return Ok(parts),
                 Outcome::InputRequired(question) => Box::pin(self.ask(question)).await?,
             }
         }
     }
 
-    async fn take_slot(&mut self) -> Result<(Arc<Program>, Lease), Stop> {
-        let Self { gateway, task, ticket, agent, limits, storing, .. } = self;
-        if *storing == Storing::Now && !ticket.is_running() {
-            gateway.store_soon(task);
-        }
-        let queued = async {
-            if ticket.is_held() {
-                let program = Box::pin(gateway.directory.program(agent)).await;
-                ticket.requeue(Some(&program), task.lock().size());
+    /// Runs the turn of a task that has not queued for a slot, on whatever kind its agent is.
+    async fn run_held(&mut self) -> Result<Outcome, Stop> {
+        match self.queued(self.gateway.directory.present(&self.agent)).await? {
+            Agent::Wasm(program) => {
+                self.ticket.requeue(Some(&program), self.task.lock().size());
+                self.run_wasm().await
             }
-            ticket.slot().await
-        };
-        let wait = limits.queue_wait;
-        let late = || {
-            format!(
-                "the task waited {wait} without starting; `limits.queue_wait` in the agent's settings allows more"
-            )
-        };
-        let lease = guard(gateway, task, wait.0, late, queued).await?;
-        // The version that is current now, not the one that was when the task came.
-        let program = gateway.directory.named(agent).and_then(|agent| agent.program().cloned());
-        let removed =
-            || Failure::new(ErrorCode::Interrupted, "the agent was removed before the task started").into();
-        program.zip(lease).ok_or_else(removed)
+            Agent::Remote(..) => self.run_remote().await,
+            Agent::Registry => {
+                self.begin_turn(self.storing).await?;
+                Ok(Outcome::Completed(self.ready_answer.take().ok_or_else(interruption)?))
+            }
+        }
     }
 
-    async fn run_turn(&mut self, program: Arc<Program>, lease: Lease) -> Result<Outcome, Stop> {
+    async fn run_wasm(&mut self) -> Result<Outcome, Stop> {
+        let Self { gateway, task, ticket, agent, limits, .. } = self;
+        let wait = limits.queue_wait;
+        let lease = guard(gateway, task, wait.0, || never_started(wait), ticket.slot()).await?;
+        // The version that is current now, not the one that was when the task came.
+        let program = gateway.directory.named(agent).and_then(|agent| agent.program().cloned());
+        let (program, lease) = program.zip(lease).ok_or_else(removed)?;
         self.follow(program.settings());
-        let Self { gateway, task, limits, storing, .. } = self;
-        let mut working = task.record().moved_to(State::Working);
-        working.work.running = true;
-        let storing = if program.settings().writes_files() { Storing::Now } else { *storing };
-        gateway.commit(task, working, storing).await?;
+        self.begin_turn(if program.settings().writes_files() { Storing::Now } else { self.storing }).await?;
 
-        let host = Arc::new(TurnHost {
-            gateway: gateway.clone(),
-            task: task.clone(),
-            program,
-            children: Default::default(),
-        });
-        let turn = Box::pin(host.program.run(Turn { record: task.record(), host: host.clone(), lease }));
-        let deadline = limits.deadline;
-        let late = || {
-            format!("the agent ran for more than {deadline}; `limits.deadline` in its settings allows more")
-        };
-        let outcome = guard(gateway, task, deadline.0, late, turn).await;
+        let (gateway, task) = (self.gateway.clone(), self.task.clone());
+        let host = Arc::new(TurnHost { gateway, task, program, children: Default::default() });
+        let turn = Box::pin(host.program.run(Turn { record: self.task.record(), host: host.clone(), lease }));
+        let outcome = self.running(turn).await;
         host.children.cancel_all();
-        let outcome = outcome??;
+        self.accept_outcome(outcome??)
+    }
+
+    /// Waits for `work` as a task that has not started.
+    pub fn queued<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Result<T, Stop>> {
+        let wait = self.limits.queue_wait;
+        guard(&self.gateway, &self.task, wait.0, move || never_started(wait), work)
+    }
+
+    /// Waits for `work` as a task that is running.
+    pub fn running<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Result<T, Stop>> {
+        let limit = self.limits.deadline;
+        let late = move || {
+            format!("the agent ran for more than {limit}; `limits.deadline` in its settings allows more")
+        };
+        guard(&self.gateway, &self.task, limit.0, late, work)
+    }
+
+    pub fn begin_turn(&self, storing: Storing) -> impl Future<Output = Result<(), StoreError>> {
+        let mut working = self.task.record().moved_to(State::Working);
+        working.work.running = true;
+        self.gateway.commit(&self.task, working, storing)
+    }
+
+    pub fn accept_outcome(&self, outcome: Outcome) -> Result<Outcome, Stop> {
         let (Outcome::Completed(parts) | Outcome::InputRequired(parts)) = &outcome;
-        task.lock().charge(parts.iter().map(Part::size).sum(), parts.len(), limits.output)?;
+        self.task.lock().charge(parts.iter().map(Part::size).sum(), parts.len(), self.limits.output)?;
         Ok(outcome)
+    }
+
+    /// Stores `record`, and if that makes it the caller's move, lets others know.
+    async fn settle(&mut self, record: Record) -> Result<(), StoreError> {
+        let is_settled = record.summary.state.is_settled();
+        self.gateway.commit(&self.task, record, Storing::Now).await?;
+        if is_settled {
+            self.gateway.respond(&self.task.record()).await;
+            self.place.take().into_iter().for_each(|place| place.finish());
+        }
+        Ok(())
     }
 
     async fn ask(&mut self, question: Vec<Part>) -> Result<(), Stop> {
@@ -153,7 +206,7 @@ impl Driver {
         asking.work.messages.push(Arc::new(Message::new(Author::Agent, question)));
         let size = self.task.lock().size() + asking.size();
         self.ticket.requeue(None, size);
-        Ok(self.gateway.commit(&self.task, asking, Storing::Now).await?)
+        Ok(self.settle(asking).await?)
     }
 
     async fn take_answer(&mut self) -> Result<(), Stop> {
@@ -177,6 +230,7 @@ impl Driver {
             // The answer stands even if its sender has hung up.
             let _ = reply.send(stored.clone().map(|()| Watch::new(task)).map_err(Error::Store));
             if stored.is_ok() {
+                gateway.announce(&task.record(), mapping::request_event);
                 return Ok(());
             }
         }
@@ -216,6 +270,16 @@ impl Driver {
     fn interrupted(&self) -> Result<Record, Failure> {
         self.idempotent.then(|| self.task.record().moved_to(State::Working)).ok_or_else(interruption)
     }
+}
+
+fn never_started(wait: Span) -> String {
+    format!(
+        "the task waited {wait} without starting; `limits.queue_wait` in the agent's settings allows more"
+    )
+}
+
+pub fn removed() -> Failure {
+    Failure::new(ErrorCode::Interrupted, "the agent was removed before the task started")
 }
 
 fn interruption() -> Failure {

@@ -18,6 +18,14 @@ pub enum Error {
     UnknownAgent(String),
     #[error("there is no such task; a finished task is deleted once it expires")]
     NoSuchTask,
+    #[error("the task has no webhook with that id")]
+    NoSuchWebhook,
+    #[error("{0}")]
+    BadArguments(String),
+    #[error("{} is not a gateway method, and has no `_agentId` or `_topic` in its params", crate::model::text::quoted(.0))]
+    NoTarget(String),
+    #[error("the task has ended or gone to another worker; stop working on it")]
+    TooLate,
     #[error("the task has already ended")]
     AlreadyEnded,
     #[error("the task is not waiting for input")]
@@ -38,6 +46,7 @@ impl From<CardError> for Error {
     fn from(error: CardError) -> Self {
         match error {
             CardError::Store(error) => Self::Store(error),
+            CardError::Unusable(why) => Self::Invalid(why),
             other => Self::Card(other),
         }
     }

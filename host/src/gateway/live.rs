@@ -34,6 +34,8 @@ pub struct Shared {
     /// All that the agent has sent. Runs of plain text are joined.
     pub output: Output,
     pub log: Vec<Entry>,
+    /// How many times the log has been begun again.
+    pub restarts: u32,
     /// The latest record that ended the task or asked for input, and how many there have been.
     pub settled: (u32, Option<Arc<Record>>),
     pub stored: bool,
@@ -47,6 +49,8 @@ pub struct Shared {
 }
 
 pub enum Entry {
+    /// What was sent before counts no more. The record has what is left of it.
+    Restarted(Arc<Record>),
     Started,
     Status(Box<str>),
     /// A range of one part's text.
@@ -74,6 +78,12 @@ struct Spent {
     items: usize,
 }
 
+impl Spent {
+    fn on(output: &Output) -> Self {
+        Self { bytes: output.size() - size_of_val(&*output.parts), items: output.parts.len() }
+    }
+}
+
 impl Live {
     pub fn new(record: Arc<Record>) -> Arc<Self> {
         // An ended task is read from its record.
@@ -82,9 +92,10 @@ impl Live {
         let shared = Shared {
             settled: (0, record.summary.state.is_settled().then(|| record.clone())),
             stored: record.revision > 0,
-            spent: Spent { bytes: output.size() - size_of_val(&*output.parts), items: output.parts.len() },
+            spent: Spent::on(&output),
             output,
             log: Vec::new(),
+            restarts: 0,
             trouble: None,
             closed: false,
             order: None,
@@ -191,6 +202,14 @@ impl Shared {
                 self.log.push(Entry::Chunk(parts.len() - 1, start..start + length));
             }
         }
+    }
+
+    /// Forgets what the current turn has sent, because it will run again.
+    pub fn discard_turn(&mut self) {
+        self.output = self.record.work.output.clone();
+        self.spent = Spent::on(&self.output);
+        self.log = vec![Entry::Restarted(self.record.clone())];
+        self.restarts += 1;
     }
 
     /// Shows `record` to callers.

@@ -2,21 +2,33 @@
 //! enforced here, once.
 
 mod agents;
+mod arguments;
 mod children;
 mod commit;
 mod driver;
 mod error;
+mod inbox;
 mod live;
+mod notes;
+mod presence;
 mod recover;
+mod registry;
+mod remote;
+mod retry;
+mod routing;
 mod scheduler;
+mod streams;
 mod submission;
 mod submit;
+mod subscriptions;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod topics;
 mod turn;
 mod upkeep;
 mod watch;
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,18 +37,19 @@ use std::sync::atomic::AtomicBool;
 use arc_swap::ArcSwap;
 use dashmap::DashMap;
 
-pub use agents::{Description, Listed};
+pub use agents::Listed;
 pub use error::{Error, Result};
 pub use submission::{NewTask, Submission, Target};
 pub use tasks::Query;
 pub use watch::{Update, Watch};
 
+pub use crate::bus::{Reader, Start};
 pub use crate::directory::CardError;
 
 use self::live::Live;
 use self::scheduler::Scheduler;
-use self::submit::Keys;
-use crate::config::{Model, Settings, Tasks};
+use crate::bus::{Bus, LocalBus};
+use crate::config::{Model, Origin, Route, Settings, Sink, Tasks};
 use crate::directory::Directory;
 use crate::model::TaskId;
 use crate::sandbox::Budget;
@@ -44,48 +57,75 @@ use crate::store::Store;
 
 pub struct Gateway {
     pub timing: Tasks,
+    call_depth: usize,
     rules: ArcSwap<Rules>,
     memory: Arc<Budget>,
     directory: Arc<Directory>,
     store: Arc<dyn Store>,
+    bus: Arc<dyn Bus>,
     scheduler: Arc<Scheduler>,
     /// Tasks that have not ended, or whose end is not stored yet.
     live: DashMap<TaskId, Arc<Live>>,
-    keys: Keys,
+    keys: submit::Keys,
+    inboxes: inbox::Inboxes,
+    streams: Arc<streams::Streams>,
+    webhooks: webhooks::Webhooks,
+    /// The directory's version up to which every subscriber has a stored place.
+    subscribed: tokio::sync::watch::Sender<u64>,
     stopping: AtomicBool,
+    halted: tokio_util::sync::CancellationToken,
 }
 
 /// The settings that may change while the gateway runs.
 struct Rules {
     llm: BTreeMap<String, Model>,
+    routes: Vec<Route>,
+    sinks: Vec<Sink>,
+    webhook_origins: Vec<Origin>,
+    retry: retry::Policy,
 }
 
 impl Rules {
     fn of(settings: &Settings) -> Self {
-        Self { llm: settings.llm.clone() }
+        Self {
+            llm: settings.llm.clone(),
+            routes: settings.routes.clone(),
+            sinks: settings.sinks.clone(),
+            webhook_origins: settings.webhooks.allow.clone(),
+            retry: retry::Policy { tries: settings.topics.tries, first_pause: settings.topics.backoff.0 },
+        }
     }
 }
 
 impl Gateway {
-    pub fn reload(&self, settings: &Settings) {
-        self.rules.store(Rules::of(settings).into());
-    }
-    pub fn new(
+    pub async fn open(
         settings: &Settings,
         directory: Arc<Directory>,
         store: Arc<dyn Store>,
         memory: Arc<Budget>,
-    ) -> Arc<Self> {
-        Arc::new(Self {
+    ) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
             timing: settings.tasks,
+            call_depth: settings.limits.call_depth,
             rules: ArcSwap::from_pointee(Rules::of(settings)),
-            memory: memory.clone(),
+            scheduler: Scheduler::new(settings.limits, memory.clone()),
+            bus: LocalBus::start(store.clone(), settings.topics).await?,
+            live: DashMap::new(),
+            keys: Default::default(),
+            inboxes: Default::default(),
+            streams: streams::Streams::new(&store),
+            webhooks: webhooks::Webhooks::new(&store),
+            subscribed: tokio::sync::watch::Sender::new(u64::MAX),
+            stopping: AtomicBool::new(false),
+            halted: Default::default(),
+            memory,
             directory,
             store,
-            scheduler: Scheduler::new(settings.limits, memory),
-            live: DashMap::new(),
-            keys: Keys::default(),
-            stopping: AtomicBool::new(false),
-        })
+        }))
+    }
+
+    pub fn reload(&self, settings: &Settings) {
+        self.rules.store(Rules::of(settings).into());
+        self.directory.note_change();
     }
 }

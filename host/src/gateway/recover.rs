@@ -14,6 +14,7 @@ impl Gateway {
     /// loaded, since that agent's settings decide how.
     pub async fn recover(self: &Arc<Self>) -> Result<()> {
         let mut by_agent: HashMap<Arc<str>, Vec<Driver>> = HashMap::new();
+        self.streams.restore(self.timing.sweep.0).await?;
         let unfinished = self.store.unfinished_tasks().await?;
         if !unfinished.is_empty() {
             tracing::info!("recovering {} unfinished tasks", unfinished.len());
@@ -21,26 +22,21 @@ impl Gateway {
         for record in unfinished {
             let agent = record.summary.agent.clone();
             let ticket = self.scheduler.readmit(&agent, record.size());
-            let (gateway, task, limits) = (self.clone(), self.track(record), Default::default());
+            let is_first_turn = record.work.messages.len() == 1;
+            let sequence = record.work.sequence.as_ref().filter(|_| is_first_turn);
+            let place = sequence.and_then(|sequence| self.streams.take_place(sequence).ok()).map(Box::new);
+            let task = self.track(record);
             // The turn that started a child did not outlive the process.
             if task.record().work.child {
                 task.order(Order::Cancel);
             }
-            let driver = Driver {
-                gateway,
-                task,
-                ticket,
-                agent: agent.clone(),
-                limits,
-                storing: Storing::Now,
-                idempotent: false,
-            };
+            let driver = Driver { place, ..Driver::new(self, task, ticket, agent.clone(), Storing::Now) };
             by_agent.entry(agent).or_default().push(driver);
         }
         for (name, drivers) in by_agent {
             tokio::spawn(self.clone().resume(name, drivers));
         }
-        Ok(())
+        self.recover_webhooks().await
     }
 
     async fn resume(self: Arc<Self>, name: Arc<str>, drivers: Vec<Driver>) {
@@ -51,7 +47,7 @@ impl Gateway {
             if let Some(agent) = &agent {
                 driver.follow(agent.settings());
                 // Queued here rather than by each driver, so that the oldest runs first.
-                if record.summary.state != State::InputRequired {
+                if record.summary.state != State::InputRequired && driver.place.is_none() {
                     driver.ticket.requeue(agent.program().map(Arc::as_ref), record.size());
                 }
             }

@@ -1,5 +1,6 @@
 //! The one door: every task, and every answer to a task's question, comes in here.
 
+use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
@@ -13,9 +14,12 @@ use super::children::Children;
 use super::commit::Storing;
 use super::driver::Driver;
 use super::live::{Answering, Live, Order};
-use super::{Error, Gateway, NewTask, Result, Submission, Target, Watch};
-use crate::config::AgentSettings;
+use super::routing::Addressed;
+use super::topics::check_publishes;
+use super::{Error, Gateway, NewTask, Result, Submission, Target, Watch, arguments};
+use crate::directory::Agent;
 use crate::model::{Caller, Idempotency, Message, Record, State, Summary, TaskId, Work, now_millis};
+use crate::wire::mapping;
 
 const MAX_MESSAGES: usize = 1000;
 const MAX_HISTORY: usize = 64 << 20;
@@ -58,10 +62,14 @@ impl Gateway {
     pub(super) async fn enter(
         self: &Arc<Self>,
         caller: &Caller,
-        submission: Submission,
+        mut submission: Submission,
         siblings: Option<&Children>,
     ) -> Result<Watch> {
         submission.check()?;
+        if let Target::New(task @ NewTask { sequence: Some(_), .. }) = &mut submission.target {
+            self.permitted(caller, &task.agent).await?;
+            submission.idempotency_key = Box::pin(self.streams.join(caller, task)).await?;
+        }
         let storing = if submission.tell_id { Storing::Now } else { Storing::IfStored };
         let (target, message) = submission.into_message();
         let (alone, first) = match &message.idempotency {
@@ -112,7 +120,13 @@ impl Gateway {
         let mut earlier = record.work.messages.iter().filter_map(|message| message.idempotency.as_ref());
         match earlier.find(|earlier| earlier.key == *key) {
             Some(earlier) if earlier.fingerprint == *fingerprint => Ok(Some(Watch::new(&task))),
-            Some(_) => Err(Error::KeyReused),
+            Some(_) => Err(match &record.work.sequence {
+                Some(sequence) => Error::Invalid(format!(
+                    "number {} of this stream came before with another body",
+                    sequence.number
+                )),
+                None => Error::KeyReused,
+            }),
             None => Ok(None),
         }
     }
@@ -121,20 +135,39 @@ impl Gateway {
         self: &Arc<Self>,
         caller: &Caller,
         new: NewTask,
-        message: Message,
+        mut message: Message,
         storing: Storing,
         siblings: Option<&Children>,
     ) -> Result<Watch> {
-        let (NewTask { agent, method, skill, context_id, parent_id, depth }, child) =
-            (new, siblings.is_some());
-        let agent = self.resolve(caller, &agent).await?;
+        let NewTask { agent, method, skill, context_id, parent_id, depth, attributes, requester, sequence } =
+            new;
+        let (id, child) = (TaskId::generate(), siblings.is_some());
+        let context: &(dyn Display + Sync) = match &context_id {
+            Some(context) => context,
+            None => &id,
+        };
+        let addressed =
+            Addressed { target: &agent, method: &method, attributes: attributes.as_ref(), context };
+        let agent = self.route(caller, addressed).await?;
+        if let Some(topic) = requester.as_ref().and_then(|requester| requester.reply_to.as_ref()) {
+            check_publishes(caller, topic)?;
+        }
+        if let Some(skill) = &skill {
+            Box::pin(arguments::fit(agent.card(), &method, skill, &mut message.parts)).await?;
+        }
         let parent_id = match parent_id {
             Some(parent_id) if !child => Box::pin(self.unless_foreign(caller, parent_id)).await?,
             own => own,
         };
+        let ready_answer = match agent {
+            Agent::Registry => Some(Box::pin(self.registry_answer(caller, &message.parts)).await?),
+            _ => None,
+        };
+        let place =
+            sequence.as_ref().map(|sequence| self.streams.take_place(sequence).map(Box::new)).transpose()?;
         let now = now_millis();
         let summary = Summary {
-            id: TaskId::generate(),
+            id,
             agent: agent.name().clone(),
             caller: caller.id.clone(),
             context_id: context_id.map(Into::into),
@@ -144,26 +177,23 @@ impl Gateway {
             created_at: now,
             updated_at: now,
         };
-        let work = Work { method, skill, depth, child, messages: vec![Arc::new(message)], ..Work::default() };
+        let messages = vec![Arc::new(message)];
+        let work = Work { method, skill, depth, child, requester, sequence, messages, ..Work::default() };
         let record = Arc::new(Record { summary, revision: 0, work });
 
-        let &AgentSettings { limits, idempotent, .. } = agent.settings();
-        let (program, level) = (agent.program().map(Arc::as_ref), if child { depth } else { 0 });
-        let ticket = self.scheduler.admit(agent.name(), &limits, program, level, record.size())?;
+        // A task in a stream queues for a slot only once its turn has come.
+        let program = agent.program().map(Arc::as_ref).filter(|_| place.is_none());
+        let (limits, level) = (&agent.settings().limits, if child { depth } else { 0 });
+        let ticket = self.scheduler.admit(agent.name(), limits, program, level, record.size())?;
+        self.announce(&record, mapping::request_event);
         let task = self.track(record);
         if let Some(siblings) = siblings {
             siblings.adopt(&task, self.memory.clone());
         }
         let watch = Watch::new(&task);
-        let driver = Driver {
-            gateway: self.clone(),
-            task,
-            ticket,
-            agent: agent.name().clone(),
-            limits,
-            idempotent,
-            storing,
-        };
+        let mut driver =
+            Driver { place, ready_answer, ..Driver::new(self, task, ticket, agent.name().clone(), storing) };
+        driver.follow(agent.settings());
         let mut driving = Box::pin(driver.drive());
         // A caller that only waits lends its time to the first step, which is often the whole task.
         if storing == Storing::Now || (&mut driving).now_or_never().is_none() {
@@ -187,7 +217,10 @@ impl Gateway {
         if record.summary.state != State::InputRequired {
             return Err(Error::NotWaiting(record.summary.state));
         }
-        self.resolve(caller, &record.summary.agent).await?;
+        // Permission is for the name that was asked for, which a route may have changed.
+        if self.rules.load().routes.is_empty() {
+            self.resolve(caller, &record.summary.agent).await?;
+        }
         if record.work.messages.len() >= MAX_MESSAGES || record.size() + message.size() > MAX_HISTORY {
             let text =
                 format!("a task's history may hold {MAX_MESSAGES} messages and 64MiB; start a new task");

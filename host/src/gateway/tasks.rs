@@ -15,6 +15,22 @@ pub struct Query {
     pub limit: usize,
 }
 
+impl Query {
+    /// From the filters as REST names them.
+    pub fn new(
+        state: Option<String>,
+        agent: Option<String>,
+        limit: Option<usize>,
+        offset: Option<usize>,
+    ) -> Result<Self> {
+        let states =
+            state.map(|state| crate::wire::parse_states(&state)).transpose().map_err(Error::Invalid)?;
+        let (limit, offset) =
+            (limit.unwrap_or(100).clamp(1, 1000), offset.unwrap_or(0).min(i32::MAX as usize));
+        Ok(Self { states: states.unwrap_or_default(), agent, offset, limit })
+    }
+}
+
 impl Gateway {
     pub async fn task(&self, caller: &Caller, id: TaskId) -> Result<Arc<Record>> {
         Ok(self.find(caller, id).await?.record())
@@ -22,6 +38,14 @@ impl Gateway {
 
     pub async fn watch(&self, caller: &Caller, id: TaskId) -> Result<Watch> {
         Ok(Watch::new(&self.find(caller, id).await?))
+    }
+
+    /// The task once it settles, or as it is after `sync_wait` or at a stop. Either way it is stored.
+    pub async fn wait_briefly(self: &Arc<Self>, watch: &Watch) -> Result<Arc<Record>> {
+        match tokio::time::timeout(self.timing.sync_wait.0, watch.settled()).await {
+            Ok(Err(Error::Stopping)) | Err(_) => self.ensure_stored(watch).await.map(|()| watch.current()),
+            Ok(settled) => settled,
+        }
     }
 
     /// Returns once the guest has stopped and the end is stored.
@@ -38,6 +62,8 @@ impl Gateway {
 
     pub async fn list(&self, caller: &Arc<Caller>, query: Query) -> Result<Page> {
         let Query { states, agent, offset, limit } = query;
+        let agent =
+            agent.map(|agent| self.directory.known_as(&agent).map_or(agent, |it| it.name().to_string()));
         Ok(self.store.list_tasks(Filter { reader: caller.clone(), states, agent, offset, limit }).await?)
     }
 

@@ -7,10 +7,11 @@ use async_trait::async_trait;
 use super::children::Children;
 use super::live::Live;
 use super::{Error, Gateway};
-use crate::config::Model;
-use crate::model::{Card, Change, Changed, Failure, Part, Record, Report, TaskId};
+use crate::config::{AgentSettings, Model};
+use crate::model::{Card, Change, Changed, Failure, Part, Published, Record, Report, TaskId, topic};
 use crate::sandbox::{Host, HostError, HostResult, Program};
 use crate::store::StoreError;
+use crate::wire::{cloudevent, mapping};
 
 pub struct TurnHost {
     pub gateway: Arc<Gateway>,
@@ -54,7 +55,8 @@ impl Host for TurnHost {
 
     async fn peers(&self) -> Vec<(Arc<str>, Arc<Card>)> {
         let allowed = self.gateway.agents(&self.caller_of_children()).await.into_iter();
-        let others = allowed.filter(|peer| peer.online && peer.name() != &**self.program.name());
+        let others =
+            allowed.filter(|peer| peer.online && peer.takes_tasks() && peer.name() != &**self.program.name());
         others.map(|peer| (peer.name().into(), peer.card().clone())).collect()
     }
 
@@ -71,8 +73,33 @@ impl Host for TurnHost {
         self.wait_for_child(child).await
     }
 
-    async fn publish(&self, _: String, _: Part) -> HostResult<()> {
-        Err(HostError::Denied("this version of skep has no topics".into()))
+    async fn publish(&self, topic: String, data: Part) -> HostResult<()> {
+        let (name, settings, depth) =
+            (self.program.name(), self.program.settings(), self.task.record().work.depth);
+        topic::check(&topic).map_err(HostError::Failed)?;
+        if topic.starts_with(topic::SYSTEM) {
+            return Err(HostError::Denied("topics under `skep.` are the gateway's own".into()));
+        }
+        if !settings.allow.publish.iter().any(|filter| filter.matches(&topic)) {
+            let cure = AgentSettings::grant_advice(name, "publish", &topic);
+            return Err(HostError::Denied(format!("{name} may not publish to {topic}; {cure}")));
+        }
+        if depth >= self.gateway.call_depth {
+            let text =
+                format!("{depth} agents have led to this task; `limits.call_depth` in skep.toml allows more");
+            return Err(HostError::OverLimit(text));
+        }
+        if data.size() > settings.limits.output.0 {
+            let limit = settings.limits.output;
+            return Err(HostError::OverLimit(format!(
+                "the event is larger than {limit}; `limits.output` allows more"
+            )));
+        }
+        self.before_effect().await?;
+        let event =
+            mapping::new_event("skep.agent.event", format!("skep/agents/{name}")).with("subject", topic);
+        self.gateway.append(Published::new(cloudevent::carrying(event, data), depth + 1)).await?;
+        Ok(())
     }
 
     async fn value(&self, key: String) -> HostResult<Option<Vec<u8>>> {
@@ -80,7 +107,7 @@ impl Host for TurnHost {
     }
 
     async fn keys(&self, prefix: String) -> HostResult<Vec<String>> {
-        Ok(self.gateway.store.keys(self.program.name(), prefix).await?)
+        Ok(self.gateway.store.keys(self.program.name(), prefix, usize::MAX).await?)
     }
 
     async fn change_value(&self, change: Change) -> HostResult<Changed> {

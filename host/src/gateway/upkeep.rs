@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::Gateway;
 use super::live::Order;
+use super::{Error, Gateway};
+use crate::directory::Agent;
 use crate::model::now_millis;
 
 const CHECK: Duration = Duration::from_millis(10);
@@ -23,8 +24,15 @@ impl Gateway {
     async fn sweep_regularly(&self) {
         loop {
             sleep(self.timing.sweep.0).await;
-            let swept = self.store.sweep(now_millis()).await;
-            if let Err(error) = swept.and(self.directory.delete_abandoned_cards().await) {
+            let now = now_millis();
+            let swept = [
+                self.store.sweep(now).await.map_err(Error::from),
+                self.bus.sweep(now).await.map_err(Error::from),
+                self.directory.delete_abandoned_cards().await.map_err(Error::from),
+                self.streams.sweep().await,
+                self.sweep_webhooks().await,
+            ];
+            if let Some(error) = swept.into_iter().find_map(Result::err) {
                 tracing::warn!("the sweep failed, and will run again: {error}");
             }
         }
@@ -34,6 +42,7 @@ impl Gateway {
         let mut changes = self.directory.changes();
         while changes.changed().await.is_ok() {
             self.scheduler.refresh(|name| self.directory.named(name)?.program().cloned());
+            self.inboxes.close_unless(|name| matches!(self.directory.named(name), Some(Agent::Remote(..))));
         }
     }
 
@@ -48,7 +57,7 @@ impl Gateway {
         if self.store.is_durable() {
             self.scheduler.pause();
         }
-        within(self.timing.grace.0, || !self.scheduler.is_busy()).await;
+        within(self.timing.grace.0, || !self.scheduler.is_busy() && self.inboxes.deliveries.is_empty()).await;
     }
 
     /// Stops every task that is left.
@@ -59,6 +68,12 @@ impl Gateway {
             task.order(Order::Halt);
         }
         within(LAST_WRITES, || self.live.is_empty()).await;
+        self.halted.cancel();
+    }
+
+    /// For waits that have no end of their own.
+    pub fn unless_halted<T>(&self, wait: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+        self.halted.run_until_cancelled(wait)
     }
 }
 

@@ -11,6 +11,7 @@ const MAX_JOINED: usize = 64 << 10;
 /// A reader is behind once this many entries wait for it.
 const BACKLOG: usize = 256;
 
+#[derive(Clone)]
 pub struct Watch {
     pub(super) task: Arc<Live>,
     /// The task when the watch began.
@@ -18,12 +19,15 @@ pub struct Watch {
     /// How many parts it had sent by then, and how much of the last.
     sent: (usize, usize),
     cursor: usize,
+    restarts: u32,
     /// The count of `Shared::settled` that answers [`Self::settled`].
     awaited: u32,
 }
 
 #[derive(Debug)]
 pub enum Update {
+    /// The turn runs again. The record's output takes the place of all that was sent.
+    Restarted(Arc<Record>),
     /// A turn began.
     Started,
     Status(String),
@@ -41,6 +45,7 @@ impl Watch {
             opening: shared.record.clone(),
             sent: (parts.len(), parts.last().map_or(0, |last| last.as_text().len())),
             cursor: shared.log.len(),
+            restarts: shared.restarts,
             awaited: shared.settled.0 + u32::from(!shared.record.summary.state.is_settled()),
         }
     }
@@ -57,7 +62,9 @@ impl Watch {
     /// The text that the agent had sent when the watch began. The updates continue it.
     pub fn opening_text(&self) -> String {
         let shared = self.task.lock();
-        let Some((last, earlier)) = shared.output.parts[..self.sent.0].split_last() else {
+        // After a restart, the first update has the text.
+        let sent = if shared.restarts == self.restarts { self.sent.0 } else { 0 };
+        let Some((last, earlier)) = shared.output.parts[..sent].split_last() else {
             return String::new();
         };
         earlier.iter().map(Part::as_text).chain([&last.as_text()[..self.sent.1]]).collect()
@@ -97,9 +104,13 @@ impl Watch {
             Entry::Chunk(part, range) => Some(&shared.output.parts[*part].as_text()[range.clone()]),
             _ => None,
         };
+        if self.restarts != shared.restarts {
+            (self.restarts, self.cursor, self.sent) = (shared.restarts, 0, (0, 0));
+        }
         let entry = shared.log.get(self.cursor)?;
         self.cursor += 1;
         Some(match entry {
+            Entry::Restarted(record) => Update::Restarted(record.clone()),
             Entry::Started => Update::Started,
             Entry::Status(note) => Update::Status(note.to_string()),
             Entry::Asked(question) => Update::Asked(question.clone()),

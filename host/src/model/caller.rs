@@ -6,6 +6,7 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::Summary;
+use super::topic::{Filter, SYSTEM};
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -28,16 +29,25 @@ pub struct Caller {
     pub agents: Vec<WildMatch>,
     /// Whether it owns those agents, and so may read their tasks.
     pub deploy: bool,
+    pub publish: Vec<Filter>,
+    pub subscribe: Vec<Filter>,
 }
 
 impl Caller {
     pub fn anonymous() -> Self {
-        Self { id: "anonymous".into(), role: Role::Admin, agents: Vec::new(), deploy: true }
+        Self { role: Role::Admin, deploy: true, ..Self::named("anonymous".into()) }
     }
 
     /// A caller that may do nothing yet.
     pub fn named(id: Arc<str>) -> Self {
-        Self { id, role: Role::Caller, agents: Vec::new(), deploy: false }
+        Self {
+            id,
+            role: Role::Caller,
+            agents: Vec::new(),
+            deploy: false,
+            publish: Vec::new(),
+            subscribe: Vec::new(),
+        }
     }
 
     pub fn is_admin(&self) -> bool {
@@ -52,12 +62,24 @@ impl Caller {
         self.role >= Role::Worker && self.may_call(agent)
     }
 
+    pub fn may_deploy(&self, agent: &str) -> bool {
+        self.is_admin() || (self.deploy && self.may_call(agent))
+    }
+
+    pub fn may_publish(&self, topic: &str) -> bool {
+        !topic.starts_with(SYSTEM) && (self.is_admin() || self.publish.iter().any(|own| own.matches(topic)))
+    }
+
+    pub fn may_subscribe(&self, filter: &Filter) -> bool {
+        self.is_admin() || (!filter.is_system() && self.subscribe.iter().any(|own| own.covers(filter)))
+    }
+
     /// Whether it may answer or cancel the task.
     pub fn may_change(&self, task: &Summary) -> bool {
         self.is_admin() || self.id == task.caller
     }
 
     pub fn may_read(&self, task: &Summary) -> bool {
-        self.may_change(task) || (self.deploy && self.may_call(&task.agent))
+        self.may_change(task) || self.may_deploy(&task.agent)
     }
 }

@@ -12,10 +12,22 @@ pub struct Card {
     pub description: String,
     pub version: String,
     pub skills: Vec<Skill>,
+    pub schemas: super::schema::Schemas,
     pub extra: Option<Json>,
 }
 
-#[derive(Clone, Debug)]
+impl Card {
+    pub fn new(
+        description: String,
+        version: String,
+        skills: Vec<Skill>,
+        extra: Option<Json>,
+    ) -> Result<Self, String> {
+        Ok(Self { description, version, schemas: super::schema::compile_all(&skills)?, skills, extra })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Skill {
     pub id: String,
     pub name: String,

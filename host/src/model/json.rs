@@ -18,11 +18,16 @@ impl Json {
 
     /// For values that always have a JSON form, as those with only string keys do.
     pub fn of(value: &(impl Serialize + ?Sized)) -> Self {
-        Self(serde_json::value::to_raw_value(value).unwrap_or_else(|_| RawValue::NULL.to_owned()))
+        serde_json::value::to_raw_value(value).map(Self).unwrap_or_default()
     }
 
     pub fn into_string(self) -> String {
         Box::<str>::from(self.0).into()
+    }
+
+    /// A string's text, or else the JSON itself.
+    pub fn text(&self) -> String {
+        self.read().unwrap_or_else(|| self.as_str().to_owned())
     }
 
     /// Its value, if it has that type.
@@ -52,5 +57,11 @@ impl Json {
 impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
         self.as_str() == other.as_str()
+    }
+}
+
+impl Default for Json {
+    fn default() -> Self {
+        Self(RawValue::NULL.to_owned())
     }
 }

@@ -6,22 +6,29 @@
 mod caller;
 mod card;
 mod digest;
+mod event;
 mod id;
 mod json;
 pub mod name;
 mod part;
+pub mod schema;
 mod state;
 mod task;
 pub mod text;
 pub mod topic;
 mod value;
+mod webhook;
 
 pub use caller::{Caller, Role};
 pub use card::{Card, Identity, Registration, Skill};
 pub use digest::Digest;
+pub use event::{Attributes, Data, Event, Published, attribute_text};
 pub use id::TaskId;
 pub use json::Json;
 pub use part::{Artifact, Author, Content, Message, Part, joined_text, size_of_parts};
 pub use state::{ErrorCode, Failure, State};
-pub use task::{Idempotency, Outcome, Output, Record, Report, Summary, Work, now_millis};
+pub use task::{
+    Idempotency, Outcome, Output, Record, Report, Requester, Sequence, Summary, Work, now_millis,
+};
 pub use value::{Change, Changed};
+pub use webhook::Webhook;

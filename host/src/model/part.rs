@@ -91,17 +91,20 @@ pub struct Message {
     pub metadata: Option<Json>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency: Option<Idempotency>,
+    /// An object: what the protocol adds to the agent's `task.extra`, such as `messageId` or `event`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub envelope: Option<Json>,
 }
 
 impl Message {
     pub fn new(author: Author, parts: Vec<Part>) -> Self {
-        Self { author, parts, metadata: None, idempotency: None }
+        Self { author, parts, metadata: None, idempotency: None, envelope: None }
     }
 
     pub fn size(&self) -> usize {
         size_of::<Self>()
             + size_of_parts(&self.parts)
-            + self.metadata.as_ref().map_or(0, |m| m.as_str().len())
+            + self.metadata.iter().chain(&self.envelope).map(|json| json.as_str().len()).sum::<usize>()
     }
 }
 

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::{Artifact, Failure, Json, Message, Part, State, TaskId, size_of_parts};
+use super::{Artifact, Digest, Failure, Json, Message, Part, State, TaskId, size_of_parts};
 
 pub fn now_millis() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
@@ -53,7 +54,29 @@ pub struct Work {
     /// Whether another task's turn started it, and so takes it along when it ends.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub child: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requester: Option<Box<Requester>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sequence: Option<Box<Sequence>>,
     pub output: Output,
+}
+
+/// The message on the bus that a task answers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Requester {
+    pub id: Json,
+    /// A native CloudEvent, rather than a JSON-RPC request.
+    pub is_event: bool,
+    /// A topic on which the response is published.
+    pub reply_to: Option<String>,
+}
+
+/// A task's place in an ordered stream.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sequence {
+    pub stream: String,
+    /// From 1.
+    pub number: u64,
 }
 
 fn is_zero(number: &usize) -> bool {
@@ -97,6 +120,14 @@ pub enum Outcome {
 impl Summary {
     pub fn context(&self) -> Cow<'_, str> {
         self.context_id.as_deref().map_or_else(|| Cow::Owned(self.id.to_string()), Cow::Borrowed)
+    }
+
+    /// The context as its agent sees it: derived from the caller too, so that no caller can name
+    /// another's conversation.
+    pub fn private_context(&self) -> String {
+        let (caller, context) = (self.caller.as_bytes(), self.context());
+        let digest = Digest::of(&[&(caller.len() as u32).to_le_bytes(), caller, context.as_bytes()].concat());
+        BASE64_URL_SAFE_NO_PAD.encode(&digest.0[..18])
     }
 }
 

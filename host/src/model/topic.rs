@@ -11,6 +11,9 @@ const MAX_LENGTH: usize = 255;
 /// Topics that begin with this are the gateway's own.
 pub const SYSTEM: &str = "skep.";
 
+/// Followed by an agent's name: its tasks' requests and responses, which are not stored.
+pub const TASKS: &str = "skep.tasks.";
+
 fn check_levels(text: &str, what: &str) -> Result<(), String> {
     if text.len() > MAX_LENGTH || text.split('.').any(str::is_empty) || text.contains(char::is_control) {
         let rule = "up to 255 bytes on one line, with `.` between levels and no level empty";
@@ -51,6 +54,12 @@ impl Filter {
 
     pub fn matches(&self, topic: &str) -> bool {
         self.is_system() == topic.starts_with(SYSTEM) && self.spans(topic)
+    }
+
+    /// Whether it matches some topic of the form `skep.tasks.AGENT`.
+    pub fn hears_tasks(&self) -> bool {
+        let agent = self.0.splitn(3, '.').nth(2).filter(|last| !last.contains(['.', '*', '>']));
+        self.matches(&format!("{TASKS}{}", agent.unwrap_or("any")))
     }
 
     /// Whether this matches every topic that `other` does.

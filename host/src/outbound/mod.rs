@@ -9,9 +9,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::HeaderValue;
+use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::redirect::Policy;
-use reqwest::{Client, Method, Request, Response};
+use reqwest::{Client, Method, Request, RequestBuilder, Response};
 use url::{Host, Url};
 
 pub use address::Reach;
@@ -68,17 +68,23 @@ impl Resolve for Reach {
 /// reaches share no connection, or a wildcard could ride on one that a full name had opened.
 fn client(reach: Reach) -> Result<&'static Client> {
     static CLIENTS: [OnceLock<Result<Client>>; 2] = [const { OnceLock::new() }; 2];
-    let build = || {
-        let builder = Client::builder()
+    let builder = || {
+        Client::builder()
             .user_agent(concat!("skep/", env!("CARGO_PKG_VERSION")))
             .redirect(Policy::none())
             .no_proxy()
             .dns_resolver(Arc::new(reach))
             .connect_timeout(CONNECT_TIME)
             .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST)
-            .pool_idle_timeout(IDLE_TIME);
-        Ok(builder.build()?)
+            .pool_idle_timeout(IDLE_TIME)
     };
+    let without_certificates = |_| {
+        tracing::warn!(
+            "the system has no CA certificates, so https requests will fail; install ca-certificates"
+        );
+        builder().tls_certs_only([]).build()
+    };
+    let build = || Ok(builder().build().or_else(without_certificates)?);
     CLIENTS[reach as usize].get_or_init(build).as_ref().map_err(Clone::clone)
 }
 
@@ -101,7 +107,11 @@ pub fn secret_header(text: &str) -> Result<HeaderValue> {
 
 pub async fn send(request: Request, reach: Reach) -> Result<Response> {
     check_literal(request.url(), reach)?;
-    Ok(client(reach)?.execute(request).await?)
+    let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let (user, password) = (decoded(request.url().username()), request.url().password().map(decoded));
+    let has_login = !(user.is_empty() && password.is_none() || request.headers().contains_key(AUTHORIZATION));
+    let request = RequestBuilder::from_parts(client(reach)?.clone(), request);
+    Ok(if has_login { request.basic_auth(user, password) } else { request }.send().await?)
 }
 
 pub async fn within<T, E: From<OutboundError>>(

@@ -2,14 +2,11 @@
 
 use std::collections::HashSet;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::Serialize;
 
 use super::bindings::types as wit;
 use crate::model::text::quoted;
-use crate::model::{
-    Author, Card, Content, Digest, ErrorCode, Failure, Json, Message, Outcome, Part, Record, Skill,
-};
+use crate::model::{Author, Card, Content, ErrorCode, Failure, Json, Message, Outcome, Part, Record, Skill};
 
 const MAX_CARD: usize = 1 << 20;
 const MAX_SKILLS: usize = 1000;
@@ -24,6 +21,15 @@ struct TaskExtra<'a> {
     parent_task_id: Option<&'a str>,
 }
 
+/// Adds the fields of the object `more` to the object `own`.
+fn merged(mut own: String, more: Option<&Json>) -> String {
+    if let Some(fields) = more.and_then(|more| more.as_str().strip_prefix('{')).filter(|rest| *rest != "}") {
+        own.pop();
+        own.extend([",", fields]);
+    }
+    own
+}
+
 pub fn task_to_guest(record: &Record) -> wit::Task {
     let Record { summary, work, .. } = record;
     let (input, history) =
@@ -33,19 +39,14 @@ pub fn task_to_guest(record: &Record) -> wit::Task {
         metadata: input.and_then(|input| input.metadata.as_ref()),
         parent_task_id: summary.parent_id.as_deref(),
     };
-    // Derived from both, so that no caller can name another's conversation.
-    let id = summary.id.to_string();
-    let (caller, context) = (summary.caller.as_bytes(), summary.context_id.as_deref().unwrap_or(&id));
-    let owned_context =
-        Digest::of(&[&(caller.len() as u32).to_le_bytes(), caller, context.as_bytes()].concat());
     wit::Task {
-        id,
-        context_id: BASE64_URL_SAFE_NO_PAD.encode(&owned_context.0[..18]),
+        id: summary.id.to_string(),
+        context_id: summary.private_context(),
         method: work.method.to_string(),
         skill: work.skill.clone(),
         parts: input.map(|input| parts_to_guest(&input.parts)).unwrap_or_default(),
         history: history.iter().map(|message| message_to_guest(message)).collect(),
-        extra: serde_json::to_string(&extra).ok(),
+        extra: Some(merged(Json::of(&extra).into_string(), input.and_then(|input| input.envelope.as_ref()))),
     }
 }
 
@@ -147,12 +148,9 @@ pub fn card_from_guest(card: wit::AgentCard) -> Result<Card, Failure> {
     if let Some(skill) = card.skills.iter().find(|skill| skill.id.is_empty() || !ids.insert(&skill.id)) {
         return refuse(format!("the skill id {} is empty or used twice", quoted(&skill.id)));
     }
-    Ok(Card {
-        description: card.description,
-        version: card.version,
-        skills: card.skills.into_iter().map(skill_from_guest).collect::<Result<_, _>>()?,
-        extra: object(card.extra, "the card's `extra`")?,
-    })
+    let skills = card.skills.into_iter().map(skill_from_guest).collect::<Result<_, _>>()?;
+    Card::new(card.description, card.version, skills, object(card.extra, "the card's `extra`")?)
+        .or_else(refuse)
 }
 
 fn skill_from_guest(skill: wit::Skill) -> Result<Skill, Failure> {

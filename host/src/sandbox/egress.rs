@@ -11,8 +11,8 @@ use super::{Host, HostError, HostResult};
 use crate::model::text::quoted;
 use crate::outbound::{self, OutboundError, Reach};
 
-/// HTTP and model calls that one agent may have under way. More wait.
-pub const MAX_CALLS: usize = 256;
+/// An agent may have this many HTTP and model calls under way, or its `concurrency`. More wait.
+pub const MIN_CALLS: usize = 256;
 /// A request's URL and headers together.
 pub const MAX_HEAD: usize = 64 << 10;
 
@@ -28,7 +28,7 @@ const RESERVED: [HeaderName; 8] = [
     header::PROXY_AUTHORIZATION,
 ];
 
-/// The response, and the call's place among [`MAX_CALLS`], to be kept until the body is read.
+/// The response, and the call's place among its agent's, to be kept until the body is read.
 pub async fn send(
     profile: &Profile,
     host: &Arc<dyn Host>,

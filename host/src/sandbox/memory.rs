@@ -43,12 +43,10 @@ impl Budget {
         Arc::new(Self { limit, ledger: Mutex::default() })
     }
 
-    /// A lease for a new instance, unless it must wait. The last quarter of the budget is left for
-    /// running instances to grow into, and for those that have `priority`.
-    pub fn try_lease(self: &Arc<Self>, bytes: usize, priority: bool) -> Option<Lease> {
+    /// A lease for a new instance, unless that would fill more than so many `quarters` of the budget.
+    pub fn try_lease(self: &Arc<Self>, bytes: usize, quarters: usize) -> Option<Lease> {
         let mut ledger = self.ledger.lock();
-        let ceiling = if priority { self.limit } else { self.limit / 4 * 3 };
-        let has_room = ledger.accounts.is_empty() || ledger.used + bytes <= ceiling;
+        let has_room = ledger.accounts.is_empty() || ledger.used + bytes <= self.limit / 4 * quarters;
         has_room.then(|| self.open(&mut ledger, bytes))
     }
 
@@ -145,11 +143,11 @@ mod tests {
     #[test]
     fn new_instances_wait_before_the_budget_is_spent() {
         let budget = Budget::new(100 * MIB);
-        let first = budget.try_lease(70 * MIB, false).unwrap();
-        assert!(budget.try_lease(10 * MIB, false).is_none());
-        assert!(budget.try_lease(10 * MIB, true).is_some());
+        let first = budget.try_lease(70 * MIB, 3).unwrap();
+        assert!(budget.try_lease(10 * MIB, 3).is_none());
+        assert!(budget.try_lease(10 * MIB, 4).is_some());
         drop(first);
-        assert!(budget.try_lease(10 * MIB, false).is_some());
+        assert!(budget.try_lease(10 * MIB, 3).is_some());
     }
 
     #[test]

@@ -51,11 +51,13 @@ impl Program {
         code: Code,
         settings: AgentSettings,
     ) -> Result<Self, LoadError> {
+        sandbox.check_folders(name, &settings)?;
+        let calls = Arc::new(Semaphore::new(settings.limits.concurrency.max(egress::MIN_CALLS)));
         let profile = Arc::new(Profile {
             name: name.into(),
             settings,
             lines: LineRate::default(),
-            calls: Arc::new(Semaphore::new(egress::MAX_CALLS)),
+            calls,
             lane: Lane::default(),
         });
         let _slot = sandbox.loader.spare_slots.acquire().await;
@@ -80,7 +82,8 @@ impl Program {
             )
         };
         let (card, base_memory) = called.map_err(|error| unusable(failure::explain(&error)))?;
-        let card = convert::card_from_guest(card).map_err(unusable)?;
+        // Compiling its schemas can take a while.
+        let card = sandbox.blocking(move |_| convert::card_from_guest(card).map_err(unusable)).await?;
         Ok(Self {
             code,
             card: card.into(),

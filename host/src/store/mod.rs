@@ -1,5 +1,6 @@
-//! Where tasks, remote cards and agents' state are kept. Each write is atomic for one record and safe to repeat.
+//! Where tasks, remote cards, agents' state and events are kept. Each write is atomic for one record and safe to repeat.
 
+mod events;
 mod memory;
 mod sqlite;
 #[cfg(test)]
@@ -10,6 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+
+pub use events::{EventStore, Filters, Scan};
 
 use self::memory::MemoryStore;
 use self::sqlite::{OpenError, SqliteStore};
@@ -41,7 +44,7 @@ pub fn on_disk(data: &Path, settings: &Tasks, fsync: bool) -> Result<Arc<dyn Sto
     Ok(Arc::new(SqliteStore::open(&data.join("skep.db"), retention, fsync)?))
 }
 
-pub trait Store: TaskStore + CardStore + StateStore {
+pub trait Store: TaskStore + CardStore + StateStore + EventStore {
     /// Whether what is stored outlives the process.
     fn is_durable(&self) -> bool;
 }
@@ -82,8 +85,8 @@ pub trait CardStore: Send + Sync {
 pub trait StateStore: Send + Sync {
     async fn value(&self, agent: &Arc<str>, key: String) -> Result<Option<Vec<u8>>>;
 
-    /// In byte order.
-    async fn keys(&self, agent: &Arc<str>, prefix: String) -> Result<Vec<String>>;
+    /// The first `limit`, in byte order.
+    async fn keys(&self, agent: &Arc<str>, prefix: String, limit: usize) -> Result<Vec<String>>;
 
     /// Compares, checks the quota and writes, as one step.
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed>;

@@ -131,6 +131,8 @@ async fn lists_filter_and_page_newest_first(store: &dyn Store) {
     };
     let me = |deploy| {
         Arc::new(Caller {
+            publish: Vec::new(),
+            subscribe: Vec::new(),
             id: "me".into(),
             role: Role::Caller,
             agents: vec![wildmatch::WildMatch::new("team-*")],
@@ -215,8 +217,8 @@ async fn state_is_each_agents_own_and_lists_by_prefix(store: &dyn Store) {
         assert_eq!(store.change_value(&one, set(key, &[0, 255]), 1000).await, Ok(Changed::Yes));
     }
     store.change_value(&other, set("a%x", b""), 1000).await.unwrap();
-    assert_eq!(store.keys(&one, "a%".into()).await.unwrap(), ["a%", "a%\0é"]);
-    assert_eq!(store.keys(&one, "".into()).await.unwrap().len(), 7);
+    assert_eq!(store.keys(&one, "a%".into(), 9).await.unwrap(), ["a%", "a%\0é"]);
+    assert_eq!(store.keys(&one, "".into(), 6).await.unwrap().len(), 6);
     assert_eq!(store.value(&one, "a".into()).await, Ok(Some(vec![0, 255])));
     assert_eq!(store.value(&other, "a".into()).await, Ok(None));
     assert_eq!(store.value(&other, "a%x".into()).await, Ok(Some(Vec::new())));

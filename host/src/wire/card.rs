@@ -19,8 +19,7 @@ pub struct CardView<'a> {
 
 /// The fields of an `extra` object, less those that are not the agent's to write.
 fn further_fields(extra: Option<&Json>, reserved: &[&str]) -> BTreeMap<String, Json> {
-    let mut fields: BTreeMap<String, Json> =
-        extra.and_then(|extra| serde_json::from_str(extra.as_str()).ok()).unwrap_or_default();
+    let mut fields = extra.map(Json::fields).unwrap_or_default();
     fields.retain(|key, _| !reserved.contains(&key.as_str()));
     fields
 }
@@ -112,7 +111,7 @@ struct SkillIn {
 }
 
 /// What other agents and protocols see of a remote agent. Skills with no id or name are left out.
-pub fn card_of(remote: &Registration) -> Card {
+pub fn card_of(remote: &Registration) -> Result<Card, String> {
     let skill = |skill: SkillIn| {
         let id = skill.id.or_else(|| skill.name.clone()).filter(|id| !id.is_empty())?;
         Some(Skill {
@@ -127,12 +126,23 @@ pub fn card_of(remote: &Registration) -> Card {
         })
     };
     let skills: Vec<SkillIn> = remote.card.field("skills").unwrap_or_default();
-    Card {
-        description: remote.description.clone(),
-        version: remote.version.clone(),
-        skills: skills.into_iter().filter_map(skill).collect(),
-        extra: None,
-    }
+    let skills = skills.into_iter().filter_map(skill).collect();
+    Card::new(remote.description.clone(), remote.version.clone(), skills, None)
+}
+
+/// `remote`, with these methods in place of its skills.
+pub fn with_skills(remote: &Registration, methods: Vec<Json>) -> Result<Registration, String> {
+    let skill = |method: Json| {
+        let name = method.field::<String>("name").filter(|name| !name.is_empty());
+        let mut fields = method.fields();
+        fields.insert("id".into(), Json::of(&name.ok_or("methods: each needs a `name`")?));
+        fields.entry("tags".into()).or_insert_with(|| Json::of(&[(); 0]));
+        Ok(fields)
+    };
+    let skills: Vec<_> = methods.into_iter().map(skill).collect::<Result<_, String>>()?;
+    let mut card = remote.card.fields();
+    card.insert("skills".into(), Json::of(&skills));
+    read_registration(remote.identity.clone(), Json::of(&card).as_str())
 }
 
 pub fn read_registration(identity: Identity, text: &str) -> Result<Registration, String> {
@@ -140,6 +150,9 @@ pub fn read_registration(identity: Identity, text: &str) -> Result<Registration,
         return Err("a card may be 1MiB at most".into());
     }
     let fields: CardIn = read_object(text)?;
+    if fields.skills.is_some_and(|skills| skills.len() > 1000) {
+        return Err("a card may have 1,000 skills at most".into());
+    }
     Ok(Registration {
         identity,
         card_name: fields.name.filter(|name| !name.trim().is_empty()).ok_or("name: a card needs a name")?,

@@ -1,12 +1,25 @@
 //! The JSON shapes that protocols share. Nothing here does I/O.
 
 mod card;
+pub mod cloudevent;
+pub mod content;
+mod entry;
+mod input;
+pub mod jsonrpc;
+pub mod mapping;
 mod part;
 mod task;
+#[cfg(test)]
+mod tests;
+pub mod tool;
+pub mod worker;
 
-pub use card::{CardView, card_of, read_registration};
+pub use card::{CardView, card_of, read_registration, with_skills};
+pub use entry::{Entry, Levels};
+pub use input::Input;
+use part::keep_null;
 pub use part::{PartsIn, message_part};
-pub use task::{Frame, RecordView, Reply, parse_states, state_name};
+pub use task::{Frame, PageView, RecordView, Reply, parse_states, state_name};
 
 use serde::de::DeserializeOwned;
 

@@ -89,24 +89,39 @@ struct PartIn {
     media_type: Option<String>,
     filename: Option<String>,
     metadata: Option<Json>,
+    file: Option<FileIn>,
 }
 
-/// `null` is data like any other JSON.
-fn keep_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
+/// A2A 0.3's file.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FileIn {
+    bytes: Option<String>,
+    uri: Option<String>,
+    #[serde(alias = "mime_type")]
+    mime_type: Option<String>,
+    name: Option<String>,
+}
+
+/// For a field in which `null` is a value like any other.
+pub fn keep_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
     Json::deserialize(deserializer).map(Some)
 }
 
 impl TryFrom<PartIn> for Part {
     type Error = String;
 
-    fn try_from(part: PartIn) -> Result<Self, String> {
+    fn try_from(mut part: PartIn) -> Result<Self, String> {
+        let file = part.file.unwrap_or_default();
+        (part.raw, part.url) = (part.raw.or(file.bytes), part.url.or(file.uri));
+        (part.media_type, part.filename) = (part.media_type.or(file.mime_type), part.filename.or(file.name));
         // Serialisers that write every field give `"data": null` beside the real content.
         let has_other = part.text.is_some() || part.raw.is_some() || part.url.is_some();
         let data = part.data.filter(|data| !has_other || data.as_str() != "null");
         let content = match (part.text, data, part.raw, part.url) {
             (Some(text), None, None, None) => Content::Text(text),
             (None, Some(data), None, None) => Content::Data(data),
-            (None, None, Some(raw), None) => Content::Bytes(decode_base64(&raw)?),
+            (None, None, Some(raw), None) => Content::Bytes(decode_base64(&raw, "raw")?),
             (None, None, None, Some(url)) => Content::Url(url),
             _ => return Err("a part needs exactly one of `text`, `data`, `raw` and `url`".into()),
         };
@@ -118,7 +133,7 @@ impl TryFrom<PartIn> for Part {
 }
 
 /// Protobuf's JSON allows either alphabet, with or without padding, and `base64` wraps its lines.
-fn decode_base64(text: &str) -> Result<Vec<u8>, String> {
+pub fn decode_base64(text: &str, field: &str) -> Result<Vec<u8>, String> {
     const ANY_PADDING: GeneralPurposeConfig =
         GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
     let alphabet =
@@ -126,5 +141,5 @@ fn decode_base64(text: &str) -> Result<Vec<u8>, String> {
     let unwrapped: String = text.split_ascii_whitespace().collect();
     GeneralPurpose::new(alphabet, ANY_PADDING)
         .decode(unwrapped)
-        .map_err(|error| format!("`raw` is not base64: {error}"))
+        .map_err(|error| format!("`{field}` is not base64: {error}"))
 }

@@ -207,3 +207,21 @@ impl<'a> Frame<'a> {
         Self { task_id: *id, state, data: Some(data), kind: "end", details: Details::of(record) }
     }
 }
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PageView<'a> {
+    total: usize,
+    count: usize,
+    limit: usize,
+    offset: usize,
+    has_more: bool,
+    tasks: Vec<RecordView<'a>>,
+}
+
+impl<'a> PageView<'a> {
+    pub fn new(tasks: &'a [Summary], total: usize, limit: usize, offset: usize) -> Self {
+        let (count, tasks) = (tasks.len(), tasks.iter().map(RecordView::of_summary).collect());
+        Self { total, count, limit, offset, has_more: offset + count < total, tasks }
+    }
+}

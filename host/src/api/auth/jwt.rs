@@ -26,7 +26,7 @@ impl Tokens {
         Ok(Self { keys: KeySet::new(&settings)?, limiters: rates.map(Limiter::new).collect(), settings })
     }
 
-    pub async fn identify(&self, token: &str) -> Result<Caller, AuthError> {
+    pub async fn identify(&self, token: &str, counts: bool) -> Result<Caller, AuthError> {
         let claims = self.verify(token).await?;
         let subject = claims["sub"].as_str().filter(|subject| (1..=MAX_SUBJECT).contains(&subject.len()));
         let id = format!(
@@ -38,7 +38,9 @@ impl Tokens {
             .iter()
             .position(|grant| grant.claim.iter().all(|(name, wanted)| has(&claims, name, wanted)));
         let caller = matched.map_or_else(|| self.settings.caller(&id), |place| grants[place].caller(&id));
-        self.limiters[matched.unwrap_or(grants.len())].count(&caller.id)?;
+        if counts {
+            self.limiters[matched.unwrap_or(grants.len())].count(&caller.id)?;
+        }
         Ok(caller)
     }
 

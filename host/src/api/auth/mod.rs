@@ -83,16 +83,27 @@ impl Authenticator {
     }
 
     /// Also counts the request against its sender's rate.
-    pub async fn identify(&self, headers: &HeaderMap) -> Result<Arc<Caller>, AuthError> {
+    pub fn identify(&self, headers: &HeaderMap) -> impl Future<Output = Result<Arc<Caller>, AuthError>> {
+        self.check(headers, true)
+    }
+
+    /// For a request that lasts: who sent it, by the keys as they are now.
+    pub async fn recheck(&self, headers: &HeaderMap) -> Result<Arc<Caller>, AuthError> {
+        self.check(headers, false).await
+    }
+
+    async fn check(&self, headers: &HeaderMap, counts: bool) -> Result<Arc<Caller>, AuthError> {
         let Some(rules) = self.rules.load_full() else { return Ok(self.anonymous.clone()) };
         let credential = credential(headers)?;
         if let Some(key) = rules.keys.get(&Digest::of(credential.as_bytes())) {
-            key.limiter.count(&key.caller.id)?;
+            if counts {
+                key.limiter.count(&key.caller.id)?;
+            }
             return Ok(key.caller.clone());
         }
         match &rules.tokens {
             Some(tokens) if credential.contains('.') => {
-                Box::pin(tokens.identify(credential)).await.map(Arc::new)
+                Box::pin(tokens.identify(credential, counts)).await.map(Arc::new)
             }
             _ => Err(AuthError::Invalid("the key is not known; it may have been revoked")),
         }
@@ -112,7 +123,10 @@ fn credential(headers: &HeaderMap) -> Result<&str, AuthError> {
     let bearer = authorization
         .and_then(|text| text.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    match (bearer.map(|(_, token)| token.trim()), text("x-api-key")) {
+    // A browser can't set a WebSocket's headers, only its subprotocols.
+    let offered =
+        || text("sec-websocket-protocol")?.split(',').find_map(|it| it.trim().strip_prefix("bearer."));
+    match (bearer.map(|(_, token)| token.trim()).or_else(offered), text("x-api-key")) {
         (Some(bearer), Some(key)) if bearer != key => {
             Err(AuthError::Invalid("Authorization and X-API-Key disagree; send only one of them"))
         }

@@ -2,7 +2,7 @@
 
 mod agents;
 mod health;
-mod stream;
+
 mod submit;
 mod tasks;
 
@@ -10,6 +10,7 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
+use super::query::given;
 use super::routes::Route;
 
 pub fn routes() -> Vec<Route> {
@@ -23,6 +24,7 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/a2a/tasks/{id}/stream", tasks::stream),
         Route::new(Method::GET, "/a2a/agents", agents::list),
         Route::new(Method::GET, "/a2a/cards/list", agents::list),
+        Route::new(Method::GET, "/a2a/load-errors", agents::load_errors),
         Route::new(Method::POST, CARD, agents::register),
         Route::new(Method::GET, CARD, agents::get),
         Route::new(Method::DELETE, CARD, agents::deregister),
@@ -39,9 +41,4 @@ fn json(status: StatusCode, body: impl Serialize) -> Response {
 fn json_unless_java(request: &HeaderMap, status: StatusCode, body: impl Serialize) -> Response {
     let agent = request.get(header::USER_AGENT).map(|agent| agent.as_bytes()).unwrap_or_default();
     if agent.starts_with(b"Apache-HttpClient/") { status.into_response() } else { json(status, body) }
-}
-
-/// Clients send an unset filter or field as an empty string too.
-fn given(value: Option<String>) -> Option<String> {
-    value.filter(|value| !value.is_empty())
 }

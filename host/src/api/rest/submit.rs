@@ -2,31 +2,22 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Query, Request, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{given, json, stream};
+use super::{given, json};
 use crate::api::Api;
 use crate::api::error::{Refusal, Result};
+use crate::api::frames::frames;
+use crate::api::query::{Mode, idempotency_key};
 use crate::api::routes::Sender;
+use crate::api::sse;
 use crate::gateway::{Error, Gateway, NewTask, Submission, Target, Watch};
-use crate::model::text::quoted;
+
 use crate::model::{Json, TaskId};
 use crate::wire::{self, PartsIn, Reply};
-
-#[derive(Deserialize)]
-struct Options {
-    mode: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Mode {
-    Sync,
-    Async,
-    Stream,
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,13 +33,13 @@ struct Body {
 }
 
 pub async fn submit(State(api): State<Arc<Api>>, Sender(caller): Sender, request: Request) -> Result {
-    let mode = Mode::parse(Query::<Options>::try_from_uri(request.uri())?.0.mode)?;
+    let mode = Mode::of(request.uri())?;
     let idempotency_key = idempotency_key(request.headers())?;
     let body: Body = api.bodies.parse(request.into_body(), wire::read_object).await?;
     let watch = api.gateway.submit(&caller, body.into_submission(idempotency_key, mode)?).await?;
     match mode {
         Mode::Sync => outcome(&api.gateway, &watch).await,
-        Mode::Stream => Ok(stream::respond(watch)),
+        Mode::Stream => Ok(sse::respond(frames(watch))),
         Mode::Async => {
             let message = format!("Follow it at /a2a/tasks/{}", watch.id());
             Ok(json(
@@ -60,34 +51,16 @@ pub async fn submit(State(api): State<Arc<Api>>, Sender(caller): Sender, request
 }
 
 async fn outcome(gateway: &Arc<Gateway>, watch: &Watch) -> Result {
-    let wait = gateway.timing.sync_wait;
-    let why = match tokio::time::timeout(wait.0, watch.settled()).await {
-        Ok(Ok(record)) => return Ok(json(StatusCode::OK, Reply::of(&record))),
-        Ok(Err(Error::Stopping)) => "the gateway is restarting, and will go on with the task".into(),
-        Ok(Err(error)) => return Err(error.into()),
-        Err(_) => format!("the task is still running after {wait}"),
+    let record = gateway.wait_briefly(watch).await?;
+    if record.summary.state.is_settled() {
+        return Ok(json(StatusCode::OK, Reply::of(&record)));
+    }
+    let why = match gateway.is_stopping() {
+        true => "the gateway is restarting, and will go on with the task".into(),
+        false => format!("the task is still running after {}", gateway.timing.sync_wait),
     };
-    gateway.ensure_stored(watch).await?;
     let error = format!("{why}; wait for it at /a2a/tasks/{}/wait", watch.id());
     Ok(json(StatusCode::ACCEPTED, json!({ "taskId": watch.id(), "state": "TIMEOUT", "error": error })))
-}
-
-fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
-    let key =
-        headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().to_vec())).transpose();
-    key.map(given).map_err(|_| Refusal::invalid("Idempotency-Key must be text"))
-}
-
-impl Mode {
-    fn parse(mode: Option<String>) -> Result<Self> {
-        let Some(mode) = given(mode) else { return Ok(Self::Sync) };
-        let modes = [("sync", Self::Sync), ("async", Self::Async), ("stream", Self::Stream)];
-        let found =
-            modes.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&mode)).map(|(_, mode)| mode);
-        found.ok_or_else(|| {
-            Refusal::invalid(format!("unknown mode {}; use sync, async or stream", quoted(&mode)))
-        })
-    }
 }
 
 impl Body {

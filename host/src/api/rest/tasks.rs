@@ -6,17 +6,20 @@ use std::time::Duration;
 use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, Uri};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::{given, json, json_unless_java};
 use crate::api::Api;
 use crate::api::error::{Refusal, Result};
+use crate::api::frames::frames;
+use crate::api::query::number;
 use crate::api::routes::Sender;
+use crate::api::sse;
 use crate::gateway::{self, Error};
 use crate::model::TaskId;
-use crate::model::text::quoted;
-use crate::wire::{self, RecordView, state_name};
+
+use crate::wire::{PageView, RecordView, state_name};
 
 const DEFAULT_WAIT_MS: usize = 30_000;
 const MAX_WAIT_MS: usize = 3_600_000;
@@ -44,7 +47,7 @@ pub async fn get(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) ->
 }
 
 pub async fn stream(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) -> Result {
-    Ok(super::stream::respond(api.gateway.watch(&caller, id.get()?).await?))
+    Ok(sse::respond(frames(api.gateway.watch(&caller, id.get()?).await?)))
 }
 
 pub async fn cancel(
@@ -93,39 +96,11 @@ struct ListOptions {
     offset: Option<String>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PageView<'a> {
-    total: usize,
-    count: usize,
-    limit: usize,
-    offset: usize,
-    has_more: bool,
-    tasks: Vec<RecordView<'a>>,
-}
-
 pub async fn list(State(api): State<Arc<Api>>, Sender(caller): Sender, uri: Uri) -> Result {
     let options = Query::<ListOptions>::try_from_uri(&uri)?.0;
-    let limit = number("limit", options.limit)?.unwrap_or(100).clamp(1, 1000);
-    let offset = number("offset", options.offset)?.unwrap_or(0);
-    let states =
-        given(options.state).map(|state| wire::parse_states(&state)).transpose().map_err(Refusal::invalid)?;
-    let query =
-        gateway::Query { states: states.unwrap_or_default(), agent: given(options.agent), offset, limit };
+    let (limit, offset) = (number("limit", options.limit)?, number("offset", options.offset)?);
+    let query = gateway::Query::new(given(options.state), given(options.agent), limit, offset)?;
+    let (limit, offset) = (query.limit, query.offset);
     let page = api.gateway.list(&caller, query).await?;
-    let (total, count) = (page.total, page.tasks.len());
-    let tasks = page.tasks.iter().map(RecordView::of_summary).collect();
-    Ok(json(
-        StatusCode::OK,
-        PageView { total, count, limit, offset, has_more: offset + count < total, tasks },
-    ))
-}
-
-/// A whole number from the query. One that is out of range is clamped, as EventMesh does.
-fn number(name: &str, text: Option<String>) -> Result<Option<usize>> {
-    let parse = |text: String| match text.trim().parse::<i128>() {
-        Ok(number) => Ok(number.clamp(0, i32::MAX.into()) as usize),
-        Err(_) => Err(Refusal::invalid(format!("{name} must be a whole number, not {}", quoted(&text)))),
-    };
-    given(text).map(parse).transpose()
+    Ok(json(StatusCode::OK, PageView::new(&page.tasks, page.total, limit, offset)))
 }

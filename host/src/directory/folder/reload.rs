@@ -43,11 +43,13 @@ pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, fi
     if files.wasm.is_none() {
         return without_wasm(directory, name, &wasm.with_extension("toml"));
     }
-    if let Err(rule) = name::check(name) {
-        return tracing::error!("{}", FileError::wasm(&wasm, LoadError::new(rule, "Rename the file.")));
-    }
+
     let current = directory.table.read().wasm.get(name).cloned();
-    let error = match load_file(sandbox, &wasm, current.as_deref()).await {
+    let loaded = match name::check(name) {
+        Ok(()) => load_file(sandbox, &wasm, current.as_deref()).await,
+        Err(rule) => Err(FileError::wasm(&wasm, LoadError::new(rule, "Rename the file."))),
+    };
+    let error = match loaded {
         Ok(program) => return install(directory, program, current.is_some()),
         Err(error) => error,
     };
@@ -56,7 +58,7 @@ pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, fi
         serving = "\n  The previous version is still serving.";
         apply_new_settings(directory, sandbox, &current, &wasm.with_extension("toml")).await;
     }
-    directory.change(|table| table.broken.insert(name.to_owned(), files));
+    directory.change(|table| table.broken.insert(name.to_owned(), (files, format!("{error}{serving}"))));
     tracing::error!("{error}{serving}");
 }
 
@@ -83,13 +85,11 @@ async fn apply_new_settings(directory: &Directory, sandbox: &Arc<Sandbox>, curre
 }
 
 fn without_wasm(directory: &Directory, name: &str, toml: &Path) {
-    let settings = AgentSettings::load(toml).inspect_err(|error| tracing::error!("{error}"));
+    match AgentSettings::load(toml) {
+        Ok(settings) => directory.set_remote_settings(name, settings),
+        Err(error) => tracing::error!("{error}"),
+    }
     let removed = directory.change(|table| {
-        match settings {
-            Ok(settings) if settings == AgentSettings::default() => table.remote_settings.remove(name),
-            Ok(settings) => table.remote_settings.insert(name.to_owned(), Arc::new(settings)),
-            Err(_) => None,
-        };
         table.broken.remove(name);
         table.wasm.remove(name)
     });

@@ -210,13 +210,15 @@ impl Scheduler {
             && (!kin.may_be_parent || total.parents + for_children + for_idle_agents < slots)
     }
 
-    /// A child, or an agent with nothing running, need not wait for the memory that others hold.
+    /// The last quarter of the memory is for running instances to grow into, for agents with nothing
+    /// running, and for one chain of children at a time. Parents leave another to their children.
     fn lease(&self, lane: &Lane, kin: Kin, total: Load) -> Option<Lease> {
-        let is_child = kin.depth > 0;
-        if is_child && total.running == total.waiting {
-            return Some(self.memory.lease(lane.needs.memory));
-        }
-        self.memory.try_lease(lane.needs.memory, is_child || lane.load.running == 0)
+        let quarters = match kin.depth {
+            1.. if total.running == total.waiting => return Some(self.memory.lease(lane.needs.memory)),
+            1.. => 3,
+            0 => 3 + usize::from(lane.load.running == 0) - usize::from(kin.may_be_parent),
+        };
+        self.memory.try_lease(lane.needs.memory, quarters)
     }
 
     fn dispatch(&self, state: &mut State) {

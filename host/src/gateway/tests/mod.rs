@@ -4,6 +4,9 @@ mod children;
 mod lifecycle;
 mod queues;
 mod race;
+mod remote;
+mod streams;
+mod subscriptions;
 mod tapped;
 
 use std::path::Path;
@@ -30,7 +33,10 @@ impl Rig {
         }
         directory.declare_ready();
         let gateway =
-            Gateway::new(&settings, directory, store.clone(), Budget::new(settings.limits.memory.bytes()));
+            Gateway::open(&settings, directory, store.clone(), Budget::new(settings.limits.memory.bytes()))
+                .await
+                .unwrap();
+        tokio::spawn(gateway.clone().run_subscriptions());
         tokio::spawn(gateway.clone().keep_up());
         Self { gateway, store }
     }

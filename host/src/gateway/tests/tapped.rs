@@ -1,13 +1,16 @@
 //! A real store whose task writes can be seen and slowed.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::model::{Change, Changed, Record, Registration, State, TaskId};
-use crate::store::{CardStore, Filter, Page, Result, StateStore, Store, TaskStore};
+use crate::model::{Change, Changed, Published, Record, Registration, State, TaskId};
+use crate::store::{
+    CardStore, EventStore, Filter, Filters, Page, Result, Scan, StateStore, Store, TaskStore,
+};
 
 pub struct TappedStore {
     inner: Arc<dyn Store>,
@@ -90,11 +93,26 @@ impl StateStore for TappedStore {
         self.inner.value(agent, key).await
     }
 
-    async fn keys(&self, agent: &Arc<str>, prefix: String) -> Result<Vec<String>> {
-        self.inner.keys(agent, prefix).await
+    async fn keys(&self, agent: &Arc<str>, prefix: String, limit: usize) -> Result<Vec<String>> {
+        self.inner.keys(agent, prefix, limit).await
     }
 
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed> {
         self.inner.change_value(agent, change, quota).await
+    }
+}
+
+#[async_trait]
+impl EventStore for TappedStore {
+    async fn append_events(&self, events: Vec<Arc<Published>>, max_size: usize) -> Result<Range<u64>> {
+        self.inner.append_events(events, max_size).await
+    }
+
+    async fn expire_events(&self, time: u64) -> Result<Range<u64>> {
+        self.inner.expire_events(time).await
+    }
+
+    async fn scan_events(&self, after: u64, filters: Filters) -> Result<Scan> {
+        self.inner.scan_events(after, filters).await
     }
 }

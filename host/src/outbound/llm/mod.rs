@@ -48,6 +48,7 @@ struct Completion {
 #[derive(Deserialize)]
 struct Choice {
     message: Json,
+    finish_reason: Option<String>,
 }
 
 fn malformed(why: impl std::fmt::Display) -> OutboundError {
@@ -127,8 +128,9 @@ impl Chat<'_> {
         if let Some(error) = error {
             return Err(OutboundError::Failed(error_text(&error)));
         }
-        let message = choices.into_iter().flatten().next().map(|choice| choice.message);
-        let message = message.filter(Json::is_object).ok_or_else(|| malformed("it has no message"))?;
+        let choice = choices.into_iter().flatten().next().filter(|choice| choice.message.is_object());
+        let Choice { message, finish_reason } = choice.ok_or_else(|| malformed("it has no message"))?;
+        self.check_finish(finish_reason.as_deref())?;
         if let Some(text) = message.field::<String>("content").filter(|text| !text.is_empty()) {
             listener.text(&text)?;
         }
@@ -152,15 +154,33 @@ impl Chat<'_> {
             };
             match data.trim() {
                 "" => {}
-                "[DONE]" => return Ok(deltas.into_message()),
+                "[DONE]" => {
+                    deltas.finish_reason.get_or_insert_default();
+                    break;
+                }
                 chunk => deltas.add(chunk, self.limit, listener)?,
             }
         }
-        if deltas.is_finished() {
-            return Ok(deltas.into_message());
-        }
-        Err(OutboundError::Failed("its reply broke off before the end".into()))
+        self.check_finish(Some(deltas.finish_reason.as_deref().ok_or_else(broke_off)?))?;
+        Ok(deltas.into_message())
     }
+
+    /// A message has no place to say that it is incomplete, so it must not pass for whole.
+    fn check_finish(&self, reason: Option<&str>) -> Result<()> {
+        let has_own_limit =
+            ["max_tokens", "max_completion_tokens"].iter().any(|field| self.fields.contains_key(*field));
+        Err(OutboundError::Failed(match reason {
+            Some("content_filter") => "its content filter stopped the reply".into(),
+            Some("length") if !has_own_limit => {
+                "it ran out of tokens; send less, or set `max_tokens` to accept a cut reply".into()
+            }
+            _ => return Ok(()),
+        }))
+    }
+}
+
+fn broke_off() -> OutboundError {
+    OutboundError::Failed("its reply broke off before the end".into())
 }
 
 /// The error, and how long to wait if another try may help.

@@ -11,7 +11,7 @@ use wit_component::ComponentEncoder;
 use super::LoadError;
 
 const HANDLER: &str = "skep:agent/handler";
-const START_ONE: &str = "An agent exports skep:agent/handler. docs/rust.md shows how to write one.";
+const START_ONE: &str = "An agent exports skep:agent/handler. `skep new NAME --lang rust` starts one.";
 
 /// Other files that turn up under a `.wasm` name, by their first bytes.
 const IMPOSTORS: &[(&[u8], &str, &str)] = &[

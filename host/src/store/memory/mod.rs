@@ -1,5 +1,6 @@
 //! A store that lasts as long as the process.
 
+mod events;
 mod state;
 mod tasks;
 
@@ -18,13 +19,14 @@ pub struct MemoryStore {
     tasks: Mutex<tasks::Tasks>,
     cards: Mutex<BTreeMap<String, Arc<Registration>>>,
     state: Mutex<HashMap<Arc<str>, state::Values>>,
+    events: Mutex<events::Log>,
 }
 
 impl MemoryStore {
     /// `max_size` bounds the bytes of the finished tasks.
     pub fn new(retention: Retention, max_size: usize) -> Self {
-        let (tasks, cards, state) = Default::default();
-        Self { retention, max_size, tasks, cards, state }
+        let (tasks, cards, state, events) = Default::default();
+        Self { retention, max_size, tasks, cards, state, events }
     }
 }
 

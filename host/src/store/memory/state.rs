@@ -21,10 +21,15 @@ impl StateStore for MemoryStore {
         Ok(self.state.lock().get(agent).and_then(|values| values.by_key.get(&key)).cloned())
     }
 
-    async fn keys(&self, agent: &Arc<str>, prefix: String) -> Result<Vec<String>> {
+    async fn keys(&self, agent: &Arc<str>, prefix: String, limit: usize) -> Result<Vec<String>> {
         let state = self.state.lock();
         let later = state.get(agent).into_iter().flat_map(|values| values.by_key.range(prefix.clone()..));
-        Ok(later.map(|(key, _)| key).take_while(|key| key.starts_with(&prefix)).cloned().collect())
+        Ok(later
+            .map(|(key, _)| key)
+            .take_while(|key| key.starts_with(&prefix))
+            .take(limit)
+            .cloned()
+            .collect())
     }
 
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed> {

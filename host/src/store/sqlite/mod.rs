@@ -1,6 +1,7 @@
 //! The default store: one SQLite file in WAL mode, with one writer and a few readers.
 
 mod cards;
+mod events;
 mod list;
 mod open;
 mod readers;

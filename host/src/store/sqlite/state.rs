@@ -40,13 +40,16 @@ impl StateStore for SqliteStore {
         self.readers.read(move |db| value(db, &agent, &key)).await
     }
 
-    async fn keys(&self, agent: &Arc<str>, prefix: String) -> Result<Vec<String>> {
+    async fn keys(&self, agent: &Arc<str>, prefix: String, limit: usize) -> Result<Vec<String>> {
         let (agent, query) =
             (agent.clone(), "SELECT key FROM state WHERE agent = ? AND key >= ? ORDER BY key");
         let read = self.readers.read(move |db| {
             let mut query = db.prepare_cached(query)?;
             let later = query.query_map((agent, &prefix), |row| row.get::<_, String>(0))?;
-            later.take_while(|key| !key.as_ref().is_ok_and(|key| !key.starts_with(&prefix))).collect()
+            later
+                .take_while(|key| !key.as_ref().is_ok_and(|key| !key.starts_with(&prefix)))
+                .take(limit)
+                .collect()
         });
         read.await
     }

@@ -1,0 +1,147 @@
+//! Sends a request where it goes: to a topic, to the gateway or to an agent.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use serde_json::json;
+
+use super::fault::Result;
+use super::session::Session;
+use crate::api::frames::frames;
+use crate::gateway::{Error, Submission, Watch};
+use crate::model::{Event, Json, Record, Requester, Sequence};
+use crate::wire::jsonrpc::{self, Request};
+use crate::wire::mapping::{self, Routing};
+use crate::wire::{Input, tool};
+
+impl Session {
+    pub async fn call(&self, request: &Request, carrier: Option<&Event>) -> Result<Json> {
+        let routing = Routing::of(request)?.or(carrier.map(Routing::of_event).unwrap_or_default());
+        if let Some(topic) = &routing.reply_to {
+            self.api.gateway.check_publishes(&self.caller, topic)?;
+        }
+        let outcome = if routing.topic.is_some() {
+            Box::pin(self.publish_request(request, &routing, carrier)).await
+        } else if let Some(outcome) = Box::pin(self.answer_here(request, &routing)).await.transpose() {
+            outcome
+        } else {
+            // A task publishes its own response, whoever waits.
+            return self.start_task(request, routing, carrier).await;
+        };
+        if let (Some(topic), Some(id)) = (routing.reply_to, &request.id) {
+            let response = jsonrpc::response(id, outcome.as_ref().map_err(|fault| &fault.error));
+            self.api
+                .gateway
+                .publish(&self.caller, mapping::event_of_response(id, response).with("subject", topic))
+                .await?;
+        }
+        outcome
+    }
+
+    async fn publish_request(
+        &self,
+        request: &Request,
+        routing: &Routing,
+        carrier: Option<&Event>,
+    ) -> Result<Json> {
+        let mut event = mapping::event_of_request(request, routing);
+        if let Some(carrier) = carrier {
+            event = carrier.clone().with("subject", routing.topic.clone().unwrap_or_default());
+        }
+        let id = event.get("id").unwrap_or_default().into_owned();
+        let offset = self.api.gateway.publish(&self.caller, event).await?;
+        Ok(Json::of(&json!({ "eventId": id, "offset": offset })))
+    }
+
+    /// `None` if the request is work for an agent.
+    async fn answer_here(&self, request: &Request, routing: &Routing) -> Result<Option<Json>> {
+        let kind = match request.method.as_str() {
+            "tools/list" => "tools",
+            "resources/list" => "resources",
+            "resources/templates/list" => "resourceTemplates",
+            "prompts/list" => "prompts",
+            _ => return self.gateway_method(request).await,
+        };
+        let Some(agent) = &routing.agent else { return Ok(None) };
+        let agent = self.api.gateway.describe(&self.caller, agent).await?;
+        let list = match kind {
+            "tools" => {
+                Json::of(&Some(tool::tools(agent.card())).filter(|_| agent.takes_tasks()).unwrap_or_default())
+            }
+            other => Json::of(&tool::listed(agent.card(), other)),
+        };
+        Ok(Some(Json::of(&std::collections::BTreeMap::from([(kind, list)]))))
+    }
+
+    async fn start_task(&self, request: &Request, routing: Routing, carrier: Option<&Event>) -> Result<Json> {
+        let input = match Input::of_request(request) {
+            Err(_) if routing.agent.is_none() => return Err(Error::NoTarget(request.method.clone()).into()),
+            input => input?,
+        };
+        let mut submission = Submission::from_bus(routing.agent.clone(), input, carrier, None)?;
+        self.address(&mut submission, routing, request.id.as_ref(), false)?;
+        let watch = self.api.gateway.submit(&self.caller, submission).await?;
+        let record = match &request.id {
+            Some(id) if !self.is_async => self.follow(id, watch).await?,
+            // Only the id is told, however the task has fared by now.
+            _ => {
+                return Ok(Json::of(
+                    &json!({ "taskId": watch.id(), "state": crate::wire::state_name(watch.current().summary.state) }),
+                ));
+            }
+        };
+        Ok(Json::of(&mapping::task_outcome(&record)?))
+    }
+
+    /// Says how the task is answered, and which stream it is in.
+    pub fn address(
+        &self,
+        submission: &mut Submission,
+        routing: Routing,
+        id: Option<&Json>,
+        is_event: bool,
+    ) -> Result<()> {
+        let sequence = routing.seq.as_ref().map(|seq| {
+            let number = seq.text().trim().parse().ok().filter(|number| *number > 0);
+            let key = routing.stream.as_ref().or(id.filter(|_| !is_event));
+            Ok::<_, String>(Box::new(Sequence {
+                number: number.ok_or("a stream's numbers are whole, and start at 1")?,
+                stream: key.ok_or("a numbered message needs its stream's key: `_streamId`, an id, or an event's `sessionid`")?.text(),
+            }))
+        });
+        let sequence = sequence.transpose()?;
+        if let Some(sequence) = &sequence {
+            submission.add_extra("seq", Json::of(&sequence.number));
+        }
+        let has_reader = id.is_some() || routing.reply_to.is_some();
+        let requester =
+            Requester { id: id.cloned().unwrap_or_default(), is_event, reply_to: routing.reply_to };
+        submission.target.if_new(|task| {
+            (task.sequence, task.requester) = (sequence, has_reader.then(|| requester.into()))
+        });
+        submission.idempotency_key = self.idempotency_key.clone();
+        submission.tell_id = id.is_none() || self.is_async || self.updates.is_some();
+        Ok(())
+    }
+
+    /// Waits for the task to settle, with notifications if they can be sent, and else for `sync_wait`.
+    pub async fn follow(&self, request_id: &Json, watch: Watch) -> Result<Arc<Record>> {
+        let Some(updates) = &self.updates else { return Ok(self.api.gateway.wait_briefly(&watch).await?) };
+        let mut frames = pin!(frames(watch.clone()));
+        while let Some(frame) = frames.next().await {
+            let params = format!(r#"{{"requestId":{},{}"#, request_id.as_str(), &frame[1..]);
+            if updates
+                .send(jsonrpc::notification("task/update", Json::parse(params).unwrap_or_default()))
+                .await
+                .is_err()
+            {
+                break;
+            }
+        }
+        match watch.settled().await {
+            Err(Error::Stopping) => Ok(watch.current()),
+            settled => Ok(settled?),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The gateway's errors as JSON-RPC's.
+
+use axum::http::StatusCode;
+
+use crate::api::auth::AuthError;
+use crate::api::error::Refusal;
+use crate::gateway::Error;
+use crate::wire::jsonrpc::{INVALID_PARAMS, METHOD_NOT_FOUND, RpcError};
+
+const NO_SUCH_TASK: i32 = -32001;
+const NOT_CANCELLABLE: i32 = -32002;
+const FORBIDDEN: i32 = -32003;
+const NOT_WAITING: i32 = -32004;
+const TRY_LATER: i32 = -32005;
+
+pub type Result<T> = std::result::Result<T, Fault>;
+
+pub struct Fault {
+    pub error: RpcError,
+    /// For a message that gets no response, so that only the status can say that it failed.
+    pub refusal: Refusal,
+}
+
+impl Fault {
+    fn new(code: i32, refusal: Refusal) -> Self {
+        let code = match refusal.status {
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => TRY_LATER,
+            _ => code,
+        };
+        Self { error: RpcError::new(code, &refusal.text), refusal }
+    }
+
+    /// Whether HTTP's clients and proxies should see it, since they know how to retry.
+    pub fn is_passing(&self) -> bool {
+        self.error.code == TRY_LATER
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let code = match &error {
+            Error::NoSuchTask => NO_SUCH_TASK,
+            Error::AlreadyEnded | Error::TooLate => NOT_CANCELLABLE,
+            Error::Forbidden(_) => FORBIDDEN,
+            Error::NotWaiting(_) => NOT_WAITING,
+            Error::NoTarget(_) => METHOD_NOT_FOUND,
+            _ => INVALID_PARAMS,
+        };
+        Self::new(code, error.into())
+    }
+}
+
+impl From<AuthError> for Fault {
+    fn from(error: AuthError) -> Self {
+        Self::new(FORBIDDEN, error.into())
+    }
+}
+
+impl From<RpcError> for Fault {
+    fn from(error: RpcError) -> Self {
+        Self { refusal: Refusal::invalid(&error.message), error }
+    }
+}
+
+/// Text alone says what is wrong with the params.
+impl From<String> for Fault {
+    fn from(why: String) -> Self {
+        RpcError::params(why).into()
+    }
+}

@@ -1,0 +1,97 @@
+//! `POST /a2a/rpc`.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::{FutureExt, StreamExt, stream};
+use tokio::sync::mpsc;
+
+use super::incoming::Incoming;
+use super::session::{Reply, Session};
+use crate::api::error::{Refusal, Result, json_text};
+use crate::api::query::{Mode, accepts_sse, idempotency_key};
+use crate::api::routes::Sender;
+use crate::api::{Api, sse};
+use crate::wire::cloudevent;
+
+pub async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: Request) -> Result {
+    let (head, body) = request.into_parts();
+    let (mode, idempotency_key) = (Mode::of(&head.uri)?, idempotency_key(&head.headers)?);
+    let incoming = Incoming::of_request(&head.headers, api.bodies.read(body).await?, api.max_batch)?;
+    if idempotency_key.is_some() && matches!(incoming, Incoming::Messages(_) | Incoming::Events(_)) {
+        return Err(Refusal::invalid(
+            "one Idempotency-Key can't stand for a batch; send its members one by one",
+        ));
+    }
+    let streams =
+        matches!(incoming, Incoming::Message(_)) && (mode == Mode::Stream || accepts_sse(&head.headers));
+    let (headers, is_async) = (head.headers.into(), mode == Mode::Async);
+    let session = Session { api, caller, headers, is_async, idempotency_key, updates: None };
+    Ok(if streams {
+        streamed(session, incoming).await
+    } else {
+        session.handle(incoming).await.into_response()
+    })
+}
+
+/// A request that sends no update, such as `task/get`, is answered as plain JSON all the same.
+async fn streamed(session: Session, incoming: Incoming) -> Response {
+    let (updates, mut sent) = mpsc::channel(1);
+    let mut handling =
+        async move { Session { updates: Some(updates), ..session }.handle(incoming).await }.boxed();
+    let first = tokio::select! {
+        biased;
+        Some(first) = sent.recv() => first,
+        reply = &mut handling => match sent.try_recv() {
+            Ok(only) => return sse::respond(stream::iter([only].into_iter().chain(reply.into_text()))),
+            Err(_) => return reply.into_response(),
+        },
+    };
+    let rest = stream::unfold((sent, Some(handling), None), async |(mut sent, mut handling, mut last)| {
+        if let Some(running) = &mut handling {
+            tokio::select! {
+                biased;
+                Some(update) = sent.recv() => return Some((update, (sent, handling, last))),
+                reply = running => (handling, last) = (None, reply.into_text()),
+            }
+        }
+        let next = sent.try_recv().ok().or_else(|| last.take())?;
+        Some((next, (sent, handling, last)))
+    });
+    sse::respond(stream::iter([first]).chain(rest))
+}
+
+impl Reply {
+    /// As a frame, for a transport that has no status.
+    pub fn into_text(self) -> Option<String> {
+        match self {
+            Self::Accepted(body) => body,
+            Self::Json(text) | Self::Refused(_, text) => Some(text),
+            Self::Event(event, _) => Some(cloudevent::structured(&event)),
+            Self::Events(events) => {
+                Some(format!("[{}]", events.iter().map(cloudevent::structured).collect::<Vec<_>>().join(",")))
+            }
+        }
+    }
+}
+
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Accepted(None) => StatusCode::ACCEPTED.into_response(),
+            Self::Accepted(Some(text)) => json_text(StatusCode::ACCEPTED, text),
+            Self::Json(text) => json_text(StatusCode::OK, text),
+            Self::Refused(refusal, text) => refusal.with_body(text),
+            Self::Event(event, mode) => {
+                let (headers, body) = cloudevent::to_http(&event, mode);
+                (headers, axum::body::Body::from(body)).into_response()
+            }
+            Self::Events(_) => {
+                ([(header::CONTENT_TYPE, cloudevent::BATCH)], self.into_text().unwrap_or_default())
+                    .into_response()
+            }
+        }
+    }
+}

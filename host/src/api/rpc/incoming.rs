@@ -1,0 +1,94 @@
+//! Tells what a body holds.
+
+use axum::http::{HeaderMap, header};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::api::body::as_text;
+use crate::api::error::{Refusal, Result};
+use crate::config::EventMode;
+use crate::model::{Event, Json};
+use crate::wire::cloudevent::{self, BATCH, STRUCTURED};
+use crate::wire::jsonrpc::{self, INVALID_REQUEST, Malformed, Message, PARSE_ERROR, RpcError};
+
+pub type Parsed = std::result::Result<Message, Malformed>;
+
+pub enum Incoming {
+    Message(Parsed),
+    Messages(Vec<Parsed>),
+    Event(Event, EventMode),
+    Events(Vec<Event>),
+}
+
+#[derive(Deserialize)]
+struct Marks {
+    jsonrpc: Option<IgnoredAny>,
+    specversion: Option<IgnoredAny>,
+}
+
+fn is_event(text: &str) -> bool {
+    text.trim_start().starts_with('{')
+        && text.contains("specversion")
+        && serde_json::from_str(text).is_ok_and(|it: Marks| it.jsonrpc.is_none() && it.specversion.is_some())
+}
+
+impl Incoming {
+    pub fn of_request(headers: &HeaderMap, body: Vec<u8>, max_batch: usize) -> Result<Self> {
+        let declared = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        match cloudevent::essence(declared.unwrap_or_default()).as_str() {
+            STRUCTURED => Self::event(&as_text(&body)?),
+            BATCH => {
+                let text = as_text(&body)?;
+                let members = jsonrpc::split_batch(&text, max_batch);
+                Self::events(
+                    members.map_err(|error| Refusal::invalid(format!("the batch can't be read: {error}")))?,
+                )
+            }
+            _ if headers.contains_key("ce-specversion") => Ok(Self::Event(
+                cloudevent::read_binary(headers, body).map_err(Refusal::invalid)?,
+                EventMode::Binary,
+            )),
+            _ => match as_text(&body) {
+                Ok(text) => Self::of_text(&text, max_batch),
+                Err(refusal) => Ok(Self::malformed(PARSE_ERROR, refusal.text)),
+            },
+        }
+    }
+
+    pub fn of_text(text: &str, max_batch: usize) -> Result<Self> {
+        if !text.trim_start().starts_with('[') {
+            return if is_event(text) { Self::event(text) } else { Ok(Self::Message(jsonrpc::parse(text))) };
+        }
+        Ok(match jsonrpc::split_batch(text, max_batch) {
+            Err(error) if error.is_data() => Self::malformed(INVALID_REQUEST, error.to_string()),
+            Err(error) => Self::malformed(PARSE_ERROR, format!("the body is not valid JSON: {error}")),
+            Ok(members) => match members.first() {
+                None => Self::malformed(INVALID_REQUEST, "the batch is empty".into()),
+                Some(first) if is_event(first) => Self::events(members)?,
+                Some(_) => Self::Messages(members.into_iter().map(jsonrpc::parse).collect()),
+            },
+        })
+    }
+
+    fn malformed(code: i32, why: String) -> Self {
+        Self::Message(Err(Malformed(Json::default(), RpcError::new(code, why))))
+    }
+
+    fn event(text: &str) -> Result<Self> {
+        Ok(Self::Event(cloudevent::read_structured(text).map_err(Refusal::invalid)?, EventMode::Structured))
+    }
+
+    fn events(members: Vec<&str>) -> Result<Self> {
+        let read = |(index, text)| {
+            cloudevent::read_structured(text).map_err(|why| in_batch(index, Refusal::invalid(why)))
+        };
+        Ok(Self::Events(members.into_iter().enumerate().map(read).collect::<Result<_>>()?))
+    }
+}
+
+pub fn in_batch(index: usize, refusal: Refusal) -> Refusal {
+    Refusal::new(
+        refusal.status,
+        format!("the event at index {index}: {}; none of the batch was taken", refusal.text),
+    )
+}

@@ -1,0 +1,25 @@
+//! The bus: JSON-RPC and CloudEvents, over HTTP and WebSocket. `docs/bus.md` describes it.
+
+mod call;
+mod fault;
+mod http;
+mod inbox;
+mod incoming;
+mod methods;
+mod native;
+mod session;
+mod socket;
+mod topics;
+
+use axum::http::Method;
+
+use super::routes::Route;
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::POST, "/a2a/rpc", http::post),
+        Route::new(Method::GET, "/a2a/events", topics::stream),
+        Route::new(Method::GET, "/a2a/inbox/{agent}", inbox::poll),
+        Route::new(Method::GET, "/a2a/ws", socket::upgrade),
+    ]
+}

@@ -1,0 +1,38 @@
+//! Topics: one log that publishers append to, and that each subscriber reads at its own pace.
+
+mod local;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use local::LocalBus;
+pub use reader::{Feed, Reader, Start};
+
+pub use crate::store::{Filters, Scan};
+
+use crate::model::Published;
+use crate::store::Result;
+
+#[async_trait]
+pub trait Bus: Send + Sync {
+    /// Returns the event's offset, once it is stored. It costs the same whoever is listening.
+    async fn publish(&self, event: Published) -> Result<u64>;
+
+    /// The offsets that are kept. The end is the next event's.
+    async fn kept(&self) -> Result<Range<u64>>;
+
+    /// Waits until the log has gone past `after`. Now and then the step holds no event, so that a
+    /// reader of a quiet topic keeps up with the log. Dropping the call loses nothing.
+    async fn read(&self, after: u64, filters: &Filters) -> Result<Scan>;
+
+    /// Deletes what retention no longer covers at `now`.
+    async fn sweep(&self, now: u64) -> Result<()>;
+
+    /// Events that are not stored, for those who listen now.
+    fn feed(&self) -> &Arc<Feed>;
+}

@@ -1,0 +1,107 @@
+//! One subscriber's place on the bus.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use tokio::sync::broadcast::{self, error::RecvError};
+
+use super::{Bus, Filters, Scan};
+use crate::model::{Data, Published};
+use crate::store::Result;
+
+/// How many live events a listener may be behind, and the data that each may carry.
+const FEED_LENGTH: usize = 1024;
+const FEED_DATA: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Start {
+    #[default]
+    Now,
+    Earliest,
+    After(u64),
+}
+
+pub struct Feed {
+    sender: broadcast::Sender<Arc<Published>>,
+    /// Cheaper to ask than the sender, which takes a lock.
+    listeners: AtomicUsize,
+}
+
+impl Default for Feed {
+    fn default() -> Self {
+        Self { sender: broadcast::Sender::new(FEED_LENGTH), listeners: AtomicUsize::new(0) }
+    }
+}
+
+impl Feed {
+    /// `event` is made only if someone listens.
+    pub fn send(&self, event: impl FnOnce() -> Published) {
+        if self.listeners.load(Relaxed) > 0 {
+            let mut published = event();
+            if published.event.data.bytes().len() > FEED_DATA {
+                published.event.data = Data::None;
+            }
+            let _ = self.sender.send(Arc::new(published));
+        }
+    }
+}
+
+pub struct Reader {
+    bus: Arc<dyn Bus>,
+    filters: Filters,
+    position: u64,
+    /// Its start was in a log that is gone, as after a restart with the memory store.
+    is_lost: bool,
+    live: Option<broadcast::Receiver<Arc<Published>>>,
+}
+
+impl Reader {
+    pub async fn open(bus: &Arc<dyn Bus>, filters: Filters, start: Start) -> Result<Self> {
+        let kept = bus.kept().await?;
+        let (position, is_lost) = match start {
+            Start::Now => (kept.end - 1, false),
+            Start::After(offset) if offset < kept.end => (offset, false),
+            Start::After(_) | Start::Earliest => (kept.start - 1, start != Start::Earliest),
+        };
+        let live = filters.iter().any(|filter| filter.hears_tasks()).then(|| bus.feed().sender.subscribe());
+        bus.feed().listeners.fetch_add(usize::from(live.is_some()), Relaxed);
+        Ok(Self { bus: bus.clone(), filters, position, is_lost, live })
+    }
+
+    /// The last offset that it has passed.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The next step, which may be empty. A gap is empty too where its offsets are unknown.
+    /// Dropping the call loses nothing.
+    pub async fn next(&mut self) -> Result<Scan> {
+        let mut scan = Scan::starting(self.position, 0);
+        if std::mem::take(&mut self.is_lost) {
+            scan.gap = Some(0..0);
+            return Ok(scan);
+        }
+        // Steps over a long run of other topics are ready at once, and must not hog the thread.
+        tokio::task::consume_budget().await;
+        let stored = self.bus.read(self.position, &self.filters);
+        match &mut self.live {
+            None => scan = stored.await?,
+            Some(live) => tokio::select! {
+                stored = stored => scan = stored?,
+                heard = live.recv() => match heard {
+                    Ok(event) if self.filters.iter().any(|filter| filter.matches(&event.topic)) => scan.events.push(event),
+                    Err(RecvError::Lagged(_)) => scan.gap = Some(0..0),
+                    _ => {}
+                },
+            },
+        }
+        self.position = scan.reached;
+        Ok(scan)
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.bus.feed().listeners.fetch_sub(usize::from(self.live.is_some()), Relaxed);
+    }
+}

@@ -1,0 +1,102 @@
+//! One suite, run against every bus.
+
+use super::*;
+use crate::config::{Size, Span, Tasks, Topics};
+use crate::model::{Data, Event, now_millis};
+use crate::store;
+
+macro_rules! on_every_bus {
+    ($($test:ident),* $(,)?) => {
+        mod sqlite {
+            use super::*;
+            $(#[tokio::test] async fn $test() {
+                let data = tempfile::TempDir::new().unwrap();
+                let store = store::on_disk(data.path(), &Tasks::default(), false).unwrap();
+                super::$test(LocalBus::start(store, settings()).await.unwrap()).await
+            })*
+        }
+        mod memory {
+            use super::*;
+            $(#[tokio::test] async fn $test() {
+                super::$test(LocalBus::start(store::in_memory(&Tasks::default()), settings()).await.unwrap()).await
+            })*
+        }
+    };
+}
+
+on_every_bus![
+    a_reader_gets_its_topics_in_order_from_where_it_starts,
+    events_come_back_whole_from_far_behind,
+    a_reader_that_retention_overtakes_is_told_and_goes_on,
+];
+
+fn settings() -> Topics {
+    Topics { retention: Span::secs(60), max_size: Size::mib(12), ..Topics::default() }
+}
+
+async fn publish(bus: &Arc<dyn Bus>, topic: &str, data: Data) -> u64 {
+    bus.publish(Published::new(Event { data, ..Event::default() }.with("subject", topic), 3)).await.unwrap()
+}
+
+async fn reader(bus: &Arc<dyn Bus>, filter: &str, start: Start) -> Reader {
+    Reader::open(bus, [filter.to_owned().try_into().unwrap()].into(), start).await.unwrap()
+}
+
+async fn take(reader: &mut Reader, count: usize) -> Vec<Arc<Published>> {
+    let mut events = Vec::new();
+    while events.len() < count {
+        let scan = reader.next().await.unwrap();
+        assert_eq!(scan.gap, None);
+        events.extend(scan.events);
+    }
+    events
+}
+
+async fn a_reader_gets_its_topics_in_order_from_where_it_starts(bus: Arc<dyn Bus>) {
+    let old = publish(&bus, "a.old", Data::None).await;
+    let mut live = reader(&bus, "a.*", Start::Now).await;
+    let publishing =
+        futures_util::future::join_all((0..3000).map(|n| publish(&bus, ["a.x", "b"][n % 2], Data::None)));
+    let (heard, offsets) = tokio::join!(take(&mut live, 1500), publishing);
+    let mut expected: Vec<_> = offsets.into_iter().step_by(2).collect();
+    expected.sort();
+    let offsets_of =
+        |events: Vec<Arc<Published>>| events.iter().map(|event| event.offset).collect::<Vec<_>>();
+    assert_eq!(offsets_of(heard), expected);
+    assert_eq!(offsets_of(take(&mut reader(&bus, "a.>", Start::After(old)).await, 1500).await), expected);
+    assert_eq!(take(&mut reader(&bus, "a.>", Start::Earliest).await, 1).await[0].offset, old);
+}
+
+async fn events_come_back_whole_from_far_behind(bus: Arc<dyn Bus>) {
+    let forms = [Data::None, Data::Json(" 1e400\n".into()), Data::Text("é\0".into()), Data::Bytes(vec![255])];
+    for data in forms.clone() {
+        publish(&bus, "ü x", data).await;
+    }
+    for _ in 0..20 {
+        publish(&bus, "filler", Data::Bytes(vec![0; 500_000])).await;
+    }
+    for (published, data) in take(&mut reader(&bus, "ü x", Start::Earliest).await, 4).await.iter().zip(forms)
+    {
+        assert_eq!(
+            (&published.event, published.depth),
+            (&Event { data, ..Event::default() }.with("subject", "ü x"), 3)
+        );
+    }
+}
+
+async fn a_reader_that_retention_overtakes_is_told_and_goes_on(bus: Arc<dyn Bus>) {
+    let mut slow = reader(&bus, "a", Start::Now).await;
+    for _ in 0..30 {
+        publish(&bus, "a", Data::Bytes(vec![0; 500_000])).await;
+    }
+    let scan = slow.next().await.unwrap();
+    assert_eq!((scan.gap, scan.events[0].offset), (Some(1..6), 6));
+
+    bus.sweep(now_millis()).await.unwrap();
+    assert_eq!(bus.kept().await.unwrap(), 6..31);
+    bus.sweep(now_millis() + 61_000).await.unwrap();
+    assert_eq!(slow.next().await.unwrap().gap, Some(7..31));
+    assert_eq!(publish(&bus, "a", Data::None).await, 31);
+    assert_eq!(take(&mut slow, 1).await[0].offset, 31);
+    assert!(reader(&bus, "a", Start::After(99)).await.next().await.unwrap().gap.is_some());
+}

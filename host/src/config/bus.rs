@@ -1,0 +1,120 @@
+//! The tables of `skep.toml` for topics, sinks, webhooks and routes.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::{Deserialize, Deserializer, de::Error};
+use toml::Value;
+use wildmatch::WildMatch;
+
+use super::Origin;
+use super::gateway::WebUrl;
+use super::grants::Variable;
+use super::units::{Size, Span, at_least_one};
+use crate::model::name;
+use crate::model::text::quoted;
+use crate::model::topic::Filter;
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Topics {
+    pub retention: Span,
+    /// Of all topics together. The oldest events go first.
+    pub max_size: Size,
+    /// How often an agent or a sink is given an event before that becomes a dead letter.
+    #[serde(deserialize_with = "at_least_one")]
+    pub tries: usize,
+    /// The pause after a first failed try, here and for webhooks. It doubles, up to 5 minutes.
+    pub backoff: Span,
+}
+
+impl Default for Topics {
+    fn default() -> Self {
+        Self { retention: Span::secs(86_400), max_size: Size::mib(1024), tries: 8, backoff: Span::secs(1) }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Webhooks {
+    /// Private origins that callers' webhooks may use. Public ones need no entry.
+    pub allow: Vec<Origin>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct Sink {
+    /// Its place in the topics is kept under this name.
+    pub name: String,
+    pub topic: Filter,
+    pub url: WebUrl,
+    #[serde(default)]
+    pub mode: EventMode,
+    /// Holds a bearer token for the sink.
+    pub key_env: Option<Variable>,
+}
+
+/// How a CloudEvent travels over HTTP.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum EventMode {
+    #[default]
+    Structured,
+    Binary,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    /// Event attributes, and the pattern that each must match.
+    #[serde(rename = "match", deserialize_with = "conditions")]
+    pub conditions: Vec<(String, WildMatch)>,
+    /// Agents and their weights. Empty leaves the task with the agent that it names.
+    #[serde(default, deserialize_with = "weights")]
+    pub to: Vec<(String, f64)>,
+    pub fallback: Option<String>,
+    #[serde(default)]
+    pub deny: bool,
+}
+
+pub(super) fn check(sinks: &[Sink], routes: &[Route]) -> Result<(), String> {
+    let mut names = HashSet::new();
+    if let Some(sink) =
+        sinks.iter().find(|sink| name::check(&sink.name).is_err() || !names.insert(&sink.name))
+    {
+        let rule = "each sink needs a name of its own, of up to 64 letters, digits, `_` and `-`";
+        return Err(format!("the sink {} can't have that name; {rule}", quoted(&sink.name)));
+    }
+    match routes.iter().position(|route| route.deny && (!route.to.is_empty() || route.fallback.is_some())) {
+        Some(place) => Err(format!("route {} has `deny`, so it can't have `to` or `fallback`", place + 1)),
+        None => Ok(()),
+    }
+}
+
+fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, WildMatch)>, D::Error> {
+    let condition = |(name, pattern): (String, Value)| {
+        if !name.chars().all(|c| c.is_ascii_alphanumeric()) {
+            let advice = "attribute names are letters and digits, like `targetagent` and `a2amethod`";
+            return Err(D::Error::custom(format!("{} can never match: {advice}", quoted(&name))));
+        }
+        let pattern = pattern.as_str().map_or_else(|| pattern.to_string(), Into::into);
+        Ok((name.to_lowercase(), WildMatch::new(&pattern)))
+    };
+    BTreeMap::deserialize(deserializer)?.into_iter().map(condition).collect()
+}
+
+fn weights<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, f64)>, D::Error> {
+    let weight = |(name, value): (String, Value)| {
+        let weight = value.as_float().or(value.as_integer().map(|whole| whole as f64));
+        Some((name, weight.filter(|weight| (0.0..f64::INFINITY).contains(weight))?))
+    };
+    let weights = match Value::deserialize(deserializer)? {
+        Value::String(name) => Some(vec![(name, 1.0)]),
+        Value::Table(table) => table.into_iter().map(weight).collect(),
+        _ => None,
+    };
+    weights.filter(|weights| weights.iter().any(|(_, weight)| *weight > 0.0)).ok_or_else(|| {
+        D::Error::custom(
+            "`to` is a name, or names with weights that aren't all zero, like { old = 90, new = 10 }",
+        )
+    })
+}

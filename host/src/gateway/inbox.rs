@@ -1,0 +1,194 @@
+//! Remote agents' side of a turn: taking a task, reporting on it, and answering.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OwnedSemaphorePermit, oneshot};
+use tokio::time::{Instant, timeout_at};
+
+use super::live::Live;
+use super::{Error, Gateway, Result, Watch};
+use crate::config::Size;
+use crate::model::{Caller, Failure, Outcome, Record, Report, TaskId};
+use crate::wire::worker::Answer;
+
+#[derive(Default)]
+pub struct Inboxes {
+    by_agent: DashMap<Arc<str>, Arc<Inbox>>,
+    /// By the id that the worker was given.
+    pub(super) deliveries: DashMap<String, Arc<Delivery>>,
+}
+
+#[derive(Default)]
+pub struct Inbox {
+    queue: Mutex<Queue>,
+    stirred: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// Oldest first.
+    offers: BTreeMap<TaskId, oneshot::Sender<Claim>>,
+    claimed: usize,
+}
+
+/// A worker's wish for one task.
+pub struct Claim {
+    pub seat: Seat,
+    pub worker: oneshot::Sender<(String, Arc<Record>)>,
+}
+
+/// A place in the agent's `concurrency`, and in the worker's own.
+pub struct Seat(
+    Arc<Inbox>,
+    #[expect(dead_code, reason = "it is held, not read")] Option<OwnedSemaphorePermit>,
+);
+
+/// A task that waits in its inbox, while this lives.
+pub struct Offer {
+    inbox: Arc<Inbox>,
+    id: TaskId,
+    pub claimed: oneshot::Receiver<Claim>,
+}
+
+/// A turn that a worker has.
+pub struct Delivery {
+    pub task: Arc<Live>,
+    pub output_limit: Size,
+    pub heard: Mutex<Instant>,
+    /// Taken by whatever ends the turn. Reports hold the lock, so none lands after that.
+    pub outcome: Mutex<Option<oneshot::Sender<Result<Outcome, Failure>>>>,
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.queue.lock().claimed -= 1;
+        self.0.stirred.notify_one();
+    }
+}
+
+impl Drop for Offer {
+    fn drop(&mut self) {
+        self.inbox.queue.lock().offers.remove(&self.id);
+    }
+}
+
+impl Inboxes {
+    fn of(&self, agent: &Arc<str>) -> Arc<Inbox> {
+        self.by_agent.entry(agent.clone()).or_default().clone()
+    }
+
+    pub fn offer(&self, agent: &Arc<str>, id: TaskId) -> Offer {
+        let (inbox, (claim, claimed)) = (self.of(agent), oneshot::channel());
+        inbox.queue.lock().offers.insert(id, claim);
+        inbox.stirred.notify_one();
+        Offer { inbox, id, claimed }
+    }
+
+    /// Turns away the tasks of agents that are gone, which must not go to whoever takes the name next.
+    pub fn close_unless(&self, stays: impl Fn(&str) -> bool) {
+        self.by_agent.retain(|agent, inbox| {
+            let stays = stays(agent);
+            if !stays {
+                inbox.queue.lock().offers.clear();
+                inbox.stirred.notify_waiters();
+            }
+            stays
+        });
+    }
+}
+
+impl Gateway {
+    pub fn hear_poll(&self, caller: &Caller, agent: &str) -> Result<()> {
+        self.served(caller, agent).map(|(remote, _)| remote.hear_poll())
+    }
+
+    /// Waits up to `wait` for a task, and gives the id to answer under. `own` is let go with the task.
+    pub async fn take_task(
+        &self,
+        caller: &Caller,
+        agent: &str,
+        wait: Duration,
+        mut own: Option<OwnedSemaphorePermit>,
+    ) -> Result<Option<(String, Arc<Record>)>> {
+        let deadline = Instant::now() + wait;
+        loop {
+            let (remote, settings) = self.served(caller, agent)?;
+            remote.hear_poll();
+            // A stored task is safer waiting for the next start than starting now.
+            if self.is_stopping() && (self.store.is_durable() || self.live.is_empty()) {
+                return Err(Error::Stopping);
+            }
+            let inbox = self.inboxes.of(&remote.name);
+            let mut stirred = std::pin::pin!(inbox.stirred.notified());
+            stirred.as_mut().enable();
+            let offer = {
+                let mut queue = inbox.queue.lock();
+                let offer =
+                    (queue.claimed < settings.limits.concurrency).then(|| queue.offers.pop_first()).flatten();
+                queue.claimed += usize::from(offer.is_some());
+                offer
+            };
+            if let Some((_, offer)) = offer {
+                let (worker, assigned) = oneshot::channel();
+                // A task that ends just now drops the claim.
+                drop(offer.send(Claim { seat: Seat(inbox.clone(), own.take()), worker }));
+                match assigned.await {
+                    Ok(assignment) => return Ok(Some(assignment)),
+                    Err(_) => continue,
+                }
+            }
+            if Instant::now() >= deadline {
+                return Ok(None);
+            }
+            // An open poll is a heartbeat for as long as it lasts.
+            let pause = timeout_at(deadline.min(Instant::now() + self.directory.card_ttl / 3), stirred);
+            let _ = self.unless_halted(pause).await.ok_or(Error::Stopping)?;
+        }
+    }
+
+    /// Adds to a task's log, as `output.status` and `output.chunk` do.
+    pub async fn progress(&self, caller: &Caller, id: &str, reports: Vec<Report>) -> Result<()> {
+        self.delivery(caller, id).await?.add(reports, None)
+    }
+
+    /// Returns once the outcome is stored.
+    pub async fn complete(&self, caller: &Caller, id: &str, answer: Answer) -> Result<()> {
+        let delivery = self.delivery(caller, id).await?;
+        let watch = Watch::new(&delivery.task);
+        delivery.add(answer.artifacts.into_iter().map(Report::Artifact).collect(), Some(answer.outcome))?;
+        match watch.settled().await?.summary.state {
+            crate::model::State::Cancelled => Err(Error::TooLate),
+            _ => Ok(()),
+        }
+    }
+
+    async fn delivery(&self, caller: &Caller, id: &str) -> Result<Arc<Delivery>> {
+        let open = self.inboxes.deliveries.get(id).map(|delivery| delivery.clone());
+        let task = match (&open, id.split_once('.').and_then(|(task, _)| TaskId::parse(task))) {
+            (Some(delivery), _) => Some(delivery.task.clone()),
+            (None, Some(task)) => self.lookup(task).await?,
+            (None, None) => None,
+        };
+        let served = task.and_then(|task| self.served(caller, &task.record().summary.agent).ok());
+        served.ok_or(Error::NoSuchTask)?.0.hear();
+        open.ok_or(Error::TooLate)
+    }
+}
+
+impl Delivery {
+    fn add(&self, reports: Vec<Report>, outcome: Option<Result<Outcome, Failure>>) -> Result<()> {
+        let mut open = self.outcome.lock();
+        open.as_ref().ok_or(Error::TooLate)?;
+        *self.heard.lock() = Instant::now();
+        let added = reports.into_iter().try_for_each(|report| self.task.report(report, self.output_limit));
+        let told = added.clone().map_err(|failure| Error::TooLarge(failure.text));
+        if let Some(outcome) = added.err().map(Err).or(outcome) {
+            open.take().and_then(|driver| driver.send(outcome).ok()).ok_or(Error::TooLate)?;
+        }
+        told
+    }
+}

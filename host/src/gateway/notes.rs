@@ -1,0 +1,54 @@
+//! The gateway's own small records. They are kept like an agent's state, under names that no agent
+//! can have, so every store has them.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Error, Result};
+use crate::model::{Change, Changed, Json};
+use crate::store::Store;
+
+const MAX_SIZE: usize = 1 << 30;
+
+pub struct Notes<T> {
+    store: Arc<dyn Store>,
+    shelf: Arc<str>,
+    kind: PhantomData<fn(T) -> T>,
+}
+
+impl<T: Serialize + DeserializeOwned> Notes<T> {
+    pub fn new(store: &Arc<dyn Store>, name: &str) -> Self {
+        Self { store: store.clone(), shelf: format!("#{name}").into(), kind: PhantomData }
+    }
+
+    pub async fn get(&self, key: &str) -> Result<Option<T>> {
+        let bytes = self.store.value(&self.shelf, key.into()).await?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    pub async fn keys(&self, prefix: &str, limit: usize) -> Result<Vec<String>> {
+        Ok(self.store.keys(&self.shelf, prefix.into(), limit).await?)
+    }
+
+    pub async fn put(&self, key: &str, note: &T) -> Result<()> {
+        self.change(key, Some(Json::of(note).into_string().into())).await
+    }
+
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        self.change(key, None).await
+    }
+
+    async fn change(&self, key: &str, value: Option<Vec<u8>>) -> Result<()> {
+        match self
+            .store
+            .change_value(&self.shelf, Change { key: key.into(), value, only_if: None }, MAX_SIZE)
+            .await?
+        {
+            Changed::OverQuota => Err(Error::Busy(format!("the gateway holds 1GiB of {}", &self.shelf[1..]))),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The driver's side of a remote agent's turn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout_at};
+
+use super::commit::Storing;
+use super::driver::{Driver, Stop, removed};
+use super::inbox::{Claim, Delivery};
+use crate::config::Span;
+use crate::directory::Agent;
+use crate::model::{ErrorCode, Failure, Outcome, State};
+
+/// A task that silences this many workers is not offered to more.
+const MAX_SILENCES: usize = 8;
+
+impl Driver {
+    pub(super) async fn run_remote(&mut self) -> Result<Outcome, Stop> {
+        let (gateway, id, mut silences) = (self.gateway.clone(), self.task.record().summary.id, 0);
+        loop {
+            let mut offer = gateway.inboxes.offer(&self.agent, id);
+            let agent =
+                gateway.directory.named(&self.agent).filter(|agent| matches!(agent, Agent::Remote(..)));
+            self.follow(agent.ok_or_else(removed)?.settings());
+            let Claim { seat: _seat, worker } =
+                self.queued(&mut offer.claimed).await?.map_err(|_| removed())?;
+            self.begin_turn(Storing::Now).await?;
+
+            let (outcome, answered) = oneshot::channel();
+            let (task, heard, outcome) =
+                (self.task.clone(), Mutex::new(Instant::now()), Mutex::new(Some(outcome)));
+            let delivery = Arc::new(Delivery { task, output_limit: self.limits.output, heard, outcome });
+            let delivery_id = format!("{id}.{:032x}", rand::random::<u128>());
+            gateway.inboxes.deliveries.insert(delivery_id.clone(), delivery.clone());
+            let was_taken = worker.send((delivery_id.clone(), self.task.record())).is_ok();
+            let ttl = gateway.directory.card_ttl;
+            let outcome =
+                if was_taken { self.running(answer(&delivery, answered, ttl)).await } else { Ok(None) };
+            delivery.outcome.lock().take();
+            gateway.inboxes.deliveries.remove(&delivery_id);
+            if let Some(outcome) = outcome? {
+                return self.accept_outcome(outcome?);
+            }
+
+            silences += usize::from(was_taken);
+            if was_taken && (!self.idempotent || silences == MAX_SILENCES) {
+                let text = format!("the worker sent no progress or answer for {}", Span(ttl));
+                return Err(Failure::new(ErrorCode::Interrupted, text).into());
+            }
+            gateway.commit(&self.task, self.task.record().moved_to(State::Working), Storing::Now).await?;
+            self.task.update(|shared| shared.discard_turn());
+        }
+    }
+}
+
+/// `None` if the worker falls silent first.
+async fn answer<T>(delivery: &Delivery, mut answered: oneshot::Receiver<T>, ttl: Duration) -> Option<T> {
+    loop {
+        let due = *delivery.heard.lock() + ttl;
+        if let Ok(outcome) = timeout_at(due, &mut answered).await {
+            return outcome.ok();
+        }
+        // With the sender gone, an answer is on its way.
+        if delivery.heard.lock().elapsed() >= ttl && delivery.outcome.lock().take().is_some() {
+            return None;
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Which agent a task goes to: the one that it names, unless a rule in `[[routes]]` says otherwise.
+
+use std::cell::LazyCell;
+
+use super::{Error, Gateway, Result};
+use crate::config::Route;
+use crate::directory::Agent;
+use crate::model::text::quoted;
+use crate::model::{Attributes, Caller, Digest, attribute_text};
+use crate::wire::mapping;
+
+/// What the rules see of a task.
+pub struct Addressed<'a> {
+    pub target: &'a str,
+    pub method: &'a str,
+    /// Of the event that brought it, if one did.
+    pub attributes: Option<&'a Attributes>,
+    pub context: &'a (dyn std::fmt::Display + Sync),
+}
+
+impl Gateway {
+    pub(super) async fn route(&self, caller: &Caller, task: Addressed<'_>) -> Result<Agent> {
+        if self.rules.load().routes.is_empty() {
+            return self.resolve(caller, task.target).await;
+        }
+        Box::pin(self.route_by_rules(caller, task)).await
+    }
+
+    async fn route_by_rules(&self, caller: &Caller, task: Addressed<'_>) -> Result<Agent> {
+        let (named, rules) = (self.permitted(caller, task.target).await?, self.rules.load_full());
+        // By its one name, so that an id or a card's name is no way round a rule.
+        let name = named.as_ref().map_or(task.target, |agent| agent.name());
+        let Some(route) = first_match(&rules.routes, name, &task) else {
+            return named.ok_or_else(|| self.unknown(caller, task.target));
+        };
+        if route.deny {
+            return Err(Error::Forbidden(format!(
+                "a route denies {} to {}",
+                quoted(task.method),
+                quoted(name)
+            )));
+        }
+        let chosen = choose(&route.to, &format!("{}\n{}", caller.id, task.context)).unwrap_or(name);
+        let agent = self.directory.resolve(chosen).await;
+        let fallback = match &route.fallback {
+            Some(other) if !agent.as_ref().is_some_and(|it| self.directory.is_online(it)) => {
+                self.directory.resolve(other).await
+            }
+            _ => None,
+        };
+        fallback.or(agent).ok_or_else(|| match chosen == name {
+            true => self.unknown(caller, task.target),
+            false => Error::UnknownAgent(format!(
+                "a route sends {} to the unknown agent {}",
+                quoted(name),
+                quoted(chosen)
+            )),
+        })
+    }
+}
+
+fn first_match<'a>(routes: &'a [Route], name: &str, task: &Addressed<'_>) -> Option<&'a Route> {
+    let translated = LazyCell::new(|| mapping::request_envelope(task.method).attributes);
+    routes.iter().find(|route| {
+        route.conditions.iter().all(|(attribute, pattern)| match attribute.as_str() {
+            "targetagent" => pattern.matches(name),
+            "a2amethod" => pattern.matches(task.method),
+            other => (task.attributes.unwrap_or_else(|| &translated).get(other))
+                .is_some_and(|value| pattern.matches(&attribute_text(value))),
+        })
+    })
+}
+
+/// Weighted rendezvous hashing: a context keeps its agent with nothing stored, and a change of
+/// weights moves as few contexts as it can.
+fn choose<'a>(weights: &'a [(String, f64)], context: &str) -> Option<&'a str> {
+    let score = |(name, weight): &(String, f64)| {
+        let hash = Digest::of(format!("{name}\n{context}").as_bytes()).0;
+        let uniform =
+            (f64::from(u32::from_le_bytes([hash[0], hash[1], hash[2], hash[3]])) + 0.5) / 2f64.powi(32);
+        -weight / uniform.ln()
+    };
+    weights.iter().max_by(|a, b| score(a).total_cmp(&score(b))).map(|(name, _)| name.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn contexts_split_by_weight_and_only_move_towards_a_raised_one() {
+        let split = |new: f64| {
+            let weights = [("old".into(), 100.0 - new), ("new".into(), new), ("off".into(), 0.0)];
+            (0..2000).map(|n| choose(&weights, &n.to_string()).unwrap().to_owned()).collect::<Vec<_>>()
+        };
+        let (before, after) = (split(10.0), split(50.0));
+        let count = |chosen: &[String], name| chosen.iter().filter(|it| *it == name).count();
+        assert!((160..240).contains(&count(&before, "new")) && (930..1070).contains(&count(&after, "new")));
+        assert_eq!(count(&before, "off"), 0);
+        assert!(before.iter().zip(&after).all(|(before, after)| before == after || after == "new"));
+    }
+}

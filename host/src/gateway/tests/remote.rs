@@ -1,0 +1,76 @@
+//! Remote agents' inboxes.
+
+use super::*;
+use crate::model::{Outcome, Report};
+use crate::wire::worker::Answer;
+
+async fn rig(settings: &str) -> Rig {
+    let rig = Rig::new("", &[]).await;
+    let settings = crate::config::AgentSettings::parse(Path::new("w.toml"), settings).unwrap();
+    rig.gateway.directory.set_remote_settings("w", settings);
+    rig.gateway.register(&Caller::anonymous(), testing::registration("w")).await.unwrap();
+    rig
+}
+
+async fn take(rig: &Rig, seconds: u64) -> Option<String> {
+    let taken = rig.gateway.take_task(&Caller::anonymous(), "w", Duration::from_secs(seconds), None).await;
+    taken.unwrap().map(|(id, _)| id)
+}
+
+async fn chunk(rig: &Rig, id: &str, text: &str) -> Result<()> {
+    rig.gateway.progress(&Caller::anonymous(), id, vec![Report::Chunk(Part::text(text))]).await
+}
+
+async fn finish(rig: &Rig, id: &str) -> Result<()> {
+    let answer = Answer { outcome: Ok(Outcome::Completed(vec![Part::text("!")])), artifacts: Vec::new() };
+    rig.gateway.complete(&Caller::anonymous(), id, answer).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_worker_interrupts_its_task_and_progress_puts_that_off() {
+    let rig = rig("").await;
+    let watch = rig.start("w", "").await;
+    let id = take(&rig, 0).await.unwrap();
+    pass(59_000).await;
+    chunk(&rig, &id, "a").await.unwrap();
+    pass(59_000).await;
+    assert_eq!(state(&watch), State::Working);
+    pass(2000).await;
+    assert_eq!(code(&watch.current()), Some(ErrorCode::Interrupted));
+    assert!(matches!(finish(&rig, &id).await, Err(Error::TooLate)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idempotent_task_is_offered_again_without_what_the_first_worker_sent() {
+    let rig = rig("idempotent = true").await;
+    let mut watch = rig.start("w", "").await;
+    let first = take(&rig, 0).await.unwrap();
+    chunk(&rig, &first, "lost").await.unwrap();
+    let second = take(&rig, 100).await.unwrap();
+    assert!(first != second && matches!(chunk(&rig, &first, "late").await, Err(Error::TooLate)));
+    chunk(&rig, &second, "kept").await.unwrap();
+    finish(&rig, &second).await.unwrap();
+    assert_eq!(text(&watch.current()), "kept!");
+    assert!(matches!(watch.next().await, Some(Update::Restarted(_))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn tasks_wait_for_a_worker_within_concurrency_and_queue_wait() {
+    let rig = rig("[limits]\nconcurrency = 1\nqueue_wait = '20s'").await;
+    let watches = [rig.start("w", "").await, rig.start("w", "").await, rig.start("w", "").await];
+    let first = take(&rig, 0).await.unwrap();
+    assert_eq!(take(&rig, 5).await, None);
+    finish(&rig, &first).await.unwrap();
+    take(&rig, 1).await.unwrap();
+    pass(20_000).await;
+    assert_eq!(watches.each_ref().map(state), [State::Completed, State::Working, State::Failed]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_agents_tasks_do_not_go_to_whoever_takes_its_name() {
+    let rig = rig("").await;
+    let (watch, card) = (rig.start("w", "").await, testing::registration("w"));
+    rig.gateway.deregister(&Caller::anonymous(), card.identity.clone()).await.unwrap();
+    rig.gateway.register(&Caller::anonymous(), card).await.unwrap();
+    assert_eq!((take(&rig, 1).await, code(&watch.current())), (None, Some(ErrorCode::Interrupted)));
+}

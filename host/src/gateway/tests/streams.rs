@@ -1,0 +1,73 @@
+//! Ordered streams.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use super::*;
+use crate::model::Sequence;
+
+fn numbered(number: u64, text: &str) -> Submission {
+    let mut submission = Submission { tell_id: true, ..task_for("a", text) };
+    submission.target.if_new(|task| task.sequence = Some(Sequence { stream: "s".into(), number }.into()));
+    submission
+}
+
+#[test]
+fn any_order_of_arrival_runs_in_order() {
+    let arrivals = prop::collection::vec((1..=10u64, 0..40u64), 0..6).prop_flat_map(|repeats| {
+        Just((1..=10).map(|number| (number, number * 3 % 7)).chain(repeats).collect::<Vec<_>>())
+            .prop_shuffle()
+    });
+    let config =
+        Config { cases: 40, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() };
+    let run = async |arrivals: Vec<(u64, u64)>| {
+        let rig = Rig::new("", &[("a", "")]).await;
+        *rig.store.delay.lock() = Duration::from_millis(2);
+        let submit = async |(place, (number, pause)): (usize, (u64, u64))| {
+            pass(place as u64 + pause).await;
+            (number, rig.submit(numbered(number, "increment n")).await.unwrap().settled().await.unwrap())
+        };
+        let done = futures_util::future::join_all(arrivals.into_iter().enumerate().map(submit)).await;
+        for (number, record) in &done {
+            assert_eq!(
+                (text(record), record.summary.context()),
+                (number.to_string(), done[0].1.summary.context())
+            );
+        }
+    };
+    let paused =
+        || tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
+    let tested = TestRunner::new(config).run(&arrivals, |arrivals| {
+        paused().block_on(run(arrivals));
+        Ok(())
+    });
+    tested.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gap_fails_those_behind_it_but_a_slow_task_does_not() {
+    let rig = Rig::new("", &[("a", "")]).await;
+    let mut watches = Vec::new();
+    for (number, text) in [(1, "sleep 40000"), (2, "echo"), (4, "echo")] {
+        watches.push(rig.submit(numbered(number, text)).await.unwrap());
+    }
+    pass(29_900).await;
+    assert_eq!(state(&watches[2]), State::Submitted);
+    pass(200).await;
+    assert!(
+        watches[2].current().summary.failure.as_ref().unwrap().text.starts_with("number 3 of this stream")
+    );
+    assert_eq!(watches[1].settled().await.unwrap().summary.state, State::Completed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_number_is_used_once_until_the_stream_is_forgotten() {
+    let rig = Rig::new("tasks.ttl = '1h'", &[("a", "")]).await;
+    let first = rig.submit(numbered(1, "echo a")).await.unwrap().id();
+    pass(299_000).await;
+    assert_eq!(rig.submit(numbered(1, "echo a")).await.unwrap().id(), first);
+    assert!(matches!(rig.submit(numbered(1, "echo b")).await, Err(Error::Invalid(_))));
+    assert!(matches!(rig.submit(numbered(20_000, "echo")).await, Err(Error::Invalid(_))));
+    pass(301_000).await;
+    assert_eq!(text(&rig.submit(numbered(1, "echo b")).await.unwrap().settled().await.unwrap()), "b");
+}

@@ -1,0 +1,54 @@
+//! Agents that subscribe to topics.
+
+use super::*;
+use crate::wire::{cloudevent, mapping};
+
+async fn publish(rig: &Rig, topic: &str, text: &str) {
+    let event =
+        cloudevent::carrying(mapping::new_event("test", "test").with("subject", topic), Part::text(text));
+    rig.gateway.publish(&Caller::anonymous(), event).await.unwrap();
+}
+
+async fn states(rig: &Rig) -> Vec<State> {
+    let query = Query::new(None, None, None, None).unwrap();
+    let tasks = rig.gateway.list(&Arc::new(Caller::anonymous()), query).await.unwrap().tasks;
+    assert!(tasks.iter().all(|task| &*task.caller == "agent:a"));
+    tasks.iter().rev().map(|task| task.state).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failing_event_holds_up_its_own_topic_alone_until_it_is_a_dead_letter() {
+    let rig = Rig::new("", &[("a", "subscribe = ['t.*']")]).await;
+    let mut dead =
+        rig.gateway.subscribe(&Caller::anonymous(), vec!["skep.dead.a".into()], Start::Now).await.unwrap();
+    for (topic, text) in
+        [("t.1", "fail oh"), ("t.1", "echo behind"), ("t.2", "echo beside"), ("u", "echo other")]
+    {
+        publish(&rig, topic, text).await;
+    }
+    let count = async |state| states(&rig).await.into_iter().filter(|it| *it == state).count();
+    pass(126_500).await;
+    assert_eq!((count(State::Failed).await, count(State::Completed).await), (7, 1));
+    pass(1000).await;
+    assert_eq!((count(State::Failed).await, count(State::Completed).await), (8, 2));
+    let letter = &dead.next().await.unwrap().events[0].event;
+    assert_eq!((letter.data.bytes(), &*letter.get("deadtopic").unwrap()), (&b"fail oh"[..], "t.1"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_feeds_itself_is_stopped_at_the_call_depth() {
+    let rig = Rig::new("limits.call_depth = 3", &[("a", "subscribe = ['t']\nallow.publish = ['t']")]).await;
+    publish(&rig, "t", &"publish t ".repeat(20)).await;
+    pass(600).await;
+    assert_eq!(states(&rig).await, [State::Completed; 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_listens_to_its_own_tasks_is_stopped_too() {
+    let rig =
+        Rig::new("limits.call_depth = 2\ntopics.tries = 1", &[("a", "subscribe = ['t', 'skep.tasks.a']")])
+            .await;
+    publish(&rig, "t", "echo").await;
+    pass(600).await;
+    assert_eq!(states(&rig).await.len(), 1 + 2 + 4);
+}

@@ -1,0 +1,93 @@
+//! Publishing and subscribing, as each caller may.
+
+use std::time::Duration;
+
+use super::{Error, Gateway, Result};
+use crate::bus::{Reader, Start};
+use crate::model::text::quoted;
+use crate::model::topic::{self, Filter};
+use crate::model::{Caller, Event, Published, Record};
+use crate::wire::mapping;
+
+const MAX_FILTERS: usize = 64;
+const SUBSCRIBERS_WAIT: Duration = Duration::from_secs(120);
+
+pub fn check_publishes(caller: &Caller, topic: &str) -> Result<()> {
+    topic::check(topic).map_err(Error::Invalid)?;
+    if caller.may_publish(topic) {
+        return Ok(());
+    }
+    let why = match topic.starts_with(topic::SYSTEM) {
+        true => "topics under `skep.` are the gateway's own",
+        false => "that takes a matching filter under `publish` in its permissions",
+    };
+    Err(Error::Forbidden(format!("{} may not publish to {}; {why}", caller.id, quoted(topic))))
+}
+
+impl Gateway {
+    pub fn check_publishes(&self, caller: &Caller, topic: &str) -> Result<()> {
+        check_publishes(caller, topic)
+    }
+
+    /// Publishes to the event's `subject`. Returns its offset, once it is stored.
+    pub async fn publish(&self, caller: &Caller, event: Event) -> Result<u64> {
+        let published = Published::new(event, 0);
+        check_publishes(caller, &published.topic)?;
+        self.append(published).await
+    }
+
+    /// An agent that is loading, or has just loaded, must not miss the event for want of a place.
+    pub(super) async fn append(&self, published: Published) -> Result<u64> {
+        let version = self.directory.version().max(1);
+        if *self.subscribed.borrow() < version {
+            let mut subscribed = self.subscribed.subscribe();
+            let waited =
+                tokio::time::timeout(SUBSCRIBERS_WAIT, subscribed.wait_for(|up_to| *up_to >= version));
+            waited.await.map(drop).map_err(|_| Error::Busy("the agents are still loading".into()))?;
+        }
+        Ok(self.bus.publish(published).await?)
+    }
+
+    pub async fn subscribe(&self, caller: &Caller, filters: Vec<String>, start: Start) -> Result<Reader> {
+        if !(1..=MAX_FILTERS).contains(&filters.len()) {
+            return Err(Error::Invalid(format!(
+                "give 1 to {MAX_FILTERS} topic filters, like topic=market.>"
+            )));
+        }
+        let filters: Vec<_> =
+            filters.into_iter().map(Filter::try_from).collect::<Result<_, _>>().map_err(Error::Invalid)?;
+        if let Some(filter) = filters.iter().find(|filter| !caller.may_subscribe(filter)) {
+            let why = if filter.is_system() {
+                "the role `admin`"
+            } else {
+                "a filter under `subscribe` that covers it"
+            };
+            return Err(Error::Forbidden(format!(
+                "{} may not subscribe to {filter}; that takes {why}",
+                caller.id
+            )));
+        }
+        Ok(Reader::open(&self.bus, filters.into(), start).await?)
+    }
+
+    /// Shows a task's request or response to whoever listens on `skep.tasks.AGENT`.
+    pub(super) fn announce(&self, record: &Record, event: fn(&Record) -> Event) {
+        self.bus.feed().send(|| {
+            let topic = format!("{}{}", topic::TASKS, record.summary.agent);
+            Published::new(event(record).with("subject", topic), record.work.depth + 1)
+        });
+    }
+
+    /// Sends a task's result or question wherever else it is wanted.
+    pub(super) async fn respond(&self, record: &Record) {
+        self.announce(record, mapping::response_event);
+        if let Some(topic) = record.work.requester.as_ref().and_then(|requester| requester.reply_to.as_ref())
+        {
+            let response =
+                Published::new(mapping::response_event(record).with("subject", topic), record.work.depth);
+            if let Err(error) = Box::pin(self.append(response)).await {
+                tracing::warn!(task = %record.summary.id, "can't publish the response: {error}");
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Callers' webhooks: setting, reading and forgetting them.
+
+mod sender;
+
+use std::sync::Arc;
+
+use dashmap::DashMap;
+use reqwest::dns::Resolve;
+use tokio::sync::{Mutex, Semaphore};
+use tokio_util::task::AbortOnDropHandle;
+use url::Url;
+
+use self::sender::mark;
+use super::notes::Notes;
+use super::{Error, Gateway, Result, Watch};
+use crate::config::Span;
+use crate::model::{Caller, Json, TaskId, Webhook};
+use crate::outbound::{self, OutboundError, Reach};
+use crate::store::Store;
+
+const MAX_PER_TASK: usize = 16;
+const MAX_DUE: usize = 100_000;
+const MAX_SIZE: usize = 8 << 10;
+const MAX_POSTS_AT_ONCE: usize = 512;
+const LOOKUP_TIME: Span = Span::secs(2);
+/// The sweep goes through the oldest, and stops once this many in a row still have their task.
+const SWEEP_PATIENCE: usize = 1000;
+
+/// Each is stored under `TASK/ID`, so keys sort by the task's age.
+pub struct Webhooks {
+    all: Notes<Webhook>,
+    /// Those whose task's end has not been delivered, each with the mark of what last was.
+    due: Notes<u64>,
+    senders: DashMap<String, AbortOnDropHandle<()>>,
+    posts: Semaphore,
+    /// Spread by task, so that two changes to one task's webhooks don't interleave.
+    changing: [Mutex<()>; 64],
+}
+
+impl Webhooks {
+    pub fn new(store: &Arc<dyn Store>) -> Self {
+        Self {
+            all: Notes::new(store, "webhooks"),
+            due: Notes::new(store, "webhooks that are due"),
+            senders: DashMap::new(),
+            posts: Semaphore::new(MAX_POSTS_AT_ONCE),
+            changing: [const { Mutex::const_new(()) }; 64],
+        }
+    }
+
+    async fn lock(&self, task: TaskId) -> impl Send {
+        self.changing[task.halves()[1] as usize % self.changing.len()].lock().await
+    }
+
+    async fn forget(&self, key: &str) -> Result<()> {
+        self.all.delete(key).await?;
+        self.senders.remove(key);
+        self.due.delete(key).await
+    }
+}
+
+fn task_of(key: &str) -> Option<TaskId> {
+    TaskId::parse(key.split_once('/')?.0)
+}
+
+impl Gateway {
+    fn webhook_target(&self, hook: &Webhook) -> Result<(Url, Reach)> {
+        let url = Url::parse(&hook.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            url.ok_or_else(|| Error::Invalid("a webhook's `url` must be a full http or https URL".into()))?;
+        let reach = Reach::granted(&self.rules.load().webhook_origins, &url).unwrap_or(Reach::Public);
+        Ok((url, reach))
+    }
+
+    /// Refuses what can be seen not to work. Each delivery checks the address again.
+    pub async fn check_webhook(&self, hook: &Webhook) -> Result<()> {
+        if hook.id.len() > 256 || Json::of(hook).as_str().len() > MAX_SIZE {
+            return Err(Error::Invalid("a webhook may be 8KiB at most, and its id 256 bytes".into()));
+        }
+        sender::headers(hook)
+            .map_err(|_| Error::Invalid("a webhook's token must be one line of text".into()))?;
+        let (url, reach) = self.webhook_target(hook)?;
+        let look_up = async {
+            outbound::check_literal(&url, reach)?;
+            let Some(name) = url.domain().and_then(|name| name.parse().ok()) else { return Ok(()) };
+            reach
+                .resolve(name)
+                .await
+                .map(drop)
+                .or_else(|error| error.downcast().map_or(Ok(()), |ours| Err(*ours)))
+        };
+        match outbound::within(LOOKUP_TIME, look_up).await {
+            Err(error @ OutboundError::OutOfReach(_)) => Err(Error::Invalid(format!(
+                "the webhook can't be used: {error}; `allow` under [webhooks] in skep.toml lists the private origins that can"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Replaces the webhook that has the same id. For a task that has ended, it is called at once.
+    pub async fn set_webhook(
+        self: &Arc<Self>,
+        caller: &Caller,
+        id: TaskId,
+        mut hook: Webhook,
+    ) -> Result<Webhook> {
+        let task = self.find_to_change(caller, id).await?;
+        let record = task.record();
+        self.check_webhook(&hook).await?;
+        self.ensure_stored(&Watch::new(&task)).await?;
+        if hook.id.is_empty() {
+            hook.id = TaskId::generate().to_string();
+        }
+        let (key, told) =
+            (format!("{id}/{}", hook.id), if record.summary.state.is_final() { 0 } else { mark(&record) });
+        let gateway = self.clone();
+        // Finished even if the caller hangs up, so that what is stored is also being sent.
+        let setting = tokio::spawn(async move {
+            let (hooks, _alone) = (&gateway.webhooks, gateway.webhooks.lock(id).await);
+            if hooks.all.keys(&format!("{id}/"), usize::MAX).await?.iter().filter(|it| **it != key).count()
+                >= MAX_PER_TASK
+            {
+                return Err(Error::Invalid(format!(
+                    "a task may have {MAX_PER_TASK} webhooks; delete one first"
+                )));
+            }
+            if hooks.senders.len() >= MAX_DUE {
+                return Err(Error::Busy(format!("{MAX_DUE} webhooks are waiting")));
+            }
+            tokio::try_join!(hooks.due.put(&key, &told), hooks.all.put(&key, &hook))?;
+            gateway.start_sender(key, id, hook.clone(), told);
+            Ok(hook)
+        });
+        setting.await.map_err(|_| Error::Stopping)?
+    }
+
+    /// They hold secrets, so reading them takes the right to change the task.
+    pub async fn webhooks(&self, caller: &Caller, id: TaskId) -> Result<Vec<Webhook>> {
+        self.find_to_change(caller, id).await?;
+        let mut hooks = Vec::new();
+        for key in self.webhooks.all.keys(&format!("{id}/"), usize::MAX).await? {
+            hooks.extend(self.webhooks.all.get(&key).await?);
+        }
+        Ok(hooks)
+    }
+
+    pub async fn webhook(&self, caller: &Caller, id: TaskId, hook: &str) -> Result<Webhook> {
+        self.find_to_change(caller, id).await?;
+        self.webhooks.all.get(&format!("{id}/{hook}")).await?.ok_or(Error::NoSuchWebhook)
+    }
+
+    pub async fn delete_webhook(&self, caller: &Caller, id: TaskId, hook: &str) -> Result<()> {
+        self.find_to_change(caller, id).await?;
+        let _alone = self.webhooks.lock(id).await;
+        self.webhooks.forget(&format!("{id}/{hook}")).await
+    }
+
+    /// Call it once the unfinished tasks are live again.
+    pub(super) async fn recover_webhooks(self: &Arc<Self>) -> Result<()> {
+        let Webhooks { all, due, .. } = &self.webhooks;
+        for key in due.keys("", usize::MAX).await? {
+            match (task_of(&key), all.get(&key).await?, due.get(&key).await?) {
+                (Some(task), Some(hook), Some(told)) => self.start_sender(key, task, hook, told),
+                _ => drop(due.delete(&key).await),
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets the webhooks of tasks that are no longer kept.
+    pub(super) async fn sweep_webhooks(&self) -> Result<()> {
+        let mut kept = 0;
+        for key in self.webhooks.all.keys("", MAX_DUE * 2).await? {
+            match task_of(&key) {
+                _ if kept == SWEEP_PATIENCE => break,
+                Some(id) if self.live.contains_key(&id) => {}
+                Some(id) if self.store.task(id).await?.is_some() => kept += 1,
+                _ => (kept, ()) = (0, self.webhooks.forget(&key).await?),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! Follows one task for one webhook. Changes that come while a delivery is under way are merged, so
+//! nothing queues, and the last one is always sent.
+
+use std::sync::Arc;
+
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::gateway::{Error, Gateway, Result, retry};
+use crate::model::text::printable;
+use crate::model::{Json, Record, TaskId, Webhook};
+use crate::outbound;
+use crate::wire::RecordView;
+
+/// At the default pauses, about an hour and a half.
+const MAX_TRIES: usize = 25;
+
+/// Differs for each state that a task passes through, also when it asks twice. Never 0.
+pub fn mark(record: &Record) -> u64 {
+    (record.work.messages.len() as u64) << 3 | record.summary.state as u64
+}
+
+pub fn headers(hook: &Webhook) -> outbound::Result<HeaderMap> {
+    let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+    if let Some(token) = &hook.token {
+        headers.insert("x-a2a-notification-token", outbound::secret_header(token)?);
+    }
+    Ok(headers)
+}
+
+impl Gateway {
+    pub(super) fn start_sender(self: &Arc<Self>, key: String, id: TaskId, hook: Webhook, told: u64) {
+        // Held across the spawn, so that a sender which ends at once still finds itself.
+        let entry = self.webhooks.senders.entry(key.clone());
+        let gateway = self.clone();
+        entry.insert(AbortOnDropHandle::new(tokio::spawn(async move {
+            if gateway.follow_for(&key, id, &hook, told).await {
+                let _alone = gateway.webhooks.lock(id).await;
+                // If this fails, the end is sent once more after a restart.
+                let _ = gateway.webhooks.due.delete(&key).await;
+                gateway.webhooks.senders.remove(&key);
+            }
+        })));
+    }
+
+    /// Says whether the webhook is done with, rather than cut short by a stop.
+    async fn follow_for(&self, key: &str, id: TaskId, hook: &Webhook, mut told: u64) -> bool {
+        let mut failures = 0;
+        loop {
+            let (sent, outcome) = match self.send_next(id, hook, told).await {
+                Ok(sent) => sent,
+                Err(Error::Store(_)) => ((told, false), Err("the store is unavailable".into())),
+                Err(error) => return !matches!(error, Error::Stopping),
+            };
+            if let Err(why) = outcome {
+                failures += 1;
+                if failures < MAX_TRIES {
+                    let pause = self.rules.load().retry.pause_after(failures);
+                    sleep(pause).await;
+                    continue;
+                }
+                tracing::warn!(task = %id, "a webhook failed {MAX_TRIES} times, and misses this change: {}", printable(&why));
+            }
+            let (mark, is_last) = sent;
+            if is_last {
+                return true;
+            }
+            (told, failures) = (mark, 0);
+            let _ = self.webhooks.due.put(key, &told).await;
+        }
+    }
+
+    /// Waits for a change and POSTs it. Gives its mark, whether it is the last, and how that went.
+    async fn send_next(
+        &self,
+        id: TaskId,
+        hook: &Webhook,
+        told: u64,
+    ) -> Result<((u64, bool), Result<(), String>)> {
+        let task = self.lookup(id).await?.ok_or(Error::NoSuchTask)?;
+        let changed = task.until(|shared| match mark(&shared.record) == told {
+            true => shared.closed.then_some(Err(Error::Stopping)),
+            false => Some(Ok(())),
+        });
+        changed.await?;
+        // No result is held in memory while it waits for a place.
+        drop(task);
+        let _place = self.webhooks.posts.acquire().await;
+        let record = self.lookup(id).await?.ok_or(Error::NoSuchTask)?.record();
+        let (url, reach) = self.webhook_target(hook)?;
+        let body = Json::of(&RecordView::of(&record)).into_string().into_bytes();
+        let posted = async { retry::post(url, reach, headers(hook)?, body).await };
+        Ok((
+            (mark(&record), record.summary.state.is_final()),
+            posted.await.map_err(|error| error.to_string()),
+        ))
+    }
+}

@@ -1,0 +1,78 @@
+//! CloudEvents, and their place on a topic.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use serde_json::Value;
+
+/// Each is a string, an integer or a boolean.
+pub type Attributes = BTreeMap<String, Value>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Event {
+    pub attributes: Attributes,
+    pub data: Data,
+}
+
+/// The bytes as they came, and how the JSON format shows them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Data {
+    #[default]
+    None,
+    /// Valid JSON, with its white space.
+    Json(String),
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+#[derive(Debug)]
+pub struct Published {
+    /// 0 for an event that is live only.
+    pub offset: u64,
+    pub topic: String,
+    /// How many agents' calls and events led to it.
+    pub depth: usize,
+    pub time: u64,
+    pub event: Event,
+    /// Its structured form, made once however many read it.
+    pub encoded: OnceLock<String>,
+}
+
+pub fn attribute_text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+}
+
+impl Event {
+    pub fn get(&self, name: &str) -> Option<Cow<'_, str>> {
+        self.attributes.get(name).map(attribute_text)
+    }
+
+    pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.attributes.insert(name.to_owned(), Value::String(value.into()));
+        self
+    }
+
+    pub fn size(&self) -> usize {
+        let each = |(name, value): (&String, &Value)| 64 + name.len() + value.as_str().map_or(0, str::len);
+        self.attributes.iter().map(each).sum::<usize>() + self.data.bytes().len()
+    }
+}
+
+impl Data {
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::None => &[],
+            Self::Json(text) | Self::Text(text) => text.as_bytes(),
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+}
+
+impl Published {
+    /// An event for the topic that its `subject` names.
+    pub fn new(event: Event, depth: usize) -> Self {
+        let topic = event.get("subject").unwrap_or_default().into_owned();
+        Self { offset: 0, topic, depth, time: super::now_millis(), event, encoded: OnceLock::new() }
+    }
+}

@@ -1,0 +1,68 @@
+//! The log of events, and a reader's steps through it.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Result;
+use crate::model::{Published, topic};
+
+/// One log for all topics. Each call that deletes returns the offsets that are still kept.
+#[async_trait]
+pub trait EventStore: Send + Sync {
+    /// `events` have the next offsets. Older ones go while the log is larger than `max_size`.
+    async fn append_events(&self, events: Vec<Arc<Published>>, max_size: usize) -> Result<Range<u64>>;
+
+    /// Deletes the events that were published before `time`.
+    async fn expire_events(&self, time: u64) -> Result<Range<u64>>;
+
+    /// Looks through some of the events that follow `after`.
+    async fn scan_events(&self, after: u64, filters: Filters) -> Result<Scan>;
+}
+
+pub type Filters = Arc<[topic::Filter]>;
+
+/// One step of a reader through the log.
+#[derive(Debug, Default)]
+pub struct Scan {
+    /// Offsets that the reader needed next, but that are no longer kept.
+    pub gap: Option<Range<u64>>,
+    pub events: Vec<Arc<Published>>,
+    /// The last offset that was looked at.
+    pub reached: u64,
+    size: usize,
+}
+
+impl Scan {
+    /// These bound the time that one step takes, and what a stalled reader holds.
+    pub const MAX_LOOKED_AT: usize = 1024;
+    const MAX_SIZE: usize = 128 << 10;
+
+    pub fn starting(after: u64, first_kept: u64) -> Self {
+        let gap = Some(after + 1..first_kept).filter(|gap| !gap.is_empty());
+        Self { gap, reached: after.max(first_kept.saturating_sub(1)), ..Self::default() }
+    }
+
+    /// Takes the next event of the log, or `None` for one that doesn't match. Says whether to go on.
+    pub(super) fn take(&mut self, offset: u64, event: Option<Arc<Published>>) -> bool {
+        self.reached = offset;
+        self.size += event.as_ref().map_or(0, |published| published.event.size());
+        self.events.extend(event);
+        self.size < Self::MAX_SIZE
+    }
+
+    /// Scans a log in memory, whose first offset is `first`.
+    pub fn over(log: &VecDeque<Arc<Published>>, first: u64, after: u64, filters: &Filters) -> Self {
+        let mut scan = Self::starting(after, first);
+        let unread = log.range(((scan.reached + 1 - first) as usize).min(log.len())..);
+        for event in unread.take(Self::MAX_LOOKED_AT) {
+            let wanted = filters.iter().any(|filter| filter.matches(&event.topic));
+            if !scan.take(event.offset, wanted.then(|| event.clone())) {
+                break;
+            }
+        }
+        scan
+    }
+}
