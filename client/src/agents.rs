@@ -1,0 +1,81 @@
+//! The gateway's agents.
+
+use reqwest::Method;
+use reqwest::header::CONTENT_TYPE;
+use serde::{Deserialize, Serialize};
+
+use crate::{Client, Identity, Json, Result, Skill};
+
+/// It serialises as the REST API does.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Agent {
+    pub identity: Identity,
+    /// `ORG/UNIT/AGENT`.
+    pub id: String,
+    /// The name to call it by.
+    #[serde(rename = "agentName")]
+    pub name: String,
+    #[serde(rename = "name")]
+    pub card_name: String,
+    pub version: String,
+    pub description: String,
+    pub namespace: String,
+    pub status: Presence,
+    /// The whole A2A card.
+    pub card: Json,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Presence {
+    Online,
+    Offline,
+}
+
+/// A file in the agents folder that can't load.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LoadError {
+    pub name: String,
+    pub error: String,
+}
+
+impl Agent {
+    /// The skills on its card. As in the gateway, one with no id goes by its name.
+    pub fn skills(&self) -> Vec<Skill> {
+        #[derive(Deserialize)]
+        struct Listed {
+            skills: Vec<Skill>,
+        }
+
+        let mut skills = self.card.read::<Listed>().map(|card| card.skills).unwrap_or_default();
+        for skill in skills.iter_mut().filter(|skill| skill.id.is_empty()) {
+            skill.id.clone_from(&skill.name);
+        }
+        skills.retain(|skill| !skill.id.is_empty());
+        skills
+    }
+}
+
+impl Client {
+    /// The agents that this caller may call.
+    pub async fn agents(&self) -> Result<Vec<Agent>> {
+        self.transport.fetch(self.transport.request(Method::GET, &["agents"])).await
+    }
+
+    pub async fn load_errors(&self) -> Result<Vec<LoadError>> {
+        self.transport.fetch(self.transport.request(Method::GET, &["load-errors"])).await
+    }
+
+    /// Uploads a `.wasm` file as the agent `name`, and returns once it is live.
+    pub async fn deploy(&self, name: &str, wasm: impl Into<Vec<u8>>) -> Result<()> {
+        let put = self.transport.open_ended(Method::PUT, &["agents", name, "wasm"]);
+        self.transport.send(put.header(CONTENT_TYPE, "application/wasm").body(wasm.into())).await.map(drop)
+    }
+
+    /// Removes a wasm agent.
+    pub async fn remove(&self, name: &str) -> Result<()> {
+        self.transport.send(self.transport.request(Method::DELETE, &["agents", name, "wasm"])).await.map(drop)
+    }
+}

@@ -1,0 +1,55 @@
+//! `skep agents`.
+
+use serde::Serialize;
+use skep_client::{Agent, Error, LoadError, Presence};
+
+use super::gateway::{Address, explain, table};
+use super::print_line;
+use crate::model::text::{printable, shorten};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    gateway: Address,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    agents: Vec<Agent>,
+    load_errors: Vec<LoadError>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let client = args.gateway.client()?;
+    let agents = client.agents().await.map_err(explain)?;
+    let load_errors = match client.load_errors().await {
+        Err(Error::Forbidden(_)) => Vec::new(),
+        listed => listed.map_err(explain)?,
+    };
+    if args.json {
+        print_line(serde_json::to_string_pretty(&Report { agents, load_errors })?);
+        return Ok(());
+    }
+    if agents.is_empty() {
+        print_line("No agents");
+    } else {
+        print_line(table(["NAME", "STATUS", "SKILLS", "DESCRIPTION"], agents.iter().map(row)));
+    }
+    for LoadError { name, error, .. } in &load_errors {
+        print_line(format!("\n{} failed to load:", printable(name)));
+        error.lines().for_each(|line| print_line(format!("  {}", printable(line))));
+    }
+    Ok(())
+}
+
+fn row(agent: &Agent) -> [String; 4] {
+    let status = if agent.status == Presence::Online { "online" } else { "offline" };
+    let skills: Vec<String> = agent.skills().into_iter().map(|skill| skill.id).collect();
+    let skills = if skills.is_empty() { "-".into() } else { skills.join(",") };
+    let summary = agent.description.lines().next().unwrap_or_default();
+    [agent.name.clone(), status.into(), shorten(&skills, 40).into(), shorten(summary, 80).into()]
+}
