@@ -4,13 +4,15 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 
-from . import sandbox, store
+from . import bus, languages, sandbox, store
 from .figure import Figure
 
 PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "throughput": sandbox.throughput,
     "footprint": sandbox.footprint,
     "isolation": sandbox.isolation,
+    "languages": languages.languages,
+    "bus": bus.bus,
     "scale": store.scale,
     "soak": store.soak,
 }

@@ -1,8 +1,9 @@
-"""Sync tasks under wrk."""
+"""Makes load with wrk, and times single actions."""
 
 import json
 import subprocess
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -37,15 +38,30 @@ class Throughput:
 
 
 def wrk(server: Server, seconds: int, agent: str = "echo", connections: int = 64) -> Load:
-    body = json.dumps({"targetAgent": agent, "message": "hello"})
+    """Sync tasks."""
+    task = {"targetAgent": agent, "message": "hello"}
+    return post(server, "/a2a/tasks?mode=sync", task, seconds, connections)
+
+
+def post(server: Server, path: str, body: object, seconds: int, connections: int) -> Load:
     script = str(Path(__file__).with_name("wrk.lua"))
     options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", script]
-    command = ["wrk", *options, f"{server.url}/a2a/tasks?mode=sync", "--", body]
+    command = ["wrk", *options, server.url + path, "--", json.dumps(body)]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     load = Load(**json.loads(output.splitlines()[-1]))
     if load.errors or not load.requests:
         raise RuntimeError(f"{load.errors} of {load.requests} requests failed")
     return load
+
+
+def milliseconds(action: Callable[[], object], repeats: int) -> float:
+    """The median time."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        action()
+        times.append((time.perf_counter() - began) * 1e3)
+    return median(times)
 
 
 def against_floor(subjects: Mapping[str, tuple[Server, str]]) -> dict[str, Throughput]:

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-BINARIES = ROOT / "target/release"
+BINARIES = Path(os.environ.get("BENCH_BINARIES") or ROOT / "target/release")
 GUESTS = ROOT / "target/guests/out"
 ECHO = ROOT / "agents/echo.wasm"
 FIXTURE = GUESTS / "fixture.wasm"
@@ -70,6 +71,14 @@ class Server:
         """Resident memory."""
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6
+
+    def distinct_megabytes(self) -> float:
+        """Memory with its page tables. Unlike resident memory, it counts a page that instances share once."""
+        text = "".join(Path(f"/proc/{self.pid}/{name}").read_text() for name in ("smaps_rollup", "status"))
+        return sum(int(text.split(f"\n{field}:")[1].split()[0]) for field in ("Pss", "VmPTE")) * 1024 / 1e6
+
+    def open_files(self) -> int:
+        return len(os.listdir(f"/proc/{self.pid}/fd"))
 
 
 def until(holds: Callable[[], bool], seconds: float = 300) -> None:

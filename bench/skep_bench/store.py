@@ -1,13 +1,12 @@
 """The default store under long load, and when it is large."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
 
 from .figure import Figure
-from .load import wrk
+from .load import milliseconds, wrk
 from .servers import ECHO, Server, home, skep_in
 
 SOAK_SECONDS = 300
@@ -42,15 +41,6 @@ def soak() -> Iterator[Figure]:
         )
 
 
-def _milliseconds(action: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        action()
-        times.append((time.perf_counter() - began) * 1e3)
-    return median(times)
-
-
 def _fill(server: Server, tasks: int) -> None:
     while (missing := tasks - server.request("/a2a/health")["taskCount"]) > 0:
         wrk(server, max(1, missing // 60_000))
@@ -65,15 +55,15 @@ def _time_at(folder: Path, tasks: int) -> tuple[int, dict[str, float]]:
         with skep_in(folder):
             pass
 
-    times = {"Start-up": _milliseconds(start, 9)}
+    times = {"Start-up": milliseconds(start, 9)}
     with skep_in(folder) as server:
         stored = server.request("/a2a/health")["taskCount"]
         offsets = range(0, stored, stored // 20)
         ids = [server.request(f"/a2a/tasks?limit=1&offset={at}")["tasks"][0]["taskId"] for at in offsets]
-        times["Get"] = _milliseconds(lambda: [server.request(f"/a2a/tasks/{id}") for id in ids], 9) / len(ids)
-        times["First page"] = _milliseconds(lambda: server.request("/a2a/tasks"), 31)
+        times["Get"] = milliseconds(lambda: [server.request(f"/a2a/tasks/{id}") for id in ids], 9) / len(ids)
+        times["First page"] = milliseconds(lambda: server.request("/a2a/tasks"), 31)
         queries = ["state=completed", "state=failed", "agent=echo", "agent=other"]
-        filtered = _milliseconds(lambda: [server.request(f"/a2a/tasks?{query}") for query in queries], 15)
+        filtered = milliseconds(lambda: [server.request(f"/a2a/tasks?{query}") for query in queries], 15)
         times["Filtered first page"] = filtered / len(queries)
     return stored, times
 
