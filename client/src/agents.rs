@@ -64,6 +64,7 @@ impl Client {
         self.transport.fetch(self.transport.request(Method::GET, &["agents"])).await
     }
 
+    /// Those of the agents that this caller may deploy.
     pub async fn load_errors(&self) -> Result<Vec<LoadError>> {
         self.transport.fetch(self.transport.request(Method::GET, &["load-errors"])).await
     }

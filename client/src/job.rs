@@ -17,7 +17,10 @@ pub struct Job {
     pub method: String,
     pub task_id: String,
     pub context_id: String,
+    /// Such as `key:NAME`, `jwt:SUB` or `anonymous`.
+    pub caller: String,
     pub skill: Option<String>,
+    pub metadata: Option<Json>,
     /// The parts as one string.
     pub text: String,
     pub parts: Vec<Part>,

@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::job::Line;
 use crate::retry::Backoff;
 use crate::transport::POLL_MILLIS;
-use crate::{Error, HandlerError, Job, Part, RemoteAgent, Reply, Result, Turn};
+use crate::{Error, HandlerError, Job, Json, Part, RemoteAgent, Reply, Result, Turn};
 
 #[derive(Deserialize)]
 struct Offer {
@@ -30,7 +30,9 @@ struct Params {
     context_id: String,
     message: String,
     parts: Vec<Part>,
+    caller: String,
     skill: Option<String>,
+    metadata: Option<Json>,
     history: Option<Vec<Turn>>,
 }
 
@@ -120,7 +122,9 @@ impl RemoteAgent {
             method,
             task_id: params.task_id,
             context_id: params.context_id,
+            caller: params.caller,
             skill: params.skill,
+            metadata: params.metadata,
             text: params.message,
             parts: params.parts,
             history: params.history.unwrap_or_default(),

@@ -1,7 +1,7 @@
 //! `skep agents`.
 
 use serde::Serialize;
-use skep_client::{Agent, Error, LoadError, Presence};
+use skep_client::{Agent, LoadError, Presence};
 
 use super::gateway::{Address, explain, table};
 use super::print_line;
@@ -26,10 +26,7 @@ struct Report {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = args.gateway.client()?;
     let agents = client.agents().await.map_err(explain)?;
-    let load_errors = match client.load_errors().await {
-        Err(Error::Forbidden(_)) => Vec::new(),
-        listed => listed.map_err(explain)?,
-    };
+    let load_errors = client.load_errors().await.map_err(explain)?;
     if args.json {
         print_line(serde_json::to_string_pretty(&Report { agents, load_errors })?);
         return Ok(());
