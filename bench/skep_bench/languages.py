@@ -18,12 +18,6 @@ TARGETS = {"JavaScript": 0.08, "Python": 0.012}
 SLEEPERS = 200
 
 
-def _install_compilers() -> None:
-    for_c = ["clang", "wasm-ld=lld", "/usr/include/wasm32-wasi/stdio.h=wasi-libc"]
-    for command in (["scripts/wasm-toolchain"], ["scripts/need", "node=nodejs", "npm", *for_c]):
-        subprocess.run(command, cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
-
-
 def _build(project: str) -> Path:
     environment = {**os.environ, "CARGO_TARGET_DIR": str(ROOT / "target/guests/projects")}
     command: list[Path | str] = [BINARIES / "skep", "build", ROOT / "bench/agents" / project]
@@ -59,7 +53,7 @@ def _costs(language: str, folder: Path) -> Iterator[Figure]:
 
 
 def languages() -> Iterator[Figure]:
-    _install_compilers()
+    subprocess.run([ROOT / "bench/install-compilers"], check=True)
     built = {language: _build(project) for language, project in PROJECTS.items()}
     with ExitStack() as stack:
         empty = stack.enter_context(home({}))
