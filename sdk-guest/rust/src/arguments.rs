@@ -10,6 +10,8 @@ pub enum Arguments {
     Named(Map<String, Value>),
     /// The sole parameter's value, as text. Only its type can tell whether `42` is a number.
     Text(String),
+    /// A prompt's arguments or a URI's variables, which are text whatever they stand for.
+    Texts(Map<String, Value>),
 }
 
 impl Arguments {
@@ -56,6 +58,16 @@ impl Arguments {
                 Some(value) => from_json(value).map_err(invalid),
                 None => when_absent().ok_or_else(missing),
             },
+            Self::Texts(texts) => match texts.get(name) {
+                // A client's form sends a field that was left blank.
+                Some(Value::String(text)) if text.is_empty() => {
+                    when_absent().map_or_else(|| from_text(text), Ok)
+                }
+                Some(Value::String(text)) => from_text(text),
+                Some(value) => from_json(value),
+                None => return when_absent().ok_or_else(missing),
+            }
+            .map_err(invalid),
             Self::Text(text) if text.is_empty() => when_absent().ok_or_else(missing),
             Self::Text(text) => from_text(text).map_err(invalid),
         }

@@ -34,13 +34,19 @@ mod allocator;
 #[doc(hidden)]
 mod arguments;
 mod bindings;
+#[doc(hidden)]
+mod card;
 mod error;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 mod export;
 mod part;
 #[doc(hidden)]
+mod prompt;
+#[doc(hidden)]
 mod reply;
+#[doc(hidden)]
+mod resource;
 #[doc(hidden)]
 mod schema;
 mod system;
@@ -59,7 +65,7 @@ pub mod state;
 pub mod testing;
 
 pub use serde_json::{Value, json};
-pub use skep_agent_macros::skill;
+pub use skep_agent_macros::{prompt, resource, skill};
 
 pub use crate::agent::Agent;
 pub use crate::bindings::types::{AgentCard, Content, Message, Part, Role, Skill, Task};
@@ -74,8 +80,11 @@ use crate::wasm_host as host;
 /// What the macros expand to. Not part of the API: it changes without notice.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::agent::{SkillDefinition, define};
+    pub use crate::agent::{Definition, SkillDefinition, define};
+    pub use crate::card::skill_extra;
     pub use crate::llm::tool::tool;
+    pub use crate::prompt::PromptDefinition;
+    pub use crate::resource::{Piece, ResourceDefinition};
     pub use crate::schema::InputSchema;
 
     pub mod reply {

@@ -1,5 +1,7 @@
 //! Making and reading the pieces of a message.
 
+use serde_json::Map;
+
 use crate::{Content, Message, Part, Value};
 
 impl Part {
@@ -21,6 +23,12 @@ impl Part {
     /// A link to content that lives elsewhere.
     pub fn url(url: impl Into<String>) -> Self {
         Content::Url(url.into()).into()
+    }
+
+    /// A message of a prompt that is the assistant's, not the user's.
+    pub fn assistant(content: impl Into<Self>) -> Self {
+        let part = content.into();
+        Self { extra: Some(with_field(part.extra.as_deref(), "role", Some("assistant".into()))), ..part }
     }
 
     /// Sets the media type, such as `image/png`.
@@ -96,6 +104,15 @@ impl Message {
 
 pub(crate) fn joined_text(parts: &[Part]) -> String {
     parts.iter().filter_map(Part::as_text).collect()
+}
+
+/// `extra` with one field set or removed.
+pub(crate) fn with_field(extra: Option<&str>, key: &str, value: Option<Value>) -> String {
+    let mut fields: Map<String, Value> =
+        extra.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    fields.remove(key);
+    fields.extend(value.map(|value| (key.to_owned(), value)));
+    Value::from(fields).to_string()
 }
 
 pub(crate) fn extra_field(extra: Option<&str>, key: &str) -> Value {

@@ -29,6 +29,11 @@ impl Task {
         Arguments::sole(self.request(), name).get(name)
     }
 
+    /// The params of the MCP request that started the task.
+    pub(crate) fn params(&self) -> Value {
+        self.request().iter().find_map(Part::to_data).unwrap_or_default()
+    }
+
     /// Who sent the task, such as `key:ci` or `anonymous`.
     pub fn caller(&self) -> Option<String> {
         self.extra("caller").as_str().map(str::to_owned)

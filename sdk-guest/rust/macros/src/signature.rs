@@ -1,4 +1,4 @@
-//! Reads a skill's parameters and doc comments.
+//! Reads a function's parameters and doc comments.
 
 use syn::ext::IdentExt;
 use syn::{
@@ -21,10 +21,13 @@ pub(crate) struct Argument {
 
 pub(crate) fn parameters(signature: &Signature) -> Result<Vec<Parameter>> {
     if let Some(keyword) = signature.asyncness {
-        return Err(Error::new_spanned(keyword, "a skill can't be async: calls to the host block instead"));
+        return Err(Error::new_spanned(
+            keyword,
+            "this function can't be async: calls to the host block instead",
+        ));
     }
     if !signature.generics.params.is_empty() {
-        let message = "a skill can't be generic: its schema comes from its types";
+        let message = "this function can't be generic: its arguments come from its types";
         return Err(Error::new_spanned(&signature.generics, message));
     }
     signature.inputs.iter().map(parameter).collect()
@@ -32,7 +35,7 @@ pub(crate) fn parameters(signature: &Signature) -> Result<Vec<Parameter>> {
 
 fn parameter(input: &FnArg) -> Result<Parameter> {
     let FnArg::Typed(input) = input else {
-        return Err(Error::new_spanned(input, "a skill is a free function, without `self`"));
+        return Err(Error::new_spanned(input, "this must be a free function, without `self`"));
     };
     let (owned_type, borrowed) = match &*input.ty {
         Type::Reference(reference) if is_task(&reference.elem) => return Ok(Parameter::Task),
@@ -43,7 +46,7 @@ fn parameter(input: &FnArg) -> Result<Parameter> {
         owned => (owned.clone(), false),
     };
     let Pat::Ident(pattern) = &*input.pat else {
-        return Err(Error::new_spanned(&input.pat, "a skill's parameter needs a name for callers to use"));
+        return Err(Error::new_spanned(&input.pat, "this parameter needs a name for callers to use"));
     };
     let name = pattern.ident.unraw().to_string();
     let description = description(&input.attrs);

@@ -5,7 +5,8 @@ use std::mem;
 use super::world::World;
 use super::{Turn, files};
 use crate::http::{Request, Response};
-use crate::{Agent, AgentCard, HostError, Message, Part, Role, Stop, Task, Value};
+use crate::part::with_field;
+use crate::{Agent, AgentCard, HostError, Message, Part, Role, Stop, Task, Value, json};
 
 /// A fake gateway with one agent in it.
 ///
@@ -110,6 +111,19 @@ impl Host {
         self.run(task)
     }
 
+    /// Reads a resource, as an MCP client would.
+    pub fn read(&mut self, uri: &str) -> Turn {
+        let task = Task { method: "resources/read".to_owned(), ..self.task(json!({ "uri": uri })) };
+        self.run(task)
+    }
+
+    /// Gets a prompt, with a `json!` object of arguments. Each part of the result is one message.
+    pub fn prompt(&mut self, name: &str, arguments: Value) -> Turn {
+        let params = json!({ "name": name, "arguments": arguments });
+        let task = Task { method: "prompts/get".to_owned(), ..self.task(params) };
+        self.run(task)
+    }
+
     /// Answers the question that ended the last turn.
     ///
     /// # Panics
@@ -117,8 +131,24 @@ impl Host {
     /// If there was none.
     #[track_caller]
     pub fn answer(&mut self, answer: impl Into<Part>) -> Turn {
+        self.resume(vec![answer.into()], None)
+    }
+
+    /// Answers an `{inputRequests}` question with MCP's `inputResponses`.
+    ///
+    /// # Panics
+    ///
+    /// If there was no question.
+    #[track_caller]
+    pub fn respond(&mut self, responses: Value) -> Turn {
+        self.resume(Vec::new(), Some(responses))
+    }
+
+    #[track_caller]
+    fn resume(&mut self, parts: Vec<Part>, responses: Option<Value>) -> Turn {
         let Some((task, result)) = self.waiting.take() else { panic!("the agent has not asked a question") };
-        self.run_turn(Task { parts: vec![answer.into()], ..task }, result)
+        let extra = Some(with_field(task.extra.as_deref(), "inputResponses", responses));
+        self.run_turn(Task { parts, extra, ..task }, result)
     }
 
     /// The task that [`send`](Self::send) would run, to change and pass to [`run`](Self::run).

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
 use skep_agent::output::{self, Level};
-use skep_agent::{Part, Result, Stop, Task, agent, config, now, random, skill, sleep};
+use skep_agent::{Part, Result, Stop, Task, agent, config, now, prompt, random, resource, skill, sleep};
 
 const DONE: &str = "done";
 
 static COUNT: AtomicU64 = AtomicU64::new(0);
 
 /// Adds two numbers.
-#[skill]
+#[skill(read_only)]
 fn add(a: i64, b: i64) -> Result<i64, &'static str> {
     a.checked_add(b).ok_or("the sum is out of range")
 }
@@ -22,6 +22,24 @@ fn add(a: i64, b: i64) -> Result<i64, &'static str> {
 #[skill]
 fn greet(name: &str) -> String {
     format!("Hello, {name}!")
+}
+
+/// A greeting.
+#[resource(uri = "test://greeting", media_type = "text/plain")]
+fn greeting() -> &'static str {
+    "hello"
+}
+
+/// One user.
+#[resource(uri = "test://users/{id}")]
+fn user(id: &str) -> String {
+    format!("user {id}")
+}
+
+/// Asks for a review.
+#[prompt]
+fn review(code: &str) -> String {
+    format!("Review: {code}")
 }
 
 fn handle(mut task: Task) -> Result<Vec<Part>> {
@@ -73,4 +91,10 @@ fn split(text: &str) -> (&str, &str) {
     text.split_once(' ').unwrap_or((text, ""))
 }
 
-agent!("Conformance agent", skills = [add, greet], on_message = handle);
+agent!(
+    "Conformance agent",
+    skills = [add, greet],
+    resources = [greeting, user],
+    prompts = [review],
+    on_message = handle
+);
