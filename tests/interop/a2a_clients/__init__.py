@@ -1,0 +1,1 @@
+"""A2A, through the official clients and over plain HTTP."""
