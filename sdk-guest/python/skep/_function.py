@@ -1,4 +1,4 @@
-"""An ordinary function as something that JSON can call: a skill, or a model's tool."""
+"""An ordinary function as something that JSON can call: a skill, a resource, a prompt or a model's tool."""
 
 import inspect
 from collections.abc import Callable
@@ -91,6 +91,24 @@ class Function:
             raise TypeError(f"`{self.name}` can't take its argument {error}") from None
         self.input_schema = shapes.root(schema)
         self.parameters = [field.name for field in self._fields]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"name": self.name} | ({"description": self.description} if self.description else {})
+
+    def from_texts(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Reads a prompt's arguments or a URI's variables, which are text whatever they stand for."""
+        fields, values = [], dict(given)
+        for field in self._fields:
+            value = values.get(field.name)
+            # A client's form sends a field that was left blank.
+            if value == "" and not field.required:
+                del values[field.name]
+            fields.append(field._replace(read=_decode.from_text(field.read)) if type(value) is str else field)
+        try:
+            return _decode.named(fields, values)
+        except _decode.Invalid as error:
+            raise Reject(str(error)) from None
 
     def arguments(self, parts: list[Part]) -> dict[str, Any] | None:
         """`None` if the parts are no way to call this function. A bad argument raises `Reject`."""

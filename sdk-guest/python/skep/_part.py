@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, Unpack
 
 from . import _checks, _json
@@ -47,6 +47,12 @@ class Part:
     def url(cls, url: str, **labels: Unpack[Labels]) -> Part:
         """A link to content that lives elsewhere."""
         return cls("url", _checks.text(url, "a part's URL"), **labels)
+
+    @staticmethod
+    def assistant(content: object) -> Part:
+        """A message of a prompt that is the assistant's, not the user's: text, or any `Part`."""
+        part = to_part(content)
+        return replace(part, extra={**(part.extra or {}), "role": "assistant"})
 
 
 def to_part(value: object) -> Part:

@@ -16,7 +16,7 @@ counter = 0
 generator = random.Random()
 
 
-@agent.skill
+@agent.skill(read_only=True)
 def add(a: int, b: int) -> int:
     """Adds two numbers."""
     return a + b
@@ -26,6 +26,24 @@ def add(a: int, b: int) -> int:
 def greet(name: str) -> str:
     """Greets someone."""
     return f"Hello, {name}!"
+
+
+@agent.resource("test://greeting", media_type="text/plain")
+def greeting() -> str:
+    """A greeting."""
+    return "hello"
+
+
+@agent.resource("test://users/{id}")
+def user(id: str) -> str:
+    """One user."""
+    return f"user {id}"
+
+
+@agent.prompt
+def review(code: str) -> str:
+    """Asks for a review."""
+    return f"Review: {code}"
 
 
 @agent.on_message

@@ -56,12 +56,21 @@ class Host:
             raise TypeError("`call` takes a message or arguments, not both")
         return self._serve(skill, to_parts(arguments or message))
 
+    def read(self, uri: str) -> Turn:
+        """Reads a resource, as an MCP client would."""
+        return self.run(replace(self.task({"uri": uri}), method="resources/read"))
+
+    def prompt(self, name: str, /, **arguments: object) -> Turn:
+        """Gets a prompt. Each part of the result is one message."""
+        return self.run(replace(self.task({"name": name, "arguments": arguments}), method="prompts/get"))
+
     def answer(self, message: object) -> Turn:
         """Answers the question that ended the last turn."""
-        if self._waiting is None:
-            raise AssertionError("the agent has not asked a question")
-        task, result = self._waiting
-        return self._run_turn(replace(task, parts=to_parts(message)), result)
+        return self._resume(to_parts(message), {})
+
+    def respond(self, responses: Mapping[str, object]) -> Turn:
+        """Answers an `{inputRequests}` question with MCP's `inputResponses`."""
+        return self._resume([], {"inputResponses": dict(responses)})
 
     def task(self, message: object = None) -> Task:
         """The task that `send` would run, to change and pass to `run`."""
@@ -75,6 +84,13 @@ class Host:
 
     def _serve(self, skill: str | None, parts: list[Part]) -> Turn:
         return self.run(replace(self.task(), skill=skill, parts=parts))
+
+    def _resume(self, parts: list[Part], extra: dict[str, Any]) -> Turn:
+        if self._waiting is None:
+            raise AssertionError("the agent has not asked a question")
+        task, result = self._waiting
+        kept = {key: value for key, value in task.extra.items() if key != "inputResponses"}
+        return self._run_turn(replace(task, parts=parts, extra=kept | extra), result)
 
     def _run_turn(self, task: Task, earlier_result: list[Part]) -> Turn:
         turn, returned = Turn(), []
