@@ -33,6 +33,22 @@ function sole(text, name, schema) {
 }
 
 /**
+ * Reads a prompt's arguments or a URI's variables, which are text whatever they stand for.
+ * @type {(given: Record<string, unknown>, schema: Schema) => Record<string, unknown>}
+ */
+export function fromTexts(given, { properties, required }) {
+  const args = { ...given };
+  for (const name in properties) {
+    const text = args[name];
+    if (typeof text !== "string") continue;
+    // A client's form sends a field that was left blank.
+    if (text === "" && !required?.includes(name)) delete args[name];
+    else if (!hasShape(properties[name], text)) args[name] = tryJson(text) ?? text;
+  }
+  return args;
+}
+
+/**
  * Models often send `null` for an argument that they mean to leave out.
  * @type {(args: Record<string, unknown>, schema: Schema) => void}
  */

@@ -6,6 +6,8 @@ export { llm } from "./llm.js";
 export { mesh } from "./mesh.js";
 export { output } from "./output.js";
 export { Part } from "./part.js";
+export { prompt } from "./prompt.js";
+export { resource } from "./resource.js";
 export { skill } from "./skill.js";
 export { sleep } from "./sleep.js";
 export { state } from "./state.js";

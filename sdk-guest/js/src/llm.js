@@ -28,7 +28,7 @@ export const llm = {
     const messages = [...body.messages];
     for (let step = 1; ; step++) {
       const reply = await llm.chat(model, { ...body, messages }, { relay });
-      if (!reply.tool_calls?.length) return reply.content ?? "";
+      if (!reply.tool_calls?.length) return reply.content || reply.refusal || "";
       if (step >= maxSteps) {
         throw new HostError(
           "over-limit",

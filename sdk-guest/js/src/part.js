@@ -37,6 +37,14 @@ export class Part {
     );
   }
 
+  /** @type {typeof Api.Part.assistant} */
+  static assistant(content) {
+    const part = /** @type {Part} */ (
+      content instanceof Part ? content : Part.text(/** @type {string} */ (content))
+    );
+    return new Part({ ...part.wire, extra: JSON.stringify({ ...part.metadata, role: "assistant" }) });
+  }
+
   get kind() {
     return this.wire.content.tag;
   }

@@ -6,9 +6,11 @@
 import { dropNulls } from "./arguments.js";
 import { Stop } from "./errors.js";
 import { findProblem, invalid } from "./validate.js";
-import { asText, checkOptions, isThenable, preview } from "./values.js";
+import { asObject, asText, checkOptions, indexed, isThenable, preview } from "./values.js";
 
-const OPTIONS = ["id", "name", "description", "tags", "examples", "input", "output"];
+/** Each is MCP's tool annotation of the same name, with `Hint` after it. */
+const HINTS = /** @type {const} */ (["readOnly", "destructive", "idempotent", "openWorld"]);
+const OPTIONS = ["id", "name", "description", "tags", "examples", "input", "output", ...HINTS, "extra"];
 
 /** @implements {Api.Skill} */
 export class Skill {
@@ -37,6 +39,7 @@ export class Skill {
     this.tags = Array.from(options.tags ?? [], (tag) => asText(tag, "a tag"));
     this.examples = Array.from(options.examples ?? [], (example) => asText(example, "an example"));
     this.outputSchema = options.output ? jsonSchema(options.output, "output") : signature?.output;
+    this.extra = extraOf(options);
     this.#run = run;
     if (options.input) {
       this.inputSchema = jsonSchema(options.input, "input");
@@ -82,6 +85,16 @@ export class Skill {
   }
 }
 
+/** @type {(options: Api.SkillOptions) => Record<string, any> | undefined} */
+function extraOf(options) {
+  let extra = options.extra === undefined ? undefined : asObject(options.extra, "a skill's `extra`");
+  for (const hint of HINTS) {
+    if (options[hint] === undefined) continue;
+    extra = { ...extra, annotations: { ...extra?.annotations, [`${hint}Hint`]: Boolean(options[hint]) } };
+  }
+  return extra;
+}
+
 const UNREAD =
   "its parameters are unknown. Declare it in the project's own files, or give skill(fn, { input }) a schema. " +
   "Tests run with `node --import skep/register --test`";
@@ -120,14 +133,13 @@ function valueOf({ value, issues }) {
 export const skill = (run, options = {}) => new Skill(run, options);
 
 /** @type {(list: (Api.SkillFunction | Api.Skill)[], what: string) => Map<string, Skill>} */
-export function skillsById(list, what) {
-  if (!Array.isArray(list))
-    throw new TypeError(`\`${what}\` must be an array of functions, not ${preview(list)}`);
-  const skills = new Map();
-  for (const item of list) {
-    const skill = item instanceof Skill ? item : new Skill(/** @type {Api.SkillFunction} */ (item), {});
-    if (skills.has(skill.id)) throw new TypeError(`two ${what} have the id \`${skill.id}\``);
-    skills.set(skill.id, skill);
-  }
-  return skills;
-}
+export const skillsById = (list, what) => indexed(list, what, "id", asSkill);
+
+/** @param {any} item */
+const asSkill = (item) => (item instanceof Skill ? item : new Skill(item, {}));
+
+/**
+ * The name in the source, which the bundler may have changed.
+ * @type {(run: any) => string}
+ */
+export const nameOf = (run) => (run?.__skep ? JSON.parse(run.__skep).name : run?.name) ?? "";

@@ -26,6 +26,15 @@ export function asText(value, what) {
   return value.toWellFormed();
 }
 
+/** @type {(value: unknown, what: string) => string | undefined} */
+export const optionalText = (value, what) => (value === undefined ? undefined : asText(value, what));
+
+/** @type {(value: unknown, what: string) => Record<string, any>} */
+export function asObject(value, what) {
+  if (!isObject(value)) throw new TypeError(`${what} must be an object, not ${preview(value)}`);
+  return value;
+}
+
 /** @type {(value: unknown, what: string) => Uint8Array} */
 export function asBytes(value, what) {
   if (typeof value === "string") return new TextEncoder().encode(value);
@@ -61,4 +70,20 @@ export function checkOptions(options, known, what) {
     throw new TypeError(`the options of ${what} must be an object, not ${preview(options)}`);
   const unknown = Object.keys(options).find((key) => !known.includes(key));
   if (unknown) throw new TypeError(`${what} has no option \`${unknown}\`; it takes ${known.join(", ")}`);
+}
+
+/**
+ * An option's items, by the field that tells them apart.
+ * @type {<Item>(list: unknown, what: string, key: keyof Item & string, read: (item: any) => Item) => Map<string, Item>}
+ */
+export function indexed(list, what, key, read) {
+  if (!Array.isArray(list))
+    throw new TypeError(`\`${what}\` must be an array of functions, not ${preview(list)}`);
+  const items = new Map();
+  for (const given of list) {
+    const item = read(given);
+    if (items.has(item[key])) throw new TypeError(`two ${what} have the ${key} \`${item[key]}\``);
+    items.set(item[key], item);
+  }
+  return items;
 }

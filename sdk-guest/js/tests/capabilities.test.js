@@ -110,6 +110,13 @@ test("llm.run gives the model its tools' results and their errors", async () => 
   );
 });
 
+test("a model's refusal is its answer", async () => {
+  for (const content of [null, ""]) {
+    const options = { llm: { default: () => ({ role: "assistant", content, refusal: "I won't" }) } };
+    assert.equal((await run(() => llm.run("default", "hi"), options)).text, "I won't");
+  }
+});
+
 test("a model that never stops calling tools is stopped", async () => {
   const options = { llm: { default: () => calls(["add", '{"a": 1, "b": 2}']) } };
   const turn = await run(() => llm.run("default", "hi", { tools: [add], maxSteps: 3 }), options);

@@ -90,8 +90,9 @@ function findInsertions(ts, file, signatures) {
         const text = `;${parent.name.text}.__skep = ${quoted(node, parent.name)};`;
         return ts.isVariableStatement(statement) ? { at: statement.end, text } : [];
       }
-      const isInSkillCall = ts.isCallExpression(parent) && /\bskill$/.test(parent.expression.getText());
-      if (isInSkillCall || ts.isArrayLiteralExpression(parent)) {
+      const isInSdkCall =
+        ts.isCallExpression(parent) && /\b(skill|resource|prompt)$/.test(parent.expression.getText());
+      if (isInSdkCall || ts.isArrayLiteralExpression(parent)) {
         const signature = quoted(node, ts.isFunctionExpression(node) ? node.name : undefined);
         return [
           { at: node.getStart(), text: "Object.assign(" },

@@ -34,6 +34,8 @@ export class Part {
   static bytes(bytes: Uint8Array, options?: PartOptions): Part;
   /** A link to content that lives elsewhere. The gateway never fetches it. */
   static url(url: string | URL, options?: PartOptions): Part;
+  /** A message of a prompt that is the assistant's, not the user's. */
+  static assistant(content: string | Part): Part;
 
   readonly kind: "text" | "data" | "bytes" | "url";
   readonly text: string | undefined;
@@ -72,7 +74,7 @@ export interface Task extends Message {
   readonly caller: string | undefined;
   /** What the caller attached. */
   readonly metadata: Record<string, any>;
-  /** All that the gateway says beside the message, such as `topic` and `parentTaskId`. */
+  /** All that the gateway says beside the message, such as `topic`, `inputResponses` and `clientCapabilities`. */
   readonly extra: Record<string, any>;
 }
 
@@ -113,6 +115,16 @@ export interface SkillOptions {
   input?: JsonSchema | StandardSchema;
   /** Replaces the return type. */
   output?: JsonSchema | StandardSchema;
+  /** Tells MCP clients that it changes nothing. */
+  readOnly?: boolean;
+  /** `false` tells MCP clients that it only ever adds. */
+  destructive?: boolean;
+  /** Tells MCP clients that a repeated call has no further effect. */
+  idempotent?: boolean;
+  /** `false` tells MCP clients that it reaches nothing outside its own domain. */
+  openWorld?: boolean;
+  /** Further fields of the card's skill. */
+  extra?: Record<string, unknown>;
 }
 
 export interface Skill {
@@ -124,6 +136,8 @@ export interface Skill {
   /** Without one, the skill takes plain text. */
   readonly inputSchema: JsonSchema | undefined;
   readonly outputSchema: JsonSchema | undefined;
+  /** Further A2A fields, and MCP `annotations`. */
+  readonly extra?: Record<string, any>;
 }
 
 /** Says more about a skill or a tool than its function does. */
@@ -133,18 +147,61 @@ export function skill<Arguments>(
 ): Skill;
 export function skill(run: SkillFunction, options?: SkillOptions): Skill;
 
+export interface PromptOptions {
+  /** The default is the function's name. */
+  name?: string;
+  /** A name for people. */
+  title?: string;
+  /** The default is the function's doc comment. */
+  description?: string;
+  /** Replaces the parameters' types, as for a skill. */
+  input?: JsonSchema | StandardSchema;
+}
+
+export interface Prompt {
+  readonly name: string;
+}
+
+/**
+ * Says more about an MCP prompt than its function does. The function returns a message or an array of them.
+ * Each is the user's, unless `Part.assistant` made it.
+ */
+export function prompt(run: SkillFunction, options?: PromptOptions): Prompt;
+
+export interface ResourceOptions extends PromptOptions {
+  /** Such as `text/markdown`. */
+  mediaType?: string;
+}
+
+export interface Resource {
+  readonly uri: string;
+  readonly name: string;
+}
+
+/**
+ * Makes a function an MCP resource. It returns what a skill may. A URI with variables is a template, and each
+ * fills the parameter of its name. `{name}` ends before any `/`, `?` or `#`, and `{+name}` may hold them.
+ */
+export function resource(uri: string, run: SkillFunction, options?: ResourceOptions): Resource;
+
 export interface AgentOptions {
   skills?: (SkillFunction | Skill)[];
+  resources?: Resource[];
+  prompts?: (SkillFunction | Prompt)[];
   /** Gets every task that names none of the skills. */
   onMessage?: (task: Task) => unknown;
   /** The default is the version in package.json. */
   version?: string;
+  /** Further fields of the A2A card, such as `defaultInputModes`. */
+  extra?: Record<string, unknown>;
 }
 
 export interface AgentCard {
   readonly description: string;
   readonly version: string;
   readonly skills: Skill[];
+  /** Further A2A fields, and MCP `resources`, `resourceTemplates` and `prompts`. */
+  readonly extra?: Record<string, any>;
 }
 
 export interface Agent {
@@ -204,6 +261,8 @@ export const mesh: {
 export interface ChatMessage {
   role: string;
   content?: any;
+  /** Why the model declined, in place of `content`. */
+  refusal?: string | null;
   tool_calls?: { id: string; type?: string; function: { name: string; arguments: string } }[];
   [field: string]: unknown;
 }
@@ -226,7 +285,7 @@ export interface RunOptions extends ChatOptions {
 export const llm: {
   /** Sends one request and gives the reply's message, tool calls included. */
   chat(model: string, request: ChatRequest, options?: ChatOptions): Promise<ChatMessage>;
-  /** Runs the tools that the model calls until it answers, and gives its final text. */
+  /** Runs the tools that the model calls until it answers, and gives its final text or its refusal. */
   run(model: string, request: ChatRequest, options?: RunOptions): Promise<string>;
 };
 

@@ -44,6 +44,8 @@ export interface TaskOptions {
   method?: string;
   caller?: string;
   metadata?: Record<string, unknown>;
+  /** What an MCP client says that it can do. */
+  clientCapabilities?: Record<string, unknown>;
 }
 
 /** Runs an agent in Node, with no wasm and no gateway. It enforces no limits. */
@@ -55,6 +57,12 @@ export class Host {
   send(content?: Content, options?: TaskOptions): Promise<Turn>;
   /** Starts a task that names a skill. */
   call(skill: string, content?: Content, options?: TaskOptions): Promise<Turn>;
+  /** Reads a resource, as an MCP client would. */
+  read(uri: string, options?: TaskOptions): Promise<Turn>;
+  /** Gets a prompt. Each part of the result is one message. */
+  prompt(name: string, args?: Record<string, unknown>, options?: TaskOptions): Promise<Turn>;
+  /** Answers an `{ inputRequests }` question with MCP's `inputResponses`. */
+  respond(responses: Record<string, unknown>): Promise<Turn>;
   /** Answers the question that the last turn asked. */
   answer(content: Content): Promise<Turn>;
 }

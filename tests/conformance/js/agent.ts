@@ -1,7 +1,20 @@
 // The behaviours that every guest SDK must show. The conformance suite drives them.
 
 import type { Integer, Task } from "skep";
-import { agent, config, files, HostError, llm, mesh, output, Stop, sleep, state } from "skep";
+import {
+  agent,
+  config,
+  files,
+  HostError,
+  llm,
+  mesh,
+  output,
+  resource,
+  Stop,
+  skill,
+  sleep,
+  state,
+} from "skep";
 
 /** Adds two numbers. */
 function add(a: Integer, b: Integer): Integer {
@@ -11,6 +24,21 @@ function add(a: Integer, b: Integer): Integer {
 /** Greets someone. */
 function greet(name: string): string {
   return `Hello, ${name}!`;
+}
+
+/** A greeting. */
+function greeting(): string {
+  return "hello";
+}
+
+/** One user. */
+function user(id: string): string {
+  return `user ${id}`;
+}
+
+/** Asks for a review. */
+function review(code: string): string {
+  return `Review: ${code}`;
 }
 
 let count = 0;
@@ -84,7 +112,7 @@ const commands: Record<string, (rest: string, task: Task) => unknown> = {
     const response = await fetch(url, { method, headers: { "x-test": "1" }, body: body || undefined });
     return `${response.status} ${await response.text()}`;
   },
-  chat: async (rest) => (await llm.chat(...split(rest))).content,
+  chat: (rest) => llm.run(...split(rest)),
   async relay(rest) {
     await llm.chat(...split(rest), { relay: true });
   },
@@ -106,4 +134,12 @@ function onMessage(task: Task): unknown {
   return result instanceof Promise ? result.catch(describeHostError) : result;
 }
 
-export default agent("Conformance agent", { skills: [add, greet], onMessage });
+export default agent("Conformance agent", {
+  skills: [skill(add, { readOnly: true }), greet],
+  resources: [
+    resource("test://greeting", greeting, { mediaType: "text/plain" }),
+    resource("test://users/{id}", user),
+  ],
+  prompts: [review],
+  onMessage,
+});

@@ -50,8 +50,28 @@ export class Host {
     return this.#start(skill, toWire(content), options);
   }
 
+  /** @type {Api.Host["read"]} */
+  read(uri, options) {
+    return this.#start(null, toWire({ uri }), { ...options, method: "resources/read" });
+  }
+
+  /** @type {Api.Host["prompt"]} */
+  prompt(name, args, options) {
+    return this.#start(null, toWire({ name, arguments: args }), { ...options, method: "prompts/get" });
+  }
+
   /** @type {Api.Host["answer"]} */
   async answer(content) {
+    return this.#resume(toWire(content));
+  }
+
+  /** @type {Api.Host["respond"]} */
+  async respond(responses) {
+    return this.#resume([], responses);
+  }
+
+  /** @type {(parts: Wire.Part[], inputResponses?: object) => Promise<Turn>} */
+  #resume(parts, inputResponses) {
     if (!this.#waiting) throw new Error("the agent has asked no question");
     const { task, question, turn } = this.#waiting;
     /** @type {Wire.Message[]} */
@@ -60,17 +80,24 @@ export class Host {
       { role: "user", parts: task.parts, extra: null },
       { role: "agent", parts: question, extra: null },
     ];
-    return this.#run({ ...task, history, parts: toWire(content) }, new Turn(turn.parts));
+    const extra = JSON.stringify({ ...JSON.parse(task.extra ?? "{}"), inputResponses });
+    return this.#run({ ...task, history, parts, extra }, new Turn(turn.parts));
   }
 
   /** @type {(skill: string | null, parts: Wire.Part[], options?: Api.TaskOptions) => Promise<Turn>} */
   #start(
     skill,
     parts,
-    { contextId = "context-1", method = "message/send", caller = "anonymous", metadata } = {},
+    {
+      contextId = "context-1",
+      method = "message/send",
+      caller = "anonymous",
+      metadata,
+      clientCapabilities,
+    } = {},
   ) {
     const id = `task-${++this.#tasks}`;
-    const extra = JSON.stringify({ caller, metadata });
+    const extra = JSON.stringify({ caller, metadata, clientCapabilities });
     return this.#run({ id, contextId, method, skill, parts, history: [], extra }, new Turn([]));
   }
 
