@@ -7,20 +7,44 @@ const char *skep_caller(const skep_task *task) {
     return skep_json_string(skep_json_get(task->extra, "caller"));
 }
 
+static const char *check_params(skep_params params, const char *owner) {
+    for (size_t i = 0; i < params.count; i++) {
+        const skep_param *param = &params.items[i];
+        if (!param->name || param->type < SKEP_ANY || param->type > SKEP_OBJECT)
+            return skep_format("parameter number %zu of `%s` needs a name and a type", i + 1, owner);
+    }
+    return NULL;
+}
+
+static const char *check_extra(const char *extra, const char *owner) {
+    if (!extra || skep_json_type(extra) == SKEP_OBJECT) return NULL;
+    return skep_format("the `.extra` of `%s` must be a JSON object", owner);
+}
+
 const char *skep_check_agent_(const skep_agent *agent) {
-    if (!agent->skills.count && !agent->on_message) return "SKEP_AGENT needs `.skills` or `.on_message`";
-    for (size_t i = 0; i < agent->skills.count; i++) {
+    if (!agent->skills.count && !agent->on_message && !agent->resources.count && !agent->prompts.count)
+        return "SKEP_AGENT needs `.skills` or `.on_message`, or else `.resources` or `.prompts`";
+    const char *problem = check_extra(agent->extra, "SKEP_AGENT");
+    for (size_t i = 0; !problem && i < agent->skills.count; i++) {
         const skep_skill *skill = &agent->skills.items[i];
         if (!skill->id || !skill->run)
             return skep_format("skill number %zu needs both `.id` and `.run`", i + 1);
-        for (size_t j = 0; j < skill->params.count; j++) {
-            const skep_param *param = &skill->params.items[j];
-            if (!param->name || param->type < SKEP_ANY || param->type > SKEP_OBJECT) {
-                return skep_format("parameter number %zu of `%s` needs a name and a type", j + 1, skill->id);
-            }
-        }
+        problem = check_params(skill->params, skill->id);
+        if (!problem) problem = check_extra(skill->extra, skill->id);
     }
-    return NULL;
+    for (size_t i = 0; !problem && i < agent->resources.count; i++) {
+        const skep_resource *resource = &agent->resources.items[i];
+        if (!resource->uri || !resource->name || !resource->run)
+            return skep_format("resource number %zu needs `.uri`, `.name` and `.run`", i + 1);
+        problem = skep_check_uri_(resource->uri);
+    }
+    for (size_t i = 0; !problem && i < agent->prompts.count; i++) {
+        const skep_prompt *prompt = &agent->prompts.items[i];
+        if (!prompt->name || !prompt->run)
+            return skep_format("prompt number %zu needs both `.name` and `.run`", i + 1);
+        problem = check_params(prompt->params, prompt->name);
+    }
+    return problem;
 }
 
 static const char *signature(const skep_skill *skill) {
@@ -55,10 +79,16 @@ skep_outcome skep_dispatch_(const skep_agent *agent, skep_task task) {
     task.answer = task.history.count ? task.text : NULL;
     task.request = first_request(&task);
 
+    if (agent->resources.count && strcmp(task.method, "resources/read") == 0)
+        return skep_read_resource_(agent->resources, task);
+    if (agent->prompts.count && strcmp(task.method, "prompts/get") == 0)
+        return skep_get_prompt_(agent->prompts, task);
+
     skep_skills skills = agent->skills;
     const skep_skill *skill = find_skill(skills, task.skill);
     if (!skill) {
         if (agent->on_message) return agent->on_message(&task);
+        if (!skills.count) return skep_reject("this agent has only resources or prompts; use an MCP client");
         if (task.skill) return reject_with_skills(skills, skep_format("there is no skill `%s`", task.skill));
         if (skills.count != 1) return reject_with_skills(skills, "name a skill");
         skill = skills.items;

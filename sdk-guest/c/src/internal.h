@@ -29,6 +29,22 @@ char *skep_copy_(const char *data, size_t size);
 // `text` itself if it is UTF-8, or else a copy with the bad bytes replaced.
 skep_bytes skep_as_utf8_(skep_bytes text);
 
+// `object` with one field set, or removed if `value` is NULL. What is no object counts as `{}`.
+const char *skep_json_with_(const char *object, const char *key, const char *value);
+
+// What the card has in `extra`, or NULL.
+const char *skep_card_extra_(const skep_agent *agent);
+const char *skep_skill_extra_(const skep_skill *skill);
+
+bool skep_is_template_(const skep_resource *resource);
+
+// What is wrong with a resource's URI, or NULL.
+const char *skep_check_uri_(const char *uri);
+
+// These answer `resources/read` and `prompts/get`.
+skep_outcome skep_read_resource_(skep_resources resources, skep_task task);
+skep_outcome skep_get_prompt_(skep_prompts prompts, skep_task task);
+
 const char *skep_input_schema_(const skep_skill *skill);
 
 // The parts as a JSON object of arguments, or NULL if they are no way to call this skill.

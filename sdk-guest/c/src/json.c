@@ -117,3 +117,15 @@ const char *skep_json_quote(const char *text) {
     *out = '"';
     return json;
 }
+
+const char *skep_json_with_(const char *object, const char *key, const char *value) {
+    size_t count = 0;
+    const char **fields = skep_alloc(skep_json_keys(object).count + 1, sizeof *fields);
+    const char *start = starting_with(object, '{');
+    for (json_walk walk = skep_json_walk_(start ? start : "{}"); skep_json_next_(&walk);) {
+        if (strcmp(skep_json_unquote_(walk.key), key) == 0) continue;
+        fields[count++] = skep_copy_(walk.key, (size_t)(walk.value.data - walk.key) + walk.value.size);
+    }
+    if (value) fields[count++] = skep_format("%s:%s", skep_json_quote(key), value);
+    return skep_format("{%s}", skep_join((skep_strings){fields, count}, ","));
+}

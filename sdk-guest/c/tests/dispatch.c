@@ -99,7 +99,8 @@ TEST(the_schema_comes_from_the_parameters) {
 
 TEST(an_unfinished_definition_says_what_it_lacks) {
     EXPECT_TEXT(skep_check_agent_(&all), NULL);
-    EXPECT_TEXT(skep_check_agent_(&(skep_agent){"Idle"}), "SKEP_AGENT needs `.skills` or `.on_message`");
+    EXPECT_TEXT(skep_check_agent_(&(skep_agent){"Idle"}),
+                "SKEP_AGENT needs `.skills` or `.on_message`, or else `.resources` or `.prompts`");
     EXPECT_TEXT(skep_check_agent_(&(skep_agent){.skills = {&(skep_skill){"idle"}, 1}}),
                 "skill number 1 needs both `.id` and `.run`");
 }

@@ -230,8 +230,30 @@ static skep_outcome greet(const skep_task *task) {
 
 static const skep_skill skills[] = {
     {"add", "Adds two numbers.", SKEP_PARAMS({"a", SKEP_INTEGER}, {"b", SKEP_INTEGER}), add,
-     .output_schema = "{\"type\":\"integer\"}"},
+     .output_schema = "{\"type\":\"integer\"}", .hints = SKEP_READ_ONLY},
     {"greet", "Greets someone.", SKEP_PARAMS({"name", SKEP_STRING}), greet},
 };
 
-SKEP_AGENT("Conformance agent", .skills = SKEP_SKILLS(skills), .on_message = on_message);
+static skep_outcome greeting(const skep_task *task) {
+    return skep_reply("hello");
+}
+
+static skep_outcome user(const skep_task *task) {
+    return skep_reply("user %s", skep_arg_string(task, "id"));
+}
+
+static const skep_resource resources[] = {
+    {"test://greeting", "greeting", "A greeting.", greeting, .media_type = "text/plain"},
+    {"test://users/{id}", "user", "One user.", user},
+};
+
+static skep_outcome review(const skep_task *task) {
+    return skep_reply("Review: %s", skep_arg_string(task, "code"));
+}
+
+static const skep_prompt prompts[] = {
+    {"review", "Asks for a review.", SKEP_PARAMS({"code", SKEP_STRING}), review},
+};
+
+SKEP_AGENT("Conformance agent", .skills = SKEP_SKILLS(skills), .resources = SKEP_RESOURCES(resources),
+           .prompts = SKEP_PROMPTS(prompts), .on_message = on_message);

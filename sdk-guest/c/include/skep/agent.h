@@ -29,14 +29,14 @@ typedef struct {
     const char *answer;     // the same after a question, and NULL on the first turn
     skep_parts request;     // the message that started the task
     skep_messages history;  // the earlier turns, oldest first
-    const char *args;       // a JSON object: a skill's checked arguments. NULL in `on_message`
+    const char *args;       // a JSON object: the checked arguments. NULL in `on_message`
     const char *extra;      // a JSON object with `caller`, `metadata` and more, or NULL
 } skep_task;
 
 // Who sent the task, such as `key:ci` or `anonymous`. NULL if the gateway doesn't say.
 const char *skep_caller(const skep_task *task);
 
-// A skill's arguments. One that was left out gives NULL, 0 or false.
+// A skill's or a prompt's arguments, or a URI's variables. One that was left out gives NULL, 0 or false.
 const char *skep_arg_string(const skep_task *task, const char *name);
 long long skep_arg_integer(const skep_task *task, const char *name);
 double skep_arg_number(const skep_task *task, const char *name);
@@ -80,6 +80,9 @@ typedef struct {
     size_t count;
 } skep_params;
 
+// MCP's tool annotations, joined with `|`. Clients assume the opposite of each that is left out.
+enum { SKEP_READ_ONLY = 1, SKEP_NOT_DESTRUCTIVE = 2, SKEP_IDEMPOTENT = 4, SKEP_CLOSED_WORLD = 8 };
+
 // One thing that an agent can do. It needs `id` and `run`.
 typedef struct {
     const char *id;
@@ -92,12 +95,46 @@ typedef struct {
     const char *input_schema; // a JSON Schema; made from `params` by default
     const char *output_schema;
     const char *extra; // a JSON object of further A2A fields, and MCP `annotations`
+    unsigned hints;    // such as SKEP_READ_ONLY
 } skep_skill;
 
 typedef struct {
     const skep_skill *items;
     size_t count;
 } skep_skills;
+
+// What MCP clients read by its URI. It needs `uri`, `name` and `run`.
+//
+// A URI with variables is a template, and skep_arg_string() reads each by its name. `{name}` ends
+// before any `/`, `?` or `#`, and `{+name}` may hold them.
+typedef struct {
+    const char *uri;
+    const char *name;
+    const char *description;
+    skep_handler *run;
+    const char *media_type;
+    const char *title; // for people
+} skep_resource;
+
+typedef struct {
+    const skep_resource *items;
+    size_t count;
+} skep_resources;
+
+// Messages that an MCP client fills in and gives to its model. It needs `name` and `run`.
+// Each part of the result is one message: the user's, unless skep_assistant_part() made it.
+typedef struct {
+    const char *name;
+    const char *description;
+    skep_params params; // checked before `run` is called
+    skep_handler *run;
+    const char *title; // for people
+} skep_prompt;
+
+typedef struct {
+    const skep_prompt *items;
+    size_t count;
+} skep_prompts;
 
 // A task goes to the skill that it names, else to `on_message`. Without `on_message`, a task that
 // names no skill goes to the only one, and any other is rejected with the list of skills.
@@ -107,6 +144,8 @@ typedef struct {
     skep_handler *on_message;
     const char *version; // 0.1.0 by default
     const char *extra;   // a JSON object of further A2A card fields
+    skep_resources resources;
+    skep_prompts prompts;
 } skep_agent;
 
 // Initialises a skep_params: `.params = SKEP_PARAMS({"a", SKEP_NUMBER}, {"b", SKEP_NUMBER})`.
@@ -115,6 +154,10 @@ typedef struct {
 // Initialises a skep_skills from an array: `.skills = SKEP_SKILLS(skills)`.
 #define SKEP_SKILLS(array) \
     { (array), sizeof(array) / sizeof *(array) }
+
+// The same for `.resources` and `.prompts`.
+#define SKEP_RESOURCES(array) SKEP_SKILLS(array)
+#define SKEP_PROMPTS(array) SKEP_SKILLS(array)
 
 // Defines the agent: its description, then other fields of skep_agent by name. Use it once.
 #define SKEP_AGENT(...) const skep_agent SKEP_AGENT_definition = {.description = __VA_ARGS__}

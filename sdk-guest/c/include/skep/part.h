@@ -28,6 +28,9 @@ skep_part skep_data_part(const char *json);
 skep_part skep_bytes_part(const void *data, size_t size);
 skep_part skep_url_part(const char *url);
 
+// `part` as a message of a prompt that is the assistant's, not the user's.
+skep_part skep_assistant_part(skep_part part);
+
 // The text parts, joined.
 const char *skep_parts_text(skep_parts parts);
 

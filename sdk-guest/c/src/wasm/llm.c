@@ -17,6 +17,7 @@ const skep_error *skep_llm_prompt(const char *model, const char *prompt, bool re
     const char *message;
     const skep_error *error = skep_llm_chat(model, request, relay, &message);
     *text = skep_json_string(skep_json_get(message, "content"));
+    if (!*text || !**text) *text = skep_json_string(skep_json_get(message, "refusal"));
     if (!error && !*text) *text = "";
     return error;
 }

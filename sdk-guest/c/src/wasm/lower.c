@@ -44,7 +44,7 @@ static abi_skill lower_skill(const skep_skill *skill) {
         .examples = lower_strings(skill->examples),
         .input_schema = skep_lower_option_(skep_input_schema_(skill)),
         .output_schema = skep_lower_option_(skill->output_schema),
-        .extra = skep_lower_option_(skill->extra),
+        .extra = skep_lower_option_(skep_skill_extra_(skill)),
     };
 }
 
@@ -55,6 +55,6 @@ abi_card skep_lower_card_(const skep_agent *agent) {
         .description = skep_lower_string_(agent->description),
         .version = skep_lower_string_(agent->version ? agent->version : "0.1.0"),
         .skills = {skills, agent->skills.count},
-        .extra = skep_lower_option_(agent->extra),
+        .extra = skep_lower_option_(skep_card_extra_(agent)),
     };
 }
