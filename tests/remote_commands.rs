@@ -160,3 +160,19 @@ async fn the_url_and_the_key_come_from_flags_or_variables() {
         assert_contains(ran.error(), "--url or SKEP_URL");
     }
 }
+
+#[tokio::test]
+async fn https_needs_a_trusted_certificate() {
+    let issue = |name: &str| rcgen::generate_simple_self_signed([name.into()]).unwrap();
+    let own = issue("127.0.0.1");
+    let home = Home::with_fixture("").file("skep.toml", "[tls]\ncert = 'cert.pem'\nkey = 'key.pem'");
+    home.file("cert.pem", own.cert.pem()).file("key.pem", own.signing_key.serialize_pem());
+    let server = home.file("other.pem", issue("other").cert.pem()).serve().await;
+    let trusting = async |file| {
+        let mut command = command(&server, &["call", "echo", "hi"]);
+        command.env("SSL_CERT_FILE", file);
+        Ran::of(command, "").await
+    };
+    assert_eq!(trusting("cert.pem").await.output(), "hi\n");
+    assert_contains(trusting("other.pem").await.error(), "name its certificate in SSL_CERT_FILE");
+}

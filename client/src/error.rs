@@ -1,5 +1,6 @@
 //! What can go wrong.
 
+use std::io;
 use std::time::Duration;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -14,6 +15,10 @@ pub enum Error {
     /// No connection was made, so the gateway saw nothing of the request.
     #[error("can't connect to {url}: {cause}; start a gateway there with `skep`, or correct the URL")]
     Unreachable { url: String, cause: String },
+    #[error(
+        "TLS with {url} failed: {cause}; use http:// if it has no TLS, or name its certificate in SSL_CERT_FILE"
+    )]
+    Tls { url: String, cause: String },
     /// The gateway may or may not have acted on the request.
     #[error("lost the connection to {url}: {cause}; check that the gateway is running")]
     Disconnected { url: String, cause: String },
@@ -59,6 +64,15 @@ impl Error {
     /// Whether it is transient, and repeating the request can't do its work twice.
     pub(crate) fn left_no_trace(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Busy { .. })
+    }
+}
+
+/// TLS reports a refused handshake as invalid data, inside further I/O errors.
+pub(crate) fn is_tls_failure(error: &(dyn std::error::Error + 'static)) -> bool {
+    match error.downcast_ref::<io::Error>() {
+        Some(io) if io.kind() == io::ErrorKind::InvalidData => true,
+        Some(io) => io.get_ref().is_some_and(|inner| is_tls_failure(inner)),
+        None => error.source().is_some_and(is_tls_failure),
     }
 }
 

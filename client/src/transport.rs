@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::error::root_cause;
+use crate::error::{is_tls_failure, root_cause};
 use crate::{Error, Result};
 
 /// How long the gateway is asked to hold a poll open. Proxies commonly allow 30 s or more.
@@ -119,6 +119,8 @@ impl Transport {
         let cause = root_cause(error);
         if error.is_builder() {
             Error::Invalid(format!("the request can't be written as HTTP: {cause}"))
+        } else if error.is_connect() && is_tls_failure(error) {
+            Error::Tls { url: self.url(), cause }
         } else if error.is_connect() {
             Error::Unreachable { url: self.url(), cause }
         } else {
