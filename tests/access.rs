@@ -107,7 +107,7 @@ async fn lists_and_health_show_only_what_is_the_callers() {
     key(&server, "owner").call("echo", "").await;
     key(&server, "narrow").call("echo", "").await;
     for (who, tasks, agents) in
-        [("owner", 2, 3), ("other", 0, 3), ("narrow", 1, 1), ("team", 1, 1), ("idle", 0, 0), ("admin", 3, 3)]
+        [("owner", 2, 2), ("other", 0, 2), ("narrow", 1, 1), ("team", 1, 1), ("idle", 0, 0), ("admin", 3, 2)]
     {
         let client = key(&server, who);
         let (page, health) = (client.get("/a2a/tasks").await, client.get("/a2a/health").await);

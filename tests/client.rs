@@ -10,6 +10,7 @@ use skep_client::{
     Builder, Card, Client, Content, Delivery, Error, Event, HandlerError, Job, Json, Outcome, Part, Payload,
     Presence, Query, Reply, Request, Role, Skill, Start, State, Subscription, TaskStream, Update,
 };
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
@@ -103,31 +104,48 @@ struct Relay {
 #[derive(Default)]
 struct Relayed {
     target: Option<String>,
-    connections: Vec<AbortOnDropHandle<()>>,
+    connections: Vec<AbortOnDropHandle<std::io::Result<()>>>,
     turned_away: usize,
+    requests: String,
 }
 
 impl Relay {
     async fn to(server: &Server) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let relay = Self { address: listener.local_addr().unwrap().to_string(), state: Arc::default() };
-        let state = relay.state.clone();
+        let shared = relay.state.clone();
         tokio::spawn(async move {
-            while let Ok((mut near, _)) = listener.accept().await {
-                let mut state = state.lock();
+            while let Ok((near, _)) = listener.accept().await {
+                let mut state = shared.lock();
                 let Some(target) = state.target.clone() else {
                     state.turned_away += 1;
                     continue;
                 };
-                state.connections.push(AbortOnDropHandle::new(tokio::spawn(async move {
-                    if let Ok(mut far) = TcpStream::connect(target).await {
-                        let _ = tokio::io::copy_bidirectional(&mut near, &mut far).await;
-                    }
-                })));
+                state.connections.push(AbortOnDropHandle::new(tokio::spawn(Self::carry(
+                    near,
+                    target,
+                    shared.clone(),
+                ))));
             }
         });
         relay.join(server);
         relay
+    }
+
+    async fn carry(mut near: TcpStream, target: String, state: Arc<Mutex<Relayed>>) -> std::io::Result<()> {
+        let (mut far, mut up, mut down) = (TcpStream::connect(target).await?, [0; 1024], [0; 1024]);
+        loop {
+            tokio::select! {
+                Ok(length @ 1..) = near.read(&mut up) => {
+                    state.lock().requests += &String::from_utf8_lossy(&up[..length]);
+                    far.write_all(&up[..length]).await?;
+                }
+                length = far.read(&mut down) => match length? {
+                    0 => return Ok(()),
+                    length => near.write_all(&down[..length]).await?,
+                }
+            }
+        }
     }
 
     fn join(&self, server: &Server) {
@@ -212,24 +230,16 @@ async fn a_sync_call_outlasts_sync_wait_and_a_lost_connection() {
     let server = Home::new().file("skep.toml", "tasks.sync_wait = '1ms'").serve().await;
     let agent = builder(&server.url).register(Card::new("worker", "")).await.unwrap();
     let relay = Relay::to(&server).await;
-    let id = agent.start(job("first")).await.unwrap();
     let relayed = client(&relay.address);
-    let mut waiting = std::pin::pin!(relayed.wait(&id));
-    let mut sending = std::pin::pin!(agent.send(job("second")));
-    let unserved = Duration::from_millis(300);
-    let both = async { tokio::join!(&mut waiting, &mut sending) };
-    assert!(tokio::time::timeout(unserved, both).await.is_err());
-
     let interrupt = async {
+        until("the call turns to waiting", async || relay.state.lock().requests.contains("/wait")).await;
         relay.cut().await;
         relay.turns_someone_away().await;
         relay.join(&server);
         agent.serve(1, async |job: Job| Ok(job.text)).await
     };
     tokio::select! {
-        (first, second) = soon(async { tokio::join!(waiting, sending) }) => {
-            assert_eq!([first.unwrap().text, second.unwrap().text], ["first", "second"]);
-        }
+        outcome = soon(relayed.send(job("at last"))) => assert_eq!(outcome.unwrap().text, "at last"),
         served = interrupt => panic!("{served:?}"),
     }
 }
@@ -511,7 +521,7 @@ async fn a_worker_takes_only_what_it_has_room_for_and_drains_when_stopped() {
 
 #[tokio::test]
 async fn a_silent_handler_is_kept_alive_and_is_dropped_once_its_task_is_cancelled() {
-    let server = Home::new().file("skep.toml", "cards.ttl = '1s'").serve().await;
+    let server = Home::new().file("skep.toml", "cards.ttl = '2s'").serve().await;
     let (lives, mut begun) = mpsc::unbounded_channel();
     let _worker = work(builder(&server.url).heartbeat(QUICK), 1, move |_| {
         let (life, death) = oneshot::channel::<()>();

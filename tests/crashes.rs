@@ -10,9 +10,14 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use crate::harness::{Client, Home, Reply};
+use crate::bus::{Receiver, request};
+use crate::harness::{Client, Home, Reply, until};
 
 const CALLERS: u64 = 12;
+
+fn kills() -> u64 {
+    std::env::var("SKEP_TEST_KILLS").map_or(8, |kills| kills.parse().unwrap())
+}
 
 /// What a caller was told about one task.
 struct Told {
@@ -103,7 +108,7 @@ impl Ledger {
 
 #[tokio::test]
 async fn no_acknowledged_task_is_lost_changed_or_left_unfinished() {
-    let kills = std::env::var("SKEP_TEST_KILLS").map_or(8, |kills| kills.parse().unwrap());
+    let kills = kills();
     let home = Home::new().agent("once", "fixture").file("agents/once.toml", "[limits]\nconcurrency = 4");
     home.agent("again", "fixture").file("agents/again.toml", "idempotent = true\n[limits]\nconcurrency = 4");
     let (ledger, mut moments) = (Ledger::default(), StdRng::seed_from_u64(10105));
@@ -150,11 +155,64 @@ async fn no_acknowledged_task_is_lost_changed_or_left_unfinished() {
     }
     // Tasks whose ids were never told must not be left running either.
     for state in ["submitted", "working"] {
-        crate::harness::until(state, async || {
-            server.get(&format!("/a2a/tasks?state={state}")).await["total"] == 0
-        })
-        .await;
+        until(state, async || server.get(&format!("/a2a/tasks?state={state}")).await["total"] == 0).await;
     }
     println!("after {kills} kills: {seen:?}");
     assert_eq!(seen.keys().collect::<Vec<_>>(), ["CANCELLED", "COMPLETED", "FAILED", "INPUT_REQUIRED"]);
+}
+
+#[tokio::test]
+async fn no_acknowledged_event_is_lost_to_a_subscribed_agent_or_a_sink() {
+    const PUBLISHERS: u64 = 4;
+    let receiver = Receiver::start().await;
+    let home = Home::with_fixture("subscribe = ['jobs.*']");
+    home.file("skep.toml", format!("topics.backoff = '10ms'\n{}", receiver.sink("copy", "jobs.*")));
+    let (ledger, mut moments) = (Ledger::default(), StdRng::seed_from_u64(10105));
+    // Each publisher has its own topic. The agent counts each event under a key of its own.
+    let acknowledged = RefCell::new(vec![Vec::new(); PUBLISHERS as usize]);
+    for round in 0..kills() {
+        let mut server = if round == 0 { home.serve_in(&[]).await } else { home.serve().await };
+        let client = server.clone();
+        ledger.replies_until_kill.set(moments.random_range(1..if round % 4 == 3 { 5 } else { 120 }));
+        let publishers = (0..PUBLISHERS).map(async |publisher| {
+            for number in 0.. {
+                let command = format!("increment {publisher}-{round}-{number}");
+                let params = json!({ "_topic": format!("jobs.{publisher}"), "message": command });
+                let body = request(1, "message/send", params);
+                let Some(reply) = ledger.send(&client, Method::POST, "/a2a/rpc", &body).await else { break };
+                let offset = reply["result"]["offset"].as_u64().unwrap();
+                acknowledged.borrow_mut()[publisher as usize].push((offset, command));
+            }
+        });
+        tokio::join!(join_all(publishers), async {
+            ledger.kill.notified().await;
+            server.kill().await;
+        });
+    }
+
+    let (server, acknowledged) = (home.serve().await, acknowledged.take());
+    let offsets: Vec<_> = acknowledged.iter().flatten().map(|(offset, _)| offset).collect();
+    assert_eq!(offsets.iter().collect::<HashSet<_>>().len(), offsets.len(), "an offset was given twice");
+    for (publisher, events) in acknowledged.iter().enumerate() {
+        // A topic is delivered in order, so all of it has been once this has.
+        let last = format!("increment end-{publisher}");
+        let params = json!({ "_topic": format!("jobs.{publisher}"), "message": last });
+        server.post("/a2a/rpc", request(1, "message/send", params)).await;
+        let posts = receiver.up_to(|post| post.message() == last).await;
+        let places =
+            events.iter().map(|(_, command)| posts.iter().position(|post| post.message() == command));
+        let places: Option<Vec<_>> = places.collect();
+        assert!(places.expect("the sink missed an event").is_sorted());
+
+        let mut own_counts = 0;
+        until("the agent has caught up", async || {
+            own_counts += 1;
+            server.call("fixture", &last).await.data() != own_counts.to_string()
+        })
+        .await;
+        for (_, command) in events {
+            assert_ne!(server.call("fixture", command).await.data(), "1", "the agent missed `{command}`");
+        }
+    }
+    println!("after {} kills: {} events, {} posts", kills(), offsets.len(), receiver.posts().len());
 }

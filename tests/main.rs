@@ -2,18 +2,23 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test's helper fails")]
 
 mod access;
+mod bus;
 mod capabilities;
 mod cards;
+mod client;
 mod commands;
 mod conformance;
 mod crashes;
 mod database;
 mod durability;
+mod examples;
 mod folder;
 mod harness;
 mod keys;
 mod models;
 mod outbound;
+mod projects;
+mod remote_commands;
 mod requests;
 mod sandbox;
 mod streams;

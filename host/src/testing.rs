@@ -2,16 +2,27 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::config::{AgentSettings, Limits, Settings, Tasks};
 use crate::model::{Author, Identity, Message, Part, Record, Registration, State, Summary, TaskId, Work};
 use crate::sandbox::{Code, Compiler, Program, Sandbox};
 use crate::store::{self, Store};
 
-static FIXTURE: LazyLock<(Arc<Sandbox>, Code)> = LazyLock::new(|| {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    assert!(Command::new(root.join("scripts/build-guests")).arg("fixture").status().unwrap().success());
+thread_local! {
+    /// Each test has its own. One that waited for another's turn on the CPU would look idle, and its
+    /// paused clock would jump to the next deadline.
+    static FIXTURE: (Arc<Sandbox>, Code) = load_fixture();
+}
+
+fn load_fixture() -> (Arc<Sandbox>, Code) {
+    static IS_BUILT: Mutex<bool> = Mutex::new(false);
+    let (root, mut is_built) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), IS_BUILT.lock());
+    if !std::mem::replace(&mut *is_built, true) {
+        assert!(Command::new(root.join("scripts/build-guests")).arg("fixture").status().unwrap().success());
+    }
     let settings = Settings { limits: Limits { running: 256, ..Limits::default() }, ..Settings::default() };
     let sandbox = Sandbox::new(&settings, &root.join("target/tmp"), Compiler::InProcess).unwrap();
     let wasm = root.join("target/guests/out/fixture.wasm");
@@ -19,16 +30,13 @@ static FIXTURE: LazyLock<(Arc<Sandbox>, Code)> = LazyLock::new(|| {
     let load = || tokio::runtime::Runtime::new().unwrap().block_on(sandbox.load(&wasm, None)).unwrap();
     let code = std::thread::scope(|scope| scope.spawn(load).join().unwrap());
     (sandbox, code)
-});
-
-pub fn sandbox() -> &'static Arc<Sandbox> {
-    &FIXTURE.0
 }
 
 /// The fixture agent under `name`, with the settings in `toml`.
 pub async fn fixture(name: &str, toml: &str) -> Arc<Program> {
     let settings = AgentSettings::parse(Path::new("test.toml"), toml).unwrap();
-    Arc::new(Program::new(sandbox(), name, FIXTURE.1.clone(), settings).await.unwrap())
+    let (sandbox, code) = FIXTURE.with(Clone::clone);
+    Arc::new(Program::new(&sandbox, name, code, settings).await.unwrap())
 }
 
 pub fn memory_store() -> Arc<dyn Store> {

@@ -27,6 +27,14 @@ impl Refusal {
         }
     }
 
+    /// For a route that names its agent in the path, where an unknown one is a missing resource.
+    pub fn of_path(error: Error) -> Self {
+        match error {
+            Error::UnknownAgent(text) => Self::new(StatusCode::NOT_FOUND, text),
+            other => other.into(),
+        }
+    }
+
     pub fn invalid(text: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, text)
     }

@@ -1,10 +1,12 @@
 //! The protocols. Each translates between its wire and the gateway, and knows nothing else.
 
+mod a2a;
 mod auth;
 mod body;
 mod connection;
 mod error;
 mod frames;
+pub mod mcp;
 mod origin;
 mod query;
 mod reload;
@@ -16,6 +18,8 @@ mod sse;
 mod tls;
 
 use std::sync::Arc;
+
+use axum::http::{HeaderMap, Uri};
 
 pub use auth::Authenticator;
 pub use reload::{Watched, follow_files};
@@ -45,6 +49,10 @@ pub struct Access {
 }
 
 impl Api {
+    /// Where the sender of a request reaches the gateway, with no slash at the end.
+    fn own_url(&self, headers: &HeaderMap, uri: &Uri) -> String {
+        self.origins.own_url(headers, uri, self.tls.is_some())
+    }
     pub fn new(gateway: Arc<Gateway>, settings: &Settings, access: Access) -> Arc<Self> {
         let Access { auth, tls, loopback } = access;
         let (bodies, origins) =

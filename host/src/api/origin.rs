@@ -1,7 +1,7 @@
 //! Keeps web pages away from the gateway: those on other origins, and those that rebind their own
 //! name to a loopback address.
 
-use axum::http::{HeaderValue, Request, StatusCode, header, uri::Authority};
+use axum::http::{HeaderMap, HeaderValue, Request, StatusCode, Uri, header, uri::Authority};
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 use url::Url;
 
@@ -34,7 +34,7 @@ impl Policy {
             .allow_origin(AllowOrigin::list(origins))
             .allow_methods(AllowMethods::mirror_request())
             .allow_headers(AllowHeaders::mirror_request())
-            .expose_headers([header::RETRY_AFTER])
+            .expose_headers([header::RETRY_AFTER, header::WWW_AUTHENTICATE])
     }
 
     pub fn check<B>(&self, request: &Request<B>, has_auth: bool) -> Result<()> {
@@ -55,6 +55,19 @@ impl Policy {
             return Err(Refusal::new(StatusCode::FORBIDDEN, text));
         }
         Ok(())
+    }
+
+    pub fn own_url(&self, headers: &HeaderMap, uri: &Uri, has_tls: bool) -> String {
+        if let Some(url) = &self.public_url {
+            return url.as_str().trim_end_matches('/').into();
+        }
+        let host = uri.authority().cloned().or_else(|| headers.get(header::HOST)?.as_bytes().try_into().ok());
+        let is_secure = has_tls || headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+        format!(
+            "http{}://{}",
+            if is_secure { "s" } else { "" },
+            host.as_ref().map_or("localhost", Authority::as_str)
+        )
     }
 
     fn is_own_host(&self, host: &str) -> bool {

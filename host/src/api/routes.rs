@@ -16,7 +16,7 @@ use tower_http::cors::CorsLayer;
 
 use super::auth::AuthError;
 use super::error::Refusal;
-use super::{Api, rest, rpc};
+use super::{Api, a2a, mcp, rest, rpc};
 use crate::model::Caller;
 use crate::model::text::quoted;
 
@@ -35,12 +35,14 @@ impl Route {
 
 /// Every route that the gateway serves.
 pub fn all() -> Vec<Route> {
-    [rest::routes(), rpc::routes()].into_iter().flatten().collect()
+    [rest::routes(), rpc::routes(), a2a::routes(), mcp::routes()].into_iter().flatten().collect()
 }
 
 /// The paths that answer without credentials. Every other needs them, whatever its handler does.
 fn is_public(path: &str) -> bool {
-    path == "/a2a/health"
+    let under_agent =
+        path.strip_prefix("/agents/").and_then(|rest| rest.find('/').map(|slash| &rest[slash..]));
+    path == "/a2a/health" || under_agent.unwrap_or(path).starts_with("/.well-known/")
 }
 
 /// Who sent the request.
@@ -84,10 +86,21 @@ impl Front {
     }
 
     async fn authenticated(&self, mut request: Request<Incoming>) -> Result<Response, Infallible> {
+        // An agent's URL ends in a slash, and some clients add another before the rest of the path.
+        if request.uri().path().starts_with("/agents/")
+            && request.uri().path().contains("//")
+            && let Ok(uri) = request.uri().to_string().replace("://", ":///").replace("//", "/").parse()
+        {
+            *request.uri_mut() = uri;
+        }
         match self.api.auth.identify(request.headers()).await {
             Ok(caller) => drop(request.extensions_mut().insert(caller)),
             Err(_) if is_public(request.uri().path()) => {}
-            Err(error) => return Ok(Refusal::from(error).into_response()),
+            Err(error) => {
+                let mut response = Refusal::from(error).into_response();
+                mcp::point_to_metadata(&self.api, request.headers(), request.uri(), &mut response);
+                return Ok(response);
+            }
         }
         self.router.clone().call(request).await
     }

@@ -5,10 +5,14 @@ use std::time::Duration;
 
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
+use tokio::sync::mpsc;
 
 /// Keeps proxies from dropping a quiet stream.
 pub const HEARTBEAT: Duration = Duration::from_secs(15);
+
+/// How long a response may keep its headers back.
+const QUIET: Duration = Duration::from_secs(1);
 
 /// nginx would otherwise hold frames back.
 pub const UNBUFFERED: (&str, &str) = ("x-accel-buffering", "no");
@@ -20,4 +24,37 @@ pub fn respond(texts: impl Stream<Item = String> + Send + 'static) -> Response {
         texts.map(|json| Ok::<_, Infallible>(Event::default().data(json.replace(['\r', '\n'], " "))));
     ([UNBUFFERED], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT).text("heartbeat")))
         .into_response()
+}
+
+/// Runs `work`, which may send notifications. The response is `plain` if the work ends before it has
+/// sent any or kept quiet for long; otherwise it is a stream, which `last` ends.
+pub async fn respond_as_needed<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+    work: impl FnOnce(mpsc::Sender<String>) -> F,
+    plain: fn(T) -> Response,
+    last: fn(T) -> Option<String>,
+) -> Response {
+    let (updates, mut sent) = mpsc::channel(1);
+    let mut working = work(updates).boxed();
+    let first = tokio::select! {
+        biased;
+        outcome = &mut working => match sent.try_recv() {
+            Ok(only) => return respond(stream::iter([only].into_iter().chain(last(outcome)))),
+            Err(_) => return plain(outcome),
+        },
+        Some(first) = sent.recv() => Some(first),
+        () = async { tokio::time::sleep(QUIET).await } => None,
+    };
+    let rest =
+        stream::unfold((sent, Some(working), None), move |(mut sent, mut working, mut end)| async move {
+            if let Some(running) = &mut working {
+                tokio::select! {
+                    biased;
+                    Some(update) = sent.recv() => return Some((update, (sent, working, end))),
+                    outcome = running => (working, end) = (None, last(outcome)),
+                }
+            }
+            let next = sent.try_recv().ok().or_else(|| end.take())?;
+            Some((next, (sent, working, end)))
+        });
+    respond(stream::iter(first).chain(rest))
 }

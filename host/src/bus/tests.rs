@@ -11,7 +11,7 @@ macro_rules! on_every_bus {
             use super::*;
             $(#[tokio::test] async fn $test() {
                 let data = tempfile::TempDir::new().unwrap();
-                let store = store::on_disk(data.path(), &Tasks::default(), false).unwrap();
+                let store = store::on_disk(&data.path().join("skep.db"), &Tasks::default(), false).unwrap();
                 super::$test(LocalBus::start(store, settings()).await.unwrap()).await
             })*
         }

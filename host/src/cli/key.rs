@@ -8,8 +8,8 @@ use anyhow::{Context, bail};
 use clap::ValueEnum;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
 
+use super::home::DEFAULT_CONFIG;
 use super::print_line;
-use super::serve::DEFAULT_CONFIG;
 use crate::config::{self, Settings};
 use crate::model::{Digest, Role};
 

@@ -1,13 +1,19 @@
 //! The `skep` command, one file to a subcommand.
 
+mod agents;
+mod call;
+mod gateway;
+mod home;
 mod inspect;
 mod key;
 mod logging;
+mod mcp;
 mod offline;
 mod project;
 mod run;
 mod serve;
 mod signals;
+mod tasks;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -45,6 +51,14 @@ enum Command {
     New(project::NewArgs),
     /// Build an agent project into the agents folder
     Build(project::BuildArgs),
+    /// Send a task to a running gateway
+    Call(call::Args),
+    /// List a running gateway's agents, and the files that failed to load
+    Agents(agents::Args),
+    /// List a running gateway's tasks
+    Tasks(tasks::Args),
+    /// Serve MCP on stdio, for a desktop client or an editor to start
+    Mcp(mcp::Args),
     /// Manage API keys
     #[command(subcommand)]
     Key(key::Command),
@@ -61,6 +75,10 @@ pub fn main() -> ExitCode {
         Command::Inspect(args) => in_runtime(logging::Style::Command, inspect::inspect(args)),
         Command::New(args) => project::new(args),
         Command::Build(args) => project::build(args),
+        Command::Call(args) => in_runtime(logging::Style::Command, call::run(args)),
+        Command::Agents(args) => in_runtime(logging::Style::Command, agents::run(args)),
+        Command::Tasks(args) => in_runtime(logging::Style::Command, tasks::run(args)),
+        Command::Mcp(args) => in_runtime(logging::Style::Server, mcp::run(args)),
         Command::Key(command) => key::run(command),
         Command::Compile { wasm, cache, engine_settings } => {
             crate::sandbox::compile_into(&wasm, cache, engine_settings).map(print_line).map_err(Into::into)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::serve::{DEFAULT_DATA, load_settings};
+use super::home::{DEFAULT_DATA, load_settings};
 use crate::config::Settings;
 use crate::directory;
 use crate::sandbox::{Compiler, Program, Sandbox};

@@ -99,7 +99,8 @@ impl Screen {
     async fn follow(&mut self, watch: &mut Watch) -> anyhow::Result<Arc<Record>> {
         loop {
             match watch.next().await {
-                Some(Update::Started | Update::Restarted(_)) => {}
+                Some(Update::Started(_) | Update::Restarted(_) | Update::Artifact(..)) => {}
+                Some(Update::Part(part)) => self.print(part.as_text())?,
                 Some(Update::Status(note)) if stderr().is_terminal() => eprintln!("[{}]", printable(&note)),
                 Some(Update::Status(_)) => {}
                 Some(Update::Chunk(text)) => self.print(&text)?,

@@ -1,7 +1,7 @@
 //! `skep serve`.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -9,71 +9,47 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
+use super::home::{DEFAULT_CONFIG, Home, load_settings};
 use super::print_line;
 use super::signals::StopSignals;
 use crate::api::{self, Access, Api, Authenticator, Tls, Watched};
 use crate::config::{Settings, StoreKind};
-use crate::directory::{self, Directory};
+
 use crate::gateway::Gateway;
 use crate::model::{Caller, text};
-use crate::sandbox::{Compiler, Sandbox};
+
 use crate::store::{self, Store};
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:10105";
-pub const DEFAULT_DATA: &str = ".skep";
-pub const DEFAULT_CONFIG: &str = "skep.toml";
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:10105]
     #[arg(long, env = "SKEP_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
-    /// The folder of .wasm files; a missing one is created, with the starter agents [default: agents]
-    #[arg(long, env = "SKEP_AGENTS", value_name = "DIR")]
-    agents: Option<PathBuf>,
-    /// The folder for the database and the compiled-code cache [default: .skep]
-    #[arg(long, env = "SKEP_DATA", value_name = "DIR")]
-    data: Option<PathBuf>,
+    #[command(flatten)]
+    home: Home,
     /// Where tasks are kept: sqlite, or memory, which a restart empties [default: sqlite]
     #[arg(long, env = "SKEP_STORE", value_name = "KIND")]
     store: Option<StoreKind>,
-    /// The settings file [default: skep.toml, if there is one]
-    #[arg(long, env = "SKEP_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
     /// Start with no keys even if other machines can reach the gateway, so anyone there may do anything
     #[arg(long, env = "SKEP_NO_AUTH", value_parser = clap::builder::BoolishValueParser::new())]
     no_auth: bool,
 }
 
-/// The settings in the file that was named, or else in the default file if there is one.
-pub fn load_settings(named: Option<&Path>) -> anyhow::Result<Settings> {
-    let default = Some(Path::new(DEFAULT_CONFIG)).filter(|path| path.symlink_metadata().is_ok());
-    Ok(named.or(default).map(Settings::load).transpose()?.unwrap_or_default())
-}
-
 pub async fn serve(args: Args) -> anyhow::Result<()> {
     let mut signals = StopSignals::catch()?;
-    let settings_file = Watched::new(&[args.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref())]);
-    let mut settings = load_settings(args.config.as_deref())?;
+    let settings_file = Watched::new(&[args.home.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref())]);
+    let mut settings = load_settings(args.home.config.as_deref())?;
     let address = resolve(args.listen.as_deref().or(settings.listen.as_deref()).unwrap_or(DEFAULT_LISTEN))?;
     let access = access(&settings, address, args.no_auth)?;
     settings.limits.connections = settings.limits.connections.min(raise_open_files());
     let listener = listen(address)
         .with_context(|| format!("can't listen on {address}; choose another address with --listen"))?;
 
-    let folder = args.agents.or(settings.agents.take()).unwrap_or_else(|| "agents".into());
-    let data = args.data.or(settings.data.take()).unwrap_or_else(|| DEFAULT_DATA.into());
-    let store = open_store(args.store.or(settings.store).unwrap_or_default(), &data, &settings)?;
-    directory::create_with_starters(&folder).with_context(|| {
-        format!("can't use {} as the agents folder; choose another with --agents", folder.display())
-    })?;
-    let sandbox = Sandbox::new(&settings, &data, Compiler::Child)?;
-    let directory = Directory::new(folder, store.clone(), settings.cards.ttl.0);
-    directory.restore_cards().await?;
-    let gateway = Gateway::open(&settings, directory.clone(), store, sandbox.memory().clone()).await?;
-    tokio::spawn(gateway.clone().run_subscriptions());
-
-    gateway.recover().await?;
+    let store =
+        open_store(args.store.or(settings.store).unwrap_or_default(), &args.home.data(&settings), &settings)?;
+    let gateway = args.home.start(&settings, store, true).await?;
 
     let scheme = if access.tls.is_some() { "https" } else { "http" };
     let api = Api::new(gateway.clone(), &settings, access);
@@ -81,8 +57,7 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     tokio::spawn(api::follow_files(api.clone(), settings_file));
     let stop = CancellationToken::new();
     let server = tokio::spawn(api::serve(listener, api, settings.limits, stop.clone()));
-    tokio::spawn(directory::watch_folder(directory, sandbox));
-    tokio::spawn(gateway.clone().keep_up());
+
     tokio::spawn(print_agents(gateway.clone()));
 
     signals.next().await;
@@ -126,7 +101,7 @@ fn access(settings: &Settings, address: SocketAddr, no_auth: bool) -> anyhow::Re
 
 fn open_store(kind: StoreKind, data: &Path, settings: &Settings) -> anyhow::Result<Arc<dyn Store>> {
     Ok(match kind {
-        StoreKind::Sqlite => store::on_disk(data, &settings.tasks, settings.fsync)?,
+        StoreKind::Sqlite => store::on_disk(&data.join("skep.db"), &settings.tasks, settings.fsync)?,
         StoreKind::Memory if settings.fsync => {
             bail!("`fsync` can't hold with the memory store; use --store sqlite")
         }
@@ -169,7 +144,7 @@ async fn print_agents(gateway: Arc<Gateway>) {
         format!("  {:width$}  {}", agent.name(), text::printable(&text::shorten(about, 80)))
     };
     let lines: Vec<_> = agents.iter().map(line).collect();
-    let list = if lines.len() == 1 {
+    let list = if lines.is_empty() {
         "  no agents yet; copy a .wasm file into the agents folder".into()
     } else {
         lines.join("\n")

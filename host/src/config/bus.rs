@@ -65,9 +65,9 @@ pub enum EventMode {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Route {
-    /// Event attributes, and the pattern that each must match.
+    /// Event attributes, and the patterns of which each must match one.
     #[serde(rename = "match", deserialize_with = "conditions")]
-    pub conditions: Vec<(String, WildMatch)>,
+    pub conditions: Vec<(String, Vec<WildMatch>)>,
     /// Agents and their weights. Empty leaves the task with the agent that it names.
     #[serde(default, deserialize_with = "weights")]
     pub to: Vec<(String, f64)>,
@@ -90,14 +90,19 @@ pub(super) fn check(sinks: &[Sink], routes: &[Route]) -> Result<(), String> {
     }
 }
 
-fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, WildMatch)>, D::Error> {
+fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, Vec<WildMatch>)>, D::Error> {
     let condition = |(name, pattern): (String, Value)| {
         if !name.chars().all(|c| c.is_ascii_alphanumeric()) {
             let advice = "attribute names are letters and digits, like `targetagent` and `a2amethod`";
             return Err(D::Error::custom(format!("{} can never match: {advice}", quoted(&name))));
         }
-        let pattern = pattern.as_str().map_or_else(|| pattern.to_string(), Into::into);
-        Ok((name.to_lowercase(), WildMatch::new(&pattern)))
+        let read = |pattern: &Value| match pattern {
+            Value::String(text) => Ok(WildMatch::new(text)),
+            Value::Integer(_) | Value::Boolean(_) => Ok(WildMatch::new(&pattern.to_string())),
+            _ => Err(D::Error::custom(format!("`{name}` takes a pattern in quotes, or a list of them"))),
+        };
+        let patterns = pattern.as_array().map_or(std::slice::from_ref(&pattern), Vec::as_slice);
+        Ok((name.to_lowercase(), patterns.iter().map(read).collect::<Result<_, _>>()?))
     };
     BTreeMap::deserialize(deserializer)?.into_iter().map(condition).collect()
 }

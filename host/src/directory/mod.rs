@@ -160,16 +160,10 @@ impl Directory {
         table.named(target).or_else(by_id).or_else(|| table.by_unique_card_name(target))
     }
 
-    /// In order of name.
+    /// In order of name, without the built-in agent.
     pub fn all(&self) -> Vec<Agent> {
         let table = self.table.read();
-        let names: BTreeSet<_> = table
-            .wasm
-            .keys()
-            .chain(table.remote.keys())
-            .map(String::as_str)
-            .chain([name::RESERVED])
-            .collect();
+        let names: BTreeSet<_> = table.wasm.keys().chain(table.remote.keys()).collect();
         names.into_iter().filter_map(|name| table.named(name)).collect()
     }
 

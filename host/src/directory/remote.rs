@@ -61,9 +61,10 @@ impl Remote {
         *self.heard.lock() = Some(Instant::now());
     }
 
-    pub fn hear_poll(&self) {
+    /// Says whether this poll is its first.
+    pub fn hear_poll(&self) -> bool {
         self.hear();
-        self.has_polled.store(true, Relaxed);
+        !self.has_polled.swap(true, Relaxed)
     }
 
     pub fn has_polled(&self) -> bool {

@@ -54,6 +54,16 @@ impl Gateway {
         self.agents_of(caller).map(|agent| self.listed(agent)).collect()
     }
 
+    /// Stirs whenever the agents may have changed.
+    pub fn changes(&self) -> tokio::sync::watch::Receiver<u64> {
+        self.directory.changes()
+    }
+
+    /// Whether a task of `agent`'s could have been sent to `target`.
+    pub fn leads_to(&self, target: &Listed, agent: &str) -> bool {
+        target.name() == agent || !self.rules.load().routes.is_empty()
+    }
+
     pub async fn agent(&self, caller: &Caller, identity: &Identity) -> Result<Listed> {
         self.ready().await;
         let agent = self.directory.identified(identity).filter(|agent| caller.may_call(agent.name()));
@@ -91,7 +101,14 @@ impl Gateway {
         if let Some(agent) = self.permitted(caller, target).await? {
             return Ok(self.listed(agent));
         }
-        let message = Addressed { target, method: "message/send", attributes: None, context: &"" };
+        let message = Addressed {
+            target,
+            method: "message/send",
+            attributes: None,
+            requester: None,
+            seq: None,
+            context: &"",
+        };
         Ok(self.listed(self.route(caller, message).await?))
     }
 
@@ -125,8 +142,7 @@ impl Gateway {
     }
 
     pub(super) fn unknown(&self, caller: &Caller, target: &str) -> Error {
-        let known: Vec<_> =
-            self.agents_of(caller).filter(|agent| !matches!(agent, Agent::Registry)).collect();
+        let known: Vec<_> = self.agents_of(caller).collect();
         let advice = match name::nearest(target, known.iter().map(|agent| &**agent.name())) {
             _ if self.directory.is_broken(target) => {
                 "its file failed to load, and the gateway's log says why".into()

@@ -9,6 +9,7 @@ use tokio::time::sleep;
 
 use super::commit::Storing;
 use super::live::{Answering, Live, Order};
+use super::replies::reply_topic;
 use super::scheduler::Ticket;
 use super::streams::Place;
 use super::turn::TurnHost;
@@ -193,9 +194,17 @@ impl Driver {
     /// Stores `record`, and if that makes it the caller's move, lets others know.
     async fn settle(&mut self, record: Record) -> Result<(), StoreError> {
         let is_settled = record.summary.state.is_settled();
+        let replies = is_settled && reply_topic(&record).is_some();
+        if replies {
+            Box::pin(self.gateway.owe_reply(record.summary.id)).await;
+        }
         self.gateway.commit(&self.task, record, Storing::Now).await?;
         if is_settled {
-            self.gateway.respond(&self.task.record()).await;
+            let record = self.task.record();
+            self.gateway.announce(&record, mapping::response_event);
+            if replies && let Err(error) = Box::pin(self.gateway.pay_reply(&record)).await {
+                tracing::warn!(task = %record.summary.id, "can't publish the response yet: {error}");
+            }
             self.place.take().into_iter().for_each(|place| place.finish());
         }
         Ok(())

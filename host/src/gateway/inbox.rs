@@ -103,7 +103,10 @@ impl Inboxes {
 
 impl Gateway {
     pub fn hear_poll(&self, caller: &Caller, agent: &str) -> Result<()> {
-        self.served(caller, agent).map(|(remote, _)| remote.hear_poll())
+        if self.served(caller, agent)?.0.hear_poll() {
+            self.directory.note_change();
+        }
+        Ok(())
     }
 
     /// Waits up to `wait` for a task, and gives the id to answer under. `own` is let go with the task.
@@ -117,7 +120,7 @@ impl Gateway {
         let deadline = Instant::now() + wait;
         loop {
             let (remote, settings) = self.served(caller, agent)?;
-            remote.hear_poll();
+            self.hear_poll(caller, agent)?;
             // A stored task is safer waiting for the next start than starting now.
             if self.is_stopping() && (self.store.is_durable() || self.live.is_empty()) {
                 return Err(Error::Stopping);

@@ -8,7 +8,7 @@ use tokio::sync::{Notify, oneshot};
 
 use super::{Result, Watch};
 use crate::config::Size;
-use crate::model::{Content, ErrorCode, Failure, Message, Output, Record, Report, State};
+use crate::model::{Content, ErrorCode, Failure, Message, Output, Record, Report, State, Work};
 use crate::store::StoreError;
 
 /// Calls to `output` in one task. Each takes a place in the log, however little it carries.
@@ -51,11 +51,13 @@ pub struct Shared {
 pub enum Entry {
     /// What was sent before counts no more. The record has what is left of it.
     Restarted(Arc<Record>),
-    Started,
+    /// With its time.
+    Started(u64),
     Status(Box<str>),
     /// A range of one part's text.
     Chunk(usize, Range<usize>),
-    Asked(Arc<Message>),
+    Artifact(usize),
+    Asked(Arc<Record>),
     Ended,
 }
 
@@ -184,7 +186,11 @@ impl Shared {
         let parts = &mut self.output.parts;
         match report {
             Report::Status(note) => self.log.push(Entry::Status(note.into())),
-            Report::Artifact(artifact) => self.output.artifacts.push(artifact),
+            Report::Artifact(artifact) => {
+                self.log.push(Entry::Artifact(self.output.artifacts.len()));
+                self.output.artifacts.push(artifact);
+            }
+            Report::AsMessage => self.output.as_message = true,
             Report::Metadata(entries) => self.output.metadata.extend(entries),
             Report::Chunk(part) => {
                 let length = part.as_text().len();
@@ -215,10 +221,15 @@ impl Shared {
     /// Shows `record` to callers.
     pub fn publish(&mut self, record: Arc<Record>) {
         let state = record.summary.state;
-        match record.work.messages.last() {
+        match state {
             _ if state.is_final() => self.log.push(Entry::Ended),
-            Some(question) if state == State::InputRequired => self.log.push(Entry::Asked(question.clone())),
-            _ if record.work.running => self.log.push(Entry::Started),
+            State::InputRequired => {
+                // Without the output, or each question would hold another copy of it.
+                let work = Work { messages: record.work.messages.clone(), ..Work::default() };
+                self.log
+                    .push(Entry::Asked(Record { summary: record.summary.clone(), work, ..*record }.into()));
+            }
+            _ if record.work.running => self.log.push(Entry::Started(record.summary.updated_at)),
             _ => {}
         }
         if state.is_settled() {

@@ -14,6 +14,7 @@ mod presence;
 mod recover;
 mod registry;
 mod remote;
+mod replies;
 mod retry;
 mod routing;
 mod scheduler;
@@ -38,6 +39,7 @@ use arc_swap::ArcSwap;
 use dashmap::DashMap;
 
 pub use agents::Listed;
+pub use arguments::unwrap_message;
 pub use error::{Error, Result};
 pub use submission::{NewTask, Submission, Target};
 pub use tasks::Query;
@@ -45,6 +47,7 @@ pub use watch::{Update, Watch};
 
 pub use crate::bus::{Reader, Start};
 pub use crate::directory::CardError;
+pub use crate::store::Search;
 
 use self::live::Live;
 use self::scheduler::Scheduler;

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{CardError, Error, Gateway, Result};
-use crate::directory::Agent;
+
 use crate::model::text::{quoted, shorten};
 use crate::model::{Caller, Card, Json, Part, Skill, joined_text};
-use crate::wire::{self, tool};
+use crate::wire;
 
 const MAX_QUERY_WORDS: usize = 32;
 /// What is searched of each skill's texts.
@@ -62,16 +62,14 @@ impl Gateway {
         self.ready().await;
         let agents: Vec<_> = match agent {
             Some(agent) => vec![self.resolve(caller, agent).await?],
-            None => self.agents_of(caller).filter(|agent| !matches!(agent, Agent::Registry)).collect(),
+            None => self.agents_of(caller).collect(),
         };
         let is_filler = |word: &String| FILLER.split(' ').any(|filler| filler == word);
         let query: BTreeSet<_> = words(query).filter(|word| !is_filler(word)).take(MAX_QUERY_WORDS).collect();
         let mut found = Vec::new();
         for agent in agents {
             let card = agent.card();
-            let ask =
-                Skill { id: tool::ASK.into(), description: card.description.clone(), ..Skill::default() };
-            for skill in card.skills.iter().chain(card.skills.is_empty().then_some(&ask)) {
+            for skill in card.tools().iter() {
                 let score = if query.is_empty() { 1 } else { score(&query, agent.name(), card, skill) };
                 let Skill { id: name, description, input_schema, .. } = skill.clone();
                 let method = Method { agent: agent.name().to_string(), name, description, input_schema };

@@ -6,8 +6,9 @@ use super::{Error, Gateway, Result};
 use crate::config::Route;
 use crate::directory::Agent;
 use crate::model::text::quoted;
-use crate::model::{Attributes, Caller, Digest, attribute_text};
-use crate::wire::mapping;
+use crate::model::{Attributes, Caller, Digest, Json, Requester, attribute_text};
+use crate::wire::jsonrpc::Request;
+use crate::wire::mapping::{self, Routing};
 
 /// What the rules see of a task.
 pub struct Addressed<'a> {
@@ -15,6 +16,8 @@ pub struct Addressed<'a> {
     pub method: &'a str,
     /// Of the event that brought it, if one did.
     pub attributes: Option<&'a Attributes>,
+    pub requester: Option<&'a Requester>,
+    pub seq: Option<u64>,
     pub context: &'a (dyn std::fmt::Display + Sync),
 }
 
@@ -60,15 +63,41 @@ impl Gateway {
 }
 
 fn first_match<'a>(routes: &'a [Route], name: &str, task: &Addressed<'_>) -> Option<&'a Route> {
-    let translated = LazyCell::new(|| mapping::request_envelope(task.method).attributes);
+    let translated = LazyCell::new(|| task.translated(name));
     routes.iter().find(|route| {
-        route.conditions.iter().all(|(attribute, pattern)| match attribute.as_str() {
-            "targetagent" => pattern.matches(name),
-            "a2amethod" => pattern.matches(task.method),
-            other => (task.attributes.unwrap_or_else(|| &translated).get(other))
-                .is_some_and(|value| pattern.matches(&attribute_text(value))),
+        route.conditions.iter().all(|(attribute, patterns)| {
+            let value = match attribute.as_str() {
+                "targetagent" => Some(name.into()),
+                "a2amethod" => Some(task.method.into()),
+                other => translated.get(other).map(attribute_text),
+            };
+            value.is_some_and(|value| patterns.iter().any(|pattern| pattern.matches(&value)))
         })
     })
+}
+
+impl Addressed<'_> {
+    /// A native event's attributes are its own. A request's are the mapping's, whatever carried it.
+    fn translated(&self, name: &str) -> Attributes {
+        let mut attributes = self.attributes.cloned().unwrap_or_default();
+        if attributes.get("type").is_none_or(|kind| kind != self.method) {
+            let (id, reply_to) = self.requester.map(|it| (it.id.clone(), it.reply_to.clone())).unzip();
+            let routing = Routing {
+                agent: Some(name.into()),
+                seq: self.seq.map(|seq| Json::of(&seq)),
+                reply_to: reply_to.flatten(),
+                ..Routing::default()
+            };
+            let mapped = mapping::event_of_request(
+                &Request { id, method: self.method.into(), params: None },
+                &routing,
+            );
+            // The sender's own source and id say more than made-up ones.
+            let is_kept = |name: &str| matches!(name, "source" | "id") && self.attributes.is_some();
+            attributes.extend(mapped.attributes.into_iter().filter(|(name, _)| !is_kept(name)));
+        }
+        attributes
+    }
 }
 
 /// Weighted rendezvous hashing: a context keeps its agent with nothing stored, and a change of

@@ -67,7 +67,9 @@ impl Gateway {
     ) -> Result<Watch> {
         submission.check()?;
         if let Target::New(task @ NewTask { sequence: Some(_), .. }) = &mut submission.target {
-            self.permitted(caller, &task.agent).await?;
+            if self.permitted(caller, &task.agent).await?.is_none() && self.rules.load().routes.is_empty() {
+                return Err(self.unknown(caller, &task.agent));
+            }
             submission.idempotency_key = Box::pin(self.streams.join(caller, task)).await?;
         }
         let storing = if submission.tell_id { Storing::Now } else { Storing::IfStored };
@@ -146,8 +148,14 @@ impl Gateway {
             Some(context) => context,
             None => &id,
         };
-        let addressed =
-            Addressed { target: &agent, method: &method, attributes: attributes.as_ref(), context };
+        let addressed = Addressed {
+            target: &agent,
+            method: &method,
+            attributes: attributes.as_ref(),
+            requester: requester.as_deref(),
+            seq: sequence.as_ref().map(|it| it.number),
+            context,
+        };
         let agent = self.route(caller, addressed).await?;
         if let Some(topic) = requester.as_ref().and_then(|requester| requester.reply_to.as_ref()) {
             check_publishes(caller, topic)?;

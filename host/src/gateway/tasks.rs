@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::live::{Live, Order};
 use super::{Error, Gateway, Result, Watch};
 use crate::model::{Caller, Record, State, TaskId};
-use crate::store::{Filter, Page};
+use crate::store::{Filter, Page, Search};
 
 pub struct Query {
     /// Empty means any.
@@ -65,6 +65,13 @@ impl Gateway {
         let agent =
             agent.map(|agent| self.directory.known_as(&agent).map_or(agent, |it| it.name().to_string()));
         Ok(self.store.list_tasks(Filter { reader: caller.clone(), states, agent, offset, limit }).await?)
+    }
+
+    /// The caller's own tasks, or everybody's if it owns the agent that is searched.
+    pub async fn search(&self, caller: &Caller, mut search: Search) -> Result<Page> {
+        let sees_all = search.agent.as_deref().map_or(caller.is_admin(), |agent| caller.may_deploy(agent));
+        search.caller = (!sees_all).then(|| caller.id.clone());
+        Ok(self.store.search_tasks(search).await?)
     }
 
     /// How many tasks the caller may read.

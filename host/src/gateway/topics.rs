@@ -7,7 +7,6 @@ use crate::bus::{Reader, Start};
 use crate::model::text::quoted;
 use crate::model::topic::{self, Filter};
 use crate::model::{Caller, Event, Published, Record};
-use crate::wire::mapping;
 
 const MAX_FILTERS: usize = 64;
 const SUBSCRIBERS_WAIT: Duration = Duration::from_secs(120);
@@ -76,18 +75,5 @@ impl Gateway {
             let topic = format!("{}{}", topic::TASKS, record.summary.agent);
             Published::new(event(record).with("subject", topic), record.work.depth + 1)
         });
-    }
-
-    /// Sends a task's result or question wherever else it is wanted.
-    pub(super) async fn respond(&self, record: &Record) {
-        self.announce(record, mapping::response_event);
-        if let Some(topic) = record.work.requester.as_ref().and_then(|requester| requester.reply_to.as_ref())
-        {
-            let response =
-                Published::new(mapping::response_event(record).with("subject", topic), record.work.depth);
-            if let Err(error) = Box::pin(self.append(response)).await {
-                tracing::warn!(task = %record.summary.id, "can't publish the response: {error}");
-            }
-        }
     }
 }

@@ -22,6 +22,8 @@ impl Gateway {
     }
 
     async fn sweep_regularly(&self) {
+        // A failure shows at the first sweep.
+        let _ = self.pay_owed_replies().await;
         loop {
             sleep(self.timing.sweep.0).await;
             let now = now_millis();
@@ -31,6 +33,7 @@ impl Gateway {
                 self.directory.delete_abandoned_cards().await.map_err(Error::from),
                 self.streams.sweep().await,
                 self.sweep_webhooks().await,
+                self.pay_owed_replies().await,
             ];
             if let Some(error) = swept.into_iter().find_map(Result::err) {
                 tracing::warn!("the sweep failed, and will run again: {error}");

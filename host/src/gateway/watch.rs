@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::live::{Entry, Live, Shared};
 use super::{Error, Result};
-use crate::model::{Message, Part, Record, TaskId};
+use crate::model::{Artifact, Content, Output, Part, Record, TaskId};
 
 /// Chunks that a reader is behind on are joined, up to this size.
 const MAX_JOINED: usize = 64 << 10;
@@ -16,8 +16,8 @@ pub struct Watch {
     pub(super) task: Arc<Live>,
     /// The task when the watch began.
     opening: Arc<Record>,
-    /// How many parts it had sent by then, and how much of the last.
-    sent: (usize, usize),
+    /// How many parts it had sent by then, how much of the last, and how many artifacts.
+    sent: (usize, usize, usize),
     cursor: usize,
     restarts: u32,
     /// The count of `Shared::settled` that answers [`Self::settled`].
@@ -28,11 +28,17 @@ pub struct Watch {
 pub enum Update {
     /// The turn runs again. The record's output takes the place of all that was sent.
     Restarted(Arc<Record>),
-    /// A turn began.
-    Started,
+    /// A turn began, at this time.
+    Started(u64),
     Status(String),
+    /// Plain text.
     Chunk(String),
-    Asked(Arc<Message>),
+    /// A chunk of any other kind.
+    Part(Part),
+    /// With its place among the task's artifacts.
+    Artifact(usize, Artifact),
+    /// The record has the messages, but not the output.
+    Asked(Arc<Record>),
     Ended(Arc<Record>),
 }
 
@@ -43,7 +49,11 @@ impl Watch {
         Self {
             task: task.clone(),
             opening: shared.record.clone(),
-            sent: (parts.len(), parts.last().map_or(0, |last| last.as_text().len())),
+            sent: (
+                parts.len(),
+                parts.last().map_or(0, |last| last.as_text().len()),
+                shared.output.artifacts.len(),
+            ),
             cursor: shared.log.len(),
             restarts: shared.restarts,
             awaited: shared.settled.0 + u32::from(!shared.record.summary.state.is_settled()),
@@ -59,15 +69,28 @@ impl Watch {
         &self.opening
     }
 
-    /// The text that the agent had sent when the watch began. The updates continue it.
-    pub fn opening_text(&self) -> String {
+    /// What the agent had sent when the watch began. The updates continue it.
+    pub fn opening_output(&self) -> Output {
         let shared = self.task.lock();
-        // After a restart, the first update has the text.
-        let sent = if shared.restarts == self.restarts { self.sent.0 } else { 0 };
-        let Some((last, earlier)) = shared.output.parts[..sent].split_last() else {
-            return String::new();
-        };
-        earlier.iter().map(Part::as_text).chain([&last.as_text()[..self.sent.1]]).collect()
+        // After a restart, the first update has it all.
+        let (parts, last_length, artifacts) =
+            if shared.restarts == self.restarts { self.sent } else { (0, 0, 0) };
+        let (mut parts, artifacts) =
+            (shared.output.parts[..parts].to_vec(), shared.output.artifacts[..artifacts].to_vec());
+        if let Some(Content::Text(text)) = parts.last_mut().map(|last| &mut last.content) {
+            text.truncate(last_length);
+        }
+        Output { parts, artifacts, ..Output::default() }
+    }
+
+    /// The parts of a completed task's result that came with its end, rather than as chunks.
+    pub fn last_parts<'a>(&self, ended: &'a Record) -> &'a [Part] {
+        ended.work.output.parts.get(self.task.lock().output.parts.len()..).unwrap_or_default()
+    }
+
+    /// Names the latest update, alike for every reader.
+    pub fn position(&self) -> usize {
+        self.cursor
     }
 
     pub fn current(&self) -> Arc<Record> {
@@ -101,20 +124,26 @@ impl Watch {
 
     fn read(&mut self, shared: &Shared) -> Option<Update> {
         let text_of = |entry: &Entry| match entry {
-            Entry::Chunk(part, range) => Some(&shared.output.parts[*part].as_text()[range.clone()]),
+            Entry::Chunk(part, range) if shared.output.parts[*part].is_plain_text() => {
+                Some(&shared.output.parts[*part].as_text()[range.clone()])
+            }
             _ => None,
         };
         if self.restarts != shared.restarts {
-            (self.restarts, self.cursor, self.sent) = (shared.restarts, 0, (0, 0));
+            (self.restarts, self.cursor, self.sent) = (shared.restarts, 0, (0, 0, 0));
         }
         let entry = shared.log.get(self.cursor)?;
         self.cursor += 1;
         Some(match entry {
             Entry::Restarted(record) => Update::Restarted(record.clone()),
-            Entry::Started => Update::Started,
+            Entry::Started(time) => Update::Started(*time),
             Entry::Status(note) => Update::Status(note.to_string()),
             Entry::Asked(question) => Update::Asked(question.clone()),
             Entry::Ended => Update::Ended(shared.record.clone()),
+            Entry::Artifact(place) => Update::Artifact(*place, shared.output.artifacts[*place].clone()),
+            Entry::Chunk(part, _) if text_of(entry).is_none() => {
+                Update::Part(shared.output.parts[*part].clone())
+            }
             Entry::Chunk(..) => {
                 let mut text = text_of(entry)?.to_owned();
                 let unread = &shared.log[self.cursor..];

@@ -1,5 +1,6 @@
 //! What agents say about themselves.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,22 @@ impl Card {
         extra: Option<Json>,
     ) -> Result<Self, String> {
         Ok(Self { description, version, schemas: super::schema::compile_all(&skills)?, skills, extra })
+    }
+
+    /// Its skills or, if it has none, one that stands for a plain message.
+    pub fn tools(&self) -> Cow<'_, [Skill]> {
+        let ask = || Skill {
+            id: "ask".into(),
+            name: "Ask".into(),
+            description: self.description.clone(),
+            ..Skill::default()
+        };
+        if self.skills.is_empty() { vec![ask()].into() } else { self.skills.as_slice().into() }
+    }
+
+    /// A field of its `extra`, if that has the right type.
+    pub fn further<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
+        self.extra.as_ref()?.field(name)
     }
 }
 

@@ -31,4 +31,4 @@ pub use task::{
     Idempotency, Outcome, Output, Record, Report, Requester, Sequence, Summary, Work, now_millis,
 };
 pub use value::{Change, Changed};
-pub use webhook::Webhook;
+pub use webhook::{A2aVersion, Webhook};

@@ -36,6 +36,12 @@ pub fn compile_all(skills: &[Skill]) -> Result<Schemas, String> {
         Ok(schema) => Ok((skill.id.clone(), Arc::new(schema))),
         Err(why) => Err(format!("the input schema of the skill {} is unusable: {why}", quoted(&skill.id))),
     };
+    // Nothing is checked against these, but a broken one makes MCP clients refuse the whole list.
+    for (skill, json) in skills.iter().filter_map(|skill| Some((skill, skill.output_schema.as_ref()?))) {
+        Schema::compile(json).map_err(|why| {
+            format!("the output schema of the skill {} is unusable: {why}", quoted(&skill.id))
+        })?;
+    }
     skills.iter().filter_map(|skill| Some(compile(skill, skill.input_schema.as_ref()?))).collect()
 }
 

@@ -91,6 +91,9 @@ pub struct Output {
     pub artifacts: Vec<Artifact>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, Json>,
+    /// Whether a waiting A2A caller gets a bare message rather than a task.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub as_message: bool,
 }
 
 /// What makes a repeat of a request recognisable.
@@ -108,6 +111,7 @@ pub enum Report {
     Chunk(Part),
     Artifact(Artifact),
     Metadata(BTreeMap<String, Json>),
+    AsMessage,
 }
 
 /// How an agent ends a turn, short of failing.
@@ -176,6 +180,7 @@ impl Report {
     pub fn size(&self) -> usize {
         match self {
             Self::Status(note) => note.len(),
+            Self::AsMessage => 0,
             Self::Chunk(part) => part.size(),
             Self::Artifact(artifact) => {
                 artifact.name.len() + artifact.parts.iter().map(Part::size).sum::<usize>()
@@ -190,6 +195,7 @@ impl Report {
     pub fn items(&self) -> usize {
         match self {
             Self::Status(_) => 0,
+            Self::AsMessage => 1,
             Self::Chunk(part) => usize::from(!part.is_plain_text()),
             Self::Artifact(artifact) => 1 + artifact.parts.len(),
             Self::Metadata(entries) => entries.len(),

@@ -9,4 +9,16 @@ pub struct Webhook {
     pub id: String,
     pub url: String,
     pub token: Option<String>,
+    /// The scheme and the credentials of an `Authorization` header.
+    pub authentication: Option<(String, Option<String>)>,
+    /// The A2A version in whose form the task is sent. Without one, it is the REST record.
+    pub a2a: Option<A2aVersion>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum A2aVersion {
+    #[serde(rename = "0.3")]
+    Legacy,
+    #[serde(rename = "1.0")]
+    Current,
 }

@@ -15,7 +15,8 @@ use async_trait::async_trait;
 pub use events::{EventStore, Filters, Scan};
 
 use self::memory::MemoryStore;
-use self::sqlite::{OpenError, SqliteStore};
+pub use self::sqlite::OpenError;
+use self::sqlite::SqliteStore;
 use crate::config::Tasks;
 use crate::model::{Caller, Change, Changed, Record, Registration, State, Summary, TaskId};
 
@@ -38,10 +39,10 @@ pub fn in_memory(settings: &Tasks) -> Arc<dyn Store> {
     ))
 }
 
-/// Opens or creates the database in the folder `data`.
-pub fn on_disk(data: &Path, settings: &Tasks, fsync: bool) -> Result<Arc<dyn Store>, OpenError> {
+/// Opens or creates the database in `file`.
+pub fn on_disk(file: &Path, settings: &Tasks, fsync: bool) -> Result<Arc<dyn Store>, OpenError> {
     let retention = Retention::new(settings, Duration::from_secs(24 * 3600), 1_000_000);
-    Ok(Arc::new(SqliteStore::open(&data.join("skep.db"), retention, fsync)?))
+    Ok(Arc::new(SqliteStore::open(file, retention, fsync)?))
 }
 
 pub trait Store: TaskStore + CardStore + StateStore + EventStore {
@@ -61,6 +62,9 @@ pub trait TaskStore: Send + Sync {
 
     /// Newest first.
     async fn list_tasks(&self, filter: Filter) -> Result<Page>;
+
+    /// The latest to change first.
+    async fn search_tasks(&self, search: Search) -> Result<Page>;
 
     /// Oldest first.
     async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>>;
@@ -124,11 +128,27 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// Counting stops here, so that a page costs the same however many tasks are stored.
     fn count_limit(&self) -> usize {
-        self.offset.saturating_add(self.limit).max(10_000).saturating_add(1)
+        self.offset.saturating_add(self.limit).max(MAX_COUNTED).saturating_add(1)
     }
 }
+
+/// Each field that is given narrows it.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    pub caller: Option<Arc<str>>,
+    pub agent: Option<String>,
+    pub context: Option<String>,
+    pub parent: Option<String>,
+    pub state: Option<State>,
+    pub changed_since: u64,
+    /// The time and id of the last task of the page before. The total doesn't depend on it.
+    pub after: Option<(u64, TaskId)>,
+    pub limit: usize,
+}
+
+/// Counting stops past this, so that a page costs the same however many tasks are stored.
+const MAX_COUNTED: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub struct Page {

@@ -10,7 +10,7 @@ macro_rules! on_every_store {
         mod sqlite {
             $(#[tokio::test] async fn $test() {
                 let data = tempfile::TempDir::new().unwrap();
-                super::$test(&*super::on_disk(data.path(), &super::retention(), false).unwrap()).await
+                super::$test(&*super::on_disk(&data.path().join("skep.db"), &super::retention(), false).unwrap()).await
             })*
         }
         mod memory {
@@ -27,6 +27,7 @@ on_every_store![
     the_sweep_takes_expired_tasks_and_leaves_live_ones,
     past_the_cap_the_tasks_that_ended_first_go,
     cards_are_replaced_and_deleted_by_name,
+    a_search_pages_by_last_change_among_few_tasks_and_many,
     state_is_each_agents_own_and_lists_by_prefix,
     state_swaps_and_keeps_to_its_quota,
 ];
@@ -239,4 +240,35 @@ async fn state_swaps_and_keeps_to_its_quota(store: &dyn Store) {
     assert_eq!(change(set("k", &[0; 60]), 10).await, Changed::Yes);
     assert_eq!(change(Change { value: None, ..set("k", b"") }, 10).await, Changed::Yes);
     assert_eq!(change(set("l", &[0; 67]), 100).await, Changed::Yes);
+}
+
+async fn a_search_pages_by_last_change_among_few_tasks_and_many(store: &dyn Store) {
+    let (old, mut child) = (record("a", "me", State::Working, 1), record("a", "me", State::Working, 5));
+    child.summary.context_id = Some(old.summary.id.to_string().into());
+    child.summary.parent_id = child.summary.context_id.clone();
+    let [old, child, other] = [
+        put(store, &old).await.max(put(store, &next(&old, State::Completed, 9)).await),
+        put(store, &child).await,
+        put(store, &record("a", "you", State::Failed, 5)).await,
+    ];
+    let find = async |search: Search| {
+        let page = store.search_tasks(Search { agent: Some("a".into()), limit: 2, ..search }).await.unwrap();
+        (page.tasks.iter().map(|task| task.id).collect::<Vec<_>>(), page.total)
+    };
+    let all = Search::default;
+    assert_eq!(find(all()).await, (vec![old, other], 3));
+    assert_eq!(find(Search { after: Some((5, other)), ..all() }).await, (vec![child], 3));
+    assert_eq!(find(Search { caller: Some("you".into()), ..all() }).await, (vec![other], 1));
+    assert_eq!(find(Search { context: Some(old.to_string()), ..all() }).await, (vec![old, child], 2));
+    assert_eq!(find(Search { parent: Some(old.to_string()), ..all() }).await, (vec![child], 1));
+    assert_eq!(find(Search { state: Some(State::Working), ..all() }).await, (vec![child], 1));
+    assert_eq!(find(Search { changed_since: 9, ..all() }).await, (vec![old], 1));
+
+    let many: Vec<_> = (0..=MAX_COUNTED).map(|_| record("a", "me", State::Working, 2)).collect();
+    futures_util::future::join_all(many.iter().map(|record| put(store, record))).await;
+    assert_eq!(find(all()).await.0, [old, other]);
+    assert_eq!(
+        find(Search { after: Some((5, other)), ..all() }).await.0,
+        [child, many[MAX_COUNTED].summary.id]
+    );
 }

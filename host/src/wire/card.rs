@@ -108,6 +108,7 @@ struct SkillIn {
     examples: Option<Vec<String>>,
     input_schema: Option<Json>,
     output_schema: Option<Json>,
+    annotations: Option<Json>,
 }
 
 /// What other agents and protocols see of a remote agent. Skills with no id or name are left out.
@@ -122,12 +123,12 @@ pub fn card_of(remote: &Registration) -> Result<Card, String> {
             examples: skill.examples.unwrap_or_default(),
             input_schema: skill.input_schema.filter(Json::is_object),
             output_schema: skill.output_schema.filter(Json::is_object),
-            extra: None,
+            extra: skill.annotations.map(|it| Json::of(&super::object().put("annotations", it))),
         })
     };
     let skills: Vec<SkillIn> = remote.card.field("skills").unwrap_or_default();
     let skills = skills.into_iter().filter_map(skill).collect();
-    Card::new(remote.description.clone(), remote.version.clone(), skills, None)
+    Card::new(remote.description.clone(), remote.version.clone(), skills, Some(remote.card.clone()))
 }
 
 /// `remote`, with these methods in place of its skills.

@@ -77,7 +77,7 @@ fn with_message(event: Event, message: String) -> Event {
 }
 
 /// The attributes that a request for `method` has before any of its own.
-pub fn request_envelope(method: &str) -> Event {
+fn request_envelope(method: &str) -> Event {
     let ending = if method == "message/sendStream" { "stream" } else { "req" };
     a2a_event(&format!("{}.{ending}", method.replace('/', ".")), "request").with("a2amethod", method)
 }

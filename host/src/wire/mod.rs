@@ -1,5 +1,6 @@
 //! The JSON shapes that protocols share. Nothing here does I/O.
 
+pub mod a2a;
 mod card;
 pub mod cloudevent;
 pub mod content;
@@ -7,16 +8,18 @@ mod entry;
 mod input;
 pub mod jsonrpc;
 pub mod mapping;
+mod object;
 mod part;
 mod task;
 #[cfg(test)]
 mod tests;
-pub mod tool;
+
 pub mod worker;
 
 pub use card::{CardView, card_of, read_registration, with_skills};
 pub use entry::{Entry, Levels};
 pub use input::Input;
+pub use object::{Fields, Object, as_object, object};
 use part::keep_null;
 pub use part::{PartsIn, message_part};
 pub use task::{Frame, PageView, RecordView, Reply, parse_states, state_name};

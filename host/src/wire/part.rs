@@ -31,7 +31,7 @@ impl Serialize for PartsOut<'_> {
     }
 }
 
-struct PartOut<'a>(&'a Part);
+pub struct PartOut<'a>(pub &'a Part);
 
 impl Serialize for PartOut<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

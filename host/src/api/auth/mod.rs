@@ -58,6 +58,11 @@ impl Authenticator {
         self.rules.load().is_some()
     }
 
+    /// Who signs the tokens that are accepted, if any are.
+    pub fn issuer(&self) -> Option<String> {
+        Some(self.rules.load().as_ref()?.tokens.as_ref()?.settings.issuer.clone())
+    }
+
     /// What has not changed is kept, with its rate counts and its fetched keys.
     pub fn reload(&self, settings: &config::Auth) -> Result<(), SettingsError> {
         let old = self.rules.load_full();

@@ -9,11 +9,12 @@ use serde_json::json;
 use super::fault::Result;
 use super::session::Session;
 use crate::api::frames::frames;
+use crate::api::mcp;
 use crate::gateway::{Error, Submission, Watch};
 use crate::model::{Event, Json, Record, Requester, Sequence};
+use crate::wire::Input;
 use crate::wire::jsonrpc::{self, Request};
 use crate::wire::mapping::{self, Routing};
-use crate::wire::{Input, tool};
 
 impl Session {
     pub async fn call(&self, request: &Request, carrier: Option<&Event>) -> Result<Json> {
@@ -56,22 +57,19 @@ impl Session {
 
     /// `None` if the request is work for an agent.
     async fn answer_here(&self, request: &Request, routing: &Routing) -> Result<Option<Json>> {
-        let kind = match request.method.as_str() {
-            "tools/list" => "tools",
-            "resources/list" => "resources",
-            "resources/templates/list" => "resourceTemplates",
-            "prompts/list" => "prompts",
-            _ => return self.gateway_method(request).await,
-        };
-        let Some(agent) = &routing.agent else { return Ok(None) };
-        let agent = self.api.gateway.describe(&self.caller, agent).await?;
-        let list = match kind {
-            "tools" => {
-                Json::of(&Some(tool::tools(agent.card())).filter(|_| agent.takes_tasks()).unwrap_or_default())
-            }
-            other => Json::of(&tool::listed(agent.card(), other)),
-        };
-        Ok(Some(Json::of(&std::collections::BTreeMap::from([(kind, list)]))))
+        let is_list = mcp::LISTS.contains(&request.method.as_str());
+        if is_list || (routing.agent.is_none() && mcp::has_method(&request.method)) {
+            let (gateway, caller, updates) =
+                (self.api.gateway.clone(), self.caller.clone(), self.updates.clone());
+            let server =
+                mcp::Server { agent: routing.agent.clone(), updates, ..mcp::Server::new(gateway, caller) };
+            return Ok(Some(server.answer(request).await.map_err(|fault| fault.error)?));
+        }
+        // MCP's own notifications carry no work.
+        if routing.agent.is_none() && request.id.is_none() && request.method.starts_with("notifications/") {
+            return Ok(Some(Json::default()));
+        }
+        self.gateway_method(request).await
     }
 
     async fn start_task(&self, request: &Request, routing: Routing, carrier: Option<&Event>) -> Result<Json> {

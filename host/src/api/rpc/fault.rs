@@ -30,6 +30,11 @@ impl Fault {
         Self { error: RpcError::new(code, &refusal.text), refusal }
     }
 
+    /// Names the assignment that it concerns, since a worker may have many on one socket.
+    pub fn about(self, id: &str) -> Self {
+        Self { error: self.error.with(serde_json::json!({ "id": id })), ..self }
+    }
+
     /// Whether HTTP's clients and proxies should see it, since they know how to retry.
     pub fn is_passing(&self) -> bool {
         self.error.code == TRY_LATER

@@ -5,8 +5,6 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use futures_util::{FutureExt, StreamExt, stream};
-use tokio::sync::mpsc;
 
 use super::incoming::Incoming;
 use super::session::{Reply, Session};
@@ -29,38 +27,11 @@ pub async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: 
         matches!(incoming, Incoming::Message(_)) && (mode == Mode::Stream || accepts_sse(&head.headers));
     let (headers, is_async) = (head.headers.into(), mode == Mode::Async);
     let session = Session { api, caller, headers, is_async, idempotency_key, updates: None };
-    Ok(if streams {
-        streamed(session, incoming).await
-    } else {
-        session.handle(incoming).await.into_response()
-    })
-}
-
-/// A request that sends no update, such as `task/get`, is answered as plain JSON all the same.
-async fn streamed(session: Session, incoming: Incoming) -> Response {
-    let (updates, mut sent) = mpsc::channel(1);
-    let mut handling =
-        async move { Session { updates: Some(updates), ..session }.handle(incoming).await }.boxed();
-    let first = tokio::select! {
-        biased;
-        Some(first) = sent.recv() => first,
-        reply = &mut handling => match sent.try_recv() {
-            Ok(only) => return sse::respond(stream::iter([only].into_iter().chain(reply.into_text()))),
-            Err(_) => return reply.into_response(),
-        },
-    };
-    let rest = stream::unfold((sent, Some(handling), None), async |(mut sent, mut handling, mut last)| {
-        if let Some(running) = &mut handling {
-            tokio::select! {
-                biased;
-                Some(update) = sent.recv() => return Some((update, (sent, handling, last))),
-                reply = running => (handling, last) = (None, reply.into_text()),
-            }
-        }
-        let next = sent.try_recv().ok().or_else(|| last.take())?;
-        Some((next, (sent, handling, last)))
-    });
-    sse::respond(stream::iter([first]).chain(rest))
+    if !streams {
+        return Ok(session.handle(incoming).await.into_response());
+    }
+    let handle = async move |updates| Session { updates: Some(updates), ..session }.handle(incoming).await;
+    Ok(sse::respond_as_needed(|updates| handle(updates), Reply::into_response, Reply::into_text).await)
 }
 
 impl Reply {

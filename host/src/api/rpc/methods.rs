@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::fault::Result;
+use super::fault::{Fault, Result};
 use super::session::Session;
 use crate::api::query::given;
 use crate::gateway::{Error, Listed, Query};
@@ -112,7 +112,10 @@ impl Session {
                 let Progress { id, status, chunk } = request.params()?;
                 let reports =
                     status.map(Report::Status).into_iter().chain(chunk.map(Part::text).map(Report::Chunk));
-                gateway.progress(caller, &id, reports.collect()).await?;
+                gateway
+                    .progress(caller, &id, reports.collect())
+                    .await
+                    .map_err(|error| Fault::from(error).about(&id))?;
                 return Ok(Some(ok()));
             }
             _ => return Ok(None),
@@ -129,7 +132,8 @@ impl Session {
         Ok(Some(match verb {
             "set" => {
                 let Config { id, url, token, .. } = request.params()?;
-                let hook = Webhook { id: id.unwrap_or_default(), url, token: given(token) };
+                let hook =
+                    Webhook { id: id.unwrap_or_default(), url, token: given(token), ..Webhook::default() };
                 Json::of(&config(task, gateway.set_webhook(caller, task, hook).await?))
             }
             "get" => Json::of(&config(task, gateway.webhook(caller, task, &hook_id()?).await?)),

@@ -38,23 +38,32 @@ impl Session {
             Err(refusal) => return refusal.into(),
         };
         let member = async |(index, id, checked): (usize, Json, Checked)| {
+            let is_publish = matches!(checked, Checked::Publish(_));
             let handled = async {
                 self.count_member(index).await?;
                 self.take(checked, EventMode::Structured).await
             };
-            match handled.await {
+            Ok(match handled.await {
                 Ok(Reply::Event(response, _)) => Some(response),
                 Ok(Reply::Accepted(task)) => {
                     task.filter(|_| !self.is_async).map(|task| mapping::event_of_response(&id, task))
                 }
+                // A publisher reads only the status, and takes any 2xx to mean that all is stored.
+                Err(fault) if is_publish => return Err(fault.refusal),
                 Ok(Reply::Refused(refusal, _)) | Err(Fault { refusal, .. }) => {
                     Some(mapping::event_of_response(&id, json!({ "error": refusal.text }).to_string()))
                 }
                 Ok(_) => None,
-            }
+            })
         };
-        let responses: Vec<_> =
-            join_all(checked.into_iter().map(member)).await.into_iter().flatten().collect();
+        let responses: Vec<_> = match join_all(checked.into_iter().map(member))
+            .await
+            .into_iter()
+            .collect::<std::result::Result<Vec<_>, _>>()
+        {
+            Ok(responses) => responses.into_iter().flatten().collect(),
+            Err(refusal) => return refusal.into(),
+        };
         if responses.is_empty() { Reply::Accepted(None) } else { Reply::Events(responses) }
     }
 

@@ -13,7 +13,7 @@ use crate::api::Api;
 use crate::api::error::Refusal;
 use crate::config::EventMode;
 use crate::model::{Caller, Event, Json};
-use crate::wire::jsonrpc::{self, INTERNAL_ERROR, METHOD_NOT_FOUND, Malformed, Message, RpcError};
+use crate::wire::jsonrpc::{self, INTERNAL_ERROR, Malformed, Message, RpcError};
 
 /// The responses to one batch together.
 const MAX_BATCH_REPLY: usize = 64 << 20;
@@ -52,13 +52,9 @@ impl Handled {
         jsonrpc::response(self.id.as_ref().unwrap_or(&Json::default()), outcome)
     }
 
-    /// 202 says that a notification was stored, so one that wasn't is refused. One that nobody is
-    /// there for, such as MCP's `notifications/initialized`, had nothing to store.
+    /// 202 says that a notification was stored, so one that wasn't is refused.
     fn is_refused(&self) -> bool {
-        self.outcome.as_ref().is_err_and(|fault| match self.id {
-            Some(_) => fault.is_passing(),
-            None => fault.error.code != METHOD_NOT_FOUND,
-        })
+        self.outcome.as_ref().is_err_and(|fault| self.id.is_none() || fault.is_passing())
     }
 
     pub fn into_reply(self) -> Reply {
@@ -95,7 +91,8 @@ impl Session {
                 Handled { outcome: self.call(&request, carrier).await, id: request.id }
             }
             Ok(Message::Response(id, response)) => {
-                Handled { id: None, outcome: self.complete(&id, response).await }
+                let outcome = self.complete(&id, response).await.map_err(|fault| fault.about(&id.text()));
+                Handled { id: None, outcome }
             }
             Err(Malformed(id, error)) => Handled { id: Some(id), outcome: Err(error.into()) },
         }

@@ -86,7 +86,12 @@ impl Consumer {
             let (key, count) = (self.subscriber.key(), gap.end - gap.start);
             tracing::warn!(missed = count, "{key} fell behind what is kept, and may have missed events");
         }
-        for event in scan.events.into_iter().filter(|event| event.depth <= self.gateway.call_depth) {
+        for event in scan.events {
+            // A sink starts no task, so no loop runs through it.
+            if event.depth > self.gateway.call_depth && matches!(self.subscriber, Subscriber::Agent(..)) {
+                tracing::debug!("{} skips an event that is past `limits.call_depth`", self.subscriber.key());
+                continue;
+            }
             self.held = (self.held.0 + 1, self.held.1 + event.event.size());
             self.offsets.insert(event.offset);
             let queue = self.topics.entry(event.topic.clone()).or_default();

@@ -100,7 +100,10 @@ impl Gateway {
     async fn bury(&self, subscriber: &Subscriber, published: &Published, why: &str) -> Result<(), Error> {
         let (topic, why) = (format!("skep.dead.{}", subscriber.name()), printable(&shorten(why, 500)));
         let event = published.event.clone().with("subject", &topic).with("deadtopic", &published.topic);
-        self.append(Published::new(event.with("deadreason", &why), published.depth + 1)).await?;
+        // A subscriber that fails on dead letters must not make more for ever.
+        if published.depth <= self.call_depth {
+            self.append(Published::new(event.with("deadreason", &why), published.depth + 1)).await?;
+        }
         tracing::warn!(
             "{} failed on event {} at every try, so that is now on {topic}: {why}",
             subscriber.key(),

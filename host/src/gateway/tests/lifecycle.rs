@@ -91,10 +91,10 @@ async fn a_reader_that_comes_late_or_reads_late_misses_nothing() {
     pass(300).await;
     let late = rig.gateway.watch(&Caller::anonymous(), slow.id()).await.unwrap();
     slow.settled().await.unwrap();
-    assert!(late.opening_text().starts_with("0 1 2 "));
+    assert!(joined_text(&late.opening_output().parts).starts_with("0 1 2 "));
     let expected: String = (0..1000).map(|n| format!("{n} ")).collect();
     for mut watch in [slow, late] {
-        let mut seen = watch.opening_text();
+        let mut seen = joined_text(&watch.opening_output().parts).into_owned();
         while let Some(update) = watch.next().await {
             if let Update::Chunk(text) = update {
                 seen += &text;

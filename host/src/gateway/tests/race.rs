@@ -42,7 +42,7 @@ async fn follow(mut watch: Watch) -> (Vec<Arc<Record>>, Option<String>) {
     if watch.opening().summary.state.is_final() {
         return (vec![watch.opening().clone()], None);
     }
-    let (mut ends, mut read) = (Vec::new(), watch.opening_text());
+    let (mut ends, mut read) = (Vec::new(), joined_text(&watch.opening_output().parts).into_owned());
     while let Some(update) = watch.next().await {
         match update {
             Update::Ended(record) => ends.push(record),

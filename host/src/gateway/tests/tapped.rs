@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::model::{Change, Changed, Published, Record, Registration, State, TaskId};
 use crate::store::{
-    CardStore, EventStore, Filter, Filters, Page, Result, Scan, StateStore, Store, TaskStore,
+    CardStore, EventStore, Filter, Filters, Page, Result, Scan, Search, StateStore, Store, TaskStore,
 };
 
 pub struct TappedStore {
@@ -57,6 +57,10 @@ impl TaskStore for TappedStore {
 
     async fn list_tasks(&self, filter: Filter) -> Result<Page> {
         self.inner.list_tasks(filter).await
+    }
+
+    async fn search_tasks(&self, search: Search) -> Result<Page> {
+        self.inner.search_tasks(search).await
     }
 
     async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {

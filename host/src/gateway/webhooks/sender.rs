@@ -3,15 +3,15 @@
 
 use std::sync::Arc;
 
-use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::gateway::{Error, Gateway, Result, retry};
 use crate::model::text::printable;
-use crate::model::{Json, Record, TaskId, Webhook};
+use crate::model::{A2aVersion, Json, Record, TaskId, Webhook};
 use crate::outbound;
-use crate::wire::RecordView;
+use crate::wire::{RecordView, a2a};
 
 /// At the default pauses, about an hour and a half.
 const MAX_TRIES: usize = 25;
@@ -22,7 +22,11 @@ pub fn mark(record: &Record) -> u64 {
 }
 
 pub fn headers(hook: &Webhook) -> outbound::Result<HeaderMap> {
-    let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+    let media_type = if hook.a2a == Some(A2aVersion::Current) { a2a::MEDIA_TYPE } else { "application/json" };
+    let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(media_type))]);
+    if let Some((scheme, Some(credentials))) = &hook.authentication {
+        headers.insert(AUTHORIZATION, outbound::secret_header(&format!("{scheme} {credentials}"))?);
+    }
     if let Some(token) = &hook.token {
         headers.insert("x-a2a-notification-token", outbound::secret_header(token)?);
     }
@@ -46,7 +50,7 @@ impl Gateway {
 
     /// Says whether the webhook is done with, rather than cut short by a stop.
     async fn follow_for(&self, key: &str, id: TaskId, hook: &Webhook, mut told: u64) -> bool {
-        let mut failures = 0;
+        let (mut failures, mut failing) = (0, told);
         loop {
             let (sent, outcome) = match self.send_next(id, hook, told).await {
                 Ok(sent) => sent,
@@ -54,7 +58,8 @@ impl Gateway {
                 Err(error) => return !matches!(error, Error::Stopping),
             };
             if let Err(why) = outcome {
-                failures += 1;
+                // Each change has its own tries.
+                failures = if std::mem::replace(&mut failing, sent.0) == sent.0 { failures + 1 } else { 1 };
                 if failures < MAX_TRIES {
                     let pause = self.rules.load().retry.pause_after(failures);
                     sleep(pause).await;
@@ -89,7 +94,11 @@ impl Gateway {
         let _place = self.webhooks.posts.acquire().await;
         let record = self.lookup(id).await?.ok_or(Error::NoSuchTask)?.record();
         let (url, reach) = self.webhook_target(hook)?;
-        let body = Json::of(&RecordView::of(&record)).into_string().into_bytes();
+        let body = match hook.a2a {
+            Some(version) => a2a::whole_task(version, &record, None),
+            None => Json::of(&RecordView::of(&record)),
+        };
+        let body = body.into_string().into_bytes();
         let posted = async { retry::post(url, reach, headers(hook)?, body).await };
         Ok((
             (mark(&record), record.summary.state.is_final()),

@@ -14,6 +14,7 @@ const MAX_DETAIL: usize = 1 << 20;
 #[derive(Deserialize)]
 struct Detail {
     metadata: Option<BTreeMap<String, Json>>,
+    reply: Option<Json>,
 }
 
 impl Host for Guest {
@@ -34,6 +35,9 @@ impl Host for Guest {
             return Err(invalid("its detail", "it must be an object of 1MiB at most").into());
         }
         let detail: Detail = serde_json::from_str(&extra).map_err(|error| invalid("its detail", error))?;
+        if detail.reply.is_some_and(|reply| reply.text() == "message") {
+            self.report(Report::AsMessage)?;
+        }
         Ok(self.report(Report::Metadata(detail.metadata.unwrap_or_default()))?)
     }
 

@@ -1,13 +1,14 @@
 //! Tasks in memory.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use super::MemoryStore;
-use crate::model::{Record, TaskId};
-use crate::store::{Filter, Page, Result, TaskStore, follows};
+use crate::model::{Record, Summary, TaskId};
+use crate::store::{Filter, Page, Result, Search, TaskStore, follows};
 
 /// Tasks deleted under one hold of the lock, so that a sweep never stalls a write.
 const SWEEP_BATCH: usize = 256;
@@ -95,6 +96,27 @@ impl TaskStore for MemoryStore {
             page.total += 1;
         }
         Ok(page)
+    }
+
+    async fn search_tasks(&self, search: Search) -> Result<Page> {
+        let tasks = self.tasks.lock();
+        let matching = tasks.by_id.values().map(|record| &record.summary).filter(|task| {
+            search.caller.as_ref().is_none_or(|caller| *caller == task.caller)
+                && search.agent.as_deref().is_none_or(|agent| agent == &*task.agent)
+                && search.state.is_none_or(|state| state == task.state)
+                && task.updated_at >= search.changed_since
+                && (search.parent.is_none() || search.parent.as_deref() == task.parent_id.as_deref())
+                && search.context.as_deref().is_none_or(|context| task.context() == context)
+        });
+        let mut found: Vec<_> = matching.collect();
+        let (total, key) = (found.len(), |task: &&Summary| Reverse((task.updated_at, task.id)));
+        found.retain(|task| search.after.is_none_or(|after| (task.updated_at, task.id) < after));
+        if found.len() > search.limit {
+            found.select_nth_unstable_by_key(search.limit, key);
+            found.truncate(search.limit);
+        }
+        found.sort_by_key(key);
+        Ok(Page { tasks: found.into_iter().cloned().collect(), total })
     }
 
     async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {

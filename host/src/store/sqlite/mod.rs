@@ -5,6 +5,7 @@ mod events;
 mod list;
 mod open;
 mod readers;
+mod search;
 mod state;
 mod tasks;
 #[cfg(test)]

@@ -8,8 +8,12 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 /// Entry N takes a database from version N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
+    include_str!("migrations/4.sql"),
+];
 
 /// "skep", in the file's header.
 const APPLICATION_ID: i32 = 0x736b_6570;
@@ -26,7 +30,12 @@ pub struct OpenError {
     advice: &'static str,
 }
 
+const IN_USE: &str = "it is in use by another skep";
+
 impl OpenError {
+    pub fn is_in_use(&self) -> bool {
+        self.problem == IN_USE
+    }
     fn new(path: &Path, problem: impl Display, advice: &'static str) -> Self {
         Self { path: path.to_owned(), problem: problem.to_string(), advice }
     }
@@ -78,11 +87,9 @@ fn lock(path: &Path) -> Result<File, OpenError> {
         create_private(&real.with_extension("lock")).map_err(|error| OpenError::unusable(path, error))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(OpenError::new(
-            path,
-            "it is in use by another skep",
-            "Stop that one, or give this one its own folder with --data.",
-        )),
+        Err(TryLockError::WouldBlock) => {
+            Err(OpenError::new(path, IN_USE, "Stop that one, or give this one its own folder with --data."))
+        }
         Err(TryLockError::Error(error)) => Err(OpenError::unusable(path, error)),
     }
 }

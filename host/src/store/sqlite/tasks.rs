@@ -9,7 +9,7 @@ use rusqlite::{OptionalExtension, Row, params};
 use super::writer::Batch;
 use super::{SqliteStore, from_json, list, to_json};
 use crate::model::{Record, State, Summary, TaskId};
-use crate::store::{Filter, Page, Result, Retention, TaskStore, follows};
+use crate::store::{Filter, Page, Result, Retention, Search, TaskStore, follows};
 
 /// Tasks deleted in one commit, so that a sweep never keeps a write waiting long.
 const SWEEP_BATCH: i64 = 500;
@@ -50,7 +50,7 @@ impl FromSql for State {
     }
 }
 
-fn key_of(id: TaskId) -> [i64; 2] {
+pub fn key_of(id: TaskId) -> [i64; 2] {
     id.halves().map(u64::cast_signed)
 }
 
@@ -150,6 +150,10 @@ impl TaskStore for SqliteStore {
 
     async fn list_tasks(&self, filter: Filter) -> Result<Page> {
         self.readers.read(move |db| list::page(db, &filter)).await
+    }
+
+    async fn search_tasks(&self, search: Search) -> Result<Page> {
+        self.readers.read(move |db| super::search::page(db, &search)).await
     }
 
     async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {

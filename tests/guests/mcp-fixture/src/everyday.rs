@@ -31,6 +31,10 @@ pub fn tools() -> Vec<Tool> {
         Tool::new("book", book).takes(object_with("city", "string")).gives(object_with("booked", "string")),
         Tool::new("shout", |task| done([text(text_of(&task.parts).to_uppercase())])).takes_text(),
         Tool::new("mirror", |task| done(task.parts.clone())),
+        Tool::new("regional", |task| done(task.parts.clone())).takes(json!({
+            "type": "object",
+            "properties": { "region": { "type": "string", "x-mcp-header": "Region" } },
+        })),
         Tool::new("whoami", whoami),
         Tool::new("refuse", |_| Ok(Outcome::Rejected("not today".to_owned()))),
         Tool::new("report", report),
@@ -71,7 +75,8 @@ fn whoami(task: &Task) -> Reply {
 }
 
 fn report(_: &Task) -> Reply {
-    output::chunk(&text("Summary"));
+    output::chunk(&text("Sum"));
+    output::chunk(&text("mary"));
     output::artifact("figures", &[bytes("application/pdf", b"%PDF")]);
     let link = plain(Content::Url("https://example.com/full".to_owned()));
     done([Part { name: Some("full".to_owned()), ..link }])

@@ -17,8 +17,9 @@ pub fn text(text: impl Into<String>) -> Part {
     plain(Content::Text(text.into()))
 }
 
+/// Over several lines, which neither SSE nor stdio can carry as they are.
 pub fn data(value: Value) -> Part {
-    plain(Content::Data(value.to_string()))
+    plain(Content::Data(format!("{value:#}")))
 }
 
 pub fn bytes(media_type: &str, bytes: &[u8]) -> Part {

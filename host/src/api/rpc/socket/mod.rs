@@ -13,7 +13,8 @@ use axum::http::{HeaderMap, Uri};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, SplitSink, SplitStream};
 use futures_util::{FutureExt, SinkExt, StreamExt};
-use tokio::sync::mpsc;
+use tokio::sync::mpsc::error::TrySendError;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, interval_at, timeout};
 
 use self::standing::Standing;
@@ -30,7 +31,9 @@ use crate::gateway::Error;
 
 const MAX_IN_FLIGHT: usize = 1024;
 /// Frames that wait to be written. Whatever would add more waits too, so nothing piles up.
-const MAX_UNSENT: usize = 32;
+const MAX_UNSENT: usize = 8;
+/// Responses that wait behind those, in bodies of the largest size.
+const MAX_PARKED: usize = 8;
 /// A peer that sends nothing, not even a pong, or takes nothing for this long is dropped.
 const PATIENCE: Duration = Duration::from_secs(60);
 const READ_BUFFER: usize = 8 << 10;
@@ -52,8 +55,9 @@ pub async fn upgrade(
         .max_frame_size(limit);
     Ok(upgrade.on_upgrade(async move |socket| {
         let (sink, source) = socket.split();
+        let parked = Arc::new(Semaphore::new(MAX_PARKED * limit.max(1 << 20)));
         let (out, unsent) = mpsc::channel(MAX_UNSENT);
-        let socket = Socket { api, headers: headers.into(), is_async, out, standing: Arc::default() };
+        let socket = Socket { api, headers: headers.into(), is_async, out, standing: Arc::default(), parked };
         let stop = connection.as_ref().map(|connection| connection.stop.clone()).unwrap_or_default();
         let reading = stop.run_until_cancelled(socket.read(source));
         write(
@@ -108,24 +112,30 @@ struct Socket {
     is_async: bool,
     out: mpsc::Sender<String>,
     standing: Arc<Standing>,
+    /// In bytes. It is closed once the peer has let too much pile up.
+    parked: Arc<Semaphore>,
 }
 
 impl Socket {
     /// Messages are begun in the order in which they came, which keeps chunks and events in order.
     async fn read(self, mut source: SplitStream<WebSocket>) -> End {
         const REVOKED: End = (close_code::POLICY, "the key or token is no longer valid");
+        const UNREAD: End = (close_code::POLICY, "responses are not being read");
         let (mut in_flight, mut heard) = (FuturesUnordered::new(), Instant::now());
         let mut checks = interval_at(heard + HEARTBEAT, HEARTBEAT);
         loop {
             let frame = tokio::select! {
-                Some(()) = in_flight.next() => continue,
-                frame = source.next() => frame,
-                _ = checks.tick() => match self.api.auth.recheck(&self.headers).await {
-                    Err(AuthError::Missing | AuthError::Invalid(_)) => return REVOKED,
-                    _ if heard.elapsed() > PATIENCE => return (close_code::AWAY, "no pong came"),
-                    _ => continue,
-                },
-            };
+                           Some(()) = in_flight.next() => match self.parked.is_closed() {
+            true => return UNREAD,
+            false => continue,
+            },
+                           frame = source.next() => frame,
+                           _ = checks.tick() => match self.api.auth.recheck(&self.headers).await {
+                               Err(AuthError::Missing | AuthError::Invalid(_)) => return REVOKED,
+                               _ if heard.elapsed() > PATIENCE => return (close_code::AWAY, "no pong came"),
+                               _ => continue,
+                           },
+                       };
             heard = Instant::now();
             let incoming = match frame {
                 Some(Ok(Message::Text(text))) => {
@@ -142,9 +152,7 @@ impl Socket {
             };
             let admitted = match self.api.auth.identify(&self.headers).await {
                 Err(AuthError::Missing | AuthError::Invalid(_)) => return REVOKED,
-                _ if in_flight.len() >= 2 * MAX_IN_FLIGHT => {
-                    return (close_code::POLICY, "responses are not being read");
-                }
+                _ if in_flight.len() >= 2 * MAX_IN_FLIGHT => return UNREAD,
                 _ if in_flight.len() >= MAX_IN_FLIGHT => {
                     Err(Error::Busy(format!("{MAX_IN_FLIGHT} messages are in flight on this socket")).into())
                 }
@@ -164,7 +172,7 @@ impl Socket {
     }
 
     fn answer(&self, session: Result<Session, Fault>, incoming: Result<Incoming>) -> BoxFuture<'static, ()> {
-        let (out, standing) = (self.out.clone(), self.standing.clone());
+        let (out, standing, parked) = (self.out.clone(), self.standing.clone(), self.parked.clone());
         Box::pin(async move {
             let reply: Reply = match (session, incoming) {
                 (_, Err(refusal)) => refusal.into(),
@@ -172,9 +180,13 @@ impl Socket {
                 (Err(fault), Ok(_)) => fault.refusal.into(),
                 (Ok(session), Ok(incoming)) => standing.handle(&session, incoming).await,
             };
-            if let Some(text) = reply.into_text() {
+            let Some(Err(TrySendError::Full(text))) = reply.into_text().map(|text| out.try_send(text)) else {
+                return;
+            };
+            match parked.try_acquire_many(u32::try_from(text.len()).unwrap_or(u32::MAX)) {
                 // A closed channel means that the socket is going.
-                let _ = out.send(text).await;
+                Ok(_room) => drop(out.send(text).await),
+                Err(_) => parked.close(),
             }
         })
     }

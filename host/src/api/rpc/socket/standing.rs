@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
@@ -98,13 +99,18 @@ impl Standing {
                     send(session, jsonrpc::notification("topic/gap", params)).await;
                 }
                 for event in scan.events {
+                    // The copy is made only once there is room for it.
+                    let Some(Ok(room)) =
+                        OptionFuture::from(session.updates.as_ref().map(|out| out.reserve())).await
+                    else {
+                        return Ok(());
+                    };
                     let offset = json!(Some(event.offset).filter(|offset| *offset > 0));
                     let params = format!(
                         r#"{{"subscription":"{name}","offset":{offset},"event":{}}}"#,
                         shared_structured(&event)
                     );
-                    send(session, format!(r#"{{"jsonrpc":"2.0","method":"topic/event","params":{params}}}"#))
-                        .await;
+                    room.send(format!(r#"{{"jsonrpc":"2.0","method":"topic/event","params":{params}}}"#));
                 }
             }
         };

@@ -1,0 +1,107 @@
+//! A2A's errors, and the gateway's as A2A's.
+
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde_json::{Value, json};
+
+use crate::api::error::Refusal;
+use crate::api::sse;
+use crate::gateway::Error;
+use crate::model::Json;
+use crate::wire::jsonrpc::{self, INTERNAL_ERROR, INVALID_PARAMS, RpcError};
+
+pub type Result<T> = std::result::Result<T, A2aError>;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    TaskNotFound,
+    TaskNotCancelable,
+    UnsupportedOperation,
+    ContentTypeNotSupported,
+    VersionNotSupported,
+    ExtensionSupportRequired,
+    /// Of the request itself.
+    NotJson,
+}
+
+pub struct A2aError {
+    code: i32,
+    reason: &'static str,
+    refusal: Refusal,
+}
+
+impl A2aError {
+    pub fn new(kind: Kind, text: impl Into<String>) -> Self {
+        let (code, reason, status) = match kind {
+            Kind::TaskNotFound => (-32001, "TASK_NOT_FOUND", StatusCode::NOT_FOUND),
+            Kind::TaskNotCancelable => (-32002, "TASK_NOT_CANCELABLE", StatusCode::BAD_REQUEST),
+            Kind::UnsupportedOperation => (-32004, "UNSUPPORTED_OPERATION", StatusCode::BAD_REQUEST),
+            Kind::ContentTypeNotSupported => (-32005, "CONTENT_TYPE_NOT_SUPPORTED", StatusCode::BAD_REQUEST),
+            Kind::NotJson => (-32005, "CONTENT_TYPE_NOT_SUPPORTED", StatusCode::UNSUPPORTED_MEDIA_TYPE),
+            Kind::ExtensionSupportRequired => (-32008, "EXTENSION_SUPPORT_REQUIRED", StatusCode::BAD_REQUEST),
+            Kind::VersionNotSupported => (-32009, "VERSION_NOT_SUPPORTED", StatusCode::BAD_REQUEST),
+        };
+        Self { code, reason, refusal: Refusal::new(status, text) }
+    }
+
+    fn details(&self) -> Value {
+        json!([{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": self.reason, "domain": "a2a-protocol.org" }])
+    }
+
+    /// What A2A has a code for is a 200. Access and overload keep their status.
+    pub fn into_rpc(mut self, id: &Json, as_stream: bool) -> Response {
+        let body = jsonrpc::error(id, &RpcError::new(self.code, &self.refusal.text).with(self.details()));
+        if self.code != INTERNAL_ERROR {
+            if as_stream {
+                return sse::respond(futures_util::stream::iter([body]));
+            }
+            self.refusal.status = StatusCode::OK;
+        }
+        self.refusal.with_body(body)
+    }
+
+    /// As a `google.rpc.Status`.
+    pub fn into_http(self) -> Response {
+        let status = match (self.refusal.status, self.code) {
+            (StatusCode::NOT_FOUND, _) => "NOT_FOUND",
+            (StatusCode::FORBIDDEN, _) => "PERMISSION_DENIED",
+            (StatusCode::SERVICE_UNAVAILABLE, _) => "UNAVAILABLE",
+            (_, -32002 | -32004 | -32008 | -32009) => "FAILED_PRECONDITION",
+            _ => "INVALID_ARGUMENT",
+        };
+        let (code, message) = (self.refusal.status.as_u16(), &self.refusal.text);
+        let error = json!({ "code": code, "status": status, "message": message, "details": self.details() });
+        self.refusal.with_body(json!({ "error": error }).to_string())
+    }
+}
+
+impl From<Refusal> for A2aError {
+    fn from(refusal: Refusal) -> Self {
+        let (code, reason) = match refusal.status {
+            StatusCode::FORBIDDEN => (INTERNAL_ERROR, "PERMISSION_DENIED"),
+            StatusCode::NOT_FOUND => (INTERNAL_ERROR, "AGENT_NOT_FOUND"),
+            StatusCode::SERVICE_UNAVAILABLE => (INTERNAL_ERROR, "UNAVAILABLE"),
+            _ => (INVALID_PARAMS, "INVALID_PARAMS"),
+        };
+        Self { code, reason, refusal }
+    }
+}
+
+impl From<Error> for A2aError {
+    fn from(error: Error) -> Self {
+        let kind = match error {
+            Error::NoSuchTask | Error::NoSuchWebhook => Kind::TaskNotFound,
+            Error::AlreadyEnded => Kind::TaskNotCancelable,
+            Error::NotWaiting(_) => Kind::UnsupportedOperation,
+            other => return Refusal::of_path(other).into(),
+        };
+        Self::new(kind, Refusal::from(error).text)
+    }
+}
+
+/// Text alone says what is wrong with the params.
+impl From<String> for A2aError {
+    fn from(why: String) -> Self {
+        Refusal::invalid(why).into()
+    }
+}

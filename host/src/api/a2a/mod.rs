@@ -1,0 +1,27 @@
+//! A2A 1.0 over JSON-RPC and HTTP+JSON, and 0.3 over JSON-RPC. `docs/a2a.md` describes it.
+
+mod card;
+mod error;
+mod http;
+mod list;
+mod operation;
+mod params;
+mod push;
+mod rpc;
+mod send;
+mod stream;
+
+use axum::http::Method;
+
+use super::routes::Route;
+
+pub fn routes() -> Vec<Route> {
+    let mut routes = vec![
+        Route::new(Method::GET, "/.well-known/agent-card.json", card::of_registry),
+        Route::new(Method::GET, "/agents/{agent}/.well-known/agent-card.json", card::of_agent),
+        Route::new(Method::POST, "/agents/{agent}", rpc::post),
+        Route::new(Method::POST, "/agents/{agent}/", rpc::post),
+    ];
+    routes.extend(http::routes());
+    routes
+}

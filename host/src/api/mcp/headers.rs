@@ -1,0 +1,82 @@
+//! The headers that repeat parts of a 2026-07-28 request's body. A proxy may route by them, so they
+//! must agree with it.
+
+use axum::http::{HeaderMap, HeaderValue};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::fault::{Fault, HEADER_MISMATCH, Result};
+use super::server::Params;
+use crate::model::Json;
+use crate::wire::jsonrpc::{Request, RpcError};
+
+pub const VERSION: &str = "mcp-protocol-version";
+const METHOD: &str = "mcp-method";
+const NAME: &str = "mcp-name";
+const MARK: &str = "x-mcp-header";
+
+pub fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+pub fn check(headers: &HeaderMap, name: &str, expected: &str) -> Result<()> {
+    let agrees = text(headers, name).is_some_and(|sent| {
+        match sent.strip_prefix("=?base64?").and_then(|it| it.strip_suffix("?=")) {
+            Some(encoded) => BASE64_STANDARD.decode(encoded).is_ok_and(|bytes| bytes == expected.as_bytes()),
+            None => sent == expected,
+        }
+    });
+    let why = || format!("the header {name} is missing, or differs from the body");
+    if agrees { Ok(()) } else { Err(Fault::bad_request(RpcError::new(HEADER_MISMATCH, why()))) }
+}
+
+fn named<'a>(method: &str, params: &'a Params) -> Option<&'a String> {
+    match method {
+        "tools/call" | "prompts/get" => params.name.as_ref(),
+        "resources/read" => params.uri.as_ref(),
+        _ => None,
+    }
+}
+
+pub fn check_standard(headers: &HeaderMap, method: &str, params: &Params) -> Result<()> {
+    check(headers, METHOD, method)?;
+    named(method, params).map_or(Ok(()), |name| check(headers, NAME, name))
+}
+
+/// Checks the arguments that a tool's schema marks for headers.
+pub fn check_arguments(headers: &HeaderMap, schema: &Json, arguments: &Json) -> Result<()> {
+    if !schema.as_str().contains(MARK) {
+        return Ok(());
+    }
+    let (schema, arguments): (Value, Value) =
+        (schema.read().unwrap_or_default(), arguments.read().unwrap_or_default());
+    let mut pending = vec![(&schema, &arguments)];
+    while let Some((schema, value)) = pending.pop() {
+        pending.extend(
+            schema["properties"].as_object().into_iter().flatten().map(|(name, inner)| (inner, &value[name])),
+        );
+        if let Some(name) = schema[MARK].as_str().filter(|_| !value.is_null()) {
+            check(
+                headers,
+                &format!("mcp-param-{}", name.to_lowercase()),
+                &crate::model::attribute_text(value),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// What a relay must send with a request that came without headers.
+pub fn headers_for(request: &Request) -> HeaderMap {
+    let params: Params = request.params().unwrap_or_default();
+    let Some(version) = params.meta.as_ref().and_then(|meta| meta.version.as_ref()) else {
+        return HeaderMap::new();
+    };
+    let name =
+        named(&request.method, &params).map(|name| format!("=?base64?{}?=", BASE64_STANDARD.encode(name)));
+    let values = [(VERSION, Some(version)), (METHOD, Some(&request.method)), (NAME, name.as_ref())];
+    values
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.parse().ok()?, HeaderValue::from_str(value?).ok()?)))
+        .collect()
+}

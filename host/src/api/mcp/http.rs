@@ -1,0 +1,97 @@
+//! The Streamable HTTP transport.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{FromRequestParts, RawPathParams, State};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::{FutureExt, StreamExt, stream};
+use tokio::sync::{mpsc, oneshot};
+
+use super::fault::{self, Fault};
+use super::headers;
+use super::listen::KINDS;
+use super::server::{LEGACY, Server};
+use crate::api::body::as_text;
+use crate::api::error::{Refusal, Result};
+use crate::api::query::accepts_sse;
+use crate::api::routes::Sender;
+use crate::api::{Api, sse};
+use crate::model::Json;
+use crate::wire::jsonrpc::{self, Malformed, Message};
+
+impl FromRequestParts<Arc<Api>> for Server {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self> {
+        let Sender(caller) = Sender::from_request_parts(parts, api).await?;
+        let path = RawPathParams::from_request_parts(parts, api)
+            .await
+            .map_err(|why| Refusal::invalid(why.body_text()))?;
+        let agent = path.iter().next().map(|(_, name)| name.to_owned());
+        if let Some(agent) = &agent {
+            api.gateway.describe(&caller, agent).await.map_err(Refusal::of_path)?;
+        }
+        let headers = Some(std::mem::take(&mut parts.headers).into());
+        Ok(Self { agent, headers, ..Self::new(api.gateway.clone(), caller) })
+    }
+}
+
+struct Answered(Json, fault::Result<Json>);
+
+impl Answered {
+    fn text(&self) -> String {
+        jsonrpc::response(&self.0, self.1.as_ref().map_err(|fault| &fault.error))
+    }
+
+    fn respond(self) -> Response {
+        Refusal::new(self.1.as_ref().map_or_else(|fault| fault.status, |_| StatusCode::OK), "")
+            .with_body(self.text())
+    }
+}
+
+pub async fn post(State(api): State<Arc<Api>>, server: Server, body: Body) -> Result {
+    let request = match jsonrpc::parse(&as_text(&api.bodies.read(body).await?)?) {
+        Err(Malformed(id, error)) => return Ok(Answered(id, Err(Fault::bad_request(error))).respond()),
+        Ok(Message::Request(request)) if request.id.is_some() => request,
+        Ok(other) => {
+            super::stdio::cancelled_request(&other).iter().for_each(|id| server.cancel_request(id));
+            return Ok(StatusCode::ACCEPTED.into_response());
+        }
+    };
+    let streams = server.headers.as_deref().is_some_and(accepts_sse);
+    let answer = move |updates| async move {
+        let outcome = Server { updates, ..server }.answer(&request).await;
+        Answered(request.id.unwrap_or_default(), outcome)
+    };
+    Ok(match streams {
+        true => {
+            sse::respond_as_needed(|updates| answer(Some(updates)), Answered::respond, |it| Some(it.text()))
+                .await
+        }
+        false => answer(None).await.respond(),
+    })
+}
+
+/// An older client's stream of notices. It is no session: it holds nothing once it closes.
+pub async fn get(server: Server) -> Response {
+    let wants_notices = server.headers.as_deref().is_some_and(|all| {
+        accepts_sse(all)
+            && headers::text(all, headers::VERSION).is_none_or(|version| LEGACY.contains(&version))
+    });
+    if !wants_notices {
+        let refusal =
+            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this is an MCP endpoint; POST JSON-RPC to it");
+        return ([(header::ALLOW, "POST")], refusal).into_response();
+    }
+    let ((updates, mut sent), (open, opened)) = (mpsc::channel(KINDS.len()), oneshot::channel());
+    let server = Server { updates: Some(updates), ..server };
+    let mut telling =
+        async move { server.tell_changes(&KINDS, None, async { open.send(()).unwrap_or(()) }).await }.boxed();
+    tokio::select! {
+        _ = opened => sse::respond(stream::poll_fn(move |cx| sent.poll_recv(cx)).take_until(telling)),
+        () = &mut telling => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+    }
+}

@@ -1,0 +1,71 @@
+//! A gateway's folders and settings, and putting one together from them.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+
+use crate::config::Settings;
+use crate::directory::{self, Directory};
+use crate::gateway::Gateway;
+use crate::sandbox::{Compiler, Sandbox};
+use crate::store::Store;
+
+pub const DEFAULT_DATA: &str = ".skep";
+pub const DEFAULT_CONFIG: &str = "skep.toml";
+
+#[derive(clap::Args)]
+pub struct Home {
+    /// The folder of .wasm files; a missing one is created, with the starter agents [default: agents]
+    #[arg(long, env = "SKEP_AGENTS", value_name = "DIR")]
+    agents: Option<PathBuf>,
+    /// The folder for the database and the compiled-code cache [default: .skep]
+    #[arg(long, env = "SKEP_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The settings file [default: skep.toml, if there is one]
+    #[arg(long, env = "SKEP_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+/// The file that was named, or else the default one if it is there.
+pub fn settings_file(named: Option<&Path>) -> Option<&Path> {
+    named.or(Some(Path::new(DEFAULT_CONFIG)).filter(|path| path.symlink_metadata().is_ok()))
+}
+
+pub fn load_settings(named: Option<&Path>) -> anyhow::Result<Settings> {
+    Ok(settings_file(named).map(Settings::load).transpose()?.unwrap_or_default())
+}
+
+impl Home {
+    pub fn agents(&self, settings: &Settings) -> PathBuf {
+        self.agents.clone().or(settings.agents.clone()).unwrap_or_else(|| "agents".into())
+    }
+
+    pub fn data(&self, settings: &Settings) -> PathBuf {
+        self.data.clone().or(settings.data.clone()).unwrap_or_else(|| DEFAULT_DATA.into())
+    }
+
+    /// Returns once the unfinished tasks are live again. The agents go on loading.
+    pub async fn start(
+        &self,
+        settings: &Settings,
+        store: Arc<dyn Store>,
+        subscribes: bool,
+    ) -> anyhow::Result<Arc<Gateway>> {
+        let folder = self.agents(settings);
+        directory::create_with_starters(&folder).with_context(|| {
+            format!("can't use {} as the agents folder; choose another with --agents", folder.display())
+        })?;
+        let sandbox = Sandbox::new(settings, &self.data(settings), Compiler::Child)?;
+        let directory = Directory::new(folder, store.clone(), settings.cards.ttl.0);
+        directory.restore_cards().await?;
+        let gateway = Gateway::open(settings, directory.clone(), store, sandbox.memory().clone()).await?;
+        if subscribes {
+            tokio::spawn(gateway.clone().run_subscriptions());
+        }
+        gateway.recover().await?;
+        tokio::spawn(directory::watch_folder(directory, sandbox));
+        tokio::spawn(gateway.clone().keep_up());
+        Ok(gateway)
+    }
+}

@@ -1,0 +1,202 @@
+//! Tasks and their updates in A2A's two forms.
+
+use std::borrow::Cow;
+use std::time::{Duration, UNIX_EPOCH};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Serialize, Serializer};
+
+use super::part::PartOut;
+use super::{as_object, object};
+use crate::model::A2aVersion::{self as Version, Current, Legacy};
+use crate::model::{Author, Content, Json, Message, Output, Part, Record, State, Summary};
+
+pub const MEDIA_TYPE: &str = "application/a2a+json";
+
+/// The name and the id of the artifact that holds the result.
+pub const RESULT: &str = "result";
+
+pub fn state_name(version: Version, state: State) -> &'static str {
+    let (legacy, current) = match state {
+        State::Submitted => ("submitted", "TASK_STATE_SUBMITTED"),
+        State::Working => ("working", "TASK_STATE_WORKING"),
+        State::InputRequired => ("input-required", "TASK_STATE_INPUT_REQUIRED"),
+        State::Completed => ("completed", "TASK_STATE_COMPLETED"),
+        State::Failed => ("failed", "TASK_STATE_FAILED"),
+        State::Rejected => ("rejected", "TASK_STATE_REJECTED"),
+        State::Cancelled => ("canceled", "TASK_STATE_CANCELED"),
+    };
+    if version == Legacy { legacy } else { current }
+}
+
+/// 0.3 tags each object with its kind.
+fn kind(version: Version, kind: &'static str) -> Option<&'static str> {
+    (version == Legacy).then_some(kind)
+}
+
+/// 1.0 wraps an object that could be of several kinds in a field that names its kind.
+fn one_of(version: Version, field: &'static str, value: impl Serialize) -> Json {
+    if version == Legacy { Json::of(&value) } else { object().put(field, value).json() }
+}
+
+struct Parts<'a>(Version, Cow<'a, [Part]>);
+
+impl Serialize for Parts<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Current => serializer.collect_seq(self.1.iter().map(PartOut)),
+            Legacy => serializer.collect_seq(self.1.iter().map(legacy_part)),
+        }
+    }
+}
+
+fn legacy_part(part: &Part) -> impl Serialize {
+    let (kind, text, data, bytes, uri) = match &part.content {
+        Content::Text(text) => ("text", Some(text), None, None, None),
+        Content::Data(json) => ("data", None, Some(as_object(json)), None, None),
+        Content::Bytes(bytes) => ("file", None, None, Some(BASE64_STANDARD.encode(bytes)), None),
+        Content::Url(url) => ("file", None, None, None, Some(url)),
+    };
+    let file = object().maybe("bytes", bytes).maybe("uri", uri);
+    let file = file.maybe("mimeType", part.media_type.as_ref()).maybe("name", part.name.as_ref());
+    (object().put("kind", kind).maybe("text", text).maybe("data", data))
+        .maybe("file", (kind == "file").then_some(file))
+        .maybe("metadata", part.extra.as_ref())
+}
+
+fn message<'a>(
+    version: Version,
+    task: &'a Summary,
+    id: String,
+    author: Author,
+    parts: Cow<'a, [Part]>,
+    metadata: Option<Json>,
+) -> impl Serialize + 'a {
+    let role = match (version, author) {
+        (Legacy, Author::User) => "user",
+        (Legacy, Author::Agent) => "agent",
+        (Current, Author::User) => "ROLE_USER",
+        (Current, Author::Agent) => "ROLE_AGENT",
+    };
+    // A message must have a part.
+    let parts = if parts.is_empty() { vec![Part::text("")].into() } else { parts };
+    (object().maybe("kind", kind(version, "message")).put("messageId", id).put("contextId", task.context()))
+        .put("taskId", task.id)
+        .put("role", role)
+        .put("parts", Parts(version, parts))
+        .maybe("metadata", metadata)
+}
+
+fn stored_message<'a>(
+    version: Version,
+    task: &'a Summary,
+    place: usize,
+    stored: &'a Message,
+) -> impl Serialize + 'a {
+    let id = stored.envelope.as_ref().and_then(|envelope| envelope.field("messageId"));
+    let id = id.unwrap_or_else(|| format!("{}-{place}", task.id));
+    message(version, task, id, stored.author, Cow::Borrowed(&stored.parts), stored.metadata.clone())
+}
+
+/// `note` is a message's id and text.
+fn status<'a>(version: Version, record: &'a Record, note: Option<(String, &str)>) -> impl Serialize + 'a {
+    let (task, last) = (&record.summary, record.work.messages.len().saturating_sub(1));
+    let said = match (note, &task.failure) {
+        (Some((id, text)), _) => Some((id, Cow::Owned(vec![Part::text(text)]))),
+        (_, Some(failure)) => Some((format!("{}-end", task.id), vec![Part::text(&failure.text)].into())),
+        _ if task.state == State::InputRequired => {
+            Some((format!("{}-{last}", task.id), record.reply().into()))
+        }
+        _ => None,
+    };
+    let time = humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(task.updated_at));
+    (object().put("state", state_name(version, task.state)))
+        .maybe("message", said.map(|(id, parts)| message(version, task, id, Author::Agent, parts, None)))
+        .put("timestamp", time.to_string())
+}
+
+/// `place` is among the named artifacts, and absent for the result.
+fn artifact<'a>(
+    version: Version,
+    place: Option<usize>,
+    name: &'a str,
+    parts: &'a [Part],
+) -> impl Serialize + 'a {
+    let id = place.map_or(Cow::Borrowed(RESULT), |place| format!("artifact-{}", place + 1).into());
+    let parts = if parts.is_empty() { vec![Part::text("")].into() } else { parts.into() };
+    object().put("artifactId", id).put("name", name).put("parts", Parts(version, parts))
+}
+
+/// With `output` as its artifacts, and the last `history` of its messages.
+pub fn task<'a>(
+    version: Version,
+    record: &'a Record,
+    output: Option<&'a Output>,
+    history: Option<usize>,
+) -> impl Serialize + 'a {
+    let (task, messages) = (&record.summary, &record.work.messages);
+    let artifacts = output.map(|output| {
+        let result = (!output.parts.is_empty()).then(|| artifact(version, None, RESULT, &output.parts));
+        let named = output
+            .artifacts
+            .iter()
+            .enumerate()
+            .map(|(place, it)| artifact(version, Some(place), &it.name, &it.parts));
+        result.into_iter().chain(named).collect::<Vec<_>>()
+    });
+    let recent =
+        messages.iter().enumerate().skip(messages.len().saturating_sub(history.unwrap_or(usize::MAX)));
+    let history: Vec<_> =
+        recent.map(|(place, stored)| stored_message(version, task, place, stored)).collect();
+    let mut metadata = record.work.output.metadata.clone();
+    metadata.extend(task.failure.iter().map(|failure| ("errorCode".into(), Json::of(&failure.code))));
+    (object().maybe("kind", kind(version, "task")).put("id", task.id).put("contextId", task.context()))
+        .put("status", status(version, record, None))
+        .maybe("artifacts", artifacts)
+        .maybe("history", Some(history).filter(|history| !history.is_empty()))
+        .maybe("metadata", Some(metadata).filter(|metadata| !metadata.is_empty()))
+}
+
+/// As a send, a stream or a webhook gives it.
+pub fn task_event(version: Version, record: &Record, output: &Output, history: Option<usize>) -> Json {
+    one_of(version, "task", task(version, record, Some(output), history))
+}
+
+pub fn whole_task(version: Version, record: &Record, history: Option<usize>) -> Json {
+    task_event(version, record, &record.work.output, history)
+}
+
+/// A completed task's result, with no task around it.
+pub fn bare_message(version: Version, record: &Record) -> Json {
+    let (task, metadata) = (&record.summary, &record.work.output.metadata);
+    let metadata = (!metadata.is_empty()).then(|| Json::of(metadata));
+    let id = format!("{}-end", task.id);
+    one_of(version, "message", message(version, task, id, Author::Agent, record.reply().into(), metadata))
+}
+
+pub fn status_update(version: Version, record: &Record, note: Option<(String, &str)>) -> Json {
+    let (task, metadata) = (&record.summary, &record.work.output.metadata);
+    let update = (object().maybe("kind", kind(version, "status-update")).put("taskId", task.id))
+        .put("contextId", task.context())
+        .put("status", status(version, record, note))
+        .maybe("final", (version == Legacy).then_some(task.state.is_settled()))
+        .maybe("metadata", Some(metadata).filter(|metadata| !metadata.is_empty()));
+    one_of(version, "statusUpdate", update)
+}
+
+pub struct Piece<'a> {
+    pub place: Option<usize>,
+    pub name: &'a str,
+    pub parts: &'a [Part],
+    pub append: bool,
+    pub is_last: bool,
+}
+
+pub fn artifact_update(version: Version, task: &Summary, piece: Piece<'_>) -> Json {
+    let update = (object().maybe("kind", kind(version, "artifact-update")).put("taskId", task.id))
+        .put("contextId", task.context())
+        .put("artifact", artifact(version, piece.place, piece.name, piece.parts))
+        .put("append", piece.append)
+        .put("lastChunk", piece.is_last);
+    one_of(version, "artifactUpdate", update)
+}
