@@ -101,14 +101,15 @@ async fn agents_lists_agents_and_the_files_that_failed() {
     let server = Home::new().agent("fixture", "fixture").file("agents/broken.wasm", "not wasm").serve().await;
     let card = json!({ "name": "Pager", "description": "Pages\x1b[2J\nand more" });
     assert_eq!(server.post("/a2a/cards/card/acme/ops/pager", card).await.status, 204);
-    let rows = rows(skep(&server, &["agents"]).await.output());
+    let listed = skep(&server, &["agents"]).await;
+    let rows = rows(listed.output());
     assert_eq!(rows[0], "NAME STATUS SKILLS DESCRIPTION");
     for row in ["fixture online add Does what a test tells it to", "pager online - Pages\\u{1b}[2J"] {
         assert!(rows.iter().any(|it| it == row), "{row} is not in {rows:#?}");
     }
     let errors = server.get("/a2a/load-errors").await.json;
-    let why = errors[0]["error"].as_str().unwrap();
-    assert_contains(&rows.join("\n"), &format!("broken failed to load:\n{why}"));
+    let why = errors[0]["error"].as_str().unwrap().replace('\n', "\n  ");
+    assert_contains(listed.output(), &format!("broken failed to load:\n  {why}\n"));
 
     let expected = json!({ "agents": server.get("/a2a/agents").await.json, "loadErrors": errors });
     assert_eq!(json_of(&server, &["agents", "--json"]).await, expected);
