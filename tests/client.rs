@@ -588,3 +588,21 @@ async fn a_worker_registers_with_a_gateway_that_never_knew_it_and_stops_when_ref
     relay.join(&locked);
     assert!(matches!(soon(worker).await.unwrap(), Err(Error::Unauthorized(_))));
 }
+
+#[tokio::test]
+async fn a_stream_starts_over_when_another_worker_takes_the_task() {
+    let home = Home::new().file("agents/worker.toml", "idempotent = true");
+    let server = home.file("skep.toml", "cards.ttl = '1s'").serve().await;
+    let serving = || builder(&server.url).heartbeat(QUICK);
+    let doomed = work(serving(), 1, async |job: Job| {
+        job.chunk("a false start").await?;
+        std::future::pending::<Result<Reply, _>>().await
+    })
+    .await;
+    let mut stream = client(&server.url).stream(job("")).await.unwrap();
+    assert_eq!(next(&mut stream).await, Update::Chunk("a false start".into()));
+    drop(doomed);
+    let _successor = work(serving(), 1, async |_| Ok("done")).await;
+    assert_eq!(next(&mut stream).await, Update::Restarted);
+    assert_eq!(rest(&mut stream).await.0, "done");
+}
