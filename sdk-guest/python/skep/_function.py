@@ -21,7 +21,7 @@ class Returns:
 
     def __init__(self, annotation: object) -> None:
         members = list(alternatives(annotation))
-        self._lists_parts = any(Part in get_args(member) for member in members)
+        self._lists_parts = any(Part in alternatives(item) for member in members for item in get_args(member))
         self.schema: Schema | None = None
         if not self._lists_parts and members != [NoneType] and all(map(_is_data, members)):
             shapes = Shapes(for_output=True)

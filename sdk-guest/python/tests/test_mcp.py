@@ -24,7 +24,7 @@ def file(name: str, folder: str) -> str:
 
 
 @agent.prompt(title="Review")
-def review(code: str, depth: int | None = None):
+def review(code: str, depth: int | None = None) -> list[str | Part]:
     """Reviews code.
 
     Args:
