@@ -1,6 +1,5 @@
 """The official CloudEvents SDK writes every event that is sent here, and reads every one that comes back."""
 
-import base64
 import json
 import queue
 import threading
@@ -96,19 +95,16 @@ def sink():
 @in_both_modes
 def test_an_event_for_an_agent_is_answered_with_an_event(serve, mode):
     gateway = serve()
-
-    def echoed(content_type, data):
+    for content_type, data in [
+        ("text/plain", AWKWARD),
+        ("application/json", {"city": "Zürich"}),
+        ("image/png", EVERY_BYTE),
+    ]:
         request = event(content_type, data, targetagent="echo")
         answer = ask(gateway, request, mode)
         assert answer.get_extension("collaborationid") == request.get_id()
-        assert answer.get_data()["state"] == "COMPLETED"
-        [content] = answer.get_data()["content"]
-        return content
-
-    assert echoed("text/plain", AWKWARD) == {"type": "text", "text": AWKWARD}
-    assert json.loads(echoed("application/json", {"city": "Zürich"})["text"]) == {"city": "Zürich"}
-    image = echoed("image/png", EVERY_BYTE)
-    assert (image["mimeType"], base64.b64decode(image["data"])) == ("image/png", EVERY_BYTE)
+        assert answer.get_extension("taskstate") == "COMPLETED"
+        assert (answer.get_datacontenttype(), answer.get_data()) == (content_type, data)
 
 
 @in_both_modes
@@ -137,7 +133,7 @@ def test_a_batch_is_answered_with_a_batch(serve):
     reply = serve().http.post("/a2a/rpc", headers=headers, content=body).raise_for_status()
     assert reply.headers["content-type"].startswith(headers["Content-Type"])
     answers = [JSONFormat().read(None, json.dumps(member)) for member in reply.json()]
-    texts = {each.get_extension("collaborationid"): each.get_data()["content"][0]["text"] for each in answers}
+    texts = {each.get_extension("collaborationid"): each.get_data() for each in answers}
     assert texts == {"één": "één", "twee": "twee"}
 
 

@@ -71,7 +71,7 @@ def test_it_drops_a_cancelled_task_and_takes_the_next(serve, launch, name):
     launch(gateway)
     wait_until_online(gateway, name)
     # More words than it could shout before the next call gives up.
-    task = {"targetAgent": name, "message": "la " * 1_000_000}
+    task = {"targetAgent": name, "message": "la " * 200_000}
     with gateway.sse("POST", "/a2a/tasks?mode=stream", json=task) as frames:
         chunk = next(frame for each in frames if (frame := json.loads(each["data"]))["kind"] == "chunk")
     assert gateway.http.delete(f"/a2a/tasks/{chunk['taskId']}").json()["state"] == "CANCELLED"
