@@ -212,7 +212,7 @@ async fn a_bad_event_gets_400_and_the_cause() {
         (json!({ "subject": null }), "targetagent"),
         (json!({ "subject": "news.*" }), "news.*"),
         (json!({ "targetagent": "ecko" }), "did you mean"),
-        (json!({ "targetagent": "echo", "seq": "first" }), "seq"),
+        (json!({ "targetagent": "echo", "seq": "first" }), "start at 1"),
     ] {
         server.send_as(STRUCTURED, RPC, &merged(good.clone(), change)).await.assert_refused(400, why);
     }

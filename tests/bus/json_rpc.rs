@@ -136,7 +136,7 @@ async fn a_call_that_cannot_be_made_gets_its_code_and_cause() {
         ("message/send", json!({ "_agentId": "echo", "_replyTo": "a.*" }), -32602, "a.*"),
         ("tools/call", json!({ "_agentId": "fixture" }), -32602, "name"),
         ("task/get", json!({}), -32602, "taskId"),
-        ("task/list", json!({ "state": "sleepy" }), -32602, "sleepy"),
+        ("task/list", json!({ "state": "sleepy" }), -32602, "state must be"),
         ("task/get", json!({ "taskId": "nope" }), -32001, "task"),
         ("task/cancel", json!({ "taskId": "nope" }), -32001, "task"),
         ("message/send", json!({ "taskId": "nope", "message": "hi" }), -32001, "task"),

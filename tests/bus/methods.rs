@@ -76,7 +76,7 @@ async fn card_methods_manage_the_rest_entries() {
         ("agent/card/get", identity.clone(), ""),
         ("agent/card/register", identity.clone(), "card"),
         ("agent/card/register", with_card(json!({ "version": "1" })), "name"),
-        ("agent/card/register", named("a b"), "a b"),
+        ("agent/card/register", named("a b"), "letters"),
         ("agent/card/register", named("echo"), "taken"),
         ("agent/card/register", named("registry"), "registry"),
     ] {

@@ -68,7 +68,7 @@ async fn a_repeat_is_the_same_task_unless_its_body_differs() {
     assert_ne!(server.begin("message/send", member("fixture", "s", 1)).await, task_id(&first));
     for seq in [json!(0), json!(-1), json!(1.5), json!("first")] {
         let params = merged(member("echo", "t", 1), json!({ "_seq": seq }));
-        assert_error(&server.attempt("message/send", params).await, -32602, "seq");
+        assert_error(&server.attempt("message/send", params).await, -32602, "start at 1");
     }
 }
 

@@ -141,7 +141,7 @@ async fn nobody_else_publishes_under_skep() {
 #[tokio::test]
 async fn an_agent_publishes_where_it_may() {
     let server = Home::with_fixture("allow.publish = ['alerts.*']").serve().await;
-    assert_contains(&server.call("fixture", "publish news hi").await.data(), "allow.publish");
+    assert_contains(&server.call("fixture", "publish news hi").await.data(), "`publish = [\"news\"]`");
     assert_eq!(server.call("fixture", "publish alerts.disk full").await.data(), "published");
     let mut events = Sse::of(server.request(Method::GET, "/a2a/events?topic=%3E&from=earliest")).await;
     assert_has(

@@ -47,14 +47,15 @@ pub fn merged(mut object: Value, more: Value) -> Value {
 
 /// The text of a task's result.
 #[track_caller]
-pub fn text(result: &Value) -> &str {
-    result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("no text in {result}"))
+pub fn text(result: &Value) -> String {
+    let blocks = result["content"].as_array().unwrap_or_else(|| panic!("no content in {result}"));
+    blocks.iter().map(|block| block["text"].as_str().unwrap()).collect()
 }
 
 /// What the fixture's `task` command says of its task.
 #[track_caller]
 pub fn described(result: &Value) -> Value {
-    serde_json::from_str(text(result)).unwrap()
+    serde_json::from_str(&text(result)).unwrap()
 }
 
 #[track_caller]
