@@ -5,9 +5,13 @@ use std::collections::BTreeSet;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Home, Reply, Server, key_entry};
+use crate::harness::{Client, Home, Outside, Reply, Server, key_entry};
 
 async fn gateway() -> Server {
+    gateway_with("").await
+}
+
+async fn gateway_with(settings: &str) -> Server {
     let keys = [
         key_entry("owner", "subscribe = ['t']"),
         key_entry("other", ""),
@@ -17,7 +21,7 @@ async fn gateway() -> Server {
         key_entry("idle", "role = 'worker'"),
         key_entry("admin", "role = 'admin'"),
     ];
-    Home::with_fixture("").file("skep.toml", keys.concat()).serve().await
+    Home::with_fixture("").file("skep.toml", settings.to_owned() + &keys.concat()).serve().await
 }
 
 fn key(server: &Server, name: &str) -> Client {
@@ -25,6 +29,16 @@ fn key(server: &Server, name: &str) -> Client {
 }
 
 const CARD: &str = "/a2a/cards/card/{org}/{unit}/{agent}";
+const REGISTRY_CARD: &str = "/.well-known/agent-card.json";
+const A2A_CARD: &str = "/agents/{agent}/.well-known/agent-card.json";
+const EXTENDED_CARD: &str = "/agents/{agent}/extendedAgentCard";
+const SEND: &str = "/agents/{agent}/message:send";
+const STREAM: &str = "/agents/{agent}/message:stream";
+const A2A_TASK: &str = "/agents/{agent}/tasks/{id}";
+const CONFIGS: &str = "/agents/{agent}/tasks/{id}/pushNotificationConfigs";
+const CONFIG: &str = "/agents/{agent}/tasks/{id}/pushNotificationConfigs/{config}";
+const OAUTH: &str = "/.well-known/oauth-protected-resource";
+const OAUTH_OF_PATH: &str = "/.well-known/oauth-protected-resource/{*path}";
 
 const HANDSHAKE: [(&str, &str); 4] = [
     ("connection", "upgrade"),
@@ -56,6 +70,27 @@ const ROWS: &[(Method, &str, [u16; 9])] = &[
     (Method::GET,    "/a2a/events",            [401, 401, 200, 403, 403, 403, 403, 403, 200]),
     (Method::GET,    "/a2a/inbox/{agent}",     [401, 401, 403, 403, 403, 403, 204, 403, 204]),
     (Method::GET,    "/a2a/ws",                [401, 401, 101, 101, 101, 101, 101, 101, 101]),
+    (Method::GET,    REGISTRY_CARD,            [200, 200, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    A2A_CARD,                 [200, 200, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    EXTENDED_CARD,            [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::POST,   "/agents/{agent}",        [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::POST,   "/agents/{agent}/",       [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::POST,   SEND,                     [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::POST,   STREAM,                   [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::GET,    "/agents/{agent}/tasks",  [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::GET,    A2A_TASK,                 [401, 401, 200, 404, 403, 200, 403, 403, 200]),
+    (Method::POST,   A2A_TASK,                 [401, 401, 200, 404, 403, 403, 403, 403, 200]),
+    (Method::POST,   CONFIGS,                  [401, 401, 200, 404, 403, 403, 403, 403, 200]),
+    (Method::GET,    CONFIGS,                  [401, 401, 200, 404, 403, 403, 403, 403, 200]),
+    (Method::GET,    CONFIG,                   [401, 401, 200, 404, 403, 403, 403, 403, 200]),
+    (Method::DELETE, CONFIG,                   [401, 401, 200, 404, 403, 403, 403, 403, 200]),
+    (Method::POST,   "/mcp",                   [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/mcp",                   [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::POST,   "/agents/{agent}/mcp",    [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::GET,    "/agents/{agent}/mcp",    [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    // Public, and absent where there is no JWT issuer.
+    (Method::GET,    OAUTH,                    [404, 404, 404, 404, 404, 404, 404, 404, 404]),
+    (Method::GET,    OAUTH_OF_PATH,            [404, 404, 404, 404, 404, 404, 404, 404, 404]),
 ];
 
 #[test]
@@ -65,34 +100,62 @@ fn every_route_has_a_row() {
     assert_eq!(served, ROWS.iter().map(|(method, path, _)| format!("{method} {path}")).collect());
 }
 
+/// A body that the route takes.
+fn body(route: &str, webhook: &str) -> Value {
+    let send = json!({ "message": { "messageId": "1", "role": "ROLE_USER", "parts": [{ "text": "echo" }] } });
+    match route {
+        SEND | STREAM => send,
+        CONFIGS => json!({ "id": "hook", "url": webhook }),
+        "/agents/{agent}" | "/agents/{agent}/" => {
+            json!({ "jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": send })
+        }
+        "/mcp" | "/agents/{agent}/mcp" => json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }),
+        _ => json!({
+            "targetAgent": "fixture", "message": "echo",
+            "name": "Pager", "orgId": "o", "unitId": "u", "agentId": "pager",
+            "jsonrpc": "2.0", "method": "message/send", "params": { "_agentId": "fixture", "message": "echo" },
+        }),
+    }
+}
+
+fn path(method: &Method, route: &str, task: &str) -> String {
+    let verb = if (method, route) == (&Method::POST, A2A_TASK) { ":cancel" } else { "" };
+    route
+        .replace("/agents/{agent}", "/agents/fixture")
+        .replace("{id}", &format!("{task}{verb}"))
+        .replace("{org}/{unit}/{agent}", "o/u/pager")
+        .replace("{agent}", "pager")
+        .replace("{config}", "hook")
+        .replace("{*path}", "mcp")
+}
+
 #[tokio::test]
 async fn every_route_answers_every_role_as_its_row_says() {
-    let server = gateway().await;
-    // One body that suits every route that takes one.
-    let body = json!({
-        "targetAgent": "fixture", "message": "echo",
-        "name": "Pager", "orgId": "o", "unitId": "u", "agentId": "pager",
-        "jsonrpc": "2.0", "method": "message/send", "params": { "_agentId": "fixture", "message": "echo" },
-    });
+    let outside = Outside::start().await;
+    let server = gateway_with(&format!("webhooks.allow = ['{}']\n", outside.origin)).await;
+    let body = |route| body(route, &format!("{}/echo", outside.origin));
+    let (owner, admin) = (key(&server, "owner"), key(&server, "admin"));
     for (method, route, statuses) in ROWS {
         for (who, status) in WHO.into_iter().zip(statuses) {
-            let id = key(&server, "owner").call("fixture", "ask").await.string("taskId");
-            assert_eq!(
-                key(&server, "admin").post("/a2a/cards/card/o/u/pager", body.clone()).await.status,
-                204
-            );
-            let path = route
-                .replace("{id}", &id)
-                .replace("{org}/{unit}/{agent}", "o/u/pager")
-                .replace("{agent}", "pager");
+            let id = owner.call("fixture", "ask").await.string("taskId");
+            assert_eq!(admin.post(&path(method, CARD, &id), body(CARD)).await.status, 204);
+            if *route == CONFIG {
+                assert_eq!(owner.post(&path(method, CONFIGS, &id), body(CONFIGS)).await.status, 200);
+            }
+            let path = path(method, route, &id);
             let mut request = key(&server, who).request(method.clone(), &format!("{path}?topic=t&timeout=0"));
             if *route == "/a2a/ws" {
                 request =
                     HANDSHAKE.iter().fold(request, |request, (name, value)| request.header(*name, *value));
             }
+            if route.ends_with("/mcp") {
+                request = request.header("accept", "application/json, text/event-stream");
+            }
             // The body is left unread, since a stream has no end.
-            let response =
-                if method == Method::GET { request } else { request.json(&body) }.send().await.unwrap();
+            let response = if method == Method::GET { request } else { request.json(&body(route)) }
+                .send()
+                .await
+                .unwrap();
             assert_eq!(response.status(), *status, "{who}: {method} {route}");
             assert_eq!(response.headers().contains_key("www-authenticate"), *status == 401);
         }

@@ -27,6 +27,7 @@ async fn conform(language: &str) {
     let home = Home::new().agent("echo", "echo").file("in/note.txt", "héllo").file("out/.keep", "");
     let server = home.file("skep.toml", outside.model()).conformance(language, &settings).serve_in(&[]).await;
     skills(&server).await;
+    mcp_offers(&server).await;
     outcomes(&server).await;
     output(&server).await;
     crashes(&server, language).await;
@@ -64,6 +65,33 @@ async fn skills(server: &Server) {
         assert_eq!(reply["errorCode"], "rejected", "{}", reply.text);
         assert_contains(&reply.string("error"), why);
     }
+}
+
+async fn mcp_offers(server: &Server) {
+    let result = async |method: &str, params: Value| {
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        let reply = server.post("/agents/it/mcp", request).await;
+        assert!(reply["result"].is_object(), "{}", reply.text);
+        reply["result"].clone()
+    };
+    let tools = result("tools/list", json!({})).await;
+    let add = tools["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == "add").unwrap();
+    assert_eq!(add["annotations"]["readOnlyHint"], true);
+    let sum = result("tools/call", json!({ "name": "add", "arguments": { "a": 2.0, "b": 3 } })).await;
+    assert_eq!(sum["content"][0]["text"], "5");
+
+    assert_eq!(result("resources/list", json!({})).await["resources"][0]["uri"], "test://greeting");
+    let templates = result("resources/templates/list", json!({})).await;
+    assert_eq!(templates["resourceTemplates"][0]["uriTemplate"], "test://users/{id}");
+    for (uri, text) in [("test://greeting", "hello"), ("test://users/Zo%C3%AB", "user Zoë")] {
+        let read = result("resources/read", json!({ "uri": uri })).await;
+        assert_eq!([&read["contents"][0]["uri"], &read["contents"][0]["text"]], [uri, text]);
+    }
+    let prompt = result("prompts/get", json!({ "name": "review", "arguments": { "code": "x = 1" } })).await;
+    assert_eq!(
+        prompt["messages"],
+        json!([{ "role": "user", "content": { "type": "text", "text": "Review: x = 1" } }])
+    );
 }
 
 async fn outcomes(server: &Server) {

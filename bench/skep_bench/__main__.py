@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 
-from . import bus, languages, sandbox, store
+from . import bus, languages, sandbox, standards, store
 from .figure import Figure
 
 PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
@@ -13,6 +13,7 @@ PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "isolation": sandbox.isolation,
     "languages": languages.languages,
     "bus": bus.bus,
+    "standards": standards.standards,
     "scale": store.scale,
     "soak": store.soak,
 }

@@ -43,9 +43,12 @@ def wrk(server: Server, seconds: int, agent: str = "echo", connections: int = 64
     return post(server, "/a2a/tasks?mode=sync", task, seconds, connections)
 
 
-def post(server: Server, path: str, body: object, seconds: int, connections: int) -> Load:
+def post(
+    server: Server, path: str, body: object, seconds: int, connections: int, headers: Mapping[str, str] = {}
+) -> Load:
     script = str(Path(__file__).with_name("wrk.lua"))
     options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", script]
+    options += [f"-H{name}: {value}" for name, value in headers.items()]
     command = ["wrk", *options, server.url + path, "--", json.dumps(body)]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     load = Load(**json.loads(output.splitlines()[-1]))

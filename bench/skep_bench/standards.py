@@ -13,7 +13,7 @@ from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 from .figure import Figure
-from .load import ROUND_SECONDS, ROUNDS, Load, Throughput
+from .load import ROUND_SECONDS, ROUNDS, Load, Throughput, post
 from .servers import ECHO, ROOT, Server, skep
 
 ECHO_SERVERS = ROOT / "bench/echo_servers"
@@ -111,14 +111,7 @@ def _check(server: Server, call: Call) -> None:
 
 
 def _load(server: Server, call: Call, seconds: int) -> Load:
-    script = str(Path(__file__).with_name("wrk.lua"))
-    options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "30s", "-s", script]
-    headers = [f"-H{name}: {value}" for name, value in call.headers.items()]
-    command = ["wrk", *options, *headers, server.url + call.path, "--", json.dumps(call.body)]
-    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    load = Load(**json.loads(output.splitlines()[-1]))
-    if load.errors or not load.requests:
-        raise RuntimeError(f"{call.name}: {load.errors} of {load.requests} requests failed")
+    load = post(server, call.path, call.body, seconds, CONNECTIONS, call.headers)
     _check(server, call)
     return load
 

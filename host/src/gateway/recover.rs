@@ -7,6 +7,7 @@ use super::commit::Storing;
 use super::driver::Driver;
 use super::live::Order;
 use super::{Gateway, Result};
+use crate::directory::Agent;
 use crate::model::State;
 
 impl Gateway {
@@ -41,6 +42,10 @@ impl Gateway {
 
     async fn resume(self: Arc<Self>, name: Arc<str>, drivers: Vec<Driver>) {
         self.directory.first_load(&name).await;
+        // A remote agent's settings have no load of their own to wait for.
+        if let Some(Agent::Remote(..)) = self.directory.named(&name) {
+            self.directory.ready().await;
+        }
         let agent = self.directory.named(&name);
         for mut driver in drivers {
             let record = driver.task.record();

@@ -87,7 +87,9 @@ def test_a_model_may_repeat_its_arguments_beside_an_answer(gateway):
 
 @pytest.mark.parametrize("blank", ["", None])
 def test_ids_that_a_model_leaves_blank_are_absent(gateway, blank):
-    replies = [wire.call(gateway, LEGACY, "whoami", {"_taskId": blank, "_contextId": blank}) for _ in range(2)]
+    replies = [
+        wire.call(gateway, LEGACY, "whoami", {"_taskId": blank, "_contextId": blank}) for _ in range(2)
+    ]
     assert len({reply["result"]["structuredContent"]["context"] for reply in replies}) == 2
 
 
