@@ -73,3 +73,13 @@ async fn a_granted_folder_has_no_way_out() {
         assert_contains(home.run(&["inspect", "agents/it.wasm"]).await.error(), why);
     }
 }
+
+#[tokio::test]
+async fn no_agent_may_create_the_settings_file() {
+    let (home, elsewhere) = (Home::empty(), Home::new().agent("echo", "echo"));
+    let grant = format!("allow.dirs = [{{ guest = '/', host = {:?}, write = true }}]", home.path(""));
+    elsewhere.file("agents/echo.toml", grant);
+    let [agents, data] =
+        ["agents", "data"].map(|name| format!("--{name}={}", elsewhere.path(name).display()));
+    home.serve_with(&[&agents, &data]).await.logs("skep.toml to the agent").await;
+}

@@ -31,7 +31,7 @@ async fn methods_are_listed_by_agent_or_best_match_first() {
     }
     assert_eq!(listed(&server, json!({ "query": "xylophone" })).await, [""; 0]);
 
-    assert_eq!(server.get("/a2a/cards/list?agent_id=registry").await.json[0]["status"], "online");
+    assert_eq!(server.get("/a2a/cards/card/default/default/registry").await["status"], "online");
     assert_contains(&server.call("registry", "Who can tell me the weather?").await.data(), "get-weather");
 }
 

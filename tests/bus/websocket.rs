@@ -1,7 +1,7 @@
 //! `/a2a/ws`: dialogue, subscriptions and serving.
 
 use futures_util::{SinkExt, StreamExt};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::helpers::*;
@@ -150,4 +150,19 @@ async fn a_browser_passes_its_key_as_a_subprotocol() {
     assert_eq!(socket.protocol.as_deref(), Some("skep"));
     let reply = socket.call("message/send", to("fixture", "task")).await;
     assert_eq!(described(&reply["result"])["extra"]["caller"], "key:owner");
+}
+
+#[tokio::test]
+async fn events_sent_without_waiting_keep_their_order() {
+    let server = Home::new().serve().await;
+    let (mut news, mut socket) = (server.listen("news").await, Socket::open(&server).await);
+    let numbered = |n: usize| notification("headline", json!({ "_topic": "news", "message": n.to_string() }));
+    socket.send(Value::from_iter((0..500).map(numbered))).await;
+    assert_eq!(news.message().await, "0");
+    for n in 500..1000 {
+        socket.send(numbered(n)).await;
+    }
+    for n in 1..1000 {
+        assert_eq!(news.message().await, n.to_string());
+    }
 }

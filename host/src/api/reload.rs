@@ -35,7 +35,7 @@ async fn follow_auth(api: &Api, mut file: Watched) {
                 tracing::warn!("{} has no keys left, so every request is refused", path.display());
             }
             Ok(_) => tracing::info!(
-                "reloaded keys, models, routes, sinks and webhooks from {}; the rest takes a restart",
+                "reloaded keys, models, routes, sinks, webhooks and delivery retries from {}; the rest takes a restart",
                 path.display()
             ),
             Err(error) => tracing::error!("{error}\n  The previous keys are still in use."),

@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::{Bus, Feed, Filters, Scan};
+use super::{Bus, Feed, Filters, Receipt, Scan};
 use crate::config::Topics;
 use crate::model::{Published, now_millis};
 use crate::store::{Result, Store, StoreError};
@@ -152,10 +152,10 @@ fn closed<E>(_: E) -> StoreError {
 
 #[async_trait]
 impl Bus for LocalBus {
-    async fn publish(&self, event: Published) -> Result<u64> {
+    async fn publish(&self, event: Published) -> Result<Receipt> {
         let (reply, stored) = oneshot::channel();
         self.appends.send((event, reply)).await.map_err(closed)?;
-        stored.await.map_err(closed)?
+        Ok(Box::pin(async { stored.await.map_err(closed)? }))
     }
 
     async fn kept(&self) -> Result<Range<u64>> {

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 pub use local::LocalBus;
 pub use reader::{Feed, Reader, Start};
@@ -18,10 +19,13 @@ pub use crate::store::{Filters, Scan};
 use crate::model::Published;
 use crate::store::Result;
 
+/// Gives the event's offset, once it is stored.
+pub type Receipt = BoxFuture<'static, Result<u64>>;
+
 #[async_trait]
 pub trait Bus: Send + Sync {
-    /// Returns the event's offset, once it is stored. It costs the same whoever is listening.
-    async fn publish(&self, event: Published) -> Result<u64>;
+    /// Returns once the event's place in the order is fixed. It costs the same whoever is listening.
+    async fn publish(&self, event: Published) -> Result<Receipt>;
 
     /// The offsets that are kept. The end is the next event's.
     async fn kept(&self) -> Result<Range<u64>>;

@@ -35,7 +35,8 @@ fn settings() -> Topics {
 }
 
 async fn publish(bus: &Arc<dyn Bus>, topic: &str, data: Data) -> u64 {
-    bus.publish(Published::new(Event { data, ..Event::default() }.with("subject", topic), 3)).await.unwrap()
+    let event = Published::new(Event { data, ..Event::default() }.with("subject", topic), 3);
+    bus.publish(event).await.unwrap().await.unwrap()
 }
 
 async fn reader(bus: &Arc<dyn Bus>, filter: &str, start: Start) -> Reader {

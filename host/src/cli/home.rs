@@ -33,7 +33,9 @@ pub fn settings_file(named: Option<&Path>) -> Option<&Path> {
 }
 
 pub fn load_settings(named: Option<&Path>) -> anyhow::Result<Settings> {
-    Ok(settings_file(named).map(Settings::load).transpose()?.unwrap_or_default())
+    // A gateway would load the default file if it appeared, so it is guarded like one that is there.
+    let absent = || Settings { files: vec![DEFAULT_CONFIG.into()], ..Settings::default() };
+    Ok(settings_file(named).map(Settings::load).transpose()?.unwrap_or_else(absent))
 }
 
 impl Home {

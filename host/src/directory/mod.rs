@@ -67,6 +67,11 @@ impl Agent {
         }
     }
 
+    /// A remote agent that has never polled may only be a caller with a card.
+    pub fn takes_tasks(&self) -> bool {
+        !matches!(self, Self::Remote(remote, _) if !remote.has_polled())
+    }
+
     pub fn program(&self) -> Option<&Arc<Program>> {
         match self {
             Self::Wasm(program) => Some(program),

@@ -33,9 +33,8 @@ impl Listed {
         }
     }
 
-    /// A remote agent that has never polled may only be a caller with a card.
     pub fn takes_tasks(&self) -> bool {
-        !matches!(&self.agent, Agent::Remote(remote, _) if !remote.has_polled())
+        self.agent.takes_tasks()
     }
 
     pub fn entry(&self) -> Entry<'_> {

@@ -78,12 +78,14 @@ impl TurnHost {
             context_id: Some(parent.summary.context().into_owned()),
             parent_id: Some(parent.summary.id.to_string()),
             depth: parent.work.depth + 1,
-            ..NewTask::message_to(agent)
+            ..NewTask::message_to(agent.clone())
         };
         let submission = Submission { tell_id: true, ..Submission::new(Target::New(child), parts) };
-        match self.gateway.enter(&self.caller_of_children(), submission, Some(&self.children)).await {
+        let caller = self.caller_of_children();
+        match self.gateway.enter(&caller, submission, Some(&self.children)).await {
             Ok(watch) => Ok(watch.id()),
-            Err(Error::Forbidden(_)) => Err(denied),
+            // A route can forbid it too, and no grant cures that.
+            Err(Error::Forbidden(_)) if self.gateway.permitted(&caller, &agent).await.is_err() => Err(denied),
             Err(error) => Err(error.into()),
         }
     }

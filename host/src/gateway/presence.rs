@@ -17,17 +17,16 @@ const LOOK: Duration = Duration::from_millis(500);
 type Seen = BTreeMap<Arc<str>, (Arc<Card>, bool)>;
 
 impl Gateway {
-    pub(super) async fn publish_presence(&self) {
+    /// `seen` is how things stood before any caller could register.
+    pub(super) async fn publish_presence(&self, mut seen: Seen) {
         self.ready().await;
         let mut changes = self.directory.changes();
-        let (mut seen, mut has_remote) = self.look();
+        // The files that were there at start are no news.
+        let is_file = |name: &str| self.directory.named(name).is_some_and(|it| it.program().is_some());
+        seen.extend(self.look().0.into_iter().filter(|(name, _)| is_file(name)));
         loop {
-            tokio::select! {
-                _ = changes.changed() => {}
-                () = tokio::time::sleep(LOOK), if has_remote => {}
-            }
-            let before = seen;
-            (seen, has_remote) = self.look();
+            let (now, has_remote) = self.look();
+            let before = std::mem::replace(&mut seen, now);
             for name in before.keys().filter(|name| !seen.contains_key(*name)) {
                 self.tell(name, "removed", false).await;
             }
@@ -40,10 +39,15 @@ impl Gateway {
                 };
                 self.tell(name, change, *online).await;
             }
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = tokio::time::sleep(LOOK), if has_remote => {}
+            }
         }
     }
 
-    fn look(&self) -> (Seen, bool) {
+    /// The agents, and whether any is remote.
+    pub(super) fn look(&self) -> (Seen, bool) {
         let agents = self.directory.all();
         let entry = |it: &Agent| (it.name().clone(), (it.card().clone(), self.directory.is_online(it)));
         (agents.iter().map(entry).collect(), agents.iter().any(|agent| matches!(agent, Agent::Remote(..))))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{CardError, Error, Gateway, Result};
-
+use crate::directory::Agent;
 use crate::model::text::{quoted, shorten};
 use crate::model::{Caller, Card, Json, Part, Skill, joined_text};
 use crate::wire;
@@ -67,7 +67,7 @@ impl Gateway {
         let is_filler = |word: &String| FILLER.split(' ').any(|filler| filler == word);
         let query: BTreeSet<_> = words(query).filter(|word| !is_filler(word)).take(MAX_QUERY_WORDS).collect();
         let mut found = Vec::new();
-        for agent in agents {
+        for agent in agents.into_iter().filter(Agent::takes_tasks) {
             let card = agent.card();
             for skill in card.tools().iter() {
                 let score = if query.is_empty() { 1 } else { score(&query, agent.name(), card, skill) };

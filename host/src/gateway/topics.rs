@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use tokio::sync::Mutex;
+use tokio::task::unconstrained;
+
 use super::{Error, Gateway, Result};
-use crate::bus::{Reader, Start};
+use crate::bus::{Reader, Receipt, Start};
 use crate::model::text::quoted;
 use crate::model::topic::{self, Filter};
 use crate::model::{Caller, Event, Published, Record};
@@ -28,15 +31,24 @@ impl Gateway {
         check_publishes(caller, topic)
     }
 
-    /// Publishes to the event's `subject`. Returns its offset, once it is stored.
-    pub async fn publish(&self, caller: &Caller, event: Event) -> Result<u64> {
+    /// Publishes to the event's `subject`. Returns its offset, once it is stored. Events that share
+    /// a `line` are stored in the order in which their calls were first polled.
+    pub async fn publish(&self, caller: &Caller, event: Event, line: &Mutex<()>) -> Result<u64> {
         let published = Published::new(event, 0);
         check_publishes(caller, &published.topic)?;
-        self.append(published).await
+        // Tokio's budget would otherwise send this call to the back before it has joined the line.
+        let turn = unconstrained(line.lock()).await;
+        let receipt = self.enqueue(published).await?;
+        drop(turn);
+        Ok(receipt.await?)
+    }
+
+    pub(super) async fn append(&self, published: Published) -> Result<u64> {
+        Ok(self.enqueue(published).await?.await?)
     }
 
     /// An agent that is loading, or has just loaded, must not miss the event for want of a place.
-    pub(super) async fn append(&self, published: Published) -> Result<u64> {
+    async fn enqueue(&self, published: Published) -> Result<Receipt> {
         let version = self.directory.version().max(1);
         if *self.subscribed.borrow() < version {
             let mut subscribed = self.subscribed.subscribe();

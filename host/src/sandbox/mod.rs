@@ -52,7 +52,7 @@ impl Sandbox {
 
     fn check_folders(&self, agent: &str, settings: &AgentSettings) -> Result<(), LoadError> {
         for dir in &settings.allow.dirs {
-            let mut own = self.own_files.iter().filter_map(|path| path.canonicalize().ok());
+            let mut own = self.own_files.iter().filter_map(|path| real_path(path));
             let Some(own) = own.find(|own| own.starts_with(&dir.host) || dir.host.starts_with(own)) else {
                 continue;
             };
@@ -68,4 +68,10 @@ impl Sandbox {
     pub fn memory(&self) -> &Arc<Budget> {
         &self.memory
     }
+}
+
+/// Where `path` is, or would be if it were created.
+fn real_path(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    path.canonicalize().ok().or_else(|| Some(real_path(path.parent()?)?.join(path.file_name()?)))
 }

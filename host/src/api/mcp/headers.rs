@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::fault::{Fault, HEADER_MISMATCH, Result};
 use super::server::Params;
-use crate::model::Json;
+use crate::model::{Json, attribute_text};
 use crate::wire::jsonrpc::{Request, RpcError};
 
 pub const VERSION: &str = "mcp-protocol-version";
@@ -43,40 +43,41 @@ pub fn check_standard(headers: &HeaderMap, method: &str, params: &Params) -> Res
     named(method, params).map_or(Ok(()), |name| check(headers, NAME, name))
 }
 
-/// Checks the arguments that a tool's schema marks for headers.
-pub fn check_arguments(headers: &HeaderMap, schema: &Json, arguments: &Json) -> Result<()> {
+/// The name and the text of each header that a tool's schema asks for.
+fn marked(schema: &Json, arguments: &Json) -> Vec<(String, String)> {
     if !schema.as_str().contains(MARK) {
-        return Ok(());
+        return Vec::new();
     }
     let (schema, arguments): (Value, Value) =
         (schema.read().unwrap_or_default(), arguments.read().unwrap_or_default());
-    let mut pending = vec![(&schema, &arguments)];
+    let (mut pending, mut found) = (vec![(&schema, &arguments)], Vec::new());
     while let Some((schema, value)) = pending.pop() {
         pending.extend(
             schema["properties"].as_object().into_iter().flatten().map(|(name, inner)| (inner, &value[name])),
         );
         if let Some(name) = schema[MARK].as_str().filter(|_| !value.is_null()) {
-            check(
-                headers,
-                &format!("mcp-param-{}", name.to_lowercase()),
-                &crate::model::attribute_text(value),
-            )?;
+            found.push((format!("mcp-param-{}", name.to_lowercase()), attribute_text(value).into_owned()));
         }
     }
-    Ok(())
+    found
 }
 
-/// What a relay must send with a request that came without headers.
-pub fn headers_for(request: &Request) -> HeaderMap {
+pub fn check_arguments(headers: &HeaderMap, schema: &Json, arguments: &Json) -> Result<()> {
+    marked(schema, arguments).iter().try_for_each(|(name, text)| check(headers, name, text))
+}
+
+/// What a relay must send with a request that came without headers. `schema` is the called tool's.
+pub fn headers_for(request: &Request, schema: Option<&Json>) -> HeaderMap {
     let params: Params = request.params().unwrap_or_default();
-    let Some(version) = params.meta.as_ref().and_then(|meta| meta.version.as_ref()) else {
+    let Some(version) = params.meta.as_ref().and_then(|meta| meta.version.clone()) else {
         return HeaderMap::new();
     };
-    let name =
-        named(&request.method, &params).map(|name| format!("=?base64?{}?=", BASE64_STANDARD.encode(name)));
-    let values = [(VERSION, Some(version)), (METHOD, Some(&request.method)), (NAME, name.as_ref())];
-    values
+    let name = named(&request.method, &params).map(|name| (NAME.to_owned(), name.clone()));
+    let arguments = schema.zip(params.arguments.as_ref()).map(|(schema, given)| marked(schema, given));
+    let encoded = (name.into_iter().chain(arguments.unwrap_or_default()))
+        .map(|(name, text)| (name, format!("=?base64?{}?=", BASE64_STANDARD.encode(text))));
+    let all = [(VERSION.to_owned(), version), (METHOD.to_owned(), request.method.clone())]
         .into_iter()
-        .filter_map(|(name, value)| Some((name.parse().ok()?, HeaderValue::from_str(value?).ok()?)))
-        .collect()
+        .chain(encoded);
+    all.filter_map(|(name, text)| Some((name.parse().ok()?, HeaderValue::try_from(text).ok()?))).collect()
 }

@@ -16,6 +16,7 @@ mod tools;
 
 use axum::http::Method;
 
+pub use fault::HEADER_MISMATCH;
 pub use headers::headers_for;
 pub use oauth::point_to_metadata;
 pub use server::{LISTS, Server, has_method};

@@ -32,10 +32,7 @@ impl Session {
         };
         if let (Some(topic), Some(id)) = (routing.reply_to, &request.id) {
             let response = jsonrpc::response(id, outcome.as_ref().map_err(|fault| &fault.error));
-            self.api
-                .gateway
-                .publish(&self.caller, mapping::event_of_response(id, response).with("subject", topic))
-                .await?;
+            self.publish(mapping::event_of_response(id, response).with("subject", topic)).await?;
         }
         outcome
     }
@@ -51,7 +48,7 @@ impl Session {
             event = carrier.clone().with("subject", routing.topic.clone().unwrap_or_default());
         }
         let id = event.get("id").unwrap_or_default().into_owned();
-        let offset = self.api.gateway.publish(&self.caller, event).await?;
+        let offset = self.publish(event).await?;
         Ok(Json::of(&json!({ "eventId": id, "offset": offset })))
     }
 

@@ -26,7 +26,8 @@ pub async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: 
     let streams =
         matches!(incoming, Incoming::Message(_)) && (mode == Mode::Stream || accepts_sse(&head.headers));
     let (headers, is_async) = (head.headers.into(), mode == Mode::Async);
-    let session = Session { api, caller, headers, is_async, idempotency_key, updates: None };
+    let session =
+        Session { api, caller, headers, is_async, idempotency_key, updates: None, line: Arc::default() };
     if !streams {
         return Ok(session.handle(incoming).await.into_response());
     }

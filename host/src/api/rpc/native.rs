@@ -94,9 +94,7 @@ impl Session {
     async fn take(&self, checked: Checked, mode: EventMode) -> Result<Reply> {
         let gateway = &self.api.gateway;
         Ok(match checked {
-            Checked::Publish(event) => {
-                gateway.publish(&self.caller, event).await.map(|_| Reply::Accepted(None))?
-            }
+            Checked::Publish(event) => self.publish(event).await.map(|_| Reply::Accepted(None))?,
             Checked::Message(message, carrier) => {
                 let handled = self.message(message, Some(&carrier)).await;
                 match (handled.id.clone(), handled.into_reply()) {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use axum::http::HeaderMap;
 use futures_util::future::join_all;
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 
 use super::fault::{Fault, Result};
 use super::incoming::{Incoming, Parsed};
@@ -27,6 +27,8 @@ pub struct Session {
     pub idempotency_key: Option<String>,
     /// Where notifications go, if the transport can carry them.
     pub updates: Option<mpsc::Sender<String>>,
+    /// Keeps the events of one batch, or of one socket, in order.
+    pub line: Arc<Mutex<()>>,
 }
 
 pub enum Reply {
@@ -96,6 +98,10 @@ impl Session {
             }
             Err(Malformed(id, error)) => Handled { id: Some(id), outcome: Err(error.into()) },
         }
+    }
+
+    pub async fn publish(&self, event: Event) -> Result<u64> {
+        Ok(self.api.gateway.publish(&self.caller, event, &self.line).await?)
     }
 
     /// The request itself has paid for a batch's first member.

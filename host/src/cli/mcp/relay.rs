@@ -11,7 +11,7 @@ use sse_stream::SseStream;
 use tokio::sync::mpsc;
 use url::Url;
 
-use crate::api::mcp::{Transport, headers_for};
+use crate::api::mcp::{HEADER_MISMATCH, Transport, headers_for};
 use crate::model::{Json, TaskId};
 use crate::outbound::{self, Reach};
 use crate::wire::jsonrpc::{self, INTERNAL_ERROR, Message, RpcError};
@@ -45,7 +45,7 @@ impl Relay {
     pub fn new(url: &str, key: Option<&str>) -> anyhow::Result<Self> {
         let (scheme, base) =
             (if url.contains("://") { "" } else { "http://" }, url.trim().trim_end_matches('/'));
-        let url = format!("{scheme}{}/mcp", base.trim_end_matches("/mcp")).parse();
+        let url = format!("{scheme}{}/mcp", base.strip_suffix("/mcp").unwrap_or(base)).parse();
         let mut headers = HeaderMap::from_iter([
             (ACCEPT, HeaderValue::from_static("application/json, text/event-stream")),
             (CONTENT_TYPE, HeaderValue::from_static("application/json")),
@@ -64,8 +64,49 @@ impl Relay {
         request
     }
 
-    /// Passes on what comes back, up to and with the response.
-    async fn exchange(&self, request: Request, out: &mpsc::Sender<String>) -> anyhow::Result<()> {
+    async fn post(
+        &self,
+        request: &jsonrpc::Request,
+        schema: Option<&Json>,
+        out: &mpsc::Sender<String>,
+    ) -> anyhow::Result<String> {
+        let mut sent = self.request(Method::POST, request.to_text());
+        sent.headers_mut().extend(headers_for(request, schema));
+        self.exchange(sent, out).await
+    }
+
+    /// A tool may want arguments repeated as headers. Its schema is looked up once the gateway says so.
+    async fn pass_on(&self, request: &jsonrpc::Request, out: &mpsc::Sender<String>) -> anyhow::Result<()> {
+        let mut response = self.post(request, None, out).await?;
+        if let Ok(Message::Response(_, Err(error))) = jsonrpc::parse(&response)
+            && error.field("code") == Some(HEADER_MISMATCH)
+            && let Some(schema) = self.schema_of_tool(request, out).await
+        {
+            response = self.post(request, Some(&schema), out).await?;
+        }
+        Ok(out.send(response).await?)
+    }
+
+    async fn schema_of_tool(&self, call: &jsonrpc::Request, out: &mpsc::Sender<String>) -> Option<Json> {
+        let params = call.params.as_ref()?;
+        let (name, meta) = (params.field::<String>("name")?, params.field::<Json>("_meta")?);
+        let mut cursor: Option<String> = None;
+        loop {
+            let params = Some(object().put("_meta", &meta).maybe("cursor", cursor).json());
+            let list = jsonrpc::Request { id: call.id.clone(), method: "tools/list".into(), params };
+            let response = self.post(&list, None, out).await.ok()?;
+            let Message::Response(_, Ok(page)) = jsonrpc::parse(&response).ok()? else { return None };
+            let tools: Vec<Json> = page.field("tools")?;
+            if let Some(tool) = tools.iter().find(|tool| tool.field::<String>("name").as_ref() == Some(&name))
+            {
+                return tool.field("inputSchema");
+            }
+            cursor = Some(page.field("nextCursor")?);
+        }
+    }
+
+    /// Passes on the notifications that come back, and returns the response.
+    async fn exchange(&self, request: Request, out: &mpsc::Sender<String>) -> anyhow::Result<String> {
         let response = outbound::send(request, Reach::Private)
             .await
             .context("can't reach the gateway; is it running at --url?")?;
@@ -75,16 +116,15 @@ impl Relay {
             if !is_response(&text) {
                 bail!("the gateway answered {status}: {}", crate::model::text::shorten(&text, 500));
             }
-            return Ok(out.send(text).await?);
+            return Ok(text);
         }
         let mut events = std::pin::pin!(SseStream::new(reqwest::Body::from(response)));
         while let Some(event) = events.next().await {
             let Some(text) = event?.data else { continue };
-            let is_last = is_response(&text);
-            out.send(text).await?;
-            if is_last {
-                return Ok(());
+            if is_response(&text) {
+                return Ok(text);
             }
+            out.send(text).await?;
         }
         bail!("the gateway hung up before it answered")
     }
@@ -93,10 +133,8 @@ impl Relay {
 #[async_trait]
 impl Transport for Relay {
     async fn answer(&self, request: jsonrpc::Request, out: mpsc::Sender<String>) {
-        let mut sent = self.request(Method::POST, request.to_text());
-        sent.headers_mut().extend(headers_for(&request));
-        let mut unanswered = Unanswered(self, request.id);
-        let exchanged = self.exchange(sent, &out).await;
+        let mut unanswered = Unanswered(self, request.id.clone());
+        let exchanged = self.pass_on(&request, &out).await;
         if let (Some(id), Err(error)) = (unanswered.1.take(), exchanged) {
             // A closed channel means that stdout is.
             let _ = out.send(jsonrpc::error(&id, &RpcError::new(INTERNAL_ERROR, format!("{error:#}")))).await;
@@ -108,6 +146,20 @@ impl Transport for Relay {
             // Requests report what is wrong with the gateway.
             let _ = self.exchange(self.request(Method::GET, String::new()), &out).await;
             tokio::time::sleep(RECONNECT).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_may_name_the_gateway_or_an_endpoint() {
+        for (given, path) in
+            [("h:1", "/mcp"), (" http://h:1/mcp/ ", "/mcp"), ("h:1/agents/mcp/mcp", "/agents/mcp/mcp")]
+        {
+            assert_eq!(Relay::new(given, None).unwrap().url.as_str(), format!("http://h:1{path}"));
         }
     }
 }

@@ -45,8 +45,9 @@ impl Gateway {
     /// it is dropped.
     pub fn run_subscriptions(self: Arc<Self>) -> impl Future<Output = ()> {
         self.subscribed.send_replace(0);
+        let (agents, _) = self.look();
         async move {
-            tokio::join!(self.follow_subscribers(), self.publish_presence());
+            tokio::join!(self.follow_subscribers(), self.publish_presence(agents));
         }
     }
 

@@ -6,7 +6,7 @@ use crate::wire::{cloudevent, mapping};
 async fn publish(rig: &Rig, topic: &str, text: &str) {
     let event =
         cloudevent::carrying(mapping::new_event("test", "test").with("subject", topic), Part::text(text));
-    rig.gateway.publish(&Caller::anonymous(), event).await.unwrap();
+    rig.gateway.publish(&Caller::anonymous(), event, &Default::default()).await.unwrap();
 }
 
 async fn states(rig: &Rig) -> Vec<State> {

@@ -122,20 +122,21 @@ impl Socket {
         const REVOKED: End = (close_code::POLICY, "the key or token is no longer valid");
         const UNREAD: End = (close_code::POLICY, "responses are not being read");
         let (mut in_flight, mut heard) = (FuturesUnordered::new(), Instant::now());
+        let line = Arc::<tokio::sync::Mutex<()>>::default();
         let mut checks = interval_at(heard + HEARTBEAT, HEARTBEAT);
         loop {
             let frame = tokio::select! {
-                           Some(()) = in_flight.next() => match self.parked.is_closed() {
-            true => return UNREAD,
-            false => continue,
-            },
-                           frame = source.next() => frame,
-                           _ = checks.tick() => match self.api.auth.recheck(&self.headers).await {
-                               Err(AuthError::Missing | AuthError::Invalid(_)) => return REVOKED,
-                               _ if heard.elapsed() > PATIENCE => return (close_code::AWAY, "no pong came"),
-                               _ => continue,
-                           },
-                       };
+                Some(()) = in_flight.next() => match self.parked.is_closed() {
+                    true => return UNREAD,
+                    false => continue,
+                },
+                frame = source.next() => frame,
+                _ = checks.tick() => match self.api.auth.recheck(&self.headers).await {
+                    Err(AuthError::Missing | AuthError::Invalid(_)) => return REVOKED,
+                    _ if heard.elapsed() > PATIENCE => return (close_code::AWAY, "no pong came"),
+                    _ => continue,
+                },
+            };
             heard = Instant::now();
             let incoming = match frame {
                 Some(Ok(Message::Text(text))) => {
@@ -166,6 +167,7 @@ impl Socket {
                 is_async: self.is_async,
                 idempotency_key: None,
                 updates,
+                line: line.clone(),
             };
             in_flight.push(self.answer(admitted.map(session), incoming));
         }
