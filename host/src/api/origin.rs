@@ -34,7 +34,11 @@ impl Policy {
             .allow_origin(AllowOrigin::list(origins))
             .allow_methods(AllowMethods::mirror_request())
             .allow_headers(AllowHeaders::mirror_request())
-            .expose_headers([header::RETRY_AFTER, header::WWW_AUTHENTICATE])
+            .expose_headers([
+                header::RETRY_AFTER,
+                header::WWW_AUTHENTICATE,
+                header::HeaderName::from_static("mcp-session-id"),
+            ])
     }
 
     pub fn check<B>(&self, request: &Request<B>, has_auth: bool) -> Result<()> {

@@ -22,8 +22,10 @@ pub struct Children(Mutex<HashMap<TaskId, Child>>);
 struct Child {
     task: Weak<Live>,
     /// Ends when the child settles. The result is kept while memory allows, and else read back.
-    result: Option<JoinHandle<Option<(Arc<Record>, Lease)>>>,
+    result: Option<JoinHandle<Option<KeptResult>>>,
 }
+
+type KeptResult = (Arc<Record>, Lease);
 
 impl Children {
     /// Call it before the child can run, so that no end of the turn can miss it.

@@ -10,6 +10,7 @@ use futures_util::stream::BoxStream;
 
 use super::error::{A2aError, Kind, Result};
 use super::params::Lookup;
+use super::stream::Until;
 use super::{card, stream};
 use crate::api::Api;
 use crate::api::error::Refusal;
@@ -160,7 +161,9 @@ impl Call<'_> {
                 return Err(A2aError::new(Kind::UnsupportedOperation, "the task has ended; get it instead"));
             }
             Operation::Subscribe => {
-                return Ok(Answer::Many(stream::events(self.version, watch, None).boxed()));
+                // In 0.3 a question is marked `final`, so nothing may follow it.
+                let until = if self.version == A2aVersion::Current { Until::Ended } else { Until::Settled };
+                return Ok(Answer::Many(stream::events(self.version, watch, None, until).boxed()));
             }
             Operation::Cancel => api.gateway.cancel(caller, watch.id()).await.map(|()| watch.current())?,
             _ => watch.opening().clone(),

@@ -3,10 +3,11 @@
 use futures_util::StreamExt;
 use wildmatch::WildMatch;
 
+use super::card;
 use super::error::{A2aError, Kind, Result};
 use super::operation::{Answer, Asked, Call};
 use super::params::{Message, Send};
-use super::{card, stream};
+use super::stream::{self, Until};
 use crate::api::query::{given, idempotency_key};
 use crate::gateway::{Error, NewTask, Submission, Target};
 use crate::model::text::quoted;
@@ -42,13 +43,15 @@ impl Call<'_> {
             Submission { tell_id: !waits, idempotency_key: idempotency_key(headers)?, ..submission };
         let watch = api.gateway.submit(caller, submission).await?;
         if let Some(hook) = hook {
-            Box::pin(api.gateway.set_webhook(caller, watch.id(), hook)).await?;
+            Box::pin(api.gateway.set_webhook_from(caller, &watch, hook)).await?;
         }
         if streams {
             return Ok(Answer::Many({
                 // A repeated request may find its task settled already.
                 let count = if watch.opening().summary.state.is_settled() { 1 } else { usize::MAX };
-                stream::events(self.version, watch, options.history_length).take(count).boxed()
+                stream::events(self.version, watch, options.history_length, Until::Settled)
+                    .take(count)
+                    .boxed()
             }));
         }
         let record = match if waits { watch.settled().await } else { Ok(watch.opening().clone()) } {
@@ -117,7 +120,8 @@ fn check_media_types(card: &Card, skill: Option<&str>, parts: &[Part]) -> Result
         let fits =
             |mode: String| WildMatch::new(&mode).matches(&sent) || sent.split('/').next() == Some(&mode);
         if !modes.iter().map(|mode| cloudevent::essence(mode)).any(fits) {
-            let text = format!("the agent doesn't take {}; its card lists what it takes", quoted(&sent));
+            let text =
+                format!("the agent doesn't take {}; it takes {}", quoted(&sent), quoted(&modes.join(", ")));
             return Err(A2aError::new(Kind::ContentTypeNotSupported, text));
         }
     }

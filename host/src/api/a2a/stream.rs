@@ -17,17 +17,29 @@ struct Follower {
     since: u64,
 }
 
-/// The task, then its updates until it next ends or asks for input.
-pub fn events(version: A2aVersion, watch: Watch, history: Option<usize>) -> impl Stream<Item = Json> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
+    /// The task ends or asks for input.
+    Settled,
+    Ended,
+}
+
+/// The task, then its updates.
+pub fn events(
+    version: A2aVersion,
+    watch: Watch,
+    history: Option<usize>,
+    until: Until,
+) -> impl Stream<Item = Json> {
     let (opening, so_far) = (watch.opening(), watch.opening_output());
     let output = if opening.summary.state.is_final() { &opening.work.output } else { &so_far };
     let first = a2a::task_event(version, opening, output, history);
     let follower =
         Follower { version, has_result: !output.parts.is_empty(), since: opening.summary.updated_at, watch };
-    let rest = stream::unfold(Some(follower), async |follower| {
+    let rest = stream::unfold(Some(follower), move |follower| async move {
         let mut follower = follower?;
         let update = follower.watch.next().await?;
-        let goes_on = !matches!(update, Update::Asked(_) | Update::Ended(_));
+        let goes_on = !matches!((&update, until), (Update::Asked(_), Until::Settled) | (Update::Ended(_), _));
         Some((stream::iter(follower.translate(update)), goes_on.then_some(follower)))
     });
     stream::iter([first]).chain(rest.flatten())

@@ -11,6 +11,8 @@ use crate::model::{Json, attribute_text};
 use crate::wire::jsonrpc::{Request, RpcError};
 
 pub const VERSION: &str = "mcp-protocol-version";
+/// Only tells one client's request ids from another's. Nothing is kept under it.
+pub const SESSION: &str = "mcp-session-id";
 const METHOD: &str = "mcp-method";
 const NAME: &str = "mcp-name";
 const MARK: &str = "x-mcp-header";

@@ -11,7 +11,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::{mpsc, oneshot};
 
 use super::fault::{self, Fault};
-use super::headers;
+use super::headers::{self, SESSION};
 use super::listen::KINDS;
 use super::server::{LEGACY, Server};
 use crate::api::body::as_text;
@@ -19,7 +19,7 @@ use crate::api::error::{Refusal, Result};
 use crate::api::query::accepts_sse;
 use crate::api::routes::Sender;
 use crate::api::{Api, sse};
-use crate::model::Json;
+use crate::model::{Json, TaskId};
 use crate::wire::jsonrpc::{self, Malformed, Message};
 
 impl FromRequestParts<Arc<Api>> for Server {
@@ -61,18 +61,20 @@ pub async fn post(State(api): State<Arc<Api>>, server: Server, body: Body) -> Re
             return Ok(StatusCode::ACCEPTED.into_response());
         }
     };
+    let session = (request.method == "initialize").then(|| [(SESSION, TaskId::generate().to_string())]);
     let streams = server.headers.as_deref().is_some_and(accepts_sse);
     let answer = move |updates| async move {
         let outcome = Server { updates, ..server }.answer(&request).await;
         Answered(request.id.unwrap_or_default(), outcome)
     };
-    Ok(match streams {
+    let response = match streams {
         true => {
             sse::respond_as_needed(|updates| answer(Some(updates)), Answered::respond, |it| Some(it.text()))
                 .await
         }
         false => answer(None).await.respond(),
-    })
+    };
+    Ok((session, response).into_response())
 }
 
 /// An older client's stream of notices. It is no session: it holds nothing once it closes.

@@ -17,7 +17,7 @@ mod tools;
 use axum::http::Method;
 
 pub use fault::HEADER_MISMATCH;
-pub use headers::headers_for;
+pub use headers::{SESSION, headers_for};
 pub use oauth::point_to_metadata;
 pub use server::{LISTS, Server, has_method};
 pub use stdio::{Transport, serve_stdio};

@@ -63,7 +63,7 @@ impl Call<'_> {
             Err(error) => return Ok(Ran::Refused(error)),
         };
         let running = Running::new(self, &watch);
-        let record = self.follow(watch).await;
+        let record = self.follow(watch.clone()).await;
         running.finish();
         self.outcome(record?, start.has_fallback).await
     }

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::timeout;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
 use super::listen::KINDS;
@@ -17,6 +19,8 @@ use crate::model::Json;
 use crate::wire::jsonrpc::{self, Malformed, Message, Request, RpcError};
 
 const MAX_IN_FLIGHT: usize = 1024;
+/// How long requests have once stdin has ended: enough for a pipe, while a dead client leaves no process.
+const LAST_ANSWERS: Duration = Duration::from_secs(10);
 
 /// What answers the requests: a gateway in this process, or one that is relayed to.
 #[async_trait]
@@ -51,7 +55,7 @@ pub fn cancelled_request(message: &Message) -> Option<Json> {
     request.params.as_ref().filter(|_| request.method == "notifications/cancelled")?.field("requestId")
 }
 
-/// Returns once stdin has ended and the requests that it brought are answered.
+/// Returns once stdin has ended and the requests that it brought are answered or out of time.
 pub async fn serve_stdio(transport: Arc<dyn Transport>, max_line: Size) -> anyhow::Result<()> {
     let (out, mut unsent) = mpsc::channel::<String>(32);
     let write = async {
@@ -112,6 +116,7 @@ async fn read(
                 .for_each(AbortHandle::abort),
         }
     }
-    while requests.join_next().await.is_some() {}
+    // Either way, what is left is dropped, and so cancelled.
+    let _ = timeout(LAST_ANSWERS, async { while requests.join_next().await.is_some() {} }).await;
     Ok(())
 }

@@ -34,11 +34,30 @@ fn takes_value(skill: &Skill) -> bool {
     skill.input_schema.as_ref().and_then(type_of).is_some_and(|kind| kind != "object")
 }
 
+/// Makes references follow a schema to its place in `{value}`. `$defs` stays at the top.
+fn point_into_value(schema: &mut Value) {
+    if let Some(Value::String(target)) = schema.get_mut("$ref")
+        && (target == "#" || (target.starts_with("#/") && !target.starts_with("#/$defs/")))
+    {
+        target.insert_str(1, "/properties/value");
+    }
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(point_into_value),
+        Value::Object(fields) => fields.values_mut().for_each(point_into_value),
+        _ => {}
+    }
+}
+
 /// `schema` as that of an object: itself or, with `wrap`, that of `{value}`.
 fn object_schema(schema: &Json, wrap: bool) -> Value {
     let mut schema: Value = schema.read().unwrap_or_else(|| json!({}));
     if wrap {
-        let definitions = schema.as_object_mut().and_then(|schema| schema.remove("$defs"));
+        point_into_value(&mut schema);
+        // An `$id` would make the wrapped schema the base of its references again.
+        let definitions = schema.as_object_mut().and_then(|schema| {
+            schema.remove("$id");
+            schema.remove("$defs")
+        });
         schema = json!({ "properties": { "value": schema }, "required": ["value"] });
         definitions.into_iter().for_each(|definitions| schema["$defs"] = definitions);
     }
@@ -88,6 +107,11 @@ impl Call<'_> {
             self.is_modern,
         ) {
             headers::check_arguments(all, schema, arguments)?;
+        }
+        let takes_text = skill.is_none_or(|skill| skill.input_schema.is_none());
+        if takes_text && self.params.arguments.as_ref().and_then(|it| it.field::<String>("message")).is_none()
+        {
+            return Ok(self.text_result("this tool needs the argument `message`, a string", true, None));
         }
         input.skill = skill.map(|skill| skill.id.clone());
         for part in &mut input.parts {

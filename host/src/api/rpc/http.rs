@@ -31,8 +31,9 @@ pub async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: 
     if !streams {
         return Ok(session.handle(incoming).await.into_response());
     }
-    let handle = async move |updates| Session { updates: Some(updates), ..session }.handle(incoming).await;
-    Ok(sse::respond_as_needed(|updates| handle(updates), Reply::into_response, Reply::into_text).await)
+    let handle =
+        |updates| async move { Session { updates: Some(updates), ..session }.handle(incoming).await };
+    Ok(sse::respond_as_needed(handle, Reply::into_response, Reply::into_text).await)
 }
 
 impl Reply {

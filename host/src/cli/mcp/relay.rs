@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use async_trait::async_trait;
 use futures_util::StreamExt;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, USER_AGENT};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Request};
 use sse_stream::SseStream;
 use tokio::sync::mpsc;
 use url::Url;
 
-use crate::api::mcp::{HEADER_MISMATCH, Transport, headers_for};
+use crate::api::mcp::{HEADER_MISMATCH, SESSION, Transport, headers_for};
 use crate::model::{Json, TaskId};
 use crate::outbound::{self, Reach};
 use crate::wire::jsonrpc::{self, INTERNAL_ERROR, Message, RpcError};
@@ -50,7 +50,7 @@ impl Relay {
             (ACCEPT, HeaderValue::from_static("application/json, text/event-stream")),
             (CONTENT_TYPE, HeaderValue::from_static("application/json")),
             // It tells this relay's request ids from another's.
-            (USER_AGENT, format!("skep-mcp/{}", TaskId::generate()).parse()?),
+            (HeaderName::from_static(SESSION), TaskId::generate().to_string().parse()?),
         ]);
         if let Some(key) = key {
             headers.insert(AUTHORIZATION, outbound::secret_header(&format!("Bearer {}", key.trim()))?);
@@ -107,9 +107,9 @@ impl Relay {
 
     /// Passes on the notifications that come back, and returns the response.
     async fn exchange(&self, request: Request, out: &mpsc::Sender<String>) -> anyhow::Result<String> {
-        let response = outbound::send(request, Reach::Private)
-            .await
-            .context("can't reach the gateway; is it running at --url?")?;
+        let response = outbound::send(request, Reach::Private).await.with_context(|| {
+            format!("can't reach a gateway at {}", self.url.origin().ascii_serialization())
+        })?;
         let is_response = |text: &str| matches!(jsonrpc::parse(text), Ok(Message::Response(..)));
         if response.headers().get(CONTENT_TYPE).is_none_or(|kind| kind != "text/event-stream") {
             let (status, text) = (response.status(), response.text().await?);

@@ -4,6 +4,7 @@ mod consumer;
 mod delivery;
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use tokio_util::task::AbortOnDropHandle;
@@ -60,9 +61,9 @@ impl Gateway {
             let wanted = self.subscribers();
             running.retain(|key, (subscriber, _)| wanted.get(key) == Some(subscriber));
             for (key, subscriber) in wanted {
-                if !running.contains_key(&key) {
+                if let Entry::Vacant(place) = running.entry(key) {
                     let consumer = Consumer::open(self, &subscriber).await;
-                    running.insert(key, (subscriber, AbortOnDropHandle::new(tokio::spawn(consumer.run()))));
+                    place.insert((subscriber, AbortOnDropHandle::new(tokio::spawn(consumer.run()))));
                 }
             }
             self.subscribed.send_replace(version);

@@ -102,17 +102,28 @@ impl Gateway {
         self: &Arc<Self>,
         caller: &Caller,
         id: TaskId,
+        hook: Webhook,
+    ) -> Result<Webhook> {
+        let watch = Watch::new(&self.find_to_change(caller, id).await?);
+        self.set_webhook_from(caller, &watch, hook).await
+    }
+
+    /// The webhook hears of any change since the watch began, such as a quick agent's question.
+    pub async fn set_webhook_from(
+        self: &Arc<Self>,
+        caller: &Caller,
+        watch: &Watch,
         mut hook: Webhook,
     ) -> Result<Webhook> {
-        let task = self.find_to_change(caller, id).await?;
-        let record = task.record();
+        let (id, record) = (watch.id(), watch.opening());
         self.check_webhook(&hook).await?;
-        self.ensure_stored(&Watch::new(&task)).await?;
+        self.ensure_stored(watch).await?;
+        self.find_to_change(caller, id).await?;
         if hook.id.is_empty() {
             hook.id = TaskId::generate().to_string();
         }
         let (key, told) =
-            (format!("{id}/{}", hook.id), if record.summary.state.is_final() { 0 } else { mark(&record) });
+            (format!("{id}/{}", hook.id), if record.summary.state.is_final() { 0 } else { mark(record) });
         let gateway = self.clone();
         // Finished even if the caller hangs up, so that what is stored is also being sent.
         let setting = tokio::spawn(async move {

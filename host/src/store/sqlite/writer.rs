@@ -55,8 +55,10 @@ fn closed() -> StoreError {
 
 /// The queue needs no bound of its own: each live task and each request has one write in it at most.
 pub struct Writer {
-    running: Option<(Sender<Box<dyn Job>>, JoinHandle<()>)>,
+    running: Option<(Jobs, JoinHandle<()>)>,
 }
+
+type Jobs = Sender<Box<dyn Job>>;
 
 impl Writer {
     pub fn start(connection: Connection) -> std::io::Result<Self> {
