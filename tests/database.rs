@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::bus::{Bus, Receiver};
 use crate::harness::{Home, assert_contains, repository};
 
 const DATABASE: &str = ".skep/skep.db";
@@ -38,6 +39,34 @@ async fn a_database_of_version_1_opens_whole() {
         json!({ "name": "Pager", "version": "2" })
     );
     assert_eq!(server.get("/a2a/health").await["taskCount"], 9);
+}
+
+/// Its gateway was killed with a sink one event behind, and a stream waiting for its second message.
+#[tokio::test]
+async fn a_database_of_version_4_opens_whole() {
+    let told: Value = serde_json::from_slice(&fixture("v4.json")).unwrap();
+    let id = |task: &str| told[task].as_str().unwrap();
+    let receiver = Receiver::start().await;
+    let settings = format!("{FOR_EVER}\n[topics]\nretention = '100y'\n{}", receiver.sink("pager", "alerts"));
+    let home = Home::with_fixture("").conformance("rust", "");
+    let server = home.file(DATABASE, fixture("v4.db")).file("skep.toml", settings).serve().await;
+
+    assert_eq!(server.call("it", "get city").await.data(), "Tromsø");
+    let mut news = server.replay("news").await;
+    for event in told["events"].as_array().unwrap() {
+        assert_eq!(news.next().await, *event);
+    }
+    assert_eq!(receiver.up_to(|post| post.message() == "owed").await.len(), 1);
+    assert_eq!(server.get(&format!("/agents/fixture/tasks/{}", id("asking"))).await.json, told["task"]);
+    assert_eq!(
+        server.rpc("notification/config/list", json!({ "taskId": id("asking") })).await,
+        told["webhooks"]
+    );
+
+    assert_eq!(server.task(id("third")).await["state"], "SUBMITTED");
+    let second = json!({ "_agentId": "fixture", "_streamId": "s", "_seq": 2, "message": "echo 2" });
+    server.rpc("message/send", second).await;
+    assert_eq!(server.wait(id("third")).await["result"], "3");
 }
 
 #[tokio::test]

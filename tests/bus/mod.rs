@@ -14,4 +14,4 @@ mod topics;
 mod webhooks;
 mod websocket;
 
-pub use helpers::{Receiver, request};
+pub use helpers::{Bus, Receiver, request};

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Serialize, Serializer};
 
 use super::part::PartOut;
-use super::{as_object, object};
+use super::{Fields, Object, as_object, object};
 use crate::model::A2aVersion::{self as Version, Current, Legacy};
 use crate::model::{Author, Content, Json, Message, Output, Part, Record, State, Summary};
 
@@ -71,7 +71,7 @@ fn message<'a>(
     author: Author,
     parts: Cow<'a, [Part]>,
     metadata: Option<Json>,
-) -> impl Serialize + 'a {
+) -> Object<impl Fields + 'a> {
     let role = match (version, author) {
         (Legacy, Author::User) => "user",
         (Legacy, Author::Agent) => "agent",
@@ -93,9 +93,11 @@ fn stored_message<'a>(
     place: usize,
     stored: &'a Message,
 ) -> impl Serialize + 'a {
-    let id = stored.envelope.as_ref().and_then(|envelope| envelope.field("messageId"));
-    let id = id.unwrap_or_else(|| format!("{}-{place}", task.id));
+    let mut sent = stored.envelope.as_ref().map(Json::fields).unwrap_or_default();
+    let id = sent.get("messageId").and_then(Json::read).unwrap_or_else(|| format!("{}-{place}", task.id));
     message(version, task, id, stored.author, Cow::Borrowed(&stored.parts), stored.metadata.clone())
+        .maybe("referenceTaskIds", sent.remove("referenceTaskIds"))
+        .maybe("extensions", sent.remove("extensions"))
 }
 
 /// `note` is a message's id and text.

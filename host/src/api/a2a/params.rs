@@ -26,6 +26,9 @@ pub struct Message {
     #[serde(alias = "task_id")]
     pub task_id: Option<String>,
     pub metadata: Option<Json>,
+    #[serde(alias = "reference_task_ids")]
+    pub reference_task_ids: Option<Vec<String>>,
+    pub extensions: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]

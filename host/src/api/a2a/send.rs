@@ -66,7 +66,16 @@ impl Call<'_> {
     }
 
     async fn submission(&self, message: Message, outer_metadata: Option<Json>) -> Result<Submission> {
-        let Message { message_id, role, parts, context_id, task_id, metadata } = message;
+        let Message {
+            message_id,
+            role,
+            parts,
+            context_id,
+            task_id,
+            metadata,
+            reference_task_ids,
+            extensions,
+        } = message;
         let (parts, context_id, metadata) = (parts.0, given(context_id), metadata.or(outer_metadata));
         let has_role =
             ["ROLE_USER", "ROLE_AGENT", "user", "agent", "1", "2"].contains(&role.as_str().trim_matches('"'));
@@ -95,7 +104,8 @@ impl Call<'_> {
                 Target::Answer(watch.id())
             }
         };
-        let envelope = Some(object().put("messageId", message_id).json());
+        let envelope = object().put("messageId", message_id).maybe("referenceTaskIds", reference_task_ids);
+        let envelope = Some(envelope.maybe("extensions", extensions).json());
         Ok(Submission { metadata, envelope, ..Submission::new(target, parts) })
     }
 }
