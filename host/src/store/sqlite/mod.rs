@@ -2,6 +2,7 @@
 
 mod cards;
 mod events;
+mod flusher;
 mod list;
 mod open;
 mod readers;
@@ -35,7 +36,7 @@ impl SqliteStore {
     /// With `fsync`, each commit waits for the disk.
     pub fn open(path: &Path, retention: Retention, fsync: bool) -> Result<Self, OpenError> {
         let (connection, lock) = open::open(path, fsync)?;
-        let writer = Writer::start(connection).map_err(|error| OpenError::unusable(path, error))?;
+        let writer = Writer::start(connection, path).map_err(|error| OpenError::unusable(path, error))?;
         Ok(Self { retention, readers: Readers::new(path), writer, _lock: lock })
     }
 }

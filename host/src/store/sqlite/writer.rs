@@ -1,5 +1,6 @@
 //! The one thread that writes. Whatever arrives while it commits shares the next commit.
 
+use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
+use super::flusher::Flusher;
 use crate::store::{Result, StoreError};
 
 const MAX_BATCH: usize = 512;
@@ -61,10 +63,12 @@ pub struct Writer {
 type Jobs = Sender<Box<dyn Job>>;
 
 impl Writer {
-    pub fn start(connection: Connection) -> std::io::Result<Self> {
+    pub fn start(connection: Connection, path: &Path) -> std::io::Result<Self> {
+        let flusher = Flusher::start(path)?;
         let (jobs, queue) = channel();
-        let thread =
-            thread::Builder::new().name("skep-sqlite".into()).spawn(move || serve(connection, &queue))?;
+        let thread = thread::Builder::new()
+            .name("skep-sqlite".into())
+            .spawn(move || serve(connection, &queue, flusher))?;
         Ok(Self { running: Some((jobs, thread)) })
     }
 
@@ -90,7 +94,7 @@ impl Drop for Writer {
     }
 }
 
-fn serve(mut connection: Connection, queue: &Receiver<Box<dyn Job>>) {
+fn serve(mut connection: Connection, queue: &Receiver<Box<dyn Job>>, mut flusher: Flusher) {
     let (mut last_size, mut alarm) = (0, Alarm::default());
     while let Ok(first) = queue.recv() {
         if last_size >= BUSY {
@@ -99,6 +103,7 @@ fn serve(mut connection: Connection, queue: &Receiver<Box<dyn Job>>) {
         let mut jobs: Vec<_> = [first].into_iter().chain(queue.try_iter()).take(MAX_BATCH).collect();
         last_size = jobs.len();
         let together = commit(&mut connection, &mut jobs);
+        flusher.note_commit();
         for mut job in jobs {
             // One write that can't be made, such as a large one on a full disk, must not fail the others.
             let alone = together.is_err() && last_size > 1;
