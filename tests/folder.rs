@@ -138,3 +138,12 @@ async fn a_file_over_the_limit_is_refused() {
     let home = Home::new().agent("echo", "echo").file("skep.toml", "[limits]\nwasm = '1KiB'");
     assert_contains(home.run(&["inspect", "agents/echo.wasm"]).await.error(), "it is larger than 1KiB");
 }
+
+#[tokio::test]
+async fn an_agent_loads_once_its_granted_folder_is_there() {
+    let server = Home::with_fixture("allow.dirs = [{ host = '../docs', guest = '/docs' }]").serve().await;
+    server.logs("not a folder").await;
+    server.home.file("docs/a", "");
+    server.logs("loaded fixture").await;
+    assert_eq!(server.log().matches("not a folder").count(), 1);
+}

@@ -28,6 +28,8 @@ const POLL: Duration = Duration::from_millis(750);
 const SETTLE: Duration = Duration::from_millis(40);
 /// A missing file counts as removed after this long, since many tools delete before they write.
 const VANISH: Duration = Duration::from_millis(300);
+/// The pause before a load that may yet succeed is tried again.
+const RETRY: Duration = Duration::from_secs(1);
 
 /// Runs until it is dropped.
 pub async fn watch_folder(directory: Arc<Directory>, sandbox: Arc<Sandbox>) {
@@ -74,7 +76,8 @@ struct Folder {
     directory: Arc<Directory>,
     sandbox: Arc<Sandbox>,
     names: HashMap<String, Tracked>,
-    loads: JoinSet<String>,
+    /// Each gives its name, and whether to try again.
+    loads: JoinSet<(String, bool)>,
     /// The names from the first look that have not loaded or failed yet.
     at_start: Option<HashSet<String>>,
 }
@@ -85,6 +88,7 @@ struct Tracked {
     /// What the last load was started for.
     loaded: Files,
     loading: bool,
+    retry_at: Option<Instant>,
 }
 
 impl Folder {
@@ -97,7 +101,8 @@ impl Folder {
         let (now, first_look) = (Instant::now(), self.at_start.is_none());
         self.at_start.get_or_insert_with(|| listing.keys().cloned().collect());
         for (name, &seen) in &listing {
-            let new = || Tracked { seen, since: now, loaded: Files::default(), loading: false };
+            let new =
+                || Tracked { seen, since: now, loaded: Files::default(), loading: false, retry_at: None };
             self.names.entry(name.clone()).or_insert_with(new);
         }
         let mut unsettled = false;
@@ -106,7 +111,8 @@ impl Folder {
             if seen != tracked.seen {
                 (tracked.seen, tracked.since) = (seen, now);
             }
-            if seen == tracked.loaded || tracked.loading {
+            let is_due = seen != tracked.loaded || tracked.retry_at.is_some_and(|time| time <= now);
+            if !is_due || tracked.loading {
                 continue;
             }
             let patience = if seen.lacks_some_of(&tracked.loaded) { VANISH } else { SETTLE };
@@ -117,8 +123,8 @@ impl Folder {
             (tracked.loaded, tracked.loading) = (seen, true);
             let (directory, sandbox, name) = (self.directory.clone(), self.sandbox.clone(), name.clone());
             self.loads.spawn(async move {
-                reload::apply(&directory, &sandbox, &name, seen).await;
-                name
+                let retries = reload::apply(&directory, &sandbox, &name, seen).await;
+                (name, retries)
             });
         }
         let gone = Files::default();
@@ -138,10 +144,10 @@ impl Folder {
         }
     }
 
-    fn finish(&mut self, name: Option<String>) {
-        let Some(name) = name else { return };
+    fn finish(&mut self, load: Option<(String, bool)>) {
+        let Some((name, retries)) = load else { return };
         if let Some(tracked) = self.names.get_mut(&name) {
-            tracked.loading = false;
+            (tracked.loading, tracked.retry_at) = (false, retries.then(|| Instant::now() + RETRY));
         }
         if let Some(at_start) = &mut self.at_start {
             at_start.remove(&name);

@@ -38,10 +38,13 @@ pub async fn load_file(
     loaded.await.map_err(|error| FileError::wasm(wasm, error))
 }
 
-pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, files: Files) {
+/// Says whether to try again though the files stay as they are: settings can name a folder that is
+/// yet to be made or mounted.
+pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, files: Files) -> bool {
     let wasm = directory.folder.join(format!("{name}.wasm"));
     if files.wasm.is_none() {
-        return without_wasm(directory, name, &wasm.with_extension("toml"));
+        without_wasm(directory, name, &wasm.with_extension("toml"));
+        return false;
     }
 
     let current = directory.table.read().wasm.get(name).cloned();
@@ -50,7 +53,10 @@ pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, fi
         Err(rule) => Err(FileError::wasm(&wasm, LoadError::new(rule, "Rename the file."))),
     };
     let error = match loaded {
-        Ok(program) => return install(directory, program, current.is_some()),
+        Ok(program) => {
+            install(directory, program, current.is_some());
+            return false;
+        }
         Err(error) => error,
     };
     let mut serving = "";
@@ -58,8 +64,12 @@ pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, fi
         serving = "\n  The previous version is still serving.";
         apply_new_settings(directory, sandbox, &current, &wasm.with_extension("toml")).await;
     }
-    directory.change(|table| table.broken.insert(name.to_owned(), (files, format!("{error}{serving}"))));
-    tracing::error!("{error}{serving}");
+    let failure = (files, format!("{error}{serving}"));
+    if directory.table.read().broken.get(name) != Some(&failure) {
+        directory.change(|table| table.broken.insert(name.to_owned(), failure));
+        tracing::error!("{error}{serving}");
+    }
+    matches!(error, FileError::Settings(_))
 }
 
 fn install(directory: &Directory, program: Program, replaces: bool) {
