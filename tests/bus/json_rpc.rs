@@ -136,6 +136,7 @@ async fn a_call_that_cannot_be_made_gets_its_code_and_cause() {
         ("message/send", json!({ "_agentId": "echo", "_replyTo": "a.*" }), -32602, "a.*"),
         ("tools/call", json!({ "_agentId": "fixture" }), -32602, "name"),
         ("task/get", json!({}), -32602, "taskId"),
+("topic/subscribe", json!({ "topic": "a" }), -32601, "WebSocket"),
         ("task/list", json!({ "state": "sleepy" }), -32602, "state must be"),
         ("task/get", json!({ "taskId": "nope" }), -32001, "task"),
         ("task/cancel", json!({ "taskId": "nope" }), -32001, "task"),
@@ -273,4 +274,29 @@ async fn reply_to_outlives_a_crash() {
     let server = server.crash_and_restart().await;
     server.finish(&server.take("pager").await, json!("paged")).await;
     assert_eq!(text(&server.replay("replies").await.next().await["data"]["result"]), "paged");
+}
+
+#[tokio::test]
+async fn a_tool_called_by_its_mcp_name_keeps_the_buss_promises() {
+    let server = Home::with_fixture("").serve().await;
+    let bad = notification("tools/call", json!({ "name": "fixture__add", "arguments": { "a": "x" } }));
+    assert_eq!(server.post(RPC, bad).await.status, 400);
+
+    server.register("pager").await;
+    server.get("/a2a/inbox/pager?timeout=0").await;
+    let ask = |message: &str| json!({ "name": "pager__ask", "arguments": { "message": message } });
+    let numbered = |seq: u64| merged(ask(&seq.to_string()), json!({ "_seq": seq, "_streamId": "s" }));
+    assert_eq!(server.post(RPC, notification("tools/call", numbered(2))).await.status, 202);
+    server.begin("tools/call", numbered(1)).await;
+    for message in ["1", "2"] {
+        let job = server.take("pager").await;
+        assert_eq!(job["params"]["message"], message);
+        server.finish(&job, json!("ok")).await;
+    }
+    let keyed = server.with("Idempotency-Key", "once");
+    let call = json!({ "name": "echo__ask", "arguments": { "message": "hi" } });
+    assert_eq!(
+        task_id(&keyed.rpc("tools/call", call.clone()).await),
+        task_id(&keyed.rpc("tools/call", call).await)
+    );
 }

@@ -142,3 +142,12 @@ async fn a_bad_route_or_sink_stops_the_start_and_says_why() {
         assert_contains(ran.error(), why);
     }
 }
+
+#[tokio::test]
+async fn a_slip_in_an_attributes_name_is_pointed_out() {
+    let server =
+        home(&[route("method = 'admin/*', target = 'a', region = 'eu'", "deny = true")]).serve().await;
+    server.logs("did you mean `a2amethod`?").await;
+    server.logs("did you mean `targetagent`?").await;
+    assert!(!server.log().contains("region"));
+}

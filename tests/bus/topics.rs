@@ -149,3 +149,11 @@ async fn an_agent_publishes_where_it_may() {
         json!({ "specversion": "1.0", "subject": "alerts.disk", "data": "full" }),
     );
 }
+
+#[tokio::test]
+async fn another_systems_wildcard_is_refused() {
+    let server = Home::new().serve().await;
+    for filter in ["alerts*", "alerts.%23", "alerts%3E"] {
+        server.get(&format!("/a2a/events?topic={filter}")).await.assert_refused(400, "a whole level");
+    }
+}

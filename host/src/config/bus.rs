@@ -96,6 +96,11 @@ fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String,
             let advice = "attribute names are letters and digits, like `targetagent` and `a2amethod`";
             return Err(D::Error::custom(format!("{} can never match: {advice}", quoted(&name))));
         }
+        if let Some(meant) = probably_meant(&name.to_lowercase()) {
+            tracing::warn!(
+                "a route matches on `{name}`, which only an event of your own would have; did you mean `{meant}`?"
+            );
+        }
         let read = |pattern: &Value| match pattern {
             Value::String(text) => Ok(WildMatch::new(text)),
             Value::Integer(_) | Value::Boolean(_) => Ok(WildMatch::new(&pattern.to_string())),
@@ -105,6 +110,15 @@ fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String,
         Ok((name.to_lowercase(), patterns.iter().map(read).collect::<Result<_, _>>()?))
     };
     BTreeMap::deserialize(deserializer)?.into_iter().map(condition).collect()
+}
+
+/// Any attribute may be matched, but a slip here would make a `deny` let everything through.
+fn probably_meant(attribute: &str) -> Option<&'static str> {
+    let is_like = |own: &&str| {
+        *own != attribute
+            && ((attribute.len() >= 5 && own.contains(attribute)) || strsim::levenshtein(own, attribute) <= 2)
+    };
+    ["targetagent", "a2amethod"].into_iter().find(is_like)
 }
 
 fn weights<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, f64)>, D::Error> {

@@ -41,7 +41,7 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Settings
         // Neither the line nor a misplaced value is quoted, since either may be a secret.
         let message = error.message().trim();
         let problem =
-            unknown_key(message).or_else(|| misplaced_text(message)).unwrap_or_else(|| message.to_owned());
+            unknown_key(message).or_else(|| misplaced_value(message)).unwrap_or_else(|| message.to_owned());
         SettingsError(format!("{}:{line}: {}", path.display(), text::printable(&problem)))
     })
 }
@@ -54,8 +54,14 @@ fn unknown_key(message: &str) -> Option<String> {
     Some(format!("unknown key `{key}`; did you mean `{nearest}`? The keys here are: {}", valid.join(", ")))
 }
 
-/// Rewrites serde's "invalid type: string "a", expected a boolean" without the string.
-fn misplaced_text(message: &str) -> Option<String> {
+/// Rewrites serde's "invalid type: string "a", expected a boolean" in TOML's words, without the string.
+fn misplaced_value(message: &str) -> Option<String> {
+    if message == "invalid type: map, expected a sequence" {
+        return Some(
+            "found a table, but expected a list; a list of tables has double brackets, like [[routes]]"
+                .into(),
+        );
+    }
     let (_, expected) = message.strip_prefix("invalid type: string ")?.rsplit_once(", expected ")?;
     let expected = match expected {
         "a boolean" => "true or false, without quotes",

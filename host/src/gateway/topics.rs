@@ -62,7 +62,7 @@ impl Gateway {
     pub async fn subscribe(&self, caller: &Caller, filters: Vec<String>, start: Start) -> Result<Reader> {
         if !(1..=MAX_FILTERS).contains(&filters.len()) {
             return Err(Error::Invalid(format!(
-                "give 1 to {MAX_FILTERS} topic filters, like topic=market.>"
+                "give 1 to {MAX_FILTERS} topic filters, like topic=market.* or, for `market.>`, topic=market.%3E"
             )));
         }
         let filters: Vec<_> =

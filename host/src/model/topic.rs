@@ -43,6 +43,11 @@ impl TryFrom<String> for Filter {
         if text.rsplit('.').skip(1).any(|level| level == ">") {
             return Err(format!("in the filter {}, `>` may only be the last level", quoted(&text)));
         }
+        // Other systems' wildcards would silently match nothing.
+        if text.split('.').any(|level| level == "#" || (level.len() > 1 && level.contains(['*', '>']))) {
+            let rule = "a wildcard is a whole level: `*` for one, or a final `>` for the rest";
+            return Err(format!("{} is not a topic filter; {rule}", quoted(&text)));
+        }
         Ok(Self(text))
     }
 }

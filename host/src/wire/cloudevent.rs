@@ -67,8 +67,11 @@ fn check(attributes: &Attributes) -> Result<(), String> {
     for name in ["specversion", "subject", "datacontenttype", "dataschema", "time"] {
         let Some(value) = attributes.get(name) else { continue };
         let event = required.iter().cloned().chain([(name, value.clone())]).collect();
-        serde_json::from_value::<cloudevents::Event>(event).map_err(|error| {
-            format!("the attribute `{name}` is not valid: {}", shorten(&error.to_string(), 200))
+        serde_json::from_value::<cloudevents::Event>(event).map_err(|error| match name {
+            "time" => {
+                "the attribute `time` is not valid: write it as in RFC 3339, like 2026-01-31T10:00:00Z".into()
+            }
+            _ => format!("the attribute `{name}` is not valid: {}", shorten(&error.to_string(), 200)),
         })?;
     }
     Ok(())

@@ -45,7 +45,11 @@ pub fn read_object<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_json::from_str(text).map_err(|error| {
         // Tracking the path costs time, so only a failure pays for it.
         let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
-        let why = crate::model::text::shorten(&error.to_string(), 300).into_owned();
+        let (whole, place) =
+            (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+        // `text` may be only a part of the body, and the path says more than a column does.
+        let why = whole.strip_suffix(&place).filter(|_| error.is_data()).unwrap_or(&whole);
+        let why = crate::model::text::shorten(why, 300).into_owned();
         match tracked {
             Err(tracked) if error.is_data() && tracked.path().iter().len() > 0 => {
                 format!("{}: {why}", tracked.path())

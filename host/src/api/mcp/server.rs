@@ -92,11 +92,15 @@ impl Server {
         Self { gateway, caller, agent: None, headers: None, updates: None, drop_cancels: false }
     }
 
-    pub async fn answer(&self, request: &Request) -> Result<Json> {
+    pub(super) fn read<'a>(&'a self, request: &'a Request) -> Result<Call<'a>> {
         let mut params: Params = request.params()?;
         let meta = params.meta.take().unwrap_or_default();
         let is_modern = self.settle_version(request, &params, &meta)?;
-        let call = Call { server: self, request, params, meta, is_modern };
+        Ok(Call { server: self, request, params, meta, is_modern })
+    }
+
+    pub async fn answer(&self, request: &Request) -> Result<Json> {
+        let call = self.read(request)?;
         match request.method.as_str() {
             "tools/call" => call.call_tool().await,
             _ => Box::pin(call.answer_other()).await,

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use super::fault::Result;
 use super::headers;
 use super::run::{Ran, Start};
-use super::server::Call;
+use super::server::{Call, Server};
 use crate::gateway::{Error, unwrap_message};
 use crate::model::text::quoted;
 use crate::model::{Card, Content, Json, Part, Record, Skill, State, Summary, joined_text};
 use crate::wire::content::Blocks;
+use crate::wire::jsonrpc::Request;
 use crate::wire::{Input, as_object, object};
 
 /// Only these, and only of these types, since a client may refuse a list over any other.
@@ -94,11 +95,35 @@ pub fn describe(name: &str, skill: &Skill, is_modern: bool) -> Json {
     .json()
 }
 
+impl Server {
+    /// The agent and the input that a `tools/call` stands for, for a caller that runs the task itself.
+    pub async fn tool_task(&self, request: &Request) -> Result<(String, Input)> {
+        let call = self.read(request)?;
+        let (agent, card, place) = call.find_tool().await?;
+        Ok((agent, call.tool_input(card.skills.get(place))?.map_err(str::to_owned)?))
+    }
+}
+
 impl Call<'_> {
     pub async fn call_tool(&self) -> Result<Json> {
-        let name = self.params.name.as_deref().ok_or_else(|| "the tool's `name` is missing".to_owned())?;
-        let (agent, card, place) = self.find_tool(name).await?;
+        let (agent, card, place) = self.find_tool().await?;
         let skill = card.skills.get(place);
+        let input = match self.tool_input(skill)? {
+            Ok(input) => input,
+            Err(why) => return Ok(self.text_result(why, true, None)),
+        };
+        let record = match self.run(Start { agent, input, has_fallback: true }).await {
+            Ok(Ran::Settled(record)) => record,
+            Ok(Ran::Asks(result)) => return Ok(result),
+            Ok(Ran::Refused(Error::BadArguments(why))) => return Ok(self.text_result(&why, true, None)),
+            Ok(Ran::Refused(error)) => return Err(error.into()),
+            Err(fault) => return Err(fault),
+        };
+        Ok(self.tool_result(&record, skill.and_then(|skill| skill.output_schema.as_ref())))
+    }
+
+    /// The inner error is one for a model to read and mend.
+    fn tool_input(&self, skill: Option<&Skill>) -> Result<std::result::Result<Input, &'static str>> {
         let mut input = Input::of_tool_call(&self.request.params.clone().unwrap_or_default())?;
         if let (Some(all), Some(schema), Some(arguments), true) = (
             &self.server.headers,
@@ -111,7 +136,7 @@ impl Call<'_> {
         let takes_text = skill.is_none_or(|skill| skill.input_schema.is_none());
         if takes_text && self.params.arguments.as_ref().and_then(|it| it.field::<String>("message")).is_none()
         {
-            return Ok(self.text_result("this tool needs the argument `message`, a string", true, None));
+            return Ok(Err("this tool needs the argument `message`, a string"));
         }
         input.skill = skill.map(|skill| skill.id.clone());
         for part in &mut input.parts {
@@ -127,18 +152,12 @@ impl Call<'_> {
                 None => unwrap_message(part),
             }
         }
-        let record = match self.run(Start { agent, input, has_fallback: true }).await {
-            Ok(Ran::Settled(record)) => record,
-            Ok(Ran::Asks(result)) => return Ok(result),
-            Ok(Ran::Refused(Error::BadArguments(why))) => return Ok(self.text_result(&why, true, None)),
-            Ok(Ran::Refused(error)) => return Err(error.into()),
-            Err(fault) => return Err(fault),
-        };
-        Ok(self.tool_result(&record, skill.and_then(|skill| skill.output_schema.as_ref())))
+        Ok(Ok(input))
     }
 
     /// The agent to ask, its card, and the skill's place there.
-    async fn find_tool(&self, name: &str) -> Result<(String, std::sync::Arc<Card>, usize)> {
+    async fn find_tool(&self) -> Result<(String, std::sync::Arc<Card>, usize)> {
+        let name = self.params.name.as_deref().ok_or_else(|| "the tool's `name` is missing".to_owned())?;
         let server = self.server;
         let place_in = |agent: &str, card: &Card| {
             card.tools().iter().position(|it| server.public_name(agent, &it.id) == name)

@@ -24,17 +24,36 @@ impl Session {
         }
         let outcome = if routing.topic.is_some() {
             Box::pin(self.publish_request(request, &routing, carrier)).await
+        } else if self.is_tool_call_on_bus_terms(request, &routing) {
+            let server = mcp::Server::new(self.api.gateway.clone(), self.caller.clone());
+            let (agent, input) = Box::pin(server.tool_task(request)).await.map_err(|fault| fault.error)?;
+            let routing = Routing { agent: Some(agent), ..routing };
+            return Box::pin(self.start_task(request, input, routing, carrier)).await;
         } else if let Some(outcome) = Box::pin(self.answer_here(request, &routing)).await.transpose() {
             outcome
         } else {
+            let input = match Input::of_request(request) {
+                Err(_) if routing.agent.is_none() => {
+                    return Err(Error::NoTarget(request.method.clone()).into());
+                }
+                input => input?,
+            };
             // A task publishes its own response, whoever waits.
-            return self.start_task(request, routing, carrier).await;
+            return self.start_task(request, input, routing, carrier).await;
         };
         if let (Some(topic), Some(id)) = (routing.reply_to, &request.id) {
             let response = jsonrpc::response(id, outcome.as_ref().map_err(|fault| &fault.error));
             self.publish(mapping::event_of_response(id, response).with("subject", topic)).await?;
         }
         outcome
+    }
+
+    /// Whether a call by MCP's tool name asks for something that only the bus has.
+    fn is_tool_call_on_bus_terms(&self, request: &Request, routing: &Routing) -> bool {
+        let does_not_wait = request.id.is_none() || self.is_async;
+        request.method == "tools/call"
+            && routing.agent.is_none()
+            && (does_not_wait || routing.seq.is_some() || self.idempotency_key.is_some())
     }
 
     async fn publish_request(
@@ -69,11 +88,13 @@ impl Session {
         self.gateway_method(request).await
     }
 
-    async fn start_task(&self, request: &Request, routing: Routing, carrier: Option<&Event>) -> Result<Json> {
-        let input = match Input::of_request(request) {
-            Err(_) if routing.agent.is_none() => return Err(Error::NoTarget(request.method.clone()).into()),
-            input => input?,
-        };
+    async fn start_task(
+        &self,
+        request: &Request,
+        input: Input,
+        routing: Routing,
+        carrier: Option<&Event>,
+    ) -> Result<Json> {
         let mut submission = Submission::from_bus(routing.agent.clone(), input, carrier, None)?;
         self.address(&mut submission, routing, request.id.as_ref(), false)?;
         let watch = self.api.gateway.submit(&self.caller, submission).await?;

@@ -8,7 +8,7 @@ use super::session::Session;
 use crate::api::query::given;
 use crate::gateway::{Error, Listed, Query};
 use crate::model::{Json, Part, Report, TaskId, Webhook};
-use crate::wire::jsonrpc::Request;
+use crate::wire::jsonrpc::{METHOD_NOT_FOUND, Request, RpcError};
 use crate::wire::{self, Levels, PageView, RecordView, worker};
 
 #[derive(Deserialize)]
@@ -84,6 +84,13 @@ impl Session {
             "notification/config" => self.webhook_method(verb, request).await,
             "agent/card" => self.card_method(verb, request).await,
             "methods" => self.registry_method(verb, request).await,
+            _ if matches!(&*request.method, "topic/subscribe" | "topic/unsubscribe" | "agent/serve") => {
+                let why = format!(
+                    "{} works only on the WebSocket at /a2a/ws, in a frame of its own",
+                    request.method
+                );
+                Err(RpcError::new(METHOD_NOT_FOUND, why).into())
+            }
             _ => Ok(None),
         }
     }
