@@ -151,9 +151,10 @@ async fn an_agent_publishes_where_it_may() {
 }
 
 #[tokio::test]
-async fn another_systems_wildcard_is_refused() {
-    let server = Home::new().serve().await;
-    for filter in ["alerts*", "alerts.%23", "alerts%3E"] {
-        server.get(&format!("/a2a/events?topic={filter}")).await.assert_refused(400, "a whole level");
+async fn another_systems_wildcard_is_pointed_out() {
+    let sink = Receiver::start().await.sink("pager", "alerts*");
+    let server = Home::with_fixture("subscribe = ['news.#']").file("skep.toml", sink).serve().await;
+    for filter in ["alerts*", "news.#"] {
+        server.logs(&format!("\"{filter}\" is taken as plain text")).await;
     }
 }

@@ -85,7 +85,9 @@ impl AgentSettings {
         if path.symlink_metadata().is_err() {
             return Ok(Self::default());
         }
-        Self::parse(path, &file::read_text(path)?)
+        let settings = Self::parse(path, &file::read_text(path)?)?;
+        settings.subscribe.iter().for_each(super::bus::point_out_wildcard);
+        Ok(settings)
     }
 
     /// Names the line that would let `agent` use `value`.

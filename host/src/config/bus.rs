@@ -77,6 +77,7 @@ pub struct Route {
 }
 
 pub(super) fn check(sinks: &[Sink], routes: &[Route]) -> Result<(), String> {
+    sinks.iter().for_each(|sink| point_out_wildcard(&sink.topic));
     let mut names = HashSet::new();
     if let Some(sink) =
         sinks.iter().find(|sink| name::check(&sink.name).is_err() || !names.insert(&sink.name))
@@ -87,6 +88,13 @@ pub(super) fn check(sinks: &[Sink], routes: &[Route]) -> Result<(), String> {
     match routes.iter().position(|route| route.deny && (!route.to.is_empty() || route.fallback.is_some())) {
         Some(place) => Err(format!("route {} has `deny`, so it can't have `to` or `fallback`", place + 1)),
         None => Ok(()),
+    }
+}
+
+pub(super) fn point_out_wildcard(filter: &Filter) {
+    if filter.has_foreign_wildcard() {
+        let rule = "a wildcard is a whole level: `*` for one, or a final `>` for the rest";
+        tracing::warn!("part of the filter {} is taken as plain text; {rule}", quoted(&filter.to_string()));
     }
 }
 

@@ -43,16 +43,16 @@ impl TryFrom<String> for Filter {
         if text.rsplit('.').skip(1).any(|level| level == ">") {
             return Err(format!("in the filter {}, `>` may only be the last level", quoted(&text)));
         }
-        // Other systems' wildcards would silently match nothing.
-        if text.split('.').any(|level| level == "#" || (level.len() > 1 && level.contains(['*', '>']))) {
-            let rule = "a wildcard is a whole level: `*` for one, or a final `>` for the rest";
-            return Err(format!("{} is not a topic filter; {rule}", quoted(&text)));
-        }
         Ok(Self(text))
     }
 }
 
 impl Filter {
+    /// Whether it has another system's kind of wildcard, which here is plain text.
+    pub fn has_foreign_wildcard(&self) -> bool {
+        self.0.split('.').any(|level| level == "#" || (level.len() > 1 && level.contains(['*', '>'])))
+    }
+
     pub fn is_system(&self) -> bool {
         self.0.starts_with(SYSTEM)
     }
