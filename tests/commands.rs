@@ -148,6 +148,6 @@ async fn a_file_that_is_not_an_agent_is_told_apart() {
 #[tokio::test]
 async fn an_empty_variable_is_not_set() {
     let empty = ["SKEP_AGENTS", "SKEP_DATA", "SKEP_CONFIG", "SKEP_STORE", "SKEP_LOG"].map(|name| (name, ""));
-    let server = Home::new().serve_in(&empty).await;
+    let server = Home::new().agent("echo", "echo").serve_in(&empty).await;
     assert_eq!(server.call("echo", "hi").await.data(), "hi");
 }
