@@ -1,0 +1,140 @@
+// The shapes of the gateway's replies, for the type checker. No page loads this file.
+
+/**
+ * @typedef {object} Route
+ * @property {string} item The agent or the task that the address names, or "".
+ * @property {URLSearchParams} query
+ * @property {AbortSignal} signal Aborts when the view closes.
+ *
+ * @typedef {(route: Route) => HTMLElement} View
+ */
+
+/**
+ * @typedef {object} Caller
+ * @property {string} id
+ * @property {"caller" | "worker" | "admin"} role
+ * @property {boolean} auth
+ * @property {string[]} agents
+ * @property {boolean} deploy
+ * @property {string[]} subscribe
+ * @property {string} version
+ * @property {string} url
+ */
+
+/**
+ * An agent wrote it, so no keyword can be relied on to have its proper type.
+ * @typedef {Record<string, unknown>} Schema
+ */
+
+/**
+ * @typedef {object} Skill
+ * @property {string} id
+ * @property {string} name
+ * @property {string} description
+ * @property {string[]} tags
+ * @property {string[]} examples
+ * @property {Schema} [inputSchema]
+ * @property {Schema} [outputSchema]
+ */
+
+/**
+ * @typedef {object} Agent
+ * @property {string} agentName
+ * @property {string} name
+ * @property {string} version
+ * @property {string} description
+ * @property {"online" | "offline"} status
+ * @property {{skills?: Partial<Skill>[] | null}} card
+ *
+ * @typedef {{name: string, error: string}} LoadError
+ */
+
+/**
+ * @typedef {object} Grants
+ * @property {string[]} [http]
+ * @property {string[]} [agents]
+ * @property {string[]} [publish]
+ * @property {string[]} [llm]
+ * @property {{host: string, guest: string, write: boolean}[]} [dirs]
+ */
+
+/**
+ * @typedef {object} Settings
+ * @property {"wasm" | "remote" | "builtin"} kind
+ * @property {string | null} sha256
+ * @property {string[]} imports
+ * @property {string[]} subscribe
+ * @property {boolean} idempotent
+ * @property {boolean} reuse
+ * @property {Record<string, string | number>} limits
+ * @property {Grants} allow
+ * @property {{origin: string, header: string}[]} secrets
+ * @property {string[]} config
+ */
+
+/**
+ * @typedef {object} Part
+ * @property {string} [text]
+ * @property {unknown} [data]
+ * @property {string} [raw]
+ * @property {string} [url]
+ * @property {string} [mediaType]
+ * @property {string} [filename]
+ */
+
+/**
+ * @typedef {object} Outcome
+ * @property {Part[]} [parts]
+ * @property {{name: string, parts: Part[]}[]} [artifacts]
+ * @property {unknown} [metadata]
+ * @property {string} [error]
+ * @property {string} [errorCode]
+ */
+
+/**
+ * @typedef {object} Summary
+ * @property {string} taskId
+ * @property {string} state
+ * @property {string} targetAgent
+ * @property {string | null} parentTaskId
+ * @property {string} contextId
+ * @property {number} createdAt
+ * @property {number} updatedAt
+ * @property {string} [result]
+ *
+ * @typedef {Summary & Outcome} Task
+ * @typedef {{total: number, hasMore: boolean, tasks: Task[]}} TaskPage
+ * @typedef {Outcome & {taskId: string, state: string, kind: string, data?: string}} Frame
+ */
+
+/**
+ * @typedef {object} Details
+ * @property {Task} task
+ * @property {string} caller
+ * @property {string} method
+ * @property {string | null} skill
+ * @property {string | null} traceId
+ * @property {{role: "user" | "agent", text: string, parts?: Part[]}[]} messages
+ * @property {{time: number, event: string, text?: string}[]} timeline
+ * @property {{time: number, level: string, text: string}[] | null} logs
+ * @property {number} logsDropped
+ * @property {Task[]} children
+ * @property {boolean} moreChildren
+ */
+
+/**
+ * @typedef {{time: number, tasks: number, failed: number, p50: number | null, p99: number | null}} Point
+ *
+ * @typedef {object} AgentStats
+ * @property {string} name
+ * @property {number} running
+ * @property {number} waiting
+ * @property {number} completed
+ * @property {number} failed
+ * @property {number} cancelled
+ * @property {Point[]} points
+ *
+ * @typedef {{now: number, step: number, window: number, enabled: boolean, agents: AgentStats[]}} Stats
+ */
+
+export {};

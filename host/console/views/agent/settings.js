@@ -1,0 +1,58 @@
+// What an agent's NAME.toml grants and limits.
+
+import { h } from "../../util/dom.js";
+import { clip } from "../../util/format.js";
+import { chips, facts, hint, panel } from "../../widgets/basics.js";
+
+/** @import { Agent, Settings } from "../../types.js" */
+
+const KINDS = { wasm: "WebAssembly, sandboxed", remote: "Remote, outside the sandbox", builtin: "Built in" };
+
+/** @param {string[]} [texts] */
+const listed = (texts = []) => texts.length > 0 && chips(texts);
+
+/**
+ * @param {Agent} agent
+ * @param {Settings} [settings] Absent if the caller may not see them.
+ */
+export function settingsPanels(agent, settings) {
+  const wasm = settings?.kind === "wasm" ? settings : undefined;
+  const about = facts([
+    ["Kind", settings && KINDS[settings.kind]],
+    ["Card's name", agent.name !== agent.agentName && clip(agent.name, 200)],
+    ["Version", clip(agent.version, 100)],
+    ["SHA-256", wasm?.sha256 && h("span", { class: "mono" }, wasm.sha256)],
+    ["Instance", wasm && (wasm.reuse ? "Reused between tasks" : "New for each turn")],
+    ["After a crash", wasm && (wasm.idempotent ? "Tasks run again" : "Running tasks fail")],
+    ["Subscribes to", listed(settings?.subscribe)],
+    ["Config keys", listed(settings?.config)],
+  ]);
+  const imports = wasm && h("details", {}, h("summary", {}, "Imports"), chips(wasm.imports));
+  const limits = Object.entries(settings?.limits ?? {});
+  return [
+    panel(
+      "About",
+      about,
+      imports,
+      !settings && hint("Its grants and limits show to admins and its deployers."),
+    ),
+    wasm && panel("Grants", grants(wasm)),
+    limits.length > 0 && panel("Limits", facts(limits.map(([name, value]) => [name, String(value)]))),
+  ];
+}
+
+/** @param {Settings} settings */
+function grants({ allow, secrets }) {
+  const folders = allow.dirs?.map(
+    ({ host, guest, write }) => `${host} as ${guest}${write ? ", writable" : ""}`,
+  );
+  const granted = facts([
+    ["Web origins", listed(allow.http)],
+    ["Agents", listed(allow.agents)],
+    ["Topics", listed(allow.publish)],
+    ["Models", listed(allow.llm)],
+    ["Folders", listed(folders)],
+    ["Secrets", listed(secrets.map(({ origin, header }) => `${header} for ${origin}`))],
+  ]);
+  return granted.hasChildNodes() ? granted : hint("None. It can reach nothing outside its sandbox.");
+}

@@ -1,0 +1,81 @@
+import { h } from "../../util/dom.js";
+import { clip } from "../../util/format.js";
+import { indent } from "../../util/json.js";
+import { href } from "../../util/links.js";
+import { patch } from "../../util/patch.js";
+import { badge, empty, stateBadge } from "../../widgets/basics.js";
+import { content, result, textBlock } from "../../widgets/text.js";
+import { failure } from "../task/failure.js";
+
+/** @import { Conversation } from "./conversation.js" */
+/** @import { Turn } from "./turn.js" */
+
+const NEAR_THE_END_PX = 40;
+
+/** @param {Conversation} conversation */
+export function transcript(conversation) {
+  const element = h("div", { class: "transcript", role: "log", "aria-label": "Conversation", tabindex: 0 });
+  /** @type {Map<Turn, HTMLElement>} */
+  const shown = new Map();
+  /** @type {Turn | undefined} */
+  let newest;
+
+  function draw() {
+    const { turns, agent } = conversation;
+    const atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_THE_END_PX;
+    if (shown.size === 0) patch(element, turns.length === 0 && empty(`Send ${agent} a message.`));
+    for (const [turn, item] of shown) {
+      if (turns.includes(turn)) continue;
+      item.remove();
+      shown.delete(turn);
+    }
+    for (const turn of turns) {
+      // Only the last turn changes, and the question that it answers.
+      if (shown.has(turn) && !turns.slice(-2).includes(turn)) continue;
+      const item = shown.get(turn) ?? element.appendChild(h("div", { class: "turn" }));
+      shown.set(turn, item);
+      item.ariaBusy = String(turn.running);
+      patch(item, sent(turn), reply(turn));
+    }
+    if (atEnd || newest !== turns.at(-1)) element.scrollTop = element.scrollHeight;
+    newest = turns.at(-1);
+  }
+
+  return { element, draw };
+}
+
+/** @param {Turn} turn */
+function sent({ message: { json, skill } }) {
+  return h(
+    "div",
+    { class: "sent" },
+    skill && h("small", {}, clip(skill, 120)),
+    json.startsWith('"') ? textBlock(JSON.parse(json)) : textBlock(indent(json), "code"),
+  );
+}
+
+/** @param {Turn} turn */
+function reply(turn) {
+  const { state, end, taskId } = turn;
+  const streamed = turn.output && textBlock(turn.output, "prose", turn.outputLength);
+  const asked = end?.state.toUpperCase() === "INPUT_REQUIRED";
+  return h(
+    "div",
+    { class: "reply" },
+    h(
+      "ul",
+      { class: "notes" },
+      turn.notes.map((note) => h("li", {}, note)),
+    ),
+    h("div", { class: "output" }, state === "COMPLETED" && end ? result(end.data ?? "", end) : streamed),
+    asked && h("div", { class: "question" }, content(end.data ?? "", end.parts)),
+    state === "FAILED" && end && failure({ error: end.data, ...end }),
+    turn.problem && h("p", { class: "notice bad" }, clip(turn.problem, 2000)),
+    h(
+      "footer",
+      {},
+      turn.answered ? badge("idle", "Answered") : state && stateBadge(state),
+      taskId && h("a", { href: href("tasks", taskId) }, "View task"),
+    ),
+  );
+}

@@ -1,0 +1,116 @@
+// A chat with one agent.
+
+import { get } from "../../gateway/api.js";
+import { skillsOf } from "../../gateway/cards.js";
+import { h } from "../../util/dom.js";
+import { clip } from "../../util/format.js";
+import { href, remember } from "../../util/links.js";
+import { patch } from "../../util/patch.js";
+import { poll } from "../../util/poll.js";
+import { button, empty, field, heading, option } from "../../widgets/basics.js";
+import { composer } from "./composer.js";
+import { conversationWith, forgetConversation, lastAgent } from "./conversation.js";
+import { transcript } from "./transcript.js";
+
+/** @import { Agent, View } from "../../types.js" */
+
+const MOST_AGENTS = 1000;
+
+/** @type {View} */
+export function playgroundView({ item, query, signal }) {
+  /** @type {Agent[]} */
+  let agents = [];
+  let name = item || lastAgent();
+  /** @type {ReturnType<typeof openChat> | undefined} */
+  let chat;
+  const chooser = h("select", { onchange: () => open(chooser.value) });
+  const about = h("p", { class: "hint wide" });
+  const problem = h("div");
+  const place = h("div");
+
+  /** @type {(agent: string, skill?: string | null) => void} */
+  function open(agent, skill) {
+    chat?.close();
+    name = agent;
+    chat = openChat(name, skill ?? undefined, signal);
+    place.replaceChildren(chat.element);
+    remember(href("playground", name, { skill: skill ?? "" }));
+    describe();
+  }
+
+  function describe() {
+    const agent = agents.find((agent) => agent.agentName === name);
+    const offline = agent?.status === "offline" && "It is offline. ";
+    patch(
+      about,
+      offline,
+      agent ? clip(agent.description, 300) : "There is no such agent, or you may not call it.",
+    );
+    if (agent) chat?.offer(skillsOf(agent));
+  }
+
+  function startOver() {
+    if (!chat) return;
+    forgetConversation(name);
+    open(name);
+  }
+
+  poll({ signal, every: 3000, problem }, async () => {
+    agents = await get("a2a/agents", signal);
+    name ||= firstToTry(agents)?.agentName ?? "";
+    if (!name) return patch(place, empty("There is no agent that you may call."));
+    const names = new Set([name, ...agents.slice(0, MOST_AGENTS).map((agent) => agent.agentName)]);
+    patch(
+      chooser,
+      [...names].sort().map((name) => option(name)),
+    );
+    if (chooser.value !== name) chooser.value = name;
+    if (chat) describe();
+    else open(name, query.get("skill"));
+  });
+
+  return h(
+    "div",
+    { class: "stack playground" },
+    heading("Playground", "Each message is a real task.", button("New conversation", startOver)),
+    h("div", { class: "toolbar" }, field("Agent", chooser), about),
+    problem,
+    place,
+  );
+}
+
+/**
+ * One that gives an example is the likeliest to answer a newcomer.
+ * @param {Agent[]} agents
+ */
+function firstToTry(agents) {
+  const online = agents.filter((agent) => agent.status === "online" && agent.agentName !== "registry");
+  return online.find((agent) => skillsOf(agent)[0]?.examples.length) ?? online.at(0) ?? agents.at(0);
+}
+
+/**
+ * @param {string} agent
+ * @param {string | undefined} skill
+ * @param {AbortSignal} viewSignal
+ */
+function openChat(agent, skill, viewSignal) {
+  const closing = new AbortController();
+  const conversation = conversationWith(agent);
+  const turns = transcript(conversation);
+  const input = composer(conversation, skill);
+  let frame = 0;
+  const draw = () => {
+    frame = 0;
+    turns.draw();
+    input.draw();
+  };
+  // However fast chunks come, the page changes once a frame.
+  conversation.watch(AbortSignal.any([viewSignal, closing.signal]), () => {
+    frame ||= requestAnimationFrame(draw);
+  });
+  return {
+    element: h("div", { class: "panel chat" }, turns.element, input.element),
+    offer: input.offer,
+    close: () => closing.abort(),
+  };
+}

@@ -1,0 +1,32 @@
+import { h } from "../util/dom.js";
+import { button } from "./basics.js";
+
+/**
+ * Asks before something that can't be undone. Escape, or Enter at once, declines.
+ * @param {string} question
+ * @param {string} consequence
+ * @param {string} verb
+ * @returns {Promise<boolean>}
+ */
+export function confirmed(question, consequence, verb) {
+  const dialog = h(
+    "dialog",
+    { "aria-label": question },
+    h("h2", {}, question),
+    h("p", {}, consequence),
+    h(
+      "div",
+      { class: "actions" },
+      button("Keep it", () => dialog.close()),
+      button(verb, () => dialog.close("yes"), "danger"),
+    ),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    });
+  });
+}
