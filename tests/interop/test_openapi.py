@@ -1,16 +1,20 @@
-"""Holds `/openapi.json` against a real gateway: every reply here must be one that the document describes."""
+"""Holds the OpenAPI description against a real gateway.
+
+Every reply here must be one that it describes, and every operation, parameter and field that it describes
+must come up. A path that it lacks can't be found from outside: `tests/deploy.rs` checks the table of routes.
+"""
 
 import json
-import os
 import re
 import subprocess
 
 import httpx
 import pytest
 from gateway import ROOT, frames, secret, until
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, validators
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
+DOCUMENT = json.loads((ROOT / "host/src/api/operate/openapi.json").read_text())
 FIXTURE = ROOT / "target/guests/out/fixture.wasm"
 ECHO = ROOT / "agents/echo.wasm"
 # The other tags only list their routes. Those protocols have their own specifications and suites.
@@ -44,19 +48,45 @@ def closed(node):
     return strictness | {key: closed(value) for key, value in node.items()}
 
 
+def operations(document):
+    for path, item in document["paths"].items():
+        yield from ((method, path, operation) for method, operation in item.items() if method != "parameters")
+
+
+def fields(node, path=""):
+    """Each field of each schema in `node`, with its place."""
+    if isinstance(node, list):
+        node = dict(enumerate(node))
+    if isinstance(node, dict):
+        yield from ((f"{path}/{name}", schema) for name, schema in node.get("properties", {}).items())
+        for key, value in node.items():
+            yield from fields(value, f"{path}/{key}")
+
+
+def filled(path):
+    return re.sub(r"\{\w+}", "x", path)
+
+
 class Api:
     """Calls operations by their ids, and checks each reply against the document."""
 
     def __init__(self, gateway):
-        self.gateway = gateway
-        self.document = closed(json.loads(open(os.environ["OPENAPI"]).read()))  # SCRATCH
+        self.gateway, self.document = gateway, closed(DOCUMENT)
         self.operations = {
             operation["operationId"]: (method, path, operation)
-            for path, item in self.document["paths"].items()
-            for method, operation in item.items()
-            if method != "parameters" and DESCRIBED_TAGS.issuperset(operation["tags"])
+            for method, path, operation in operations(self.document)
+            if DESCRIBED_TAGS.issuperset(operation["tags"])
         }
-        self.succeeded = set()
+        # The `id` of each operation, parameter and field that has come up.
+        self.used = set()
+        self.validator = validators.extend(Draft202012Validator, {"properties": self.check_fields})
+
+    def unused(self):
+        described = dict(fields(self.document))
+        for name, (_, _, operation) in self.operations.items():
+            described[name] = operation
+            described |= {f"{name}?{key}": each for key, each in self.parameters(operation).items()}
+        return [name for name, node in described.items() if id(node) not in self.used]
 
     def call(self, name, status, *path_values, key=..., **options):
         """Gives the reply's JSON, its frames or its text. `key` replaces the admin's, and may be None."""
@@ -69,16 +99,25 @@ class Api:
             request.headers.update({"X-API-Key": key} if key else {})
         reply = self.gateway.http.send(request)
         assert reply.status_code == status, f"{name}: {reply.text}"
-        if reply.is_success:
+        if not reply.is_error:
             self.check_request(operation, options)
-            self.succeeded.add(name)
+            self.used.add(id(operation))
         return self.check_reply(name, reply)
 
+    def parameters(self, operation):
+        return {each["name"]: each for each in map(self.resolve, operation.get("parameters", []))}
+
+    def check_fields(self, validator, properties, value, schema):
+        if isinstance(value, dict):
+            self.used.update(id(properties[name]) for name in value if name in properties)
+        return Draft202012Validator.VALIDATORS["properties"](validator, properties, value, schema)
+
     def check_request(self, operation, options):
-        parameters = {each["name"]: each for each in map(self.resolve, operation.get("parameters", []))}
+        parameters = self.parameters(operation)
         for name, value in {**options.get("params", {}), **options.get("headers", {})}.items():
             if name != "Content-Type":
                 self.validate(value, parameters[name]["schema"])
+                self.used.add(id(parameters[name]))
         if "json" in options:
             self.validate(options["json"], operation["requestBody"]["content"]["application/json"]["schema"])
 
@@ -109,7 +148,7 @@ class Api:
         return self.document["components"][kind][name]
 
     def validate(self, value, schema):
-        Draft202012Validator({**schema, "components": self.document["components"]}).validate(value)
+        self.validator({**schema, "components": self.document["components"]}).validate(value)
         return value
 
     def send(self, status, message, agent="fixture", **options):
@@ -177,6 +216,12 @@ def logs_and_children(api):
     assert api.call("getTaskDetails", 200, api.send(200, "call 1 echo hello")["taskId"])["children"]
 
 
+def a_task_that_outlasts_its_caller(api):
+    task = api.send(202, "sleep 600000")
+    assert task["state"] == "TIMEOUT"
+    api.call("cancelTask", 200, task["taskId"])
+
+
 def lists_of_tasks(api):
     assert api.call("listTasks", 200, params={"state": "FAILED", "agent": "fixture"})["tasks"]
     assert api.call("listTasks", 200, params={"limit": 1, "offset": 1})["hasMore"]
@@ -238,7 +283,7 @@ def monitoring(api):
     assert api.call("getAgentSettings", 200, "fixture")["allow"]["dirs"]
     api.call("getAgentSettings", 200, "registry")
     api.call("getAgentSettings", 404, "nobody")
-    assert any(agent["points"] for agent in api.call("getStats", 200)["agents"])
+    until("a step has ended", lambda: any(agent["points"] for agent in api.call("getStats", 200)["agents"]))
     api.call("getStats", 200, params={"agent": "echo"})
     for name in ("getHealth", "whoAmI", "getMetrics", "getOpenApi"):
         api.call(name, 200)
@@ -246,7 +291,10 @@ def monitoring(api):
 
 def console(api):
     page = api.call("getConsole", 200)
-    api.call("getConsoleFile", 200, re.search(r'"[./]*console/([^"]+)"', page)[1])
+    file = re.search(r'"[./]*console/([^"]+)"', page)[1]
+    api.call("getConsoleFile", 200, file)
+    tag = api.gateway.http.get(f"/console/{file}").headers["ETag"]
+    api.call("getConsoleFile", 304, file, headers={"If-None-Match": tag})
     api.call("getConsoleFile", 404, "missing.js")
 
 
@@ -263,11 +311,17 @@ TOURS = [
 ]
 
 
-def test_the_document_is_valid_openapi_for_this_version(serve):
+def test_the_gateway_serves_the_document_and_it_is_valid_openapi(serve):
+    assert serve().http.get("/openapi.json").json() == DOCUMENT
+    OpenAPIV31SpecValidator(DOCUMENT).validate()
+
+
+def test_each_path_takes_the_described_methods_and_no_other(serve):
     gateway = serve()
-    document = gateway.http.get("/openapi.json").json()
-    OpenAPIV31SpecValidator(document).validate()
-    assert document["info"]["version"] == gateway.http.get("/a2a/whoami").json()["version"]
+    for path, item in DOCUMENT["paths"].items():
+        reply = gateway.http.patch(filled(path))
+        assert reply.status_code == 405, path
+        assert set(reply.headers["Allow"].lower().split(",")) - {"head"} == set(item) - {"parameters"}, path
 
 
 @pytest.mark.parametrize("keys", [None, {}], ids=["without-auth", "with-auth"])
@@ -275,7 +329,9 @@ def test_every_operation_answers_as_described(serve, fixture_agent, keys):
     api = Api(serve(files=fixture_agent, settings=SETTINGS, keys=keys))
     for tour in TOURS:
         tour(api)
-    assert api.succeeded == set(api.operations), "an operation needs a call in one of the tours"
+    api.gateway = serve(files=fixture_agent, settings="tasks.sync_wait = '1ms'", keys=keys)
+    a_task_that_outlasts_its_caller(api)
+    assert api.unused() == [], "the gateway lacks these, or the tours need to bring them up"
 
 
 def test_only_the_operations_marked_as_public_answer_a_stranger(serve):
@@ -286,6 +342,9 @@ def test_only_the_operations_marked_as_public_answer_a_stranger(serve):
         else:
             api.probe(name, 401, key=None)
             api.probe(name, 401, key="wrong")
+    for method, path, operation in operations(DOCUMENT):
+        reply = api.gateway.http.request(method, filled(path), headers={"Authorization": ""})
+        assert (reply.status_code != 401) == ("security" in operation), (method, path)
 
 
 def test_every_operation_describes_a_foreign_origin_and_a_spent_rate(serve):

@@ -75,6 +75,15 @@ class Page:
         assert len(found) == 1, f"{len(found)} blocks of {self.name} hold {excerpt!r}"
         return found[0]
 
+    def section(self, heading):
+        """The prose under `heading`, up to the next heading."""
+        return re.search(rf"(?ms)^#+ {re.escape(heading)}\n(.*?)(?=^#|\Z)", self.prose)[1]
+
+    def table(self, heading, first_column):
+        """The rows of the table under `heading` that begins with `first_column`, each as its cells."""
+        rows = re.search(rf"(?m)^\| {first_column} \|.*\n.*\n((?:\|.*\n)+)", self.section(heading))[1]
+        return [re.split(r"(?<!\\)\|", row)[1:-1] for row in rows.splitlines()]
+
     @property
     def commands(self):
         commands = []
@@ -108,6 +117,11 @@ class Page:
 
 PAGES = {path.name: Page(path) for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 BLOCKS = [block for page in PAGES.values() for block in page.blocks]
+
+
+def codes(text):
+    """The code spans in `text`."""
+    return re.findall(r"`([^`]+)`", text)
 
 
 def block(page, excerpt):

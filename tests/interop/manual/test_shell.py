@@ -65,6 +65,26 @@ class GuideReader(Reader):
         assert float(self.terminal.run("skep call temperature 20")) == 68
 
 
+class InstallReader(Reader):
+    def finish(self):
+        complete = "source skep.bash; COMP_WORDS=(skep de); COMP_CWORD=1; _skep skep de skep"
+        assert self.terminal.run(f"bash -c '{complete}; echo ${{COMPREPLY[@]}}'") == "deploy\n"
+
+
+class BackupReader(Reader):
+    def __init__(self, terminal):
+        super().__init__(terminal)
+        self.kept = self.gateway.call("echo", "before")["taskId"]
+
+    def finish(self):
+        lost = self.gateway.call("echo", "after")["taskId"]
+        self.gateway.kill()
+        self.terminal.run("rm .skep/skep.db-wal .skep/skep.db-shm && cp backup.db .skep/skep.db")
+        self.gateway.start()
+        assert self.gateway.http.get(f"/a2a/tasks/{self.kept}").json()["result"] == "before"
+        assert self.gateway.http.get(f"/a2a/tasks/{lost}").status_code == 404
+
+
 class SecurityReader(Reader):
     def type(self, command):
         printed = super().type(command)
@@ -117,6 +137,8 @@ class WorkerReader(Reader):
 
 READERS = {
     **dict.fromkeys(["c.md", "javascript.md", "python.md", "rust.md"], GuideReader),
+    "deployment.md": BackupReader,
+    "install.md": InstallReader,
     "remote-agents.md": WorkerReader,
     "rest.md": RestReader,
     "security.md": SecurityReader,

@@ -1,0 +1,93 @@
+"""Holds the manual's reference tables against the binary."""
+
+import json
+import re
+import subprocess
+import tomllib
+
+from gateway import PATIENCE, SKEP, until
+
+from .pages import PAGES, block, codes
+
+OPERATIONS, SETTINGS = PAGES["operations.md"], PAGES["settings.md"]
+
+
+def names(rows):
+    return {name for row in rows for name in codes(row[0])}
+
+
+def defaults(heading):
+    """The keys whose default is a TOML value, with that value."""
+    rows = [(codes(key), re.match(r" `([^`]+)`", value)) for key, value, _ in SETTINGS.table(heading, "Key")]
+    return "".join(f"{key} = {value[1]}\n" for keys, value in rows if value for key in keys)
+
+
+def helps(*command):
+    """The help of `command` and of each command under it."""
+    options = {"env": {}, "capture_output": True, "text": True, "check": True, "timeout": PATIENCE}
+    text = subprocess.run([SKEP, *command, "--help"], **options).stdout
+    listed = re.search(r"(?ms)^Commands:\n(.*?)^$", text)
+    if not listed:
+        yield " ".join(["skep", *command]), text
+    for name in re.findall(r"(?m)^  (?!help )(\S+)", listed[1]) if listed else []:
+        yield from helps(*command, name)
+
+
+def test_the_pages_have_every_command_flag_and_variable_and_no_other():
+    commands = dict(helps())
+    headings = re.findall(r"(?m)^## .*", SETTINGS.prose)
+    assert {name for heading in headings for name in codes(heading) if " " in name} == set(commands)
+
+    written = SETTINGS.prose + PAGES["client.md"].section("The commands")
+    real = "".join(commands.values())
+    for pattern, unlisted in [(r"--[a-z][a-z-]*", {"--help", "--version"}), (r"SKEP_[A-Z_]+", {"SKEP_LOG"})]:
+        in_code = " ".join(codes(written))
+        assert set(re.findall(pattern, in_code)) - unlisted == set(re.findall(pattern, real)) - unlisted
+
+
+def test_the_defaults_load_and_an_agents_are_the_real_ones(serve):
+    settings = re.sub(r"(?m)^llm\..*", "", defaults("`skep.toml`"))
+    files = {"agents/weather-agent.toml": defaults("`NAME.toml`")}
+    gateway = serve(agents=["echo", "weather-agent"], files=files, settings=settings)
+    unset, written = (
+        gateway.http.get(f"/a2a/agents/{name}/settings").json() for name in ("echo", "weather-agent")
+    )
+    for key, value in tomllib.loads(defaults("`NAME.toml`")).items():
+        assert unset[key] == written[key]
+        assert not isinstance(value, dict) or set(value) == set(unset[key])
+
+
+def test_the_table_of_metrics_has_every_metric_with_its_type_and_labels(serve):
+    gateway = serve(agents=["assistant"])
+    gateway.call("assistant", "fails without a model")
+    gateway.call("nobody", "is refused")
+    gateway.http.post("/a2a/cards/card/acme/ops/pager", json={"name": "Pager"}).raise_for_status()
+    gateway.http.post("/a2a/tasks?mode=async", json={"targetAgent": "pager"}).raise_for_status()
+    text = gateway.http.get("/metrics").text
+
+    def labels(name):
+        series = re.search(rf"(?m)^{name}(?:_count)?(\{{.*\}})? ", text)
+        return set(re.findall(r'(\w+)="', series[1] or ""))
+
+    real = {name: (kind, labels(name)) for name, kind in re.findall(r"(?m)^# TYPE (\S+) (\S+)", text)}
+    rows = OPERATIONS.table("Metrics", "Metric")
+    assert {codes(name)[0]: (kind.strip(), set(codes(keys))) for name, kind, keys, _ in rows} == real
+    queried = re.findall(r"(skep_\w+?)(?:_bucket)?\b", str(OPERATIONS.table("Metrics", "To watch")))
+    assert queried and set(queried) <= set(real)
+
+
+def test_the_table_of_details_has_every_field(serve):
+    gateway = serve()
+    details = gateway.http.get(f"/a2a/tasks/{gateway.call('echo', 'hi')['taskId']}/details").json()
+    assert names(OPERATIONS.table("Why a task failed", "Field")) == set(details)
+
+
+def test_a_failed_tasks_log_line_has_the_fields_that_are_shown(serve):
+    gateway = serve(agents=["assistant"], flags=["--log-format", "json"])
+    task = gateway.call("assistant", "fails without a model")["taskId"]
+    line = json.loads(until("the failure is logged", lambda: re.search(rf".*{task}.*\n", gateway.log))[0])
+    shown = json.loads(block("operations.md", '"timestamp"').text)
+    assert list(line) == list(shown)
+    assert [line[key] for key in ("level", "code", "target")] == [
+        shown[key] for key in ("level", "code", "target")
+    ]
