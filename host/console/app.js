@@ -44,6 +44,8 @@ function askForKey() {
   forgetConversations();
   byId("nav").hidden = true;
   byId("account").replaceChildren();
+  byId("deployments").replaceChildren();
+  document.querySelector("dialog")?.close();
   byId("view").replaceChildren(signInView(hadKey, enter));
   document.title = "Sign in · skep";
   byId("view").querySelector("input")?.focus();

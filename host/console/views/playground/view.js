@@ -80,12 +80,15 @@ export function playgroundView({ item, query, signal }) {
 }
 
 /**
- * One that gives an example is the likeliest to answer a newcomer.
+ * The likeliest to answer a newcomer: the starter that needs no setup, or else one that gives an example.
  * @param {Agent[]} agents
  */
 function firstToTry(agents) {
   const online = agents.filter((agent) => agent.status === "online" && agent.agentName !== "registry");
-  return online.find((agent) => skillsOf(agent)[0]?.examples.length) ?? online.at(0) ?? agents.at(0);
+  const starter = online.find((agent) => agent.agentName === "weather-agent");
+  return (
+    starter ?? online.find((agent) => skillsOf(agent)[0]?.examples.length) ?? online.at(0) ?? agents.at(0)
+  );
 }
 
 /**
@@ -106,7 +109,7 @@ function openChat(agent, skill, viewSignal) {
   };
   // However fast chunks come, the page changes once a frame.
   conversation.watch(AbortSignal.any([viewSignal, closing.signal]), () => {
-    frame ||= requestAnimationFrame(draw);
+    if (frame === 0) frame = requestAnimationFrame(draw);
   });
   return {
     element: h("div", { class: "panel chat" }, turns.element, input.element),

@@ -10,7 +10,9 @@ agent = Agent("Plans trips and books rooms")
 
 
 @agent.skill(name="Book a room", tags=["travel"])
-def book(city: str, task: Task, nights: int = 1, room: Literal["single", "double"] = "single") -> Iterator[str]:
+def book(
+    city: str, task: Task, nights: int = 1, room: Literal["single", "double"] = "single"
+) -> Iterator[str]:
     """Books a hotel room, after asking for the day.
 
     Args:

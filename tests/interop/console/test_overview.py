@@ -1,0 +1,36 @@
+import re
+
+from playwright.sync_api import expect
+
+from .steps import link, panel
+
+
+def test_the_charts_and_totals_lead_to_an_agents_failures(gateway, visit):
+    gateway.call("echo", "hello")
+    gateway.call("fixture", "fail the shop is shut")
+    page = visit(gateway)
+    expect(panel(page, "Latest failures")).to_contain_text("the shop is shut")
+    for title in ("Throughput", "Latency", "Errors"):
+        chart = page.get_by_role("figure", name=title)
+        expect(chart).to_contain_text("fixture")
+        expect(chart.locator(".line").first).to_have_attribute("d", re.compile(r"^M[\d. MLh]+$"))
+
+    totals = panel(page, "Activity").get_by_role("row").filter(has=link(page, "fixture"))
+    totals.get_by_role("link").last.click()
+    expect(page.get_by_label("Agent", exact=True)).to_have_value("fixture")
+    expect(page.get_by_label("State")).to_have_value("FAILED")
+
+
+def test_without_metrics_it_says_why_there_are_no_charts(serve, visit):
+    page = visit(serve(agents=[], settings="metrics = false"))
+    expect(panel(page, "Activity")).to_contain_text("metrics = false")
+
+
+def test_an_outage_is_announced_until_it_ends(serve, visit):
+    gateway = serve(agents=[])
+    page = visit(gateway)
+    expect(panel(page, "Latest failures")).to_contain_text("No task has failed")
+    gateway.kill()
+    expect(page.get_by_role("alert")).to_contain_text("unreachable")
+    gateway.start()
+    expect(page.get_by_role("alert")).to_be_hidden()
