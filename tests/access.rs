@@ -16,7 +16,7 @@ async fn gateway_with(settings: &str) -> Server {
         key_entry("owner", "subscribe = ['t']"),
         key_entry("other", ""),
         key_entry("narrow", "agents = ['ech*']"),
-        key_entry("team", "agents = ['fixture']\ndeploy = true"),
+        key_entry("team", "agents = ['fixture*']\ndeploy = true"),
         key_entry("worker", "role = 'worker'\nagents = ['pager']"),
         key_entry("idle", "role = 'worker'"),
         key_entry("admin", "role = 'admin'"),
@@ -39,6 +39,8 @@ const CONFIGS: &str = "/agents/{agent}/tasks/{id}/pushNotificationConfigs";
 const CONFIG: &str = "/agents/{agent}/tasks/{id}/pushNotificationConfigs/{config}";
 const OAUTH: &str = "/.well-known/oauth-protected-resource";
 const OAUTH_OF_PATH: &str = "/.well-known/oauth-protected-resource/{*path}";
+const SETTINGS: &str = "/a2a/agents/{name}/settings";
+const WASM: &str = "/a2a/agents/{name}/wasm";
 
 const HANDSHAKE: [(&str, &str); 4] = [
     ("connection", "upgrade"),
@@ -88,6 +90,17 @@ const ROWS: &[(Method, &str, [u16; 9])] = &[
     (Method::GET,    "/mcp",                   [401, 401, 200, 200, 200, 200, 200, 200, 200]),
     (Method::POST,   "/agents/{agent}/mcp",    [401, 401, 200, 200, 403, 200, 403, 403, 200]),
     (Method::GET,    "/agents/{agent}/mcp",    [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::GET,    "/",                      [200, 200, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/console/{*path}",       [200, 200, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/metrics",               [401, 401, 403, 403, 403, 403, 403, 403, 200]),
+    (Method::GET,    "/openapi.json",          [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/a2a/whoami",            [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/a2a/stats",             [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/a2a/tasks/{id}/details",[401, 401, 200, 404, 404, 200, 404, 404, 200]),
+    (Method::GET,    SETTINGS,                 [401, 401, 403, 403, 403, 200, 403, 403, 200]),
+    // Its body is no agent, and the name is free: those who get in are told so.
+    (Method::PUT,    WASM,                     [401, 401, 403, 403, 403, 400, 403, 403, 400]),
+    (Method::DELETE, WASM,                     [401, 401, 403, 403, 403, 404, 403, 403, 404]),
     // Public, and absent where there is no JWT issuer.
     (Method::GET,    OAUTH,                    [404, 404, 404, 404, 404, 404, 404, 404, 404]),
     (Method::GET,    OAUTH_OF_PATH,            [404, 404, 404, 404, 404, 404, 404, 404, 404]),
@@ -126,6 +139,9 @@ fn path(method: &Method, route: &str, task: &str) -> String {
         .replace("{org}/{unit}/{agent}", "o/u/pager")
         .replace("{agent}", "pager")
         .replace("{config}", "hook")
+        .replace("{name}/settings", "fixture/settings")
+        .replace("{name}", "fixture-2")
+        .replace("/console/{*path}", "/console/app.js")
         .replace("{*path}", "mcp")
 }
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 
-from . import bus, languages, sandbox, standards, store
+from . import bus, languages, operations, sandbox, standards, store
 from .figure import Figure
 
 PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
@@ -14,6 +14,7 @@ PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "languages": languages.languages,
     "bus": bus.bus,
     "standards": standards.standards,
+    "operations": operations.operations,
     "scale": store.scale,
     "soak": store.soak,
 }

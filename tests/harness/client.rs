@@ -95,6 +95,14 @@ impl Client {
         Reply::of(self.request(Method::DELETE, path)).await
     }
 
+    pub async fn deploy(&self, name: &str, wasm: impl Into<reqwest::Body>) -> Reply {
+        Reply::of(self.request(Method::PUT, &format!("/a2a/agents/{name}/wasm")).body(wasm)).await
+    }
+
+    pub async fn details(&self, id: &str) -> Reply {
+        self.get(&format!("/a2a/tasks/{id}/details")).await
+    }
+
     pub async fn post(&self, path: &str, body: Value) -> Reply {
         self.post_bytes(path, body.to_string()).await
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::http::StatusCode;
 use futures_util::FutureExt;
 use http_body_util::BodyExt;
@@ -39,30 +39,37 @@ impl Bodies {
     }
 
     pub async fn read(&self, mut body: Body) -> Result<Vec<u8>> {
-        self.check_size(usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX))?;
+        self.check_size(announced_size(&body))?;
         let (mut bytes, began) = (Vec::new(), Instant::now());
         let mut drawn = self.draw(0)?;
-        while !body.is_end_stream() {
-            let frame = match body.frame().now_or_never() {
-                Some(frame) => frame,
-                None => {
-                    let earned = Duration::from_secs_f64(bytes.len() as f64 / MIN_RATE);
-                    let due = Instant::now().min(began + earned) + self.patience.0;
-                    timeout_at(due, body.frame()).await.map_err(|_| self.too_slow())?
-                }
-            };
-            let Some(frame) = frame else { break };
-            let frame =
-                frame.map_err(|error| Refusal::invalid(format!("the body can't be read: {error}")))?;
-            let Some(data) = frame.data_ref() else { continue };
+        while let Some(data) = self.next_piece(&mut body, began, bytes.len()).await? {
             let length = bytes.len() + data.len();
             self.check_size(length)?;
             if length > FREE {
                 drawn.merge(self.draw(((length - FREE) >> 10) - drawn.num_permits())?);
             }
-            bytes.extend_from_slice(data);
+            bytes.extend_from_slice(&data);
         }
         Ok(bytes)
+    }
+
+    /// More of a body that has brought `so_far` bytes since it `began`, if it keeps its pace.
+    pub async fn next_piece(&self, body: &mut Body, began: Instant, so_far: usize) -> Result<Option<Bytes>> {
+        if body.is_end_stream() {
+            return Ok(None);
+        }
+        let frame = match body.frame().now_or_never() {
+            Some(frame) => frame,
+            None => {
+                let earned = Duration::from_secs_f64(so_far as f64 / MIN_RATE);
+                let due = Instant::now().min(began + earned) + self.patience.0;
+                timeout_at(due, body.frame()).await.map_err(|_| self.too_slow())?
+            }
+        };
+        let frame = frame
+            .transpose()
+            .map_err(|error| Refusal::invalid(format!("the body can't be read: {error}")))?;
+        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 
     fn check_size(&self, length: usize) -> Result<()> {
@@ -90,6 +97,10 @@ impl Bodies {
         );
         Refusal::new(StatusCode::REQUEST_TIMEOUT, text)
     }
+}
+
+pub fn announced_size(body: &Body) -> usize {
+    usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX)
 }
 
 pub fn as_text(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>> {

@@ -5,7 +5,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use super::auth::AuthError;
-use crate::gateway::{CardError, Error};
+use crate::gateway::{CardError, DeployError, Error};
 use crate::wire::state_name;
 
 pub type Result<T = Response, E = Refusal> = std::result::Result<T, E>;
@@ -60,6 +60,13 @@ impl From<Error> for Refusal {
             Error::KeyReused | Error::TooLate | Error::Card(CardError::Taken(_) | CardError::IsWasm(_)) => {
                 StatusCode::CONFLICT
             }
+            Error::Deploy(error) => match error {
+                DeployError::Unusable(_) => StatusCode::BAD_REQUEST,
+                DeployError::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+                DeployError::Conflict(_) => StatusCode::CONFLICT,
+                DeployError::Unknown(_) => StatusCode::NOT_FOUND,
+                DeployError::Busy(_) | DeployError::Folder(_) => StatusCode::SERVICE_UNAVAILABLE,
+            },
             Error::Busy(_)
             | Error::Stopping
             | Error::Store(_)

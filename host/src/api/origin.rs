@@ -6,7 +6,7 @@ use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 use url::Url;
 
 use super::error::{Refusal, Result};
-use crate::config::Settings;
+use crate::config::{Settings, WebUrl};
 use crate::model::text::quoted;
 
 pub struct Policy {
@@ -26,6 +26,11 @@ impl Policy {
                 .collect(),
             loopback,
         }
+    }
+
+    /// Whether only this machine can reach the gateway.
+    pub fn is_local(&self) -> bool {
+        self.loopback && self.public_url.clone().is_none_or(|url| WebUrl(url).is_loopback())
     }
 
     pub fn cors(&self) -> CorsLayer {

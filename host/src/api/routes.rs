@@ -10,15 +10,16 @@ use axum::http::request::Parts;
 use axum::http::{Method, Request, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
+use futures_util::TryFutureExt;
 use hyper::body::Incoming;
 use tower::{Layer, Service, service_fn};
 use tower_http::cors::CorsLayer;
 
 use super::auth::AuthError;
 use super::error::Refusal;
-use super::{Api, a2a, mcp, rest, rpc};
-use crate::model::Caller;
+use super::{Api, a2a, console, mcp, operate, rest, rpc};
 use crate::model::text::quoted;
+use crate::model::{Caller, Trace};
 
 pub struct Route {
     pub method: Method,
@@ -35,14 +36,19 @@ impl Route {
 
 /// Every route that the gateway serves.
 pub fn all() -> Vec<Route> {
-    [rest::routes(), rpc::routes(), a2a::routes(), mcp::routes()].into_iter().flatten().collect()
+    [rest::routes(), rpc::routes(), a2a::routes(), mcp::routes(), operate::routes(), console::routes()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// The paths that answer without credentials. Every other needs them, whatever its handler does.
 fn is_public(path: &str) -> bool {
     let under_agent =
         path.strip_prefix("/agents/").and_then(|rest| rest.find('/').map(|slash| &rest[slash..]));
-    path == "/a2a/health" || under_agent.unwrap_or(path).starts_with("/.well-known/")
+    matches!(path, "/" | "/a2a/health")
+        || path.starts_with("/console/")
+        || under_agent.unwrap_or(path).starts_with("/.well-known/")
 }
 
 /// Who sent the request.
@@ -71,7 +77,13 @@ impl Front {
         Self { cors: api.origins.cors(), router, api }
     }
 
-    pub async fn handle(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
+    pub fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Result<Response, Infallible>> {
+        let metrics = &self.api.gateway.metrics;
+        self.admitted(request)
+            .inspect_ok(|response| metrics.iter().for_each(|it| it.responded(response.status())))
+    }
+
+    async fn admitted(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
         if let Err(refusal) = self.api.origins.check(&request, self.api.auth.is_on()) {
             return Ok(refusal.into_response());
         }
@@ -94,7 +106,12 @@ impl Front {
             *request.uri_mut() = uri;
         }
         match self.api.auth.identify(request.headers()).await {
-            Ok(caller) => drop(request.extensions_mut().insert(caller)),
+            Ok(mut caller) => {
+                if let Some(trace) = Trace::read(|name| request.headers().get(name)?.to_str().ok()) {
+                    Arc::make_mut(&mut caller).trace = Some(trace);
+                }
+                request.extensions_mut().insert(caller);
+            }
             Err(_) if is_public(request.uri().path()) => {}
             Err(error) => {
                 let mut response = Refusal::from(error).into_response();

@@ -25,6 +25,9 @@ pub struct Home {
     /// The settings file [default: skep.toml, if there is one]
     #[arg(long, env = "SKEP_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// The form of the log on stderr
+    #[arg(long, env = "SKEP_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    pub log_format: super::logging::Format,
 }
 
 /// The file that was named, or else the default one if it is there.

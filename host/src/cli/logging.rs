@@ -11,8 +11,16 @@ use tracing_subscriber::prelude::*;
 /// Past this backlog lines are dropped, so that a stalled reader of the log stalls no task.
 const MAX_BACKLOG: usize = 4096;
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    /// One object to a line
+    Json,
+}
+
+#[derive(Clone, Copy)]
 pub enum Style {
-    Server,
+    Server(Format),
     /// Without times, for a command that ends at once.
     Command,
 }
@@ -23,12 +31,17 @@ pub fn start(style: Style) -> anyhow::Result<WorkerGuard> {
         None => LevelFilter::INFO,
     };
     // Libraries stay quiet at every level: their lines can hold headers, and guests can cause them.
-    let ours = Targets::new().with_targets([("skep", level), ("agent", level)]);
+    let mut ours = Targets::new().with_targets([("skep", level), ("agent", level)]);
+    // A command prints how its own task went.
+    if let Style::Server(_) = style {
+        ours = ours.with_target("task", level).with_target("opentelemetry", level.min(LevelFilter::WARN));
+    }
     let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(MAX_BACKLOG).finish(stderr());
     let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_ansi(colour).with_target(false);
     let lines = match style {
-        Style::Server => lines.boxed(),
+        Style::Server(Format::Text) => lines.boxed(),
+        Style::Server(Format::Json) => lines.json().flatten_event(true).with_target(true).boxed(),
         Style::Command => lines.without_time().boxed(),
     };
     tracing_subscriber::registry().with(lines).with(ours).try_init()?;

@@ -2,6 +2,7 @@
 
 mod agents;
 mod call;
+mod deploy;
 mod gateway;
 mod home;
 mod inspect;
@@ -21,6 +22,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::outbound::traces;
 
 /// An agent gateway: drop a .wasm file in agents/ and it is a live, sandboxed agent.
 ///
@@ -57,11 +60,15 @@ enum Command {
     Agents(agents::Args),
     /// List a running gateway's tasks
     Tasks(tasks::Args),
+    /// Upload an agent to a running gateway
+    Deploy(deploy::Args),
     /// Serve MCP on stdio, for a desktop client or an editor to start
     Mcp(mcp::Args),
     /// Manage API keys
     #[command(subcommand)]
     Key(key::Command),
+    /// Print the script that completes skep's commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// The gateway runs this to compile an agent in a process of its own
     #[command(hide = true)]
     Compile { wasm: PathBuf, cache: PathBuf, engine_settings: u64 },
@@ -71,7 +78,7 @@ pub fn main() -> ExitCode {
     let matches = without_empty_variables(Cli::command()).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
-        Command::Serve(args) => in_runtime(logging::Style::Server, serve::serve(args)),
+        Command::Serve(args) => in_runtime(logging::Style::Server(args.home.log_format), serve::serve(args)),
         Command::Run(args) => in_runtime(logging::Style::Command, run::run(args)),
         Command::Inspect(args) => in_runtime(logging::Style::Command, inspect::inspect(args)),
         Command::New(args) => project::new(args),
@@ -79,7 +86,9 @@ pub fn main() -> ExitCode {
         Command::Call(args) => in_runtime(logging::Style::Command, call::run(args)),
         Command::Agents(args) => in_runtime(logging::Style::Command, agents::run(args)),
         Command::Tasks(args) => in_runtime(logging::Style::Command, tasks::run(args)),
-        Command::Mcp(args) => in_runtime(logging::Style::Server, mcp::run(args)),
+        Command::Mcp(args) => in_runtime(logging::Style::Server(args.home.log_format), mcp::run(args)),
+        Command::Deploy(args) => in_runtime(logging::Style::Command, deploy::run(args)),
+        Command::Completions { shell } => completions(shell),
         Command::Key(command) => key::run(command),
         Command::Compile { wasm, cache, engine_settings } => {
             crate::sandbox::compile_into(&wasm, cache, engine_settings).map(print_line).map_err(Into::into)
@@ -92,6 +101,19 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generators would offer hidden commands too.
+    let (all, mut script) = (Cli::command(), Vec::new());
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let mut command = clap::Command::new("skep")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(all.get_arguments())
+        .subcommands(shown);
+    clap_complete::generate(shell, &mut command, "skep", &mut script);
+    print_line(String::from_utf8(script)?);
+    Ok(())
 }
 
 /// Compose files and shell scripts leave a variable empty to mean that it isn't set.
@@ -107,9 +129,13 @@ fn in_runtime(
     command: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
     let _flush_on_exit = logging::start(style)?;
+    if let logging::Style::Server(_) = style {
+        traces::start_export()?;
+    }
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(command);
     runtime.shutdown_timeout(Duration::from_secs(1));
+    traces::finish_export();
     outcome
 }
 

@@ -28,11 +28,11 @@ pub struct Args {
     #[arg(long, env = "SKEP_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
     #[command(flatten)]
-    home: Home,
+    pub home: Home,
     /// Where tasks are kept: sqlite, or memory, which a restart empties [default: sqlite]
     #[arg(long, env = "SKEP_STORE", value_name = "KIND")]
     store: Option<StoreKind>,
-    /// Start with no keys even if other machines can reach the gateway, so anyone there may do anything
+    /// Start with no keys even if other machines can reach the gateway, so anyone there may do anything but deploy
     #[arg(long, env = "SKEP_NO_AUTH", value_parser = clap::builder::BoolishValueParser::new())]
     no_auth: bool,
 }

@@ -49,7 +49,7 @@ macro_rules! with_permissions {
                     None => vec![WildMatch::new("*")],
                 };
                 let (publish, subscribe) = (self.publish.clone(), self.subscribe.clone());
-                Caller { id: id.into(), role: self.role, agents, deploy: self.deploy, publish, subscribe }
+                Caller { id: id.into(), role: self.role, agents, deploy: self.deploy, publish, subscribe, trace: None }
             }
         }
     };

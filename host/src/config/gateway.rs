@@ -27,6 +27,8 @@ pub struct Settings {
     /// Makes each commit wait for the disk, so that it survives a power cut too. Off, since that
     /// adds the disk's latency to every task.
     pub fsync: bool,
+    /// `false` turns off `/metrics` and the console's charts.
+    pub metrics: Option<bool>,
     pub tasks: Tasks,
     pub cards: Cards,
     pub limits: Limits,

@@ -15,6 +15,6 @@ pub use agent::{AgentLimits, AgentSettings};
 pub use auth::{Auth, Jwt, Key, Rate, check_key_name};
 pub use bus::{EventMode, Route, Sink, Topics};
 pub use file::{SettingsError, Stamp, read_text};
-pub use gateway::{Limits, Model, Settings, StoreKind, Tasks, Tls};
+pub use gateway::{Limits, Model, Settings, StoreKind, Tasks, Tls, WebUrl};
 pub use origin::Origin;
 pub use units::{Size, Span};

@@ -1,5 +1,7 @@
 //! The origins that an operator lets requests go to.
 
+use std::fmt;
+
 use serde::Deserialize;
 use url::Url;
 
@@ -38,6 +40,17 @@ impl TryFrom<String> for Origin {
             is_wildcard: tail.is_some(),
             port: url.port_or_known_default().filter(|_| !any_port),
         })
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://{}{}", self.scheme, if self.is_wildcard { "*" } else { "" }, self.host)?;
+        match (&*self.scheme, self.port) {
+            ("http", Some(80)) | ("https", Some(443)) => Ok(()),
+            (_, Some(port)) => write!(f, ":{port}"),
+            (_, None) => f.write_str(":*"),
+        }
     }
 }
 

@@ -33,6 +33,12 @@ impl<'de> Deserialize<'de> for Size {
     }
 }
 
+impl serde::Serialize for Size {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&bytesize::ByteSize(self.0 as u64).to_string().replace(".0 ", " ").replace(' ', ""))
@@ -63,6 +69,12 @@ impl<'de> Deserialize<'de> for Span {
                 "{value} is not a time; write it in quotes with a unit, like \"250ms\", \"10s\", \"5m\" or \"24h\""
             ))),
         }
+    }
+}
+
+impl serde::Serialize for Span {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which agents exist: the wasm files in the folder, and the remote agents that have registered.
 
+mod deploy;
 mod folder;
 mod registry;
 mod remote;
@@ -7,12 +8,13 @@ mod starters;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, watch};
 
+pub use deploy::{DeployError, Upload};
 pub use folder::{load_file, watch_folder};
 pub use remote::{CardError, Remote};
 pub use starters::create_with_starters;
@@ -21,7 +23,7 @@ use self::folder::Files;
 use self::registry::REGISTRY;
 use crate::config::AgentSettings;
 use crate::model::{Card, Identity, name};
-use crate::sandbox::Program;
+use crate::sandbox::{Program, Sandbox};
 use crate::store::Store;
 
 /// How long a call waits for an agent whose file is there but has not loaded yet.
@@ -89,6 +91,9 @@ pub struct Directory {
     changes: watch::Sender<u64>,
     /// Keeps the table and the store in step while a card is written.
     registering: Mutex<()>,
+    /// Set once the folder is watched.
+    sandbox: OnceLock<Arc<Sandbox>>,
+    deploys: deploy::Deploys,
 }
 
 #[derive(Default)]
@@ -128,8 +133,8 @@ impl Table {
 
 impl Directory {
     pub fn new(folder: PathBuf, store: Arc<dyn Store>, card_ttl: Duration) -> Arc<Self> {
-        let (table, changes, registering) = Default::default();
-        Arc::new(Self { folder, store, card_ttl, table, changes, registering })
+        let (table, changes, registering, sandbox, deploys) = Default::default();
+        Arc::new(Self { folder, store, card_ttl, table, changes, registering, sandbox, deploys })
     }
 
     pub fn named(&self, name: &str) -> Option<Agent> {

@@ -55,7 +55,7 @@ impl TurnHost {
     pub fn caller_of_children(&self) -> Caller {
         let (id, agents) =
             (self.task.record().summary.caller.clone(), self.program.settings().allow.agents.clone());
-        Caller { agents, ..Caller::named(id) }
+        Caller { agents, trace: self.task.record().trace().cloned(), ..Caller::named(id) }
     }
 
     pub async fn start_child(

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::commit::Storing;
 use super::live::{Answering, Live, Order};
@@ -16,7 +16,9 @@ use super::turn::TurnHost;
 use super::{Error, Gateway, Watch};
 use crate::config::{AgentLimits, AgentSettings, Span};
 use crate::directory::Agent;
-use crate::model::{Author, ErrorCode, Failure, Message, Outcome, Output, Part, Record, State, now_millis};
+use crate::model::{
+    Author, ErrorCode, Failure, Message, Outcome, Output, Part, Record, State, Step, now_millis,
+};
 use crate::sandbox::Turn;
 use crate::store::StoreError;
 use crate::wire::mapping;
@@ -37,6 +39,8 @@ pub struct Driver {
     pub place: Option<Box<Place>>,
     /// The built-in agent's result. It depends on the caller's permissions, so it is made at the door.
     pub ready_answer: Option<Vec<Part>>,
+    /// When the latest message came.
+    pub since: Instant,
 }
 
 /// Why a task stops short of a result.
@@ -79,6 +83,7 @@ impl Driver {
             storing,
             place,
             ready_answer,
+            since: Instant::now(),
         }
     }
     /// Holds the task to these settings from now on.
@@ -89,7 +94,7 @@ impl Driver {
     pub async fn drive(mut self) {
         let outcome = self.run_turns().await;
         let last = match outcome {
-            Ok(parts) => Some(self.with_output(State::Completed, parts)),
+            Ok(parts) => Some(self.with_output(self.task.record().moved_to(State::Completed), parts)),
             Err(Stop::Failed(failure)) => Some(self.ended(Some(failure))),
             Err(Stop::Cancelled) => Some(self.ended(None)),
             Err(Stop::Halted) => self.halted(),
@@ -180,9 +185,7 @@ impl Driver {
     }
 
     pub fn begin_turn(&self, storing: Storing) -> impl Future<Output = Result<(), StoreError>> {
-        let mut working = self.task.record().moved_to(State::Working);
-        working.work.running = true;
-        self.gateway.commit(&self.task, working, storing)
+        self.gateway.commit(&self.task, self.task.record().after(Step::Started), storing)
     }
 
     pub fn accept_outcome(&self, outcome: Outcome) -> Result<Outcome, Stop> {
@@ -192,7 +195,8 @@ impl Driver {
     }
 
     /// Stores `record`, and if that makes it the caller's move, lets others know.
-    async fn settle(&mut self, record: Record) -> Result<(), StoreError> {
+    async fn settle(&mut self, mut record: Record) -> Result<(), StoreError> {
+        record.work.journal = self.task.lock().journal.clone();
         let is_settled = record.summary.state.is_settled();
         let replies = is_settled && reply_topic(&record).is_some();
         if replies {
@@ -201,6 +205,7 @@ impl Driver {
         self.gateway.commit(&self.task, record, Storing::Now).await?;
         if is_settled {
             let record = self.task.record();
+            self.gateway.observe(&record, self.since.elapsed());
             self.gateway.announce(&record, mapping::response_event);
             if replies && let Err(error) = Box::pin(self.gateway.pay_reply(&record)).await {
                 tracing::warn!(task = %record.summary.id, "can't publish the response yet: {error}");
@@ -211,7 +216,7 @@ impl Driver {
     }
 
     async fn ask(&mut self, question: Vec<Part>) -> Result<(), Stop> {
-        let mut asking = self.with_output(State::InputRequired, Vec::new());
+        let mut asking = self.with_output(self.task.record().after(Step::Asked), Vec::new());
         asking.work.messages.push(Arc::new(Message::new(Author::Agent, question)));
         let size = self.task.lock().size() + asking.size();
         self.ticket.requeue(None, size);
@@ -219,7 +224,7 @@ impl Driver {
     }
 
     async fn take_answer(&mut self) -> Result<(), Stop> {
-        let Self { gateway, task, .. } = self;
+        let Self { gateway, task, since, .. } = self;
         let wait = gateway.timing.input_wait;
         loop {
             let offered = task.until(|shared| match std::mem::replace(&mut shared.answer, Answering::None) {
@@ -231,8 +236,10 @@ impl Driver {
             });
             let late =
                 || format!("no answer came within {wait}; `tasks.input_wait` in skep.toml allows more");
-            let (message, reply) = guard(gateway, task, remaining(task, wait), late, offered).await?;
-            let mut answered = task.record().moved_to(State::Working);
+            let offered = guard(gateway, task, remaining(task, wait), late, offered).await;
+            *since = Instant::now();
+            let (message, reply) = offered?;
+            let mut answered = task.record().after(Step::Answered);
             answered.work.messages.push(message.into());
             let stored = gateway.try_commit(task, answered).await;
             task.lock().answer = Answering::None;
@@ -245,10 +252,8 @@ impl Driver {
         }
     }
 
-    fn with_output(&self, state: State, last_parts: Vec<Part>) -> Record {
-        let shared = self.task.lock();
-        let mut next = shared.record.moved_to(state);
-        next.work.output = shared.output.clone();
+    fn with_output(&self, mut next: Record, last_parts: Vec<Part>) -> Record {
+        next.work.output = self.task.lock().output.clone();
         next.work.output.parts.extend(last_parts);
         next
     }
@@ -277,7 +282,7 @@ impl Driver {
 
     /// The record under which a turn that was cut short queues again, if it may.
     fn interrupted(&self) -> Result<Record, Failure> {
-        self.idempotent.then(|| self.task.record().moved_to(State::Working)).ok_or_else(interruption)
+        self.idempotent.then(|| self.task.record().after(Step::Requeued)).ok_or_else(interruption)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Why the gateway refused. Each protocol maps this to its own wire in one place.
 
-use crate::directory::CardError;
+use crate::directory::{CardError, DeployError};
 use crate::model::State;
 use crate::store::StoreError;
 
@@ -38,6 +38,8 @@ pub enum Error {
     Stopping,
     #[error(transparent)]
     Card(CardError),
+    #[error(transparent)]
+    Deploy(#[from] DeployError),
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -8,7 +8,9 @@ use tokio::sync::{Notify, oneshot};
 
 use super::{Result, Watch};
 use crate::config::Size;
-use crate::model::{Content, ErrorCode, Failure, Message, Output, Record, Report, State, Work};
+use crate::model::{
+    Content, ErrorCode, Failure, Journal, Level, Message, Output, Record, Report, State, Work,
+};
 use crate::store::StoreError;
 
 /// Calls to `output` in one task. Each takes a place in the log, however little it carries.
@@ -34,6 +36,8 @@ pub struct Shared {
     /// All that the agent has sent. Runs of plain text are joined.
     pub output: Output,
     pub log: Vec<Entry>,
+    /// Ahead of the record's while a turn runs.
+    pub journal: Option<Arc<Journal>>,
     /// How many times the log has been begun again.
     pub restarts: u32,
     /// The latest record that ended the task or asked for input, and how many there have been.
@@ -97,6 +101,7 @@ impl Live {
             spent: Spent::on(&output),
             output,
             log: Vec::new(),
+            journal: record.work.journal.clone(),
             restarts: 0,
             trouble: None,
             closed: false,
@@ -182,10 +187,16 @@ impl Shared {
         self.record.size() + self.spent.bytes + size_of_val(&*self.log)
     }
 
+    pub fn journal(&mut self) -> &mut Journal {
+        Arc::make_mut(self.journal.get_or_insert_default())
+    }
+
     fn append(&mut self, report: Report) {
-        let parts = &mut self.output.parts;
         match report {
-            Report::Status(note) => self.log.push(Entry::Status(note.into())),
+            Report::Status(note) => {
+                self.journal().statuses.push(Level::Info, &note);
+                self.log.push(Entry::Status(note.into()));
+            }
             Report::Artifact(artifact) => {
                 self.log.push(Entry::Artifact(self.output.artifacts.len()));
                 self.output.artifacts.push(artifact);
@@ -193,7 +204,7 @@ impl Shared {
             Report::AsMessage => self.output.as_message = true,
             Report::Metadata(entries) => self.output.metadata.extend(entries),
             Report::Chunk(part) => {
-                let length = part.as_text().len();
+                let (parts, length) = (&mut self.output.parts, part.as_text().len());
                 let open = parts.last_mut().filter(|last| last.is_plain_text() && part.is_plain_text());
                 let start = match open.map(|last| &mut last.content) {
                     Some(Content::Text(text)) => {

@@ -5,11 +5,14 @@ mod agents;
 mod arguments;
 mod children;
 mod commit;
+mod deploy;
 mod driver;
 mod error;
 mod inbox;
 mod live;
+mod metrics;
 mod notes;
+mod observe;
 mod presence;
 mod recover;
 mod registry;
@@ -18,6 +21,7 @@ mod replies;
 mod retry;
 mod routing;
 mod scheduler;
+mod story;
 mod streams;
 mod submission;
 mod submit;
@@ -41,12 +45,13 @@ use dashmap::DashMap;
 pub use agents::Listed;
 pub use arguments::unwrap_message;
 pub use error::{Error, Result};
+pub use metrics::{STEP as STATS_STEP, WINDOW as STATS_WINDOW};
 pub use submission::{NewTask, Submission, Target};
 pub use tasks::Query;
 pub use watch::{Update, Watch};
 
 pub use crate::bus::{Reader, Start};
-pub use crate::directory::CardError;
+pub use crate::directory::{Agent, CardError, DeployError};
 pub use crate::store::Search;
 
 use self::live::Live;
@@ -60,6 +65,8 @@ use crate::store::Store;
 
 pub struct Gateway {
     pub timing: Tasks,
+    /// Absent when they are turned off.
+    pub metrics: Option<metrics::Metrics>,
     call_depth: usize,
     rules: ArcSwap<Rules>,
     memory: Arc<Budget>,
@@ -107,8 +114,10 @@ impl Gateway {
         store: Arc<dyn Store>,
         memory: Arc<Budget>,
     ) -> Result<Arc<Self>> {
+        let metrics = settings.metrics.unwrap_or(true).then(metrics::Metrics::new).transpose();
         Ok(Arc::new(Self {
             timing: settings.tasks,
+            metrics: metrics.map_err(|error| Error::Invalid(error.to_string()))?,
             call_depth: settings.limits.call_depth,
             rules: ArcSwap::from_pointee(Rules::of(settings)),
             scheduler: Scheduler::new(settings.limits, memory.clone()),

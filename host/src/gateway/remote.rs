@@ -12,7 +12,7 @@ use super::driver::{Driver, Stop, removed};
 use super::inbox::{Claim, Delivery};
 use crate::config::Span;
 use crate::directory::Agent;
-use crate::model::{ErrorCode, Failure, Outcome, State};
+use crate::model::{ErrorCode, Failure, Outcome, Step};
 
 /// A task that silences this many workers is not offered to more.
 const MAX_SILENCES: usize = 8;
@@ -50,7 +50,7 @@ impl Driver {
                 let text = format!("the worker sent no progress or answer for {}", Span(ttl));
                 return Err(Failure::new(ErrorCode::Interrupted, text).into());
             }
-            gateway.commit(&self.task, self.task.record().moved_to(State::Working), Storing::Now).await?;
+            gateway.commit(&self.task, self.task.record().after(Step::Requeued), Storing::Now).await?;
             self.task.update(|shared| shared.discard_turn());
         }
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Error, Result};
 use crate::model::{
-    Attributes, Author, Digest, Event, Idempotency, Json, Message, Part, Requester, Sequence, TaskId,
+    Attributes, Author, Digest, Event, Idempotency, Json, Message, Part, Requester, Sequence, TaskId, Trace,
 };
 use crate::wire::Input;
 
@@ -49,6 +49,9 @@ pub struct NewTask {
     /// Its stream is named by the caller's own key.
     #[serde(skip)]
     pub sequence: Option<Box<Sequence>>,
+    /// One that the message names, which comes before its connection's.
+    #[serde(skip)]
+    pub trace: Option<Box<Trace>>,
 }
 
 #[derive(Serialize)]
@@ -95,6 +98,7 @@ impl Submission {
         let target = match (task_id, agent) {
             (Some(id), _) => Target::Answer(TaskId::parse(&id).ok_or(Error::NoSuchTask)?),
             (None, Some(agent)) => {
+                let trace = attributes.and_then(Trace::in_event).map(Box::new);
                 let (method, attributes) = (method.into(), attributes.cloned());
                 Target::New(NewTask {
                     agent,
@@ -103,6 +107,7 @@ impl Submission {
                     context_id,
                     parent_id,
                     attributes,
+                    trace,
                     ..NewTask::default()
                 })
             }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use dashmap::DashMap;
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::{Mutex, MutexGuard, oneshot};
 
 use super::children::Children;
@@ -19,6 +19,7 @@ use super::topics::check_publishes;
 use super::{Error, Gateway, NewTask, Result, Submission, Target, Watch, arguments};
 use crate::directory::Agent;
 use crate::model::{Caller, Idempotency, Message, Record, State, Summary, TaskId, Work, now_millis};
+use crate::outbound::traces;
 use crate::wire::mapping;
 
 const MAX_MESSAGES: usize = 1000;
@@ -56,6 +57,7 @@ impl Gateway {
         submission: Submission,
     ) -> impl Future<Output = Result<Watch>> {
         self.enter(caller, submission, None)
+            .inspect_err(|error| self.metrics.iter().for_each(|it| it.refused(error)))
     }
 
     /// With `siblings`, the task is a child of the turn that has them.
@@ -141,8 +143,18 @@ impl Gateway {
         storing: Storing,
         siblings: Option<&Children>,
     ) -> Result<Watch> {
-        let NewTask { agent, method, skill, context_id, parent_id, depth, attributes, requester, sequence } =
-            new;
+        let NewTask {
+            agent,
+            method,
+            skill,
+            context_id,
+            parent_id,
+            depth,
+            attributes,
+            requester,
+            sequence,
+            trace,
+        } = new;
         let (id, child) = (TaskId::generate(), siblings.is_some());
         let context: &(dyn Display + Sync) = match &context_id {
             Some(context) => context,
@@ -186,7 +198,9 @@ impl Gateway {
             updated_at: now,
         };
         let messages = vec![Arc::new(message)];
-        let work = Work { method, skill, depth, child, requester, sequence, messages, ..Work::default() };
+        let traced = traces::begin(trace.map(|trace| *trace).or_else(|| caller.trace.clone())).map(Arc::new);
+        let work =
+            Work { method, skill, depth, child, requester, sequence, traced, messages, ..Work::default() };
         let record = Arc::new(Record { summary, revision: 0, work });
 
         // A task in a stream queues for a slot only once its turn has come.

@@ -34,7 +34,7 @@ impl Gateway {
     /// Publishes to the event's `subject`. Returns its offset, once it is stored. Events that share
     /// a `line` are stored in the order in which their calls were first polled.
     pub async fn publish(&self, caller: &Caller, event: Event, line: &Mutex<()>) -> Result<u64> {
-        let published = Published::new(event, 0);
+        let published = Published::new(event.within(caller.trace.as_ref()), 0);
         check_publishes(caller, &published.topic)?;
         // Tokio's budget would otherwise send this call to the back before it has joined the line.
         let turn = unconstrained(line.lock()).await;
@@ -56,7 +56,9 @@ impl Gateway {
                 tokio::time::timeout(SUBSCRIBERS_WAIT, subscribed.wait_for(|up_to| *up_to >= version));
             waited.await.map(drop).map_err(|_| Error::Busy("the agents are still loading".into()))?;
         }
-        Ok(self.bus.publish(published).await?)
+        let receipt = self.bus.publish(published).await?;
+        self.metrics.iter().for_each(|metrics| metrics.events.inc());
+        Ok(receipt)
     }
 
     pub async fn subscribe(&self, caller: &Caller, filters: Vec<String>, start: Start) -> Result<Reader> {

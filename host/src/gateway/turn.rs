@@ -8,7 +8,9 @@ use super::children::Children;
 use super::live::Live;
 use super::{Error, Gateway};
 use crate::config::{AgentSettings, Model};
-use crate::model::{Card, Change, Changed, Failure, Part, Published, Record, Report, TaskId, topic};
+use crate::model::{
+    Card, Change, Changed, Failure, Level, Part, Published, Record, Report, TaskId, Trace, topic,
+};
 use crate::sandbox::{Host, HostError, HostResult, Program};
 use crate::store::StoreError;
 use crate::wire::{cloudevent, mapping};
@@ -42,6 +44,14 @@ impl From<StoreError> for HostError {
 impl Host for TurnHost {
     fn report(&self, report: Report) -> Result<(), Failure> {
         self.task.report(report, self.program.settings().limits.output)
+    }
+
+    fn log(&self, level: Level, line: &str) {
+        self.task.lock().journal().logs.push(level, line);
+    }
+
+    fn trace(&self) -> Option<Trace> {
+        self.task.record().trace().cloned()
     }
 
     async fn before_effect(&self) -> HostResult<()> {
@@ -96,8 +106,9 @@ impl Host for TurnHost {
             )));
         }
         self.before_effect().await?;
-        let event =
-            mapping::new_event("skep.agent.event", format!("skep/agents/{name}")).with("subject", topic);
+        let event = mapping::new_event("skep.agent.event", format!("skep/agents/{name}"))
+            .with("subject", topic)
+            .within(self.trace().as_ref());
         self.gateway.append(Published::new(cloudevent::carrying(event, data), depth + 1)).await?;
         Ok(())
     }

@@ -18,7 +18,7 @@ const LAST_WRITES: Duration = Duration::from_secs(5);
 impl Gateway {
     /// Runs until it is dropped.
     pub async fn keep_up(self: Arc<Self>) {
-        tokio::join!(self.sweep_regularly(), self.follow_reloads());
+        tokio::join!(self.sweep_regularly(), self.follow_reloads(), self.keep_history());
     }
 
     async fn sweep_regularly(&self) {

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::Summary;
 use super::topic::{Filter, SYSTEM};
+use super::{Summary, Trace};
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     /// Lists and calls its agents, and follows its own tasks
@@ -31,6 +33,8 @@ pub struct Caller {
     pub deploy: bool,
     pub publish: Vec<Filter>,
     pub subscribe: Vec<Filter>,
+    /// The trace that the present request is a part of.
+    pub trace: Option<Trace>,
 }
 
 impl Caller {
@@ -47,6 +51,7 @@ impl Caller {
             deploy: false,
             publish: Vec::new(),
             subscribe: Vec::new(),
+            trace: None,
         }
     }
 

@@ -8,6 +8,7 @@ mod card;
 mod digest;
 mod event;
 mod id;
+mod journal;
 mod json;
 pub mod name;
 mod part;
@@ -16,6 +17,7 @@ mod state;
 mod task;
 pub mod text;
 pub mod topic;
+mod trace;
 mod value;
 mod webhook;
 
@@ -24,11 +26,13 @@ pub use card::{Card, Identity, Registration, Skill};
 pub use digest::Digest;
 pub use event::{Attributes, Data, Event, Published, attribute_text};
 pub use id::TaskId;
+pub use journal::{Journal, Level, Line, Step};
 pub use json::Json;
 pub use part::{Artifact, Author, Content, Message, Part, joined_text, size_of_parts};
 pub use state::{ErrorCode, Failure, State};
 pub use task::{
     Idempotency, Outcome, Output, Record, Report, Requester, Sequence, Summary, Work, now_millis,
 };
+pub use trace::{Trace, Traced};
 pub use value::{Change, Changed};
 pub use webhook::{A2aVersion, Webhook};

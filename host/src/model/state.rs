@@ -60,6 +60,19 @@ pub enum ErrorCode {
     Interrupted,
 }
 
+impl ErrorCode {
+    pub const ALL: [Self; 8] = [
+        Self::AgentError,
+        Self::Rejected,
+        Self::Trap,
+        Self::MemoryLimit,
+        Self::CpuLimit,
+        Self::OutputLimit,
+        Self::Deadline,
+        Self::Interrupted,
+    ];
+}
+
 impl fmt::Display for ErrorCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)

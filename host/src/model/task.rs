@@ -8,7 +8,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::{Artifact, Digest, Failure, Json, Message, Part, State, TaskId, size_of_parts};
+use super::{
+    Artifact, Digest, Failure, Journal, Json, Message, Part, State, Step, TaskId, Trace, Traced,
+    size_of_parts,
+};
+
+/// Later steps are not noted.
+const MAX_STEPS: usize = 1000;
 
 pub fn now_millis() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
@@ -58,6 +64,14 @@ pub struct Work {
     pub requester: Option<Box<Requester>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sequence: Option<Box<Sequence>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traced: Option<Arc<Traced>>,
+    /// Each with the milliseconds since the task came.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<(u64, Step)>,
+    /// As it was when the task last settled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub journal: Option<Arc<Journal>>,
     pub output: Output,
 }
 
@@ -146,6 +160,21 @@ impl Record {
         next
     }
 
+    /// A copy that has taken `step`.
+    pub fn after(&self, step: Step) -> Self {
+        let mut next = self.moved_to(if step == Step::Asked { State::InputRequired } else { State::Working });
+        next.work.running = step == Step::Started;
+        if next.work.steps.len() < MAX_STEPS {
+            next.work.steps.push((next.summary.updated_at.saturating_sub(next.summary.created_at), step));
+        }
+        next
+    }
+
+    /// The span that the task's own calls and events belong to.
+    pub fn trace(&self) -> Option<&Trace> {
+        self.work.traced.as_ref().map(|traced| &traced.own)
+    }
+
     /// The question that the task is asking, or else its result.
     pub fn reply(&self) -> &[Part] {
         match self.work.messages.last() {
@@ -163,7 +192,8 @@ impl Record {
     pub fn size(&self) -> usize {
         let messages: usize = self.work.messages.iter().map(|message| message.size()).sum();
         let failure = self.summary.failure.as_ref().map_or(0, |failure| failure.text.len());
-        size_of::<Self>() + messages + failure + self.work.output.size()
+        let journal = self.work.journal.as_ref().map_or(0, |journal| journal.size());
+        size_of::<Self>() + messages + failure + journal + self.work.output.size()
     }
 }
 

@@ -31,7 +31,7 @@ pub fn check(topic: &str) -> Result<(), String> {
 }
 
 /// `*` stands for one level, and a final `>` for one or more.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, serde::Serialize)]
 #[serde(try_from = "String")]
 pub struct Filter(String);
 

@@ -2,6 +2,7 @@
 
 mod address;
 pub mod llm;
+pub mod traces;
 
 use std::error::Error;
 use std::net::IpAddr;
@@ -9,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method, Request, RequestBuilder, Response};
 use url::{Host, Url};
@@ -17,6 +18,7 @@ use url::{Host, Url};
 pub use address::Reach;
 
 use crate::config::{Size, Span};
+use crate::model::Trace;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const IDLE_CONNECTIONS_PER_HOST: usize = 64;
@@ -103,6 +105,17 @@ pub fn secret_header(text: &str) -> Result<HeaderValue> {
         .map_err(|_| OutboundError::Failed("the secret has characters that a header can't hold".into()))?;
     value.set_sensitive(true);
     Ok(value)
+}
+
+/// Puts a request in `trace`, unless it names one already.
+pub fn carry(trace: Option<&Trace>, headers: &mut HeaderMap) {
+    for (name, value) in
+        trace.filter(|_| !headers.contains_key("traceparent")).into_iter().flat_map(Trace::fields)
+    {
+        if let Ok(value) = HeaderValue::from_str(value) {
+            headers.insert(name, value);
+        }
+    }
 }
 
 pub async fn send(request: Request, reach: Reach) -> Result<Response> {

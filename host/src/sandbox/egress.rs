@@ -35,6 +35,7 @@ pub async fn send(
     mut request: Request,
 ) -> HostResult<(Response, Option<OwnedSemaphorePermit>)> {
     let reach = prepare(profile, &mut request)?;
+    outbound::carry(host.trace().as_ref(), request.headers_mut());
     let origin = request.url().origin().ascii_serialization();
     host.before_effect().await?;
     let place = profile.calls.clone().acquire_owned().await.ok();

@@ -46,7 +46,7 @@ impl Guest {
     }
 
     pub fn log(&mut self) -> &Arc<Log> {
-        let task = self.task.as_ref().map(|(id, _)| *id);
+        let task = self.task.as_ref().map(|(id, host)| (*id, Arc::downgrade(host)));
         self.log.get_or_insert_with(|| Arc::new(Log::new(self.profile.clone(), task)))
     }
 
@@ -56,10 +56,10 @@ impl Guest {
     }
 
     pub fn begin_turn(&mut self, id: TaskId, host: Arc<dyn Host>) {
-        self.task = Some((id, host));
         if let Some(log) = &self.log {
-            log.restart(Some(id));
+            log.restart(Some((id, Arc::downgrade(&host))));
         }
+        self.task = Some((id, host));
     }
 
     pub fn end_turn(&mut self) {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::Lease;
 use crate::config::Model;
-use crate::model::{Card, Change, Changed, Failure, Part, Record, Report, TaskId};
+use crate::model::{Card, Change, Changed, Failure, Level, Part, Record, Report, TaskId, Trace};
 
 /// Why one call failed. The guest is told, and goes on.
 pub type HostError = super::bindings::types::HostError;
@@ -17,6 +17,11 @@ pub type HostResult<T> = Result<T, HostError>;
 pub trait Host: Send + Sync {
     /// Adds to the task's log. An error ends the turn.
     fn report(&self, report: Report) -> Result<(), Failure>;
+
+    /// Keeps a line of the agent's log with the task.
+    fn log(&self, level: Level, line: &str);
+
+    fn trace(&self) -> Option<Trace>;
 
     /// Stores the task, so that a crash can't hide that it has acted on the world.
     async fn before_effect(&self) -> HostResult<()>;

@@ -1,14 +1,14 @@
 //! A guest's lines in the gateway's log.
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use governor::{DefaultDirectRateLimiter, Quota};
 use parking_lot::Mutex;
 
-use super::bindings::output::Level;
+use super::Host;
 use super::program::Profile;
-use crate::model::{ErrorCode, Failure, TaskId, text};
+use crate::model::{ErrorCode, Failure, Level, TaskId, text};
 
 const MAX_LINE: usize = 8 << 10;
 const MAX_LINES_PER_TURN: usize = 1000;
@@ -31,21 +31,24 @@ pub struct Log {
     tally: Mutex<Tally>,
 }
 
+/// The task whose turn it is. An idle instance must not keep that in memory.
+type Turn = Option<(TaskId, Weak<dyn Host>)>;
+
 #[derive(Default)]
 struct Tally {
-    task: Option<TaskId>,
+    task: Turn,
     bytes: usize,
     lines: usize,
     dropped: usize,
 }
 
 impl Log {
-    pub fn new(profile: Arc<Profile>, task: Option<TaskId>) -> Self {
+    pub fn new(profile: Arc<Profile>, task: Turn) -> Self {
         Self { profile, tally: Mutex::new(Tally { task, ..Tally::default() }) }
     }
 
     /// Closes one turn's count, and opens the next's.
-    pub fn restart(&self, task: Option<TaskId>) {
+    pub fn restart(&self, task: Turn) {
         let dropped = self.tally.lock().dropped;
         if dropped > 0 && self.profile.lines.0.check().is_ok() {
             self.write(
@@ -58,6 +61,7 @@ impl Log {
 
     /// The host's own word on a turn, which the turn's allowance doesn't hold back.
     pub fn verdict(&self, line: &str) {
+        self.keep(Level::Error, line);
         if self.profile.lines.0.check().is_ok() {
             self.write(Level::Warn, &text::printable(&text::shorten(line, MAX_LINE)));
         }
@@ -80,6 +84,7 @@ impl Log {
         if level == Level::Debug && !tracing::enabled!(target: "agent", tracing::Level::DEBUG) {
             return;
         }
+        self.keep(level, line);
         let mut tally = self.tally.lock();
         tally.lines += 1;
         if tally.lines > MAX_LINES_PER_TURN || self.profile.lines.0.check().is_err() {
@@ -90,8 +95,15 @@ impl Log {
         self.write(level, &text::printable(&text::shorten(line, MAX_LINE)));
     }
 
+    /// A task keeps its last lines even when the gateway's log has no room for them.
+    fn keep(&self, level: Level, line: &str) {
+        let host = self.tally.lock().task.as_ref().and_then(|(_, host)| host.upgrade());
+        host.inspect(|host| host.log(level, line));
+    }
+
     fn write(&self, level: Level, line: &str) {
-        let (agent, task) = (&*self.profile.name, self.tally.lock().task.map(tracing::field::display));
+        let task = self.tally.lock().task.as_ref().map(|(id, _)| tracing::field::display(*id));
+        let agent = &*self.profile.name;
         match level {
             Level::Debug => tracing::debug!(target: "agent", agent, task, "{line}"),
             Level::Info => tracing::info!(target: "agent", agent, task, "{line}"),

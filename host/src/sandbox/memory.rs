@@ -43,6 +43,10 @@ impl Budget {
         Arc::new(Self { limit, ledger: Mutex::default() })
     }
 
+    pub fn used(&self) -> usize {
+        self.ledger.lock().used
+    }
+
     /// A lease for a new instance, unless that would fill more than so many `quarters` of the budget.
     pub fn try_lease(self: &Arc<Self>, bytes: usize, quarters: usize) -> Option<Lease> {
         let mut ledger = self.ledger.lock();

@@ -23,7 +23,7 @@ pub use load::{Code, Compiler, LoadError, compile_into};
 pub use memory::{Budget, Lease};
 pub use program::Program;
 
-use crate::config::{AgentSettings, Settings};
+use crate::config::{AgentSettings, Settings, Size};
 
 pub struct Sandbox {
     engines: engine::Engines,
@@ -67,6 +67,11 @@ impl Sandbox {
 
     pub fn memory(&self) -> &Arc<Budget> {
         &self.memory
+    }
+
+    /// The size of the largest file that it loads.
+    pub fn max_file(&self) -> Size {
+        self.loader.max_file
     }
 }
 

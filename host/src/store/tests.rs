@@ -132,6 +132,7 @@ async fn lists_filter_and_page_newest_first(store: &dyn Store) {
     };
     let me = |deploy| {
         Arc::new(Caller {
+            trace: None,
             publish: Vec::new(),
             subscribe: Vec::new(),
             id: "me".into(),

@@ -143,7 +143,10 @@ fn request_id(record: &Record) -> Json {
 }
 
 fn about(event: Event, record: &Record) -> Event {
-    event.with("taskid", record.summary.id.to_string()).with("taskstate", state_name(record.summary.state))
+    event
+        .with("taskid", record.summary.id.to_string())
+        .with("taskstate", state_name(record.summary.state))
+        .within(record.trace())
 }
 
 /// A task's latest message, whichever protocol brought it.

@@ -10,6 +10,7 @@ pub mod jsonrpc;
 pub mod mapping;
 mod object;
 mod part;
+mod story;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ pub use input::Input;
 pub use object::{Fields, Object, as_object, object};
 use part::keep_null;
 pub use part::{PartsIn, message_part};
+pub use story::StoryView;
 pub use task::{Frame, PageView, RecordView, Reply, parse_states, state_name};
 
 use serde::de::DeserializeOwned;

@@ -8,7 +8,9 @@ use super::content::BlockIn;
 use super::jsonrpc::Request;
 use super::part::PartsOut;
 use super::{PartsIn, message_part, read_object};
-use crate::model::{Artifact, Author, ErrorCode, Failure, Json, Outcome, Part, Record, TaskId, joined_text};
+use crate::model::{
+    Artifact, Author, ErrorCode, Failure, Json, Outcome, Part, Record, TaskId, Trace, joined_text,
+};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +28,8 @@ struct Params<'a> {
     extra: Option<&'a Json>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     history: Vec<Earlier<'a>>,
+    #[serde(flatten)]
+    trace: Option<&'a Trace>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +51,7 @@ pub fn assignment(id: &str, record: &Record) -> String {
         message: joined_text(parts),
         parts: PartsOut(parts),
         skill: work.skill.as_deref(),
+        trace: record.trace(),
         metadata: input.and_then(|input| input.metadata.as_ref()),
         extra: input.and_then(|input| input.envelope.as_ref()),
         history: history

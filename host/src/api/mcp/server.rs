@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use super::fault::{Fault, Result, UNSUPPORTED_VERSION};
 use super::headers;
 use crate::gateway::Gateway;
+use crate::model::Trace;
 use crate::model::text::quoted;
 use crate::model::{Caller, Json, Summary};
 use crate::wire::jsonrpc::{self, METHOD_NOT_FOUND, Request, RpcError};
@@ -73,6 +74,16 @@ pub struct Meta {
     pub capabilities: Option<Json>,
     #[serde(rename = "progressToken")]
     pub progress_token: Option<Json>,
+    pub traceparent: Option<Value>,
+    pub tracestate: Option<Value>,
+}
+
+impl Meta {
+    pub fn trace(&self) -> Option<Trace> {
+        Trace::read(|name| {
+            if name == "traceparent" { &self.traceparent } else { &self.tracestate }.as_ref()?.as_str()
+        })
+    }
 }
 
 pub struct Call<'a> {

@@ -22,6 +22,7 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::DELETE, "/a2a/tasks/{id}", tasks::cancel),
         Route::new(Method::GET, "/a2a/tasks/{id}/wait", tasks::wait),
         Route::new(Method::GET, "/a2a/tasks/{id}/stream", tasks::stream),
+        Route::new(Method::GET, "/a2a/tasks/{id}/details", tasks::details),
         Route::new(Method::GET, "/a2a/agents", agents::list),
         Route::new(Method::GET, "/a2a/cards/list", agents::list),
         Route::new(Method::GET, "/a2a/load-errors", agents::load_errors),

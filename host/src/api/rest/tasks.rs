@@ -46,6 +46,10 @@ pub async fn get(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) ->
     Ok(json(StatusCode::OK, RecordView::of(&record)))
 }
 
+pub async fn details(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) -> Result {
+    Ok(json(StatusCode::OK, api.gateway.story(&caller, id.get()?).await?.view()))
+}
+
 pub async fn stream(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) -> Result {
     Ok(sse::respond(frames(api.gateway.watch(&caller, id.get()?).await?)))
 }

@@ -22,7 +22,7 @@ const MAX_AT_ONCE: usize = 64;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    home: Home,
+    pub home: Home,
     /// Relay to the gateway at this address, rather than run the agents here
     #[arg(long, env = "SKEP_URL")]
     url: Option<String>,

@@ -33,6 +33,7 @@ const RETRY: Duration = Duration::from_secs(1);
 
 /// Runs until it is dropped.
 pub async fn watch_folder(directory: Arc<Directory>, sandbox: Arc<Sandbox>) {
+    directory.sandbox.get_or_init(|| sandbox.clone());
     let hint = Arc::new(Notify::new());
     let _events = listen(&directory.folder, hint.clone()).inspect_err(|error| {
         tracing::warn!("can't watch the agents folder, so changes take up to a second to show: {error}");

@@ -88,6 +88,12 @@ struct Load {
     held_bytes: usize,
 }
 
+/// How many of an agent's tasks are in the sandbox, and how many are not.
+pub struct Occupancy {
+    pub running: usize,
+    pub waiting: usize,
+}
+
 impl Scheduler {
     pub fn new(limits: Limits, memory: Arc<Budget>) -> Arc<Self> {
         let max_depth = limits.call_depth.min(limits.running - limits.running / KEPT_SHARE - 1);
@@ -141,6 +147,11 @@ impl Scheduler {
     /// Gives out no more slots, but to the children of running tasks.
     pub fn pause(&self) {
         self.state.lock().paused = true;
+    }
+
+    pub fn loads(&self) -> Vec<(Arc<str>, Occupancy)> {
+        let occupancy = |lane: &Lane| Occupancy { running: lane.load.running, waiting: lane.load.held };
+        self.state.lock().lanes.iter().map(|(name, lane)| (name.clone(), occupancy(lane))).collect()
     }
 
     /// Whether any task is running or about to.

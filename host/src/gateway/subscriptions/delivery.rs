@@ -11,7 +11,7 @@ use crate::config::Sink;
 use crate::gateway::live::Order;
 use crate::gateway::{Error, Gateway, Submission, retry};
 use crate::model::text::{printable, shorten};
-use crate::model::{Caller, Published, State};
+use crate::model::{Caller, Published, State, Trace};
 use crate::outbound::{self, OutboundError, Reach};
 use crate::wire::{Input, cloudevent, state_name};
 
@@ -104,6 +104,7 @@ impl Gateway {
         if published.depth <= self.call_depth {
             self.append(Published::new(event.with("deadreason", &why), published.depth + 1)).await?;
         }
+        self.metrics.iter().for_each(|metrics| metrics.dead_letters.inc());
         tracing::warn!(
             "{} failed on event {} at every try, so that is now on {topic}: {why}",
             subscriber.key(),
@@ -115,6 +116,7 @@ impl Gateway {
 
 async fn give_to_sink(sink: &Sink, published: &Published) -> Result<(), Miss> {
     let (mut headers, body) = cloudevent::to_http(&published.event, sink.mode);
+    outbound::carry(Trace::in_event(&published.event.attributes).as_ref(), &mut headers);
     if let Some(variable) = &sink.key_env {
         let key = outbound::secret_header(&format!("Bearer {}", variable.read().map_err(Miss::Away)?));
         headers.insert(AUTHORIZATION, key.map_err(|error| Miss::Away(error.to_string()))?);

@@ -99,7 +99,11 @@ impl Gateway {
             None => Json::of(&RecordView::of(&record)),
         };
         let body = body.into_string().into_bytes();
-        let posted = async { retry::post(url, reach, headers(hook)?, body).await };
+        let posted = async {
+            let mut headers = headers(hook)?;
+            outbound::carry(record.trace(), &mut headers);
+            retry::post(url, reach, headers, body).await
+        };
         Ok((
             (mark(&record), record.summary.state.is_final()),
             posted.await.map_err(|error| error.to_string()),

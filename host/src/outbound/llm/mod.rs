@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use self::deltas::Deltas;
 use super::{OutboundError, Reach, Result};
 use crate::config::{Model, Size};
-use crate::model::{Json, text};
+use crate::model::{Json, Trace, text};
 
 const MAX_ERROR: Size = Size(64 << 10);
 /// A stream wraps each token in some hundreds of bytes.
@@ -29,6 +29,7 @@ pub struct Chat<'a> {
     pub fields: BTreeMap<String, Json>,
     pub stream: bool,
     pub limit: Size,
+    pub trace: Option<Trace>,
 }
 
 /// Follows a reply as it arrives. An error ends the call.
@@ -99,6 +100,7 @@ impl Chat<'_> {
         let mut request = Request::new(Method::POST, url);
         *request.body_mut() = Some(Json::of(&fields).into_string().into());
         request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        super::carry(self.trace.as_ref(), request.headers_mut());
         if let Some(key) = key {
             request.headers_mut().insert(AUTHORIZATION, super::secret_header(&format!("Bearer {key}"))?);
         }

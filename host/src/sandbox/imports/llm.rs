@@ -54,7 +54,8 @@ impl Call<'_> {
 
         host.before_effect().await?;
         let _place = profile.calls.acquire().await;
-        let reply = Chat { model: &model, fields, stream: self.relay, limit }.run(self).await;
+        let reply =
+            Chat { model: &model, fields, stream: self.relay, limit, trace: host.trace() }.run(self).await;
         reply.map(|message| message.into_string()).map_err(|error| match error {
             OutboundError::TooLarge(_) => error.into(),
             OutboundError::TooSlow(_) => HostError::Failed(format!(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::model::{Artifact, Json, Report};
+use crate::model::{self, Artifact, Json, Report};
 use crate::sandbox::bindings::output::{Host, Level, Part};
 use crate::sandbox::convert::{invalid, part_from_guest, parts_from_guest};
 use crate::sandbox::guest::Guest;
@@ -44,6 +44,12 @@ impl Host for Guest {
     fn log(&mut self, level: Level, text: String) -> wasmtime::Result<()> {
         let log = Guest::log(self);
         log.charge(text.len())?;
+        let level = match level {
+            Level::Debug => model::Level::Debug,
+            Level::Info => model::Level::Info,
+            Level::Warn => model::Level::Warn,
+            Level::Error => model::Level::Error,
+        };
         log.line(level, &text);
         Ok(())
     }

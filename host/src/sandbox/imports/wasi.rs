@@ -11,7 +11,7 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::wasi_http::Hooks;
-use crate::sandbox::bindings::output::Level;
+use crate::model::Level;
 use crate::sandbox::guest::Guest;
 use crate::sandbox::log::Lines;
 

@@ -9,7 +9,7 @@ use hyper::{Request, Response};
 use tokio::time::{Instant, timeout_at};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use crate::sandbox::bindings::output::Level;
+use crate::model::Level;
 use crate::sandbox::log::Log;
 use crate::sandbox::program::Profile;
 use crate::sandbox::{Host, HostError, egress};

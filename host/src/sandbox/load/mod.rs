@@ -64,7 +64,7 @@ impl Code {
 pub struct Loader {
     cache: Cache,
     compiler: Compiler,
-    max_file: Size,
+    pub(super) max_file: Size,
     small_compiles: Semaphore,
     large_compiles: Semaphore,
     pub(super) spare_slots: Semaphore,

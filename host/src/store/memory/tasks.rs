@@ -1,7 +1,7 @@
 //! Tasks in memory.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -17,6 +17,7 @@ const SWEEP_BATCH: usize = 256;
 pub struct Tasks {
     by_id: BTreeMap<TaskId, Arc<Record>>,
     by_key: HashMap<(Arc<str>, String), TaskId>,
+    by_parent: BTreeSet<(Arc<str>, TaskId)>,
     /// In the order in which they ended.
     finished: VecDeque<Finished>,
     finished_size: usize,
@@ -33,9 +34,19 @@ impl Tasks {
         let Some(oldest) = self.finished.pop_front() else { return };
         self.finished_size -= oldest.size;
         let Some(record) = self.by_id.remove(&oldest.id) else { return };
+        if let Some(parent) = &record.summary.parent_id {
+            self.by_parent.remove(&(parent.clone(), oldest.id));
+        }
         if let Some(key) = record.idempotency_key() {
             self.by_key.remove(&(record.summary.caller.clone(), key.to_owned()));
         }
+    }
+
+    /// Every task, or those with this parent.
+    fn under(&self, parent: Option<&str>) -> Box<dyn Iterator<Item = &Arc<Record>> + '_> {
+        let Some(parent) = parent else { return Box::new(self.by_id.values()) };
+        let [first, last] = [0, u64::MAX].map(|half| (Arc::from(parent), TaskId::from_halves([half; 2])));
+        Box::new(self.by_parent.range(first..=last).filter_map(|(_, id)| self.by_id.get(id)))
     }
 
     /// Says whether more may have expired.
@@ -58,6 +69,7 @@ impl TaskStore for MemoryStore {
         if let Some(key) = record.idempotency_key() {
             tasks.by_key.insert((task.caller.clone(), key.to_owned()), task.id);
         }
+        tasks.by_parent.extend(task.parent_id.clone().map(|parent| (parent, task.id)));
         if task.state.is_final() {
             // One outsize result must not push out every other, and itself too.
             let size = record.size().min(self.max_size / 2);
@@ -100,12 +112,11 @@ impl TaskStore for MemoryStore {
 
     async fn search_tasks(&self, search: Search) -> Result<Page> {
         let tasks = self.tasks.lock();
-        let matching = tasks.by_id.values().map(|record| &record.summary).filter(|task| {
+        let matching = tasks.under(search.parent.as_deref()).map(|record| &record.summary).filter(|task| {
             search.caller.as_ref().is_none_or(|caller| *caller == task.caller)
                 && search.agent.as_deref().is_none_or(|agent| agent == &*task.agent)
                 && search.state.is_none_or(|state| state == task.state)
                 && task.updated_at >= search.changed_since
-                && (search.parent.is_none() || search.parent.as_deref() == task.parent_id.as_deref())
                 && search.context.as_deref().is_none_or(|context| task.context() == context)
         });
         let mut found: Vec<_> = matching.collect();

@@ -1,0 +1,97 @@
+//! Deploying and removing agents, and reading their settings.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::IntoResponse;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::texts;
+use crate::api::Api;
+use crate::api::body::announced_size;
+use crate::api::error::{Refusal, Result};
+use crate::api::routes::Sender;
+use crate::gateway::{Agent, Error};
+
+type Name = Result<Path<String>, PathRejection>;
+
+/// `--no-auth` opens calls to a network, but never the right to put code there.
+pub fn check_guarded(api: &Api) -> Result<()> {
+    if api.auth.is_on() || api.origins.is_local() {
+        return Ok(());
+    }
+    let text =
+        "other machines can reach this gateway, so deploying needs a key; `skep key create NAME` makes one";
+    Err(Refusal::new(StatusCode::FORBIDDEN, text))
+}
+
+pub async fn deploy(
+    State(api): State<Arc<Api>>,
+    Sender(caller): Sender,
+    name: Name,
+    headers: HeaderMap,
+    mut body: Body,
+) -> Result {
+    check_guarded(&api)?;
+    let mut upload = api.gateway.begin_upload(&caller, &name?).await?;
+    if headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
+        return Err(Refusal::invalid(
+            "the body must be the file itself, not a form; with curl, use `-T FILE.wasm`",
+        ));
+    }
+    upload.expect(announced_size(&body)).map_err(Error::from)?;
+    let (began, mut size) = (Instant::now(), 0);
+    while let Some(piece) = api.bodies.next_piece(&mut body, began, size).await? {
+        size += piece.len();
+        upload.write(&piece).await.map_err(Error::from)?;
+    }
+    api.gateway.deploy(&caller, upload).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+pub async fn remove(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name) -> Result {
+    check_guarded(&api)?;
+    api.gateway.undeploy(&caller, &name?).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+/// Leaves out the values under `[config]`, which may be secrets.
+pub async fn settings(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name) -> Result {
+    let agent = api.gateway.owned(&caller, &name?).await.map_err(Refusal::of_path)?;
+    let (settings, code) = (agent.settings(), agent.program().map(|program| &program.code));
+    let (allow, secrets) = (&settings.allow, settings.secrets.iter());
+    let dirs = allow
+        .dirs
+        .iter()
+        .map(|dir| json!({ "host": dir.host.to_string_lossy(), "guest": dir.guest, "write": dir.write }));
+    let secrets = secrets.map(|it| json!({ "origin": it.origin.to_string(), "header": it.header.as_str() }));
+    let view = json!({
+        "name": agent.name(),
+        "kind": match agent {
+            Agent::Wasm(_) => "wasm",
+            Agent::Remote(..) => "remote",
+            Agent::Registry => "builtin",
+        },
+        "sha256": code.map(|code| code.digest.to_string()),
+        "imports": code.map(|code| code.imports()).unwrap_or_default(),
+        "subscribe": settings.subscribe,
+        "idempotent": settings.idempotent,
+        "reuse": settings.reuse,
+        "limits": settings.limits,
+        "allow": {
+            "http": texts(&allow.http),
+            "agents": texts(&allow.agents),
+            "publish": allow.publish,
+            "llm": texts(&allow.llm),
+            "dirs": Value::from_iter(dirs),
+        },
+        "secrets": Value::from_iter(secrets),
+        "config": Vec::from_iter(settings.config.keys()),
+    });
+    Ok(Json(view).into_response())
+}

@@ -1,0 +1,77 @@
+//! The routes for running a gateway. `docs/operations.md` describes them.
+
+mod agents;
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Api;
+use super::error::{Refusal, Result, json_text};
+use super::query::given;
+use super::routes::{Route, Sender};
+use crate::gateway::{STATS_STEP, STATS_WINDOW};
+use crate::model::now_millis;
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/metrics", metrics),
+        Route::new(Method::GET, "/openapi.json", async || {
+            json_text(StatusCode::OK, include_str!("openapi.json").into())
+        }),
+        Route::new(Method::GET, "/a2a/whoami", whoami),
+        Route::new(Method::GET, "/a2a/stats", stats),
+        Route::new(Method::GET, "/a2a/agents/{name}/settings", agents::settings),
+        Route::new(Method::PUT, "/a2a/agents/{name}/wasm", agents::deploy),
+        Route::new(Method::DELETE, "/a2a/agents/{name}/wasm", agents::remove),
+    ]
+}
+
+async fn metrics(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result {
+    let off =
+        || Refusal::new(StatusCode::NOT_FOUND, "metrics are off; remove `metrics = false` from skep.toml");
+    let text = api.gateway.metrics_text(&caller)?.ok_or_else(off)?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+}
+
+fn texts<T: ToString>(items: &[T]) -> Vec<String> {
+    items.iter().map(T::to_string).collect()
+}
+
+async fn whoami(State(api): State<Arc<Api>>, Sender(caller): Sender, headers: HeaderMap, uri: Uri) -> Result {
+    let or_all = |own, all: &str| if caller.is_admin() { vec![all.to_owned()] } else { own };
+    let who = json!({
+        "id": caller.id,
+        "role": caller.role,
+        "auth": api.auth.is_on(),
+        "agents": or_all(texts(&caller.agents), "*"),
+        "deploy": (caller.is_admin() || caller.deploy) && agents::check_guarded(&api).is_ok(),
+        "publish": or_all(texts(&caller.publish), ">"),
+        "subscribe": or_all(texts(&caller.subscribe), ">"),
+        "version": env!("CARGO_PKG_VERSION"),
+        "url": api.own_url(&headers, &uri),
+    });
+    Ok(Json(who).into_response())
+}
+
+#[derive(Deserialize)]
+struct StatsOptions {
+    agent: Option<String>,
+}
+
+async fn stats(State(api): State<Arc<Api>>, Sender(caller): Sender, uri: Uri) -> Result {
+    let only = given(Query::<StatsOptions>::try_from_uri(&uri)?.0.agent);
+    let agents = api.gateway.stats(&caller, only.as_deref());
+    let stats = crate::wire::object()
+        .put("now", now_millis())
+        .put("step", STATS_STEP.as_millis())
+        .put("window", STATS_WINDOW.as_millis())
+        .put("enabled", agents.is_some())
+        .put("agents", agents.unwrap_or_default());
+    Ok(Json(stats).into_response())
+}

@@ -1,0 +1,57 @@
+//! Gathers all that is known of one task.
+
+use std::sync::Arc;
+
+use super::{Gateway, Result};
+use crate::model::{Caller, Journal, Record, Summary, TaskId};
+use crate::store::Search;
+use crate::wire::StoryView;
+
+const MAX_DESCENDANTS: usize = 500;
+
+pub struct Story {
+    record: Arc<Record>,
+    journal: Option<Arc<Journal>>,
+    /// An agent's log is for those who own the agent, not for its callers.
+    shows_logs: bool,
+    descendants: Vec<Summary>,
+    has_more: bool,
+}
+
+impl Story {
+    pub fn view(&self) -> StoryView<'_> {
+        StoryView::new(&self.record, self.journal.as_deref(), self.shows_logs)
+            .with_children(&self.descendants, self.has_more)
+    }
+}
+
+impl Gateway {
+    pub async fn story(&self, caller: &Caller, id: TaskId) -> Result<Story> {
+        let task = self.find(caller, id).await?;
+        let (record, journal) = {
+            let shared = task.lock();
+            (shared.record.clone(), shared.journal.clone())
+        };
+        let (mut descendants, mut parents, mut has_more) = (Vec::<Summary>::new(), 0, false);
+        let mut parent = Some(id);
+        while let Some(id) = parent.filter(|_| !has_more) {
+            let limit = MAX_DESCENDANTS - descendants.len();
+            let page = self
+                .store
+                .search_tasks(Search { parent: Some(id.to_string()), limit, ..Search::default() })
+                .await?;
+            has_more = page.total > limit;
+            descendants.extend(page.tasks.into_iter().filter(|child| caller.may_read(child)));
+            parent = descendants.get(parents).map(|child| child.id);
+            parents += 1;
+        }
+        descendants.sort_by_key(|child| child.id);
+        Ok(Story {
+            shows_logs: caller.may_deploy(&record.summary.agent),
+            record,
+            journal,
+            descendants,
+            has_more,
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! What happened to a task, for whoever must find out why it ended as it did.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::now_millis;
+use super::text::shorten;
+
+/// A change between a task's arrival and its end.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Step {
+    Started,
+    Asked,
+    Answered,
+    /// Its turn was cut short, and will run again.
+    Requeued,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    pub time: u64,
+    pub level: Level,
+    pub text: String,
+}
+
+/// What an agent has said about its work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Journal {
+    pub statuses: Tail,
+    pub logs: Tail,
+}
+
+/// The latest lines, since those explain a failure.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tail {
+    pub lines: VecDeque<Line>,
+    pub dropped: usize,
+    size: usize,
+}
+
+impl Tail {
+    const MAX_LINES: usize = 100;
+    const MAX_LINE: usize = 4 << 10;
+    const MAX_SIZE: usize = 16 << 10;
+
+    pub fn push(&mut self, level: Level, text: &str) {
+        let text = shorten(text, Self::MAX_LINE).into_owned();
+        self.size += text.len();
+        self.lines.push_back(Line { time: now_millis(), level, text });
+        while (self.lines.len() > Self::MAX_LINES || self.size > Self::MAX_SIZE)
+            && let Some(oldest) = self.lines.pop_front()
+        {
+            self.size -= oldest.text.len();
+            self.dropped += 1;
+        }
+    }
+}
+
+impl Journal {
+    pub fn size(&self) -> usize {
+        [&self.statuses, &self.logs].iter().map(|tail| tail.size + tail.lines.len() * size_of::<Line>()).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tail_keeps_the_latest_lines_that_fit_and_counts_the_rest() {
+        let mut tail = Tail::default();
+        (0..150).for_each(|number| tail.push(Level::Info, &number.to_string()));
+        assert_eq!((tail.lines.len(), &*tail.lines[0].text, tail.dropped), (100, "50", 50));
+        (0..5).for_each(|_| tail.push(Level::Info, &"é".repeat(1 << 20)));
+        assert_eq!((tail.lines.len(), tail.dropped), (3, 152));
+    }
+}
