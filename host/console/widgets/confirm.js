@@ -9,6 +9,7 @@ import { button } from "./basics.js";
  * @returns {Promise<boolean>}
  */
 export function confirmed(question, consequence, verb) {
+  /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
     { "aria-label": question },

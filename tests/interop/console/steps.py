@@ -54,6 +54,7 @@ def drop(page, path):
     data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
     for kind in ("dragEnter", "dragOver", "drop"):
         devtools.send("Input.dispatchDragEvent", {"type": kind, "x": 200, "y": 200, "data": data})
+    expect(page.locator("#drop-target")).to_be_hidden()
 
 
 def start(gateway, agent, message):

@@ -106,7 +106,8 @@ def test_a_crash_is_explained(gateway, visit):
     page = visit(gateway, "playground/fixture")
     command(page, "panic out of cheese")
     expect(panel(page, "Why it failed")).to_contain_text("The agent crashed")
-    expect(panel(page, "Why it failed")).to_contain_text("out of cheese")
+    link(last_reply(page), "View task").click()
+    expect(panel(page, "Log")).to_contain_text("out of cheese")
 
 
 def test_data_files_and_artifacts_show(gateway, visit):

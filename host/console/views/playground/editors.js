@@ -68,9 +68,9 @@ export function textEditor(label, text = "", example) {
  * @returns {Editor}
  */
 export function jsonEditor(json) {
-  const oninput = () => area.setCustomValidity("");
   const text = syntaxError(json) ? json : indent(json);
-  const area = h("textarea", { class: "mono", rows: 6, spellcheck: "false", oninput }, text);
+  const area = h("textarea", { class: "mono", rows: 6, spellcheck: "false" }, text);
+  area.oninput = () => area.setCustomValidity("");
   return {
     element: field("Message as JSON", area),
     draft: () => area.value,

@@ -23,7 +23,8 @@ export function playgroundView({ item, query, signal }) {
   let name = item || lastAgent();
   /** @type {ReturnType<typeof openChat> | undefined} */
   let chat;
-  const chooser = h("select", { onchange: () => open(chooser.value) });
+  const chooser = h("select");
+  chooser.onchange = () => open(chooser.value);
   const about = h("p", { class: "hint wide" });
   const problem = h("div");
   const place = h("div");
