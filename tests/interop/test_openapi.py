@@ -94,6 +94,8 @@ class Api:
         request = self.gateway.http.build_request(
             method, re.sub(r"\{\w+}", "{}", template).format(*path_values), **options
         )
+        # The gateway hangs up after it refuses a body that it has not read.
+        request.headers["Connection"] = "close"
         if key is not ...:
             request.headers.pop("Authorization", None)
             request.headers.update({"X-API-Key": key} if key else {})

@@ -62,7 +62,7 @@ BLOCKS_NOT_RUN = {
 
 # Blocks that test_shell.py saves in the project that the page's `skep new` makes, before the page builds it.
 PROJECT_FILES = {
-    ("building.md", 'language = "python"'): "greeter/skep-project.toml",
+    ("building.md", 'language = "js"'): "greeter/skep-project.toml",
     ("c.md", "Converts temperatures"): "temperature/agent.c",
     ("javascript.md", "Converts temperatures"): "temperature/agent.js",
     ("python.md", "Converts temperatures"): "temperature/agent.py",

@@ -3,8 +3,12 @@
 import json
 import re
 import subprocess
+import threading
 import tomllib
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx
+import pytest
 from gateway import PATIENCE, SKEP, until
 
 from .pages import PAGES, block, codes
@@ -91,3 +95,49 @@ def test_a_failed_tasks_log_line_has_the_fields_that_are_shown(serve):
     assert [line[key] for key in ("level", "code", "target")] == [
         shown[key] for key in ("level", "code", "target")
     ]
+
+
+@pytest.fixture
+def export(tmp_path):
+    """Gives the path, headers and body that a collector gets for one failed task, under these variables."""
+    posts = []
+
+    class Collector(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posts.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    def run(**variables):
+        variables["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{collector.server_port}"
+        variables["OTEL_BSP_SCHEDULE_DELAY"] = "10"
+        options = {"cwd": tmp_path, "env": variables, "text": True, "stdout": subprocess.PIPE}
+        with subprocess.Popen([SKEP, "serve", "--listen", "127.0.0.1:0"], **options) as gateway:
+            try:
+                url = gateway.stdout.readline().split()[-1]
+                task = {"targetAgent": "assistant", "skill": "chat", "message": "fails without a model"}
+                httpx.post(f"{url}/a2a/tasks", json=task, timeout=PATIENCE, trust_env=False)
+                return until("a span has come", lambda: posts)[0]
+            finally:
+                gateway.kill()
+
+    with HTTPServer(("127.0.0.1", 0), Collector) as collector:
+        threading.Thread(target=collector.serve_forever).start()
+        yield run
+        collector.shutdown()
+
+
+def test_spans_are_protobuf_by_default_and_carry_the_given_headers(export):
+    path, headers, _ = export(OTEL_EXPORTER_OTLP_HEADERS="x-team=bees")
+    assert (path, headers["Content-Type"], headers["x-team"]) == (
+        "/v1/traces",
+        "application/x-protobuf",
+        "bees",
+    )
+
+
+def test_the_table_of_attributes_has_every_one_of_a_span(export):
+    _, _, body = export(OTEL_EXPORTER_OTLP_PROTOCOL="http/json")
+    [span] = json.loads(body)["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    listed = names(OPERATIONS.table("Exporting spans", "Attribute"))
+    assert listed == {attribute["key"] for attribute in span["attributes"]}

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from itertools import pairwise
 
 import pytest
@@ -24,7 +25,8 @@ def commands_to_run(page):
 def is_contained(command):
     """Whether it keeps to the scratch folder and the terminal's gateway, and starts no other."""
     words = [word for word in command.words if not re.match(r"[A-Z_]+=", word)]
-    programs = {word for before, word in pairwise([";", *words]) if before in (";", "|", "&&", "||", "(")}
+    joints = {";", "|", "&&", "||", "("}
+    programs = {word for before, word in pairwise([";", *words]) if before in joints} - joints
     leaves = re.compile(r"[~/]|\.\.|\$\{?HOME|\w+://(?!(localhost|127\.0\.0\.1):10105)")
     is_inside = not any(leaves.match(re.sub(r"^[\w-]+=", "", word)) for word in command.words)
     serves = any(
@@ -46,7 +48,15 @@ class Reader:
         printed = self.terminal.run(self.filled_in(command.text))
         if command.words[:2] == ["skep", "new"]:
             self.save_files(command.block.page)
+        # A debug build on a busy machine can compile a Python agent for longer than a call waits.
+        while command.words[:2] == ["skep", "build"] and not self.has_tried_every_agent():
+            time.sleep(0.05)
         return printed
+
+    def has_tried_every_agent(self):
+        tried = {each["agentName"] for each in self.gateway.http.get("/a2a/agents").json()}
+        tried |= {each["name"] for each in self.gateway.http.get("/a2a/load-errors").json()}
+        return tried.issuperset(file.stem for file in self.terminal.folder.glob("agents/*.wasm"))
 
     def filled_in(self, text):
         return text
