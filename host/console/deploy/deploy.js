@@ -40,6 +40,7 @@ async function deployOne(file) {
     const tray = byId("deployments");
     if (tray.childElementCount >= MOST_CARDS) tray.firstElementChild?.remove();
     tray.append(card);
+    card.scrollIntoView({ block: "nearest" });
   };
 
   let ticker = 0;

@@ -23,9 +23,13 @@ export const shortId = (id) => `…${id.slice(-8)}`;
 /** @param {Task} task */
 function row(task) {
   const { taskId, errorCode, error = "" } = task;
+  const onclick = (/** @type {MouseEvent} */ event) => {
+    const onLink = event.target instanceof HTMLAnchorElement;
+    if (!onLink && !getSelection()?.toString()) location.hash = href("tasks", taskId);
+  };
   return h(
     "tr",
-    { "data-key": taskId },
+    { "data-key": taskId, onclick },
     h("td", {}, h("a", { class: "mono", href: href("tasks", taskId), title: taskId }, shortId(taskId))),
     h("td", {}, task.targetAgent),
     h("td", {}, stateBadge(task.state)),

@@ -8,6 +8,7 @@ def test_a_newcomer_gets_an_answer_in_two_clicks(serve, visit):
     link(page, "Try an agent").click()
     button(page, "Send").click()
     expect(last_reply(page)).to_contain_text("The weather in Beijing is sunny")
+    expect(page.get_by_label("city")).to_be_empty()
 
 
 def test_output_shows_while_the_task_is_still_running(gateway, worker, visit):

@@ -41,6 +41,7 @@ def test_a_skill_whose_name_and_output_are_html(gateway, agent, visit):
     agent.progress(status=HTML)
     agent.progress(chunk=HTML)
     reply = last_reply(page)
+    expect_as_text(page.locator(".sent dt"), page.locator(".sent dd"))
     expect_as_text(reply.locator(".notes"), reply.locator(".output"))
     agent.ask(HTML)
     expect_as_text(reply.locator(".question"))

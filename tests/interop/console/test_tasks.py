@@ -21,7 +21,7 @@ def test_the_list_is_live_and_its_filters_survive_a_reload(gateway, worker, visi
     page.get_by_label("State").select_option(label="Failed")
     page.reload()
     expect(rows).to_have_count(1)
-    rows.get_by_role("link").click()
+    rows.get_by_text("out of stock").click()
     expect(panel(page, "Why it failed")).to_contain_text("out of stock")
 
 

@@ -31,11 +31,13 @@ def test_matching_events_show_as_they_come_and_open_in_full(gateway, visit):
     expect(panel(page, "Events").locator("pre")).to_contain_text('"source": "/tests"')
 
 
-def test_stored_events_can_be_included(gateway, visit):
-    publish(gateway, "archive.old", "from before")
+def test_stored_events_can_be_included_and_a_burst_shows_whole(gateway, visit):
+    burst = [f"number {number}" for number in range(150)]
+    publish(gateway, "archive.old", *burst)
     page = visit(gateway, "topics?filter=archive.>")
     page.get_by_label("Include stored events").check()
-    expect(payloads(page)).to_have_text(["from before"])
+    expect(payloads(page)).to_have_text(burst[::-1])
+    expect(page.locator("time").first).to_have_text("no time")
 
 
 def test_nothing_is_lost_over_a_pause_or_a_restart(serve, visit):

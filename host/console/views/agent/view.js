@@ -27,12 +27,13 @@ export function agentView({ item: name, signal }) {
   const removalProblem = h("div");
   const skills = h("div");
   const call = callPanel(name);
+  const card = h("div");
   const side = h("div", { class: "stack" });
   const charts = activity("one agent");
   const body = h(
     "div",
     { class: "stack", hidden: true },
-    h("div", { class: "columns" }, h("div", { class: "stack" }, skills, call.element), side),
+    h("div", { class: "columns" }, h("div", { class: "stack" }, skills, call.element, card), side),
     operator && panel("Activity", charts.element),
   );
 
@@ -81,7 +82,8 @@ export function agentView({ item: name, signal }) {
     if (!agent) return;
     patch(skills, skillsPanel(name, skillsOf(agent)));
     call.show(skillsOf(agent));
-    patch(side, settingsPanels(agent, settings), panel("Card", foldedJson("Show JSON", agent.card)));
+    patch(card, panel("Card", foldedJson("Show JSON", agent.card)));
+    patch(side, settingsPanels(agent, settings));
     if (operator) charts.show(await get(`a2a/stats${queryString({ agent: name })}`, signal));
   });
 

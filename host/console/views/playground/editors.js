@@ -2,7 +2,7 @@
 
 import { h } from "../../util/dom.js";
 import { indent, isObject, objectText, parse, syntaxError } from "../../util/json.js";
-import { fieldsOf, sampleMessage } from "../../util/schema.js";
+import { fieldsOf, sampleMessage, typeName } from "../../util/schema.js";
 import { field, hint } from "../../widgets/basics.js";
 import { schemaField } from "./schema-field.js";
 
@@ -53,13 +53,16 @@ export function textEditor(label, text = "", example) {
     element: field(label, area),
     draft,
     read: () => (area.reportValidity() ? draft() : undefined),
-    clear() {
-      const was = area.value;
-      area.value = "";
-      return () => {
-        area.value ||= was;
-      };
-    },
+    clear: () => clear(area),
+  };
+}
+
+/** @param {{value: string}} control */
+function clear(control) {
+  const was = control.value;
+  control.value = "";
+  return () => {
+    control.value ||= was;
   };
 }
 
@@ -91,6 +94,8 @@ function formEditor(fields, values) {
   const inputs = fields.map((field) => ({ name: field.name, ...schemaField(field, given.get(field.name)) }));
   const draft = () => objectText(inputs.map(({ name, json }) => [name, json()]));
   const elements = inputs.map((input) => input.element);
+  // A lone text is a chat's next line. Other forms are kept, to be sent again with a change.
+  const isChat = fields.length === 1 && typeName(fields[0].schema) === "string";
   return {
     element: h(
       "div",
@@ -99,5 +104,6 @@ function formEditor(fields, values) {
     ),
     draft,
     read: () => (inputs.every((input) => input.check()) ? draft() : undefined),
+    clear: isChat ? () => clear(inputs[0].control) : undefined,
   };
 }

@@ -65,5 +65,5 @@ export function schemaField({ name, schema, required }, value) {
 
   const description = typeof schema.description === "string" && clip(schema.description, 300);
   const help = [required ? type : `${type}, optional`, description].filter(Boolean).join(" · ");
-  return { element: field(clip(name, 120), control, help), json, check };
+  return { element: field(clip(name, 120), control, help), control, json, check };
 }

@@ -1,6 +1,6 @@
 import { h } from "../../util/dom.js";
 import { clip } from "../../util/format.js";
-import { indent } from "../../util/json.js";
+import { indent, isObject, parse } from "../../util/json.js";
 import { href } from "../../util/links.js";
 import { patch } from "../../util/patch.js";
 import { badge, empty, stateBadge } from "../../widgets/basics.js";
@@ -11,6 +11,7 @@ import { failure } from "../task/failure.js";
 /** @import { Turn } from "./turn.js" */
 
 const NEAR_THE_END_PX = 40;
+const MOST_LISTED = 12;
 
 /** @param {Conversation} conversation */
 export function transcript(conversation) {
@@ -46,12 +47,24 @@ export function transcript(conversation) {
 
 /** @param {Turn} turn */
 function sent({ message: { json, skill } }) {
-  return h(
-    "div",
-    { class: "sent" },
-    skill && h("small", {}, clip(skill, 120)),
-    json.startsWith('"') ? textBlock(JSON.parse(json)) : textBlock(indent(json), "code"),
-  );
+  return h("div", { class: "sent" }, skill && h("small", {}, clip(skill, 120)), messageBlock(json));
+}
+
+/**
+ * Simple arguments read better as a list than as JSON.
+ * @param {string} json
+ */
+function messageBlock(json) {
+  const message = parse(json);
+  if (typeof message === "string") return textBlock(message);
+  const members = isObject(message) ? Object.entries(message) : [];
+  const simple = members.every(([, value]) => !isObject(value) && !Array.isArray(value));
+  if (members.length === 0 || members.length > MOST_LISTED || !simple) return textBlock(indent(json), "code");
+  const row = (/** @type {[string, unknown]} */ [name, value]) => [
+    h("dt", {}, clip(name, 120)),
+    h("dd", {}, textBlock(typeof value === "string" ? value : JSON.stringify(value))),
+  ];
+  return h("dl", {}, members.map(row));
 }
 
 /** @param {Turn} turn */

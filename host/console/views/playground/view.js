@@ -7,7 +7,7 @@ import { clip } from "../../util/format.js";
 import { href, remember } from "../../util/links.js";
 import { patch } from "../../util/patch.js";
 import { poll } from "../../util/poll.js";
-import { button, empty, field, heading, option } from "../../widgets/basics.js";
+import { button, empty, heading, option } from "../../widgets/basics.js";
 import { composer } from "./composer.js";
 import { conversationWith, forgetConversation, lastAgent } from "./conversation.js";
 import { transcript } from "./transcript.js";
@@ -23,9 +23,9 @@ export function playgroundView({ item, query, signal }) {
   let name = item || lastAgent();
   /** @type {ReturnType<typeof openChat> | undefined} */
   let chat;
-  const chooser = h("select");
+  const chooser = h("select", { "aria-label": "Agent" });
   chooser.onchange = () => open(chooser.value);
-  const about = h("p", { class: "hint wide" });
+  const about = h("span", {}, "Each message is a real task.");
   const problem = h("div");
   const place = h("div");
 
@@ -73,8 +73,7 @@ export function playgroundView({ item, query, signal }) {
   return h(
     "div",
     { class: "stack playground" },
-    heading("Playground", "Each message is a real task.", button("New conversation", startOver)),
-    h("div", { class: "toolbar" }, field("Agent", chooser), about),
+    heading("Playground", about, chooser, button("New conversation", startOver)),
     problem,
     place,
   );

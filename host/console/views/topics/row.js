@@ -8,15 +8,17 @@ import { MOST_CHARACTERS, textBlock } from "../../widgets/text.js";
 /**
  * One line for an event, which opens to show all of it.
  * @param {string} frame
+ * @param {boolean} isNew Whether the present can stand in for a time that its publisher left out.
  */
-export function eventRow(frame) {
+export function eventRow(frame, isNew) {
   const { data = "{}" } = fieldsIn(frame);
   const event = parse(data);
   const payload = typeof event.data === "string" ? event.data : (JSON.stringify(event.data) ?? "");
+  const time = Date.parse(event.time) || (isNew && Date.now());
   const summary = h(
     "summary",
     {},
-    h("time", {}, preciseClock(Date.parse(event.time) || Date.now())),
+    h("time", {}, time ? preciseClock(time) : "no time"),
     h("strong", {}, clip(String(event.subject ?? ""), 255)),
     h("span", {}, clip(payload || String(event.type ?? ""), 200)),
   );

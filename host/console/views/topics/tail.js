@@ -3,7 +3,8 @@ import { readFrames } from "../../gateway/sse.js";
 import { queryString } from "../../util/links.js";
 import { sleep } from "../../util/poll.js";
 
-const MOST_WAITING = 50;
+const MOST_WAITING = 200;
+const MOST_TAKEN = 50;
 const MOST_WAITING_CHARACTERS = 4_000_000;
 const RETRY_MS = 1000;
 
@@ -34,10 +35,11 @@ export class Tail {
     return this.#waiting.length;
   }
 
-  /** The frames that have come since the last call, the oldest first. */
+  /** The oldest frames that wait: no more than can be drawn at once. */
   take() {
-    this.#waitingCharacters = 0;
-    return this.#waiting.splice(0);
+    const frames = this.#waiting.splice(0, MOST_TAKEN);
+    for (const frame of frames) this.#waitingCharacters -= frame.length;
+    return frames;
   }
 
   start() {

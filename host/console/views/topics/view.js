@@ -75,7 +75,7 @@ export function topicsView({ query, signal }) {
 
   function draw() {
     const held = tail.waiting > 0 && (reading() || rows.querySelector("[open]") !== null);
-    if (!held) rows.prepend(...tail.take().map(eventRow).reverse());
+    if (!held) for (const frame of tail.take()) rows.prepend(eventRow(frame, !stored.checked));
     while (rows.childElementCount > MOST_ROWS) rows.lastElementChild?.remove();
 
     const { received, skipped, gaps, refusal, connected } = tail;
