@@ -16,13 +16,14 @@ export function upload(name, file, onProgress, onSent) {
       request.setRequestHeader(header, value);
     }
     request.upload.onprogress = (event) => onProgress(event.loaded);
-    request.upload.onload = onSent;
+    let guess = "The file may be too large for it.";
+    request.upload.onload = () => {
+      guess = "The agent may have gone live all the same.";
+      onSent();
+    };
     request.onload = () =>
       request.status < 300 ? resolve() : reject(new Refusal(request.status, request.responseText));
-    request.onerror = () =>
-      reject(
-        new Error("The connection broke before the gateway answered. The file may be too large for it."),
-      );
+    request.onerror = () => reject(new Error(`The connection broke before the gateway answered. ${guess}`));
     request.send(file);
   });
 }

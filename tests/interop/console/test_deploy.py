@@ -20,7 +20,7 @@ def test_a_dropped_python_agent_goes_live_and_holds_a_conversation(serve, visit)
     expect(tray).to_contain_text("Compiling concierge")
     expect(button(tray, "Dismiss")).to_be_visible(timeout=COMPILE_PATIENCE * 1000)
     expect(tray).to_contain_text("concierge is live")
-    expect(page.get_by_role("main")).to_contain_text("Plans trips and books rooms")
+    expect(page.get_by_role("main")).to_contain_text("Books hotel rooms")
 
     link(tray, "Try it").click()
     page.get_by_label("city").fill("Oslo")
