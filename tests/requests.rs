@@ -75,7 +75,9 @@ async fn an_oversized_request_is_refused_before_it_is_all_sent() {
     let server = Home::with_fixture("").file("skep.toml", "[limits]\nbody = '1KiB'").serve().await;
     let padded = |length| format!("{:length$}", r#"{"targetAgent": "echo"}"#);
     assert_eq!(server.post_bytes("/a2a/tasks", padded(1024)).await.status, 200);
-    server.post_bytes("/a2a/tasks", padded(1025)).await.assert_refused(413, "limits.body");
+    let refused = server.post_bytes("/a2a/tasks", padded(1025)).await;
+    refused.assert_refused(413, "limits.body");
+    assert_eq!(refused.headers["connection"], "close");
     let head = "POST /a2a/tasks HTTP/1.1\r\nHost: localhost\r\n";
     for (rest, status) in [
         ("Content-Length: 99999999999\r\n\r\n".to_owned(), "413"),

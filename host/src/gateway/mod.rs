@@ -51,7 +51,7 @@ pub use tasks::Query;
 pub use watch::{Update, Watch};
 
 pub use crate::bus::{Reader, Start};
-pub use crate::directory::{Agent, CardError, DeployError};
+pub use crate::directory::{Agent, CardError, DeployError, Upload};
 pub use crate::store::Search;
 
 use self::live::Live;

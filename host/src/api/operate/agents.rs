@@ -14,9 +14,10 @@ use tokio::time::Instant;
 use super::texts;
 use crate::api::Api;
 use crate::api::body::announced_size;
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{Refusal, Result, closing};
 use crate::api::routes::Sender;
-use crate::gateway::{Agent, Error};
+use crate::gateway::{Agent, Error, Upload};
+use crate::model::Caller;
 
 type Name = Result<Path<String>, PathRejection>;
 
@@ -35,10 +36,25 @@ pub async fn deploy(
     Sender(caller): Sender,
     name: Name,
     headers: HeaderMap,
-    mut body: Body,
+    body: Body,
 ) -> Result {
-    check_guarded(&api)?;
-    let mut upload = api.gateway.begin_upload(&caller, &name?).await?;
+    let upload = match receive(&api, &caller, name, &headers, body).await {
+        Ok(upload) => upload,
+        Err(refusal) => return Ok(closing(refusal.into_response())),
+    };
+    api.gateway.deploy(&caller, upload).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+async fn receive(
+    api: &Api,
+    caller: &Caller,
+    name: Name,
+    headers: &HeaderMap,
+    mut body: Body,
+) -> Result<Upload> {
+    check_guarded(api)?;
+    let mut upload = api.gateway.begin_upload(caller, &name?).await?;
     if headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
         return Err(Refusal::invalid(
             "the body must be the file itself, not a form; with curl, use `-T FILE.wasm`",
@@ -50,8 +66,7 @@ pub async fn deploy(
         size += piece.len();
         upload.write(&piece).await.map_err(Error::from)?;
     }
-    api.gateway.deploy(&caller, upload).await?;
-    Ok(StatusCode::NO_CONTENT.into_response())
+    Ok(upload)
 }
 
 pub async fn remove(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name) -> Result {
