@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from statistics import median
 
 from .figure import Figure
@@ -14,7 +15,7 @@ ROUNDS = 21
 
 def operations() -> Iterator[Figure]:
     files = {"agents/echo.wasm": ECHO}
-    off = {**files, "skep.toml": "metrics = false"}
+    off: dict[str, Path | str] = {**files, "skep.toml": "metrics = false"}
     with skep(files, "--store", "memory") as counted, skep(off, "--store", "memory") as uncounted:
         for server in (counted, uncounted):
             wrk(server, 6)
