@@ -6,6 +6,7 @@ mod bus;
 mod capabilities;
 mod cards;
 mod client;
+mod cluster;
 mod commands;
 mod conformance;
 mod crashes;

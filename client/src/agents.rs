@@ -41,6 +41,29 @@ pub struct LoadError {
     pub error: String,
 }
 
+/// One gateway of a cluster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Node {
+    /// New at each start.
+    pub id: String,
+    /// Its host and port.
+    pub name: String,
+    pub version: String,
+    /// In milliseconds since 1970.
+    pub started_at: u64,
+    /// `up`, `stopping` or `silent`.
+    pub status: String,
+    /// Whether it is the one that answered.
+    #[serde(rename = "self")]
+    pub is_self: bool,
+    /// The wasm agents that it has loaded.
+    pub agents: Vec<String>,
+    pub running: usize,
+    pub waiting: usize,
+}
+
 impl Agent {
     /// The skills on its card. As in the gateway, one with no id goes by its name.
     pub fn skills(&self) -> Vec<Skill> {
@@ -67,6 +90,11 @@ impl Client {
     /// Those of the agents that this caller may deploy.
     pub async fn load_errors(&self) -> Result<Vec<LoadError>> {
         self.transport.fetch(self.transport.request(Method::GET, &["load-errors"])).await
+    }
+
+    /// Empty unless the gateway is in a cluster, and this caller is an admin.
+    pub async fn nodes(&self) -> Result<Vec<Node>> {
+        self.transport.fetch(self.transport.request(Method::GET, &["nodes"])).await
     }
 
     /// Uploads a `.wasm` file as the agent `name`, and returns once it is live.

@@ -31,7 +31,7 @@ mod topics;
 mod transport;
 mod worker;
 
-pub use agents::{Agent, LoadError, Presence};
+pub use agents::{Agent, LoadError, Node, Presence};
 pub use builder::Builder;
 pub use card::{Card, Identity, Skill};
 pub use error::{Error, Result};

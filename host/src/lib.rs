@@ -3,6 +3,7 @@
 mod api;
 mod bus;
 pub mod cli;
+mod cluster;
 mod config;
 mod directory;
 mod gateway;

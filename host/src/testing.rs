@@ -1,15 +1,20 @@
 //! What the unit tests share. The guests are real ones, built from `tests/guests`.
 
+#[path = "../../tests/harness/nats.rs"]
+#[allow(dead_code, reason = "only the black-box tests stop servers")]
+mod nats;
+
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::config::{AgentSettings, Limits, Settings, Tasks};
+use crate::config::{AgentSettings, Limits, Settings, StoreKind, Tasks};
 use crate::model::{Author, Identity, Message, Part, Record, Registration, State, Summary, TaskId, Work};
 use crate::sandbox::{Code, Compiler, Program, Sandbox};
-use crate::store::{self, Store};
+use crate::store::nats::Link;
+use crate::store::{self, LocalStore};
 
 thread_local! {
     /// Each test has its own. One that waited for another's turn on the CPU would look idle, and its
@@ -39,7 +44,14 @@ pub async fn fixture(name: &str, toml: &str) -> Arc<Program> {
     Arc::new(Program::new(&sandbox, name, code, settings).await.unwrap())
 }
 
-pub fn memory_store() -> Arc<dyn Store> {
+/// A new server, and a connection to it.
+pub async fn nats() -> (nats::Nats, Arc<Link>) {
+    let server = nats::Nats::start(1, "");
+    let Ok(StoreKind::Nats(servers)) = server.url().parse() else { unreachable!() };
+    (server, Link::connect(&servers, &Default::default()).await.unwrap())
+}
+
+pub fn memory_store() -> Arc<dyn LocalStore> {
     store::in_memory(&Tasks::default())
 }
 

@@ -1,7 +1,7 @@
 //! The bus: JSON-RPC, CloudEvents, topics, routes, remote agents and WebSocket.
 
 mod cloudevents;
-mod helpers;
+pub mod helpers;
 mod inbox;
 mod json_rpc;
 mod methods;

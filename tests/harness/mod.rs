@@ -2,6 +2,7 @@
 
 mod client;
 mod home;
+mod nats;
 mod outside;
 mod server;
 
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 
 pub use client::{Client, Reply};
 pub use home::{Home, Ran};
+pub use nats::Nats;
 pub use outside::Outside;
 pub use server::Server;
 

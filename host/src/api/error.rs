@@ -65,7 +65,9 @@ impl From<Error> for Refusal {
                 DeployError::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
                 DeployError::Conflict(_) => StatusCode::CONFLICT,
                 DeployError::Unknown(_) => StatusCode::NOT_FOUND,
-                DeployError::Busy(_) | DeployError::Folder(_) => StatusCode::SERVICE_UNAVAILABLE,
+                DeployError::Busy(_) | DeployError::Folder(_) | DeployError::Store(_) => {
+                    StatusCode::SERVICE_UNAVAILABLE
+                }
             },
             Error::Busy(_)
             | Error::Stopping

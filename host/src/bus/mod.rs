@@ -1,7 +1,9 @@
 //! Topics: one log that publishers append to, and that each subscriber reads at its own pace.
 
 mod local;
+mod nats;
 mod reader;
+mod tail;
 #[cfg(test)]
 mod tests;
 
@@ -10,14 +12,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
+use tokio::sync::{mpsc, oneshot};
 
 pub use local::LocalBus;
+pub use nats::{NatsBus, event_of, item_of};
 pub use reader::{Feed, Reader, Start};
 
 pub use crate::store::{Filters, Scan};
 
 use crate::model::Published;
-use crate::store::Result;
+use crate::store::{Result, StoreError};
+
+/// Events that are written together, and as many again may wait.
+const MAX_BATCH: usize = 1024;
 
 /// Gives the event's offset, once it is stored.
 pub type Receipt = BoxFuture<'static, Result<u64>>;
@@ -39,4 +46,13 @@ pub trait Bus: Send + Sync {
 
     /// Events that are not stored, for those who listen now.
     fn feed(&self) -> &Arc<Feed>;
+}
+
+type Append = (Published, oneshot::Sender<Result<u64>>);
+
+async fn enqueue(appends: &mpsc::Sender<Append>, event: Published) -> Result<Receipt> {
+    let closed = || StoreError::Unavailable("the bus has stopped".into());
+    let (reply, stored) = oneshot::channel();
+    appends.send((event, reply)).await.map_err(|_| closed())?;
+    Ok(Box::pin(async move { stored.await.map_err(|_| closed())? }))
 }

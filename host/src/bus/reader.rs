@@ -1,7 +1,7 @@
 //! One subscriber's place on the bus.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use tokio::sync::broadcast::{self, error::RecvError};
 
@@ -25,24 +25,42 @@ pub struct Feed {
     sender: broadcast::Sender<Arc<Published>>,
     /// Cheaper to ask than the sender, which takes a lock.
     listeners: AtomicUsize,
+    /// This gateway's events, for the listeners on other nodes while there are any.
+    pub outward: broadcast::Sender<Arc<Published>>,
+    pub is_wanted_elsewhere: AtomicBool,
 }
 
 impl Default for Feed {
     fn default() -> Self {
-        Self { sender: broadcast::Sender::new(FEED_LENGTH), listeners: AtomicUsize::new(0) }
+        let (sender, outward) = (broadcast::Sender::new(FEED_LENGTH), broadcast::Sender::new(FEED_LENGTH));
+        Self { sender, listeners: AtomicUsize::new(0), outward, is_wanted_elsewhere: AtomicBool::new(false) }
     }
 }
 
 impl Feed {
+    pub fn has_listeners(&self) -> bool {
+        self.listeners.load(Relaxed) > 0
+    }
+
     /// `event` is made only if someone listens.
     pub fn send(&self, event: impl FnOnce() -> Published) {
-        if self.listeners.load(Relaxed) > 0 {
+        let goes_out = self.is_wanted_elsewhere.load(Relaxed);
+        if self.has_listeners() || goes_out {
             let mut published = event();
             if published.event.data.bytes().len() > FEED_DATA {
                 published.event.data = Data::None;
             }
-            let _ = self.sender.send(Arc::new(published));
+            let published = Arc::new(published);
+            if goes_out {
+                let _ = self.outward.send(published.clone());
+            }
+            self.show(published);
         }
+    }
+
+    /// To this gateway's listeners alone.
+    pub fn show(&self, published: Arc<Published>) {
+        let _ = self.sender.send(published);
     }
 }
 

@@ -15,6 +15,13 @@ macro_rules! on_every_bus {
                 super::$test(LocalBus::start(store, settings()).await.unwrap()).await
             })*
         }
+        mod nats {
+            use super::*;
+            $(#[tokio::test] async fn $test() {
+                let (_server, link) = crate::testing::nats().await;
+                super::$test(NatsBus::start(&link, settings()).await.unwrap()).await
+            })*
+        }
         mod memory {
             use super::*;
             $(#[tokio::test] async fn $test() {
@@ -27,6 +34,7 @@ macro_rules! on_every_bus {
 on_every_bus![
     a_reader_gets_its_topics_in_order_from_where_it_starts,
     events_come_back_whole_from_far_behind,
+    a_large_event_with_odd_attributes_comes_back_whole,
     a_reader_that_retention_overtakes_is_told_and_goes_on,
 ];
 
@@ -83,6 +91,24 @@ async fn events_come_back_whole_from_far_behind(bus: Arc<dyn Bus>) {
             (&Event { data, ..Event::default() }.with("subject", "ü x"), 3)
         );
     }
+}
+
+async fn a_large_event_with_odd_attributes_comes_back_whole(bus: Arc<dyn Bus>) {
+    let mut event =
+        Event { data: Data::Bytes((0..3_000_000).map(|n| (n % 251) as u8).collect()), ..Event::default() };
+    event = event
+        .with("subject", "a *.b>.%")
+        .with("empty", "")
+        .with("text", " Nats-Rollup: all\r\n\"é%20 ")
+        .with("word", "true");
+    event.attributes.extend([("number".into(), (-7).into()), ("yes".into(), true.into())]);
+    let mut live = reader(&bus, "*.*.%", Start::Now).await;
+    bus.publish(Published::new(event.clone(), 0)).await.unwrap().await.unwrap();
+    assert!(take(&mut live, 1).await[0].event == event);
+    for _ in 0..18 {
+        publish(&bus, "filler", Data::Bytes(vec![0; 500_000])).await;
+    }
+    assert!(take(&mut reader(&bus, ">", Start::Earliest).await, 1).await[0].event == event);
 }
 
 async fn a_reader_that_retention_overtakes_is_told_and_goes_on(bus: Arc<dyn Bus>) {

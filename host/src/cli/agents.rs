@@ -1,7 +1,7 @@
 //! `skep agents`.
 
 use serde::Serialize;
-use skep_client::{Agent, LoadError, Presence};
+use skep_client::{Agent, LoadError, Node, Presence};
 
 use super::gateway::{Address, explain, table};
 use super::print_line;
@@ -21,20 +21,28 @@ pub struct Args {
 struct Report {
     agents: Vec<Agent>,
     load_errors: Vec<LoadError>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    nodes: Vec<Node>,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = args.gateway.client()?;
     let agents = client.agents().await.map_err(explain)?;
     let load_errors = client.load_errors().await.map_err(explain)?;
+    // An older gateway has no such route.
+    let nodes = client.nodes().await.unwrap_or_default();
     if args.json {
-        print_line(serde_json::to_string_pretty(&Report { agents, load_errors })?);
+        print_line(serde_json::to_string_pretty(&Report { agents, load_errors, nodes })?);
         return Ok(());
     }
     if agents.is_empty() {
         print_line("No agents");
     } else {
         print_line(table(["NAME", "STATUS", "SKILLS", "DESCRIPTION"], agents.iter().map(row)));
+    }
+    if !nodes.is_empty() {
+        let titles = ["NODE", "STATUS", "VERSION", "RUNNING", "WAITING", "AGENTS"];
+        print_line(format!("\n{}", table(titles, nodes.iter().map(node_row))));
     }
     for LoadError { name, error, .. } in &load_errors {
         print_line(format!("\n{} failed to load:", printable(name)));
@@ -49,4 +57,10 @@ fn row(agent: &Agent) -> [String; 4] {
     let skills = if skills.is_empty() { "-".into() } else { skills.join(",") };
     let summary = agent.description.lines().next().unwrap_or_default();
     [agent.name.clone(), status.into(), shorten(&skills, 40).into(), shorten(summary, 80).into()]
+}
+
+fn node_row(node: &Node) -> [String; 6] {
+    let [running, waiting] = [node.running, node.waiting].map(|count| count.to_string());
+    let agents = shorten(&node.agents.join(","), 60).into();
+    [node.name.clone(), node.status.clone(), node.version.clone(), running, waiting, agents]
 }

@@ -7,9 +7,8 @@ use anyhow::Context;
 
 use crate::config::Settings;
 use crate::directory::{self, Directory};
-use crate::gateway::Gateway;
+use crate::gateway::{Backend, Gateway};
 use crate::sandbox::{Compiler, Sandbox};
-use crate::store::Store;
 
 pub const DEFAULT_DATA: &str = ".skep";
 pub const DEFAULT_CONFIG: &str = "skep.toml";
@@ -54,7 +53,7 @@ impl Home {
     pub async fn start(
         &self,
         settings: &Settings,
-        store: Arc<dyn Store>,
+        backend: Backend,
         subscribes: bool,
     ) -> anyhow::Result<Arc<Gateway>> {
         let folder = self.agents(settings);
@@ -62,9 +61,12 @@ impl Home {
             format!("can't use {} as the agents folder; choose another with --agents", folder.display())
         })?;
         let sandbox = Sandbox::new(settings, &self.data(settings), Compiler::Child)?;
-        let directory = Directory::new(folder, store.clone(), settings.cards.ttl.0);
+        let directory = Directory::new(folder, backend.store.clone(), settings.cards.ttl.0);
         directory.restore_cards().await?;
-        let gateway = Gateway::open(settings, directory.clone(), store, sandbox.memory().clone()).await?;
+        if let Some(cluster) = &backend.cluster {
+            tokio::spawn(directory.clone().share(cluster.store.clone()).await);
+        }
+        let gateway = Gateway::open(settings, directory.clone(), backend, sandbox.memory().clone())?;
         if subscribes {
             tokio::spawn(gateway.clone().run_subscriptions());
         }

@@ -56,7 +56,7 @@ enum Command {
     Build(project::BuildArgs),
     /// Send a task to a running gateway
     Call(call::Args),
-    /// List a running gateway's agents, and the files that failed to load
+    /// List a running gateway's agents and nodes, and the files that failed to load
     Agents(agents::Args),
     /// List a running gateway's tasks
     Tasks(tasks::Args),

@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 use super::offline::AgentFile;
 use super::print_line;
 use crate::directory::{self, Directory};
-use crate::gateway::{Gateway, NewTask, Submission, Target, Update, Watch};
+use crate::gateway::{Backend, Gateway, NewTask, Submission, Target, Update, Watch};
 use crate::model::text::printable;
 use crate::model::{Caller, Content, Json, Part, Record, State, joined_text};
 use crate::store;
@@ -46,7 +46,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         // Its peers are the agents beside it.
         tokio::spawn(directory::watch_folder(directory.clone(), loaded.sandbox.clone()));
     }
-    let gateway = Gateway::open(&loaded.settings, directory, store, loaded.sandbox.memory().clone()).await?;
+    let backend = Backend::alone(store, &loaded.settings).await?;
+    let gateway = Gateway::open(&loaded.settings, directory, backend, loaded.sandbox.memory().clone())?;
 
     let agent = loaded.program.name().to_string();
     let mut target = Target::New(NewTask { skill: args.skill, ..NewTask::message_to(agent) });

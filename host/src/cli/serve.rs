@@ -4,7 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
@@ -13,12 +13,13 @@ use super::home::{DEFAULT_CONFIG, Home, load_settings};
 use super::print_line;
 use super::signals::StopSignals;
 use crate::api::{self, Access, Api, Authenticator, Tls, Watched};
+use crate::bus::NatsBus;
+use crate::cluster::Cluster;
 use crate::config::{Settings, StoreKind};
-
-use crate::gateway::Gateway;
+use crate::gateway::{Backend, Gateway};
 use crate::model::{Caller, text};
-
-use crate::store::{self, Store};
+use crate::store;
+use crate::store::nats::{Link, NatsStore};
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:10105";
 
@@ -29,9 +30,10 @@ pub struct Args {
     listen: Option<String>,
     #[command(flatten)]
     pub home: Home,
-    /// Where tasks are kept: sqlite, or memory, which a restart empties [default: sqlite]
-    #[arg(long, env = "SKEP_STORE", value_name = "KIND")]
-    store: Option<StoreKind>,
+    /// Where tasks are kept: sqlite; memory, which a restart empties; or nats://HOST:PORT[,…] for a cluster [default: sqlite]
+    // Text, since clap would show a password in a value that it can't parse.
+    #[arg(long, env = "SKEP_STORE", value_name = "KIND", hide_env_values = true)]
+    store: Option<String>,
     /// Start with no keys even if other machines can reach the gateway, so anyone there may do anything but deploy
     #[arg(long, env = "SKEP_NO_AUTH", value_parser = clap::builder::BoolishValueParser::new())]
     no_auth: bool,
@@ -39,6 +41,7 @@ pub struct Args {
 
 pub async fn serve(args: Args) -> anyhow::Result<()> {
     let mut signals = StopSignals::catch()?;
+    let kind = args.store.as_deref().map(str::parse).transpose().map_err(|why| anyhow!("--store: {why}"))?;
     let settings_file = Watched::new(&[args.home.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref())]);
     let mut settings = load_settings(args.home.config.as_deref())?;
     let address = resolve(args.listen.as_deref().or(settings.listen.as_deref()).unwrap_or(DEFAULT_LISTEN))?;
@@ -47,9 +50,12 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     let listener = listen(address)
         .with_context(|| format!("can't listen on {address}; choose another address with --listen"))?;
 
-    let store =
-        open_store(args.store.or(settings.store).unwrap_or_default(), &args.home.data(&settings), &settings)?;
-    let gateway = args.home.start(&settings, store, true).await?;
+    let (kind, data) = (kind.or(settings.store.clone()).unwrap_or_default(), args.home.data(&settings));
+    let backend = tokio::select! {
+        backend = open_backend(kind, &data, &settings, listener.local_addr()?) => backend?,
+        () = signals.next() => return Ok(()),
+    };
+    let gateway = args.home.start(&settings, backend, true).await?;
 
     let scheme = if access.tls.is_some() { "https" } else { "http" };
     let api = Api::new(gateway.clone(), &settings, access);
@@ -99,14 +105,34 @@ fn access(settings: &Settings, address: SocketAddr, no_auth: bool) -> anyhow::Re
     })
 }
 
-fn open_store(kind: StoreKind, data: &Path, settings: &Settings) -> anyhow::Result<Arc<dyn Store>> {
-    Ok(match kind {
+async fn open_backend(
+    kind: StoreKind,
+    data: &Path,
+    settings: &Settings,
+    address: SocketAddr,
+) -> anyhow::Result<Backend> {
+    let store = match kind {
         StoreKind::Sqlite => store::on_disk(&data.join("skep.db"), &settings.tasks, settings.fsync)?,
         StoreKind::Memory if settings.fsync => {
             bail!("`fsync` can't hold with the memory store; use --store sqlite")
         }
         StoreKind::Memory => store::in_memory(&settings.tasks),
-    })
+        StoreKind::Nats(_) if settings.fsync => {
+            bail!(
+                "`fsync` can't hold with NATS, which keeps data safe by copying it; remove it, and see `replicas` under [nats]"
+            )
+        }
+        StoreKind::Nats(servers) => {
+            let link = Link::connect(&servers, &settings.nats).await?;
+            let (store, bus) = tokio::try_join!(
+                NatsStore::open(link.clone(), data, &settings.tasks),
+                NatsBus::start(&link, settings.topics)
+            )?;
+            let name = format!("{}:{}", sysinfo::System::host_name().unwrap_or_default(), address.port());
+            return Ok(Backend { store: store.clone(), bus, cluster: Some(Cluster::new(store, name)) });
+        }
+    };
+    Ok(Backend::alone(store, settings).await?)
 }
 
 /// Takes `HOST:PORT`, or a port alone for this machine.

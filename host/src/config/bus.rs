@@ -27,6 +27,13 @@ pub struct Topics {
     pub backoff: Span,
 }
 
+impl Topics {
+    /// Events from before this time have expired.
+    pub fn cutoff(&self, now: u64) -> u64 {
+        now.saturating_sub(self.retention.0.as_millis() as u64)
+    }
+}
+
 impl Default for Topics {
     fn default() -> Self {
         Self { retention: Span::secs(86_400), max_size: Size::mib(1024), tries: 8, backoff: Span::secs(1) }

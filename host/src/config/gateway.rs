@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de::Error};
 use url::{Host, Url};
@@ -11,6 +10,7 @@ use super::auth::Auth;
 use super::bus::{self, Route, Sink, Topics, Webhooks};
 use super::file::{self, SettingsError};
 use super::grants::Variable;
+use super::nats::{Nats, StoreKind};
 use super::units::{Memory, Size, Span, at_least_one, count};
 
 #[derive(Debug, Default, Deserialize)]
@@ -20,6 +20,7 @@ pub struct Settings {
     pub agents: Option<PathBuf>,
     pub data: Option<PathBuf>,
     pub store: Option<StoreKind>,
+    pub nats: Nats,
     /// Where callers reach the gateway. It is accepted as `Host` and `Origin`.
     pub public_url: Option<WebUrl>,
     /// Web pages that may call the gateway. None, since any page could otherwise reach localhost.
@@ -172,6 +173,7 @@ impl Settings {
             .auth
             .check()
             .and_then(|()| bus::check(&settings.sinks, &settings.routes))
+            .and_then(|()| settings.nats.check())
             .map_err(|problem| SettingsError::new(path, problem))?;
         let jwks_file = settings.auth.jwt.as_mut().and_then(|jwt| jwt.jwks_file.as_mut());
         let tls_files = settings.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);
@@ -179,43 +181,18 @@ impl Settings {
             .into_iter()
             .flatten()
             .chain(tls_files)
+            .chain(settings.nats.files())
         {
             *relative = file::folder_of(path).join(&relative);
         }
         let keys = [
             settings.tls.clone().map(|tls| tls.key),
+            settings.nats.credentials.clone(),
+            settings.nats.key.clone(),
             settings.auth.jwt.clone().and_then(|jwt| jwt.jwks_file),
         ];
         settings.files = keys.into_iter().flatten().chain([path.into()]).collect();
         Ok(settings)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
-#[serde(try_from = "String")]
-pub enum StoreKind {
-    #[default]
-    Sqlite,
-    Memory,
-}
-
-impl FromStr for StoreKind {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.to_lowercase().as_str() {
-            "memory" => Ok(Self::Memory),
-            "sqlite" => Ok(Self::Sqlite),
-            _ => Err("the store must be `sqlite` or `memory`".into()),
-        }
-    }
-}
-
-impl TryFrom<String> for StoreKind {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
     }
 }
 

@@ -6,6 +6,7 @@ mod bus;
 mod file;
 mod gateway;
 mod grants;
+mod nats;
 mod origin;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ pub use agent::{AgentLimits, AgentSettings};
 pub use auth::{Auth, Jwt, Key, Rate, check_key_name};
 pub use bus::{EventMode, Route, Sink, Topics};
 pub use file::{SettingsError, Stamp, read_text};
-pub use gateway::{Limits, Model, Settings, StoreKind, Tasks, Tls, WebUrl};
+pub use gateway::{Limits, Model, Settings, Tasks, Tls, WebUrl};
+pub use nats::{Nats, Servers, StoreKind};
 pub use origin::Origin;
 pub use units::{Size, Span};

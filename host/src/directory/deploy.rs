@@ -19,6 +19,8 @@ use crate::config::{AgentSettings, Size};
 use crate::model::name;
 use crate::model::text::quoted;
 use crate::sandbox::{Program, Sandbox};
+use crate::store::StoreError;
+use crate::store::nats::FILES;
 
 const MAX_UPLOADS: usize = 8;
 const MAX_AGENTS: usize = 10_000;
@@ -42,6 +44,8 @@ pub enum DeployError {
     Busy(String),
     #[error("can't change the agents folder: {}; the gateway needs room and the right to write there", .0.kind())]
     Folder(#[from] io::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
 }
 
 pub struct Deploys {
@@ -94,17 +98,23 @@ impl Directory {
     pub async fn remove_file(&self, name: &str) -> Result<(), DeployError> {
         check_name(name)?;
         let _alone = self.deploys.changing.lock().await;
-        match tokio::fs::remove_file(self.wasm_path(name)).await {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(DeployError::Unknown(name.into()));
+        match self.shared.get() {
+            Some(shared) if shared.store.versions(FILES).await?.contains_key(name) => {
+                shared.store.set(FILES, name, None).await?;
+                self.refresh().await?;
             }
-            removed => removed?,
+            _ => match tokio::fs::remove_file(self.wasm_path(name)).await {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    return Err(DeployError::Unknown(name.into()));
+                }
+                removed => removed?,
+            },
         }
         let is_gone = |table: &Table| !table.wasm.contains_key(name) && !table.broken.contains_key(name);
         self.watcher_shows(|table| (is_gone(table) || self.has_file(name)).then_some(Ok(()))).await
     }
 
-    fn wasm_path(&self, name: &str) -> PathBuf {
+    pub(super) fn wasm_path(&self, name: &str) -> PathBuf {
         self.folder.join(format!("{name}.wasm"))
     }
 
@@ -162,7 +172,13 @@ impl Upload {
 
         let _alone = directory.deploys.changing.lock().await;
         directory.table.read().check_room(name)?;
-        self.path.persist(&wasm).map_err(|failed| failed.error)?;
+        match directory.shared.get() {
+            Some(shared) => {
+                shared.store.set(FILES, name, Some(tokio::fs::read(&self.path).await?)).await?;
+                directory.refresh().await?;
+            }
+            None => self.path.persist(&wasm).map_err(|failed| failed.error)?,
+        }
         tokio::fs::File::open(&directory.folder).await?.sync_all().await?;
         let ours = Files::of(&directory.folder, name);
         let shown = |table: &Table| match (table.wasm.get(name), table.broken.get(name)) {
@@ -179,7 +195,7 @@ fn check_name(name: &str) -> Result<(), DeployError> {
     name::check(name).map_err(|rule| DeployError::Unusable(format!("{} can't be used: {rule}", quoted(name))))
 }
 
-fn stage(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+pub(super) fn stage(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
     for entry in fs::read_dir(folder)?.flatten() {
         let is_old = || Some(entry.metadata().ok()?.modified().ok()?.elapsed().ok()? > ABANDONED);
         if entry.file_name().to_string_lossy().starts_with(PREFIX) && is_old() == Some(true) {

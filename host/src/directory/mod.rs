@@ -1,14 +1,16 @@
-//! Which agents exist: the wasm files in the folder, and the remote agents that have registered.
+//! Which agents exist: the wasm files in the folder, the remote agents that have registered, and
+//! those on other nodes.
 
 mod deploy;
 mod folder;
 mod registry;
 mod remote;
+mod shared;
 mod starters;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use parking_lot::RwLock;
@@ -33,6 +35,8 @@ const FIRST_LOAD_WAIT: Duration = Duration::from_secs(60);
 pub enum Agent {
     Wasm(Arc<Program>),
     Remote(Arc<Remote>, Arc<AgentSettings>),
+    /// A wasm agent that only other nodes have.
+    Elsewhere(Arc<str>, Arc<Card>),
     /// The built-in agent that knows the others.
     Registry,
 }
@@ -42,14 +46,17 @@ impl Agent {
         match self {
             Self::Wasm(program) => program.name(),
             Self::Remote(remote, _) => &remote.name,
+            Self::Elsewhere(name, _) => name,
             Self::Registry => &REGISTRY.name,
         }
     }
 
     pub fn settings(&self) -> &AgentSettings {
+        static UNKNOWN: LazyLock<AgentSettings> = LazyLock::new(AgentSettings::default);
         match self {
             Self::Wasm(program) => program.settings(),
             Self::Remote(_, settings) => settings,
+            Self::Elsewhere(..) => &UNKNOWN,
             Self::Registry => &REGISTRY.settings,
         }
     }
@@ -58,6 +65,7 @@ impl Agent {
         match self {
             Self::Wasm(program) => &program.card,
             Self::Remote(remote, _) => &remote.card,
+            Self::Elsewhere(_, card) => card,
             Self::Registry => &REGISTRY.card,
         }
     }
@@ -94,12 +102,15 @@ pub struct Directory {
     /// Set once the folder is watched.
     sandbox: OnceLock<Arc<Sandbox>>,
     deploys: deploy::Deploys,
+    /// Set in a cluster.
+    shared: OnceLock<shared::Shared>,
 }
 
 #[derive(Default)]
 struct Table {
     wasm: BTreeMap<String, Arc<Program>>,
     remote: BTreeMap<String, Arc<Remote>>,
+    elsewhere: BTreeMap<String, Arc<Card>>,
     /// From each `NAME.toml` that has no `NAME.wasm`.
     remote_settings: BTreeMap<String, Arc<AgentSettings>>,
     /// Names whose latest files failed to load: how those files looked, and why.
@@ -117,7 +128,10 @@ impl Table {
                 Some(Agent::Remote(remote.clone(), settings))
             }
             None if name == name::RESERVED => Some(Agent::Registry),
-            None => self.wasm.get(name).cloned().map(Agent::Wasm),
+            None => match self.wasm.get(name) {
+                Some(program) => Some(Agent::Wasm(program.clone())),
+                None => self.elsewhere.get(name).map(|card| Agent::Elsewhere(name.into(), card.clone())),
+            },
         }
     }
 
@@ -133,8 +147,8 @@ impl Table {
 
 impl Directory {
     pub fn new(folder: PathBuf, store: Arc<dyn Store>, card_ttl: Duration) -> Arc<Self> {
-        let (table, changes, registering, sandbox, deploys) = Default::default();
-        Arc::new(Self { folder, store, card_ttl, table, changes, registering, sandbox, deploys })
+        let (table, changes, registering, sandbox, deploys, shared) = Default::default();
+        Arc::new(Self { folder, store, card_ttl, table, changes, registering, sandbox, deploys, shared })
     }
 
     pub fn named(&self, name: &str) -> Option<Agent> {
@@ -173,7 +187,8 @@ impl Directory {
     /// In order of name, without the built-in agent.
     pub fn all(&self) -> Vec<Agent> {
         let table = self.table.read();
-        let names: BTreeSet<_> = table.wasm.keys().chain(table.remote.keys()).collect();
+        let names: BTreeSet<_> =
+            table.wasm.keys().chain(table.remote.keys()).chain(table.elsewhere.keys()).collect();
         names.into_iter().filter_map(|name| table.named(name)).collect()
     }
 
@@ -226,6 +241,16 @@ impl Directory {
             table.broken.remove(&**program.name());
             table.wasm.insert(program.name().to_string(), program)
         });
+    }
+
+    /// The wasm agents that this gateway has loaded.
+    pub fn programs(&self) -> Vec<Arc<Program>> {
+        self.table.read().wasm.values().cloned().collect()
+    }
+
+    /// The wasm agents that other nodes have.
+    pub fn set_elsewhere(&self, cards: BTreeMap<String, Arc<Card>>) {
+        self.change(|table| table.elsewhere = cards);
     }
 
     pub fn set_remote_settings(&self, name: &str, settings: AgentSettings) {

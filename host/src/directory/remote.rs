@@ -67,6 +67,17 @@ impl Remote {
         !self.has_polled.swap(true, Relaxed)
     }
 
+    /// Takes another node's word. Says whether that tells of its first poll.
+    pub fn was_heard(&self, ago: Duration, has_polled: bool) -> bool {
+        let mut heard = self.heard.lock();
+        *heard = (*heard).max(Instant::now().checked_sub(ago));
+        has_polled && !self.has_polled.swap(true, Relaxed)
+    }
+
+    pub fn last_heard(&self) -> Option<Duration> {
+        self.heard.lock().map(|heard| heard.elapsed())
+    }
+
     pub fn has_polled(&self) -> bool {
         self.has_polled.load(Relaxed)
     }
@@ -98,12 +109,7 @@ impl Directory {
 
     pub async fn register(&self, card: Registration) -> Result<(), CardError> {
         let card = Arc::new(card);
-        let compiling = tokio::task::spawn_blocking({
-            let card = card.clone();
-            move || wire::card_of(&card)
-        });
-        let skills =
-            compiling.await.unwrap_or_else(|error| Err(error.to_string())).map_err(CardError::Unusable)?;
+        let skills = compile(&card).await.map_err(CardError::Unusable)?;
         let _order = self.registering.lock().await;
         let name = card.identity.name();
         let taken = match self.named(&name) {
@@ -118,13 +124,33 @@ impl Directory {
             return Err(CardError::Full);
         }
         self.store.put_card(card.clone()).await?;
+        self.list_card(card, skills);
+        Ok(())
+    }
+
+    fn list_card(&self, card: Arc<Registration>, skills: Card) {
+        let name = card.identity.name();
         self.change(|table| {
             let has_polled = table.remote.get(&name).is_some_and(|old| old.has_polled()).into();
             table
                 .remote
                 .insert(name, Remote { has_polled, ..Remote::new(card, skills, Some(Instant::now())) }.into())
         });
-        Ok(())
+    }
+
+    /// Lists what another node has stored under `name`. Call it with `registering` held.
+    pub(super) async fn copy_card(&self, name: &str, stored: Option<Arc<Registration>>) {
+        let listed = self.table.read().remote.get(name).map(|remote| remote.registration.clone());
+        match stored {
+            stored if stored == listed => {}
+            Some(_) if listed.is_none() && self.has_file(name) => {}
+            Some(card) => self.list_card(card.clone(), compile(&card).await.unwrap_or_default()),
+            None => drop(self.change(|table| table.remote.remove(name))),
+        }
+    }
+
+    pub fn remotes(&self) -> Vec<Arc<Remote>> {
+        self.table.read().remote.values().cloned().collect()
     }
 
     fn has_room_for(&self, name: &str, card: &Registration) -> bool {
@@ -154,8 +180,8 @@ impl Directory {
 
     pub async fn delete_abandoned_cards(&self) -> Result<(), StoreError> {
         let _order = self.registering.lock().await;
-        let cards: Vec<_> = self.table.read().remote.values().cloned().collect();
-        for remote in cards.iter().filter(|remote| remote.silence() >= self.card_ttl + OFFLINE_LIFE) {
+        for remote in self.remotes().iter().filter(|remote| remote.silence() >= self.card_ttl + OFFLINE_LIFE)
+        {
             self.forget(&remote.name).await?;
         }
         Ok(())
@@ -166,6 +192,13 @@ impl Directory {
         self.change(|table| table.remote.remove(name));
         Ok(())
     }
+}
+
+async fn compile(card: &Arc<Registration>) -> Result<Card, String> {
+    let card = card.clone();
+    tokio::task::spawn_blocking(move || wire::card_of(&card))
+        .await
+        .unwrap_or_else(|error| Err(error.to_string()))
 }
 
 #[cfg(test)]

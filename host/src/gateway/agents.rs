@@ -72,7 +72,9 @@ impl Gateway {
     pub async fn register(&self, caller: &Caller, card: Registration) -> Result<()> {
         check_serves(caller, &card.identity)?;
         let directory = self.directory.clone();
-        detached(async move { directory.register(card).await }).await
+        detached(async move { directory.register(card).await }).await?;
+        self.spread().await;
+        Ok(())
     }
 
     pub async fn deregister(&self, caller: &Caller, identity: Identity) -> Result<()> {
@@ -81,6 +83,7 @@ impl Gateway {
         let name = identity.name();
         detached(async move { directory.deregister(&identity).await }).await?;
         self.inboxes.close_unless(|other| other != name);
+        self.spread().await;
         Ok(())
     }
 

@@ -30,6 +30,7 @@ impl Gateway {
     pub async fn deploy(&self, caller: &Caller, upload: Upload) -> Result<()> {
         let agent = upload.name.clone();
         upload.finish().await?;
+        self.spread().await;
         tracing::info!(agent, caller = &*caller.id, "deployed");
         Ok(())
     }
@@ -37,6 +38,7 @@ impl Gateway {
     pub async fn undeploy(&self, caller: &Caller, agent: &str) -> Result<()> {
         check_owns(caller, agent)?;
         self.directory.remove_file(agent).await?;
+        self.spread().await;
         tracing::info!(agent, caller = &*caller.id, "undeployed");
         Ok(())
     }

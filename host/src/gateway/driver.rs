@@ -17,7 +17,7 @@ use super::{Error, Gateway, Watch};
 use crate::config::{AgentLimits, AgentSettings, Span};
 use crate::directory::Agent;
 use crate::model::{
-    Author, ErrorCode, Failure, Message, Outcome, Output, Part, Record, State, Step, now_millis,
+    Author, ErrorCode, Failure, Message, Outcome, Output, Part, Record, Sequence, State, Step, now_millis,
 };
 use crate::sandbox::Turn;
 use crate::store::StoreError;
@@ -48,7 +48,9 @@ pub enum Stop {
     Failed(Failure),
     Cancelled,
     Halted,
-    Unstored,
+    Unstored(StoreError),
+    /// Only other nodes have its agent.
+    Misplaced,
 }
 
 impl From<Failure> for Stop {
@@ -58,8 +60,8 @@ impl From<Failure> for Stop {
 }
 
 impl From<StoreError> for Stop {
-    fn from(_: StoreError) -> Self {
-        Self::Unstored
+    fn from(error: StoreError) -> Self {
+        Self::Unstored(error)
     }
 }
 
@@ -93,19 +95,21 @@ impl Driver {
 
     pub async fn drive(mut self) {
         let outcome = self.run_turns().await;
+        let mut has_moved = matches!(outcome, Err(Stop::Misplaced | Stop::Unstored(StoreError::Conflict)));
         let last = match outcome {
             Ok(parts) => Some(self.with_output(self.task.record().moved_to(State::Completed), parts)),
             Err(Stop::Failed(failure)) => Some(self.ended(Some(failure))),
             Err(Stop::Cancelled) => Some(self.ended(None)),
             Err(Stop::Halted) => self.halted(),
-            Err(Stop::Unstored) => None,
+            Err(Stop::Misplaced) => Some(self.disowned()),
+            Err(Stop::Unstored(_)) => None,
         };
         if let Some(last) = last {
             self.ticket.requeue(None, 0);
-            // Waiters learn of a failure from the task itself.
-            let _ = self.settle(last).await;
+            // Waiters learn of any other failure from the task itself.
+            has_moved |= self.settle(last).await == Err(StoreError::Conflict);
         }
-        self.gateway.release(&self.task);
+        self.gateway.release(&self.task, has_moved);
     }
 
     async fn run_turns(&mut self) -> Result<Vec<Part>, Stop> {
@@ -122,6 +126,10 @@ impl Driver {
         }
         if let Some(place) = &self.place {
             Box::pin(self.queued(place.turn())).await??;
+        } else if self.gateway.peers.is_some()
+            && let Some(sequence) = self.place_in_stream()
+        {
+            Box::pin(self.queued(self.gateway.shared_turn(&sequence))).await??;
         }
         loop {
             if self.task.lock().record.summary.state == State::InputRequired {
@@ -136,6 +144,11 @@ impl Driver {
         }
     }
 
+    fn place_in_stream(&self) -> Option<Box<Sequence>> {
+        let record = &self.task.lock().record;
+        record.work.sequence.clone().filter(|_| record.holds_up_stream())
+    }
+
     /// Runs the turn of a task that has not queued for a slot, on whatever kind its agent is.
     async fn run_held(&mut self) -> Result<Outcome, Stop> {
         match self.queued(self.gateway.directory.present(&self.agent)).await? {
@@ -144,6 +157,7 @@ impl Driver {
                 self.run_wasm().await
             }
             Agent::Remote(..) => self.run_remote().await,
+            Agent::Elsewhere(..) => Err(Stop::Misplaced),
             Agent::Registry => {
                 self.begin_turn(self.storing).await?;
                 Ok(Outcome::Completed(self.ready_answer.take().ok_or_else(interruption)?))
@@ -202,6 +216,7 @@ impl Driver {
         if replies {
             Box::pin(self.gateway.owe_reply(record.summary.id)).await;
         }
+        let shared_place = self.gateway.peers.as_ref().and_then(|_| self.place_in_stream());
         self.gateway.commit(&self.task, record, Storing::Now).await?;
         if is_settled {
             let record = self.task.record();
@@ -211,6 +226,10 @@ impl Driver {
                 tracing::warn!(task = %record.summary.id, "can't publish the response yet: {error}");
             }
             self.place.take().into_iter().for_each(|place| place.finish());
+            if let Some(sequence) = shared_place.filter(|_| !record.work.steps.is_empty()) {
+                // If this fails, the next task goes by this one's record.
+                let _ = Box::pin(self.gateway.pass_turn(&sequence)).await;
+            }
         }
         Ok(())
     }
@@ -227,16 +246,9 @@ impl Driver {
         let Self { gateway, task, since, .. } = self;
         let wait = gateway.timing.input_wait;
         loop {
-            let offered = task.until(|shared| match std::mem::replace(&mut shared.answer, Answering::None) {
-                Answering::Offered(message, reply) => {
-                    shared.answer = Answering::BeingStored;
-                    Some((message, reply))
-                }
-                _ => None,
-            });
             let late =
                 || format!("no answer came within {wait}; `tasks.input_wait` in skep.toml allows more");
-            let offered = guard(gateway, task, remaining(task, wait), late, offered).await;
+            let offered = guard(gateway, task, remaining(task, wait), late, task.offered_answer()).await;
             *since = Instant::now();
             let (message, reply) = offered?;
             let mut answered = task.record().after(Step::Answered);
@@ -245,9 +257,13 @@ impl Driver {
             task.lock().answer = Answering::None;
             // The answer stands even if its sender has hung up.
             let _ = reply.send(stored.clone().map(|()| Watch::new(task)).map_err(Error::Store));
-            if stored.is_ok() {
-                gateway.announce(&task.record(), mapping::request_event);
-                return Ok(());
+            match stored {
+                Ok(()) => {
+                    gateway.announce(&task.record(), mapping::request_event);
+                    return Ok(());
+                }
+                Err(StoreError::Conflict) => return Err(StoreError::Conflict.into()),
+                Err(StoreError::Unavailable(_)) => {}
             }
         }
     }
@@ -268,6 +284,12 @@ impl Driver {
         last.summary.failure = failure;
         last.work.output = Output::default();
         last
+    }
+
+    fn disowned(&self) -> Record {
+        let mut record = Record::clone(&self.task.record());
+        record.work.owner = None;
+        record
     }
 
     /// What to store for the next start, if the store doesn't have it already.
@@ -328,6 +350,7 @@ async fn guard<T>(
         match order {
             Some(Order::Cancel) => return Err(Stop::Cancelled),
             Some(Order::Halt) => return Err(Stop::Halted),
+            Some(Order::Yield) => return Err(StoreError::Conflict.into()),
             None => {}
         }
         tokio::select! {

@@ -1,6 +1,6 @@
 //! Remote agents' side of a turn: taking a task, reporting on it, and answering.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,8 +11,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::live::Live;
 use super::{Error, Gateway, Result, Watch};
+use crate::cluster::Request;
 use crate::config::Size;
-use crate::model::{Caller, Failure, Outcome, Record, Report, TaskId};
+use crate::model::{Caller, Failure, NodeId, Outcome, Record, Report, State, TaskId};
 use crate::wire::worker::Answer;
 
 #[derive(Default)]
@@ -33,12 +34,17 @@ struct Queue {
     /// Oldest first.
     offers: BTreeMap<TaskId, oneshot::Sender<Claim>>,
     claimed: usize,
+    /// The oldest task that each other node was last known to have waiting.
+    elsewhere: HashMap<NodeId, TaskId>,
 }
+
+/// The id that a worker answers under, and its task.
+pub type Assignment = (String, Arc<Record>);
 
 /// A worker's wish for one task.
 pub struct Claim {
     pub seat: Seat,
-    pub worker: oneshot::Sender<(String, Arc<Record>)>,
+    pub worker: oneshot::Sender<Assignment>,
 }
 
 /// A place in the agent's `concurrency`, and in the worker's own.
@@ -76,8 +82,55 @@ impl Drop for Offer {
     }
 }
 
+impl Inbox {
+    pub fn oldest(&self) -> Option<TaskId> {
+        self.queue.lock().offers.first_key_value().map(|(id, _)| *id)
+    }
+
+    pub fn hint(&self, node: NodeId, task: TaskId) {
+        self.queue
+            .lock()
+            .elsewhere
+            .entry(node)
+            .and_modify(|oldest| *oldest = task.min(*oldest))
+            .or_insert(task);
+        self.stirred.notify_one();
+    }
+
+    /// The node to ask for a task, if it has one that has waited longer than any that can go from here.
+    fn take_hint(&self, concurrency: usize) -> Option<NodeId> {
+        let mut queue = self.queue.lock();
+        let (node, task) = queue.elsewhere.iter().min_by_key(|(_, task)| **task)?;
+        let own = queue.offers.first_key_value().filter(|_| queue.claimed < concurrency);
+        let node = own.is_none_or(|(own, _)| task < own).then_some(*node)?;
+        queue.elsewhere.remove(&node).map(|_| node)
+    }
+
+    /// Gives the oldest task that waits here, once it is stored as running.
+    pub async fn assign(
+        self: &Arc<Self>,
+        concurrency: usize,
+        own: &mut Option<OwnedSemaphorePermit>,
+    ) -> Option<Assignment> {
+        loop {
+            let (_, offer) = {
+                let mut queue = self.queue.lock();
+                let offer = (queue.claimed < concurrency).then(|| queue.offers.pop_first())??;
+                queue.claimed += 1;
+                offer
+            };
+            let (worker, assigned) = oneshot::channel();
+            // A task that ends just now drops the claim.
+            drop(offer.send(Claim { seat: Seat(self.clone(), own.take()), worker }));
+            if let Ok(assignment) = assigned.await {
+                return Some(assignment);
+            }
+        }
+    }
+}
+
 impl Inboxes {
-    fn of(&self, agent: &Arc<str>) -> Arc<Inbox> {
+    pub fn of(&self, agent: &Arc<str>) -> Arc<Inbox> {
         self.by_agent.entry(agent.clone()).or_default().clone()
     }
 
@@ -86,6 +139,10 @@ impl Inboxes {
         inbox.queue.lock().offers.insert(id, claim);
         inbox.stirred.notify_one();
         Offer { inbox, id, claimed }
+    }
+
+    pub fn oldest(&self) -> BTreeMap<Arc<str>, TaskId> {
+        self.by_agent.iter().filter_map(|inbox| Some((inbox.key().clone(), inbox.oldest()?))).collect()
     }
 
     /// Turns away the tasks of agents that are gone, which must not go to whoever takes the name next.
@@ -116,7 +173,7 @@ impl Gateway {
         agent: &str,
         wait: Duration,
         mut own: Option<OwnedSemaphorePermit>,
-    ) -> Result<Option<(String, Arc<Record>)>> {
+    ) -> Result<Option<Assignment>> {
         let deadline = Instant::now() + wait;
         loop {
             let (remote, settings) = self.served(caller, agent)?;
@@ -128,22 +185,19 @@ impl Gateway {
             let inbox = self.inboxes.of(&remote.name);
             let mut stirred = std::pin::pin!(inbox.stirred.notified());
             stirred.as_mut().enable();
-            let offer = {
-                let mut queue = inbox.queue.lock();
-                let offer =
-                    (queue.claimed < settings.limits.concurrency).then(|| queue.offers.pop_first()).flatten();
-                queue.claimed += usize::from(offer.is_some());
-                offer
-            };
-            if let Some((_, offer)) = offer {
-                let (worker, assigned) = oneshot::channel();
-                // A task that ends just now drops the claim.
-                drop(offer.send(Claim { seat: Seat(inbox.clone(), own.take()), worker }));
-                match assigned.await {
-                    Ok(assignment) => return Ok(Some(assignment)),
-                    Err(_) => continue,
+            let concurrency = settings.limits.concurrency;
+            if let Some(peers) = &self.peers
+                && let Some(node) = inbox.take_hint(concurrency)
+            {
+                match peers.take_from(node, &remote.name, &mut own).await {
+                    Some(assignment) => return Ok(Some(assignment)),
+                    None => continue,
                 }
             }
+            if let Some(assignment) = inbox.assign(concurrency, &mut own).await {
+                return Ok(Some(assignment));
+            }
+            self.check_store()?;
             if Instant::now() >= deadline {
                 return Ok(None);
             }
@@ -155,34 +209,60 @@ impl Gateway {
 
     /// Adds to a task's log, as `output.status` and `output.chunk` do.
     pub async fn progress(&self, caller: &Caller, id: &str, reports: Vec<Report>) -> Result<()> {
-        self.delivery(caller, id).await?.add(reports, None)
+        self.report(caller, id, reports, None).await
     }
 
     /// Returns once the outcome is stored.
     pub async fn complete(&self, caller: &Caller, id: &str, answer: Answer) -> Result<()> {
-        let delivery = self.delivery(caller, id).await?;
-        let watch = Watch::new(&delivery.task);
-        delivery.add(answer.artifacts.into_iter().map(Report::Artifact).collect(), Some(answer.outcome))?;
-        match watch.settled().await?.summary.state {
-            crate::model::State::Cancelled => Err(Error::TooLate),
-            _ => Ok(()),
-        }
+        self.report(
+            caller,
+            id,
+            answer.artifacts.into_iter().map(Report::Artifact).collect(),
+            Some(answer.outcome),
+        )
+        .await
     }
 
-    async fn delivery(&self, caller: &Caller, id: &str) -> Result<Arc<Delivery>> {
+    async fn report(
+        &self,
+        caller: &Caller,
+        id: &str,
+        reports: Vec<Report>,
+        outcome: Option<Result<Outcome, Failure>>,
+    ) -> Result<()> {
         let open = self.inboxes.deliveries.get(id).map(|delivery| delivery.clone());
-        let task = match (&open, id.split_once('.').and_then(|(task, _)| TaskId::parse(task))) {
-            (Some(delivery), _) => Some(delivery.task.clone()),
-            (None, Some(task)) => self.lookup(task).await?,
+        let record = match (&open, id.split_once('.').and_then(|(task, _)| TaskId::parse(task))) {
+            (Some(delivery), _) => Some(delivery.task.record()),
+            (None, Some(task)) => self.record(task).await?,
             (None, None) => None,
         };
-        let served = task.and_then(|task| self.served(caller, &task.record().summary.agent).ok());
-        served.ok_or(Error::NoSuchTask)?.0.hear();
-        open.ok_or(Error::TooLate)
+        let record = record.ok_or(Error::NoSuchTask)?;
+        self.served(caller, &record.summary.agent).map_err(|_| Error::NoSuchTask)?.0.hear();
+        match (open, &self.peers) {
+            (Some(delivery), _) => delivery.report(reports, outcome).await,
+            (None, Some(peers)) if record.work.running => {
+                peers.ask(record.work.owner, &Request::Report { delivery: id.into(), reports, outcome }).await
+            }
+            (None, _) => Err(Error::TooLate),
+        }
     }
 }
 
 impl Delivery {
+    /// With an outcome, it returns once that is stored.
+    pub async fn report(
+        &self,
+        reports: Vec<Report>,
+        outcome: Option<Result<Outcome, Failure>>,
+    ) -> Result<()> {
+        let watch = outcome.as_ref().map(|_| Watch::new(&self.task));
+        self.add(reports, outcome)?;
+        match watch {
+            Some(watch) if watch.settled().await?.summary.state == State::Cancelled => Err(Error::TooLate),
+            _ => Ok(()),
+        }
+    }
+
     fn add(&self, reports: Vec<Report>, outcome: Option<Result<Outcome, Failure>>) -> Result<()> {
         let mut open = self.outcome.lock();
         open.as_ref().ok_or(Error::TooLate)?;

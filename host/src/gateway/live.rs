@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, oneshot};
 
-use super::{Result, Watch};
+use super::{Error, Result, Watch};
 use crate::config::Size;
 use crate::model::{
     Content, ErrorCode, Failure, Journal, Level, Message, Output, Record, Report, State, Work,
@@ -36,6 +36,8 @@ pub struct Shared {
     /// All that the agent has sent. Runs of plain text are joined.
     pub output: Output,
     pub log: Vec<Entry>,
+    /// The record whose output the log goes on from.
+    pub base: Arc<Record>,
     /// Ahead of the record's while a turn runs.
     pub journal: Option<Arc<Journal>>,
     /// How many times the log has been begun again.
@@ -70,6 +72,8 @@ pub enum Order {
     Cancel,
     /// The gateway is stopping, or the task can't be stored.
     Halt,
+    /// Another node has taken the task over.
+    Yield,
 }
 
 /// An answer on its way to the driver. Only one is taken for each question.
@@ -101,6 +105,7 @@ impl Live {
             spent: Spent::on(&output),
             output,
             log: Vec::new(),
+            base: record.clone(),
             journal: record.work.journal.clone(),
             restarts: 0,
             trouble: None,
@@ -155,6 +160,36 @@ impl Live {
         first
     }
 
+    /// Nothing will change it any more.
+    pub fn close(&self) {
+        self.update(|shared| (shared.closed, shared.answer) = (true, Answering::None));
+    }
+
+    /// Hands over an answer to the question in `asking`, and waits until that is stored.
+    pub async fn hand_answer(&self, asking: &Arc<Record>, message: Box<Message>) -> Result<Watch> {
+        let (reply, taken) = oneshot::channel();
+        self.update(|shared| {
+            // The same record means the same question.
+            let is_open = Arc::ptr_eq(&shared.record, asking) && asking.summary.state == State::InputRequired;
+            if is_open && !shared.closed && matches!(shared.answer, Answering::None) {
+                shared.answer = Answering::Offered(message, reply);
+            }
+        });
+        taken.await.map_err(|_| Error::NotWaiting(self.record().summary.state))?
+    }
+
+    /// No other answer is taken until `answer` is set back.
+    pub async fn offered_answer(&self) -> (Box<Message>, oneshot::Sender<Result<Watch>>) {
+        let taken = |shared: &mut Shared| match std::mem::replace(&mut shared.answer, Answering::None) {
+            Answering::Offered(message, reply) => {
+                shared.answer = Answering::BeingStored;
+                Some((message, reply))
+            }
+            _ => None,
+        };
+        self.until(taken).await
+    }
+
     pub fn report(&self, report: Report, limit: Size) -> Result<(), Failure> {
         let mut shared = self.lock();
         shared.charge(report.size(), report.items(), limit)?;
@@ -191,7 +226,7 @@ impl Shared {
         Arc::make_mut(self.journal.get_or_insert_default())
     }
 
-    fn append(&mut self, report: Report) {
+    pub fn append(&mut self, report: Report) {
         match report {
             Report::Status(note) => {
                 self.journal().statuses.push(Level::Info, &note);
@@ -223,9 +258,14 @@ impl Shared {
 
     /// Forgets what the current turn has sent, because it will run again.
     pub fn discard_turn(&mut self) {
-        self.output = self.record.work.output.clone();
+        self.begin_again(self.record.clone());
+    }
+
+    pub fn begin_again(&mut self, base: Arc<Record>) {
+        self.output = base.work.output.clone();
         self.spent = Spent::on(&self.output);
-        self.log = vec![Entry::Restarted(self.record.clone())];
+        self.log = vec![Entry::Restarted(base.clone())];
+        self.base = base;
         self.restarts += 1;
     }
 

@@ -3,16 +3,19 @@
 
 mod agents;
 mod arguments;
+mod calls;
 mod children;
 mod commit;
 mod deploy;
 mod driver;
 mod error;
 mod inbox;
+mod launch;
 mod live;
 mod metrics;
 mod notes;
 mod observe;
+mod peers;
 mod presence;
 mod recover;
 mod registry;
@@ -57,11 +60,25 @@ pub use crate::store::Search;
 use self::live::Live;
 use self::scheduler::Scheduler;
 use crate::bus::{Bus, LocalBus};
+use crate::cluster::Cluster;
 use crate::config::{Model, Origin, Route, Settings, Sink, Tasks};
 use crate::directory::Directory;
 use crate::model::TaskId;
 use crate::sandbox::Budget;
-use crate::store::Store;
+use crate::store::{LocalStore, Store};
+
+/// Where a gateway keeps things, and whom it shares them with.
+pub struct Backend {
+    pub store: Arc<dyn Store>,
+    pub bus: Arc<dyn Bus>,
+    pub cluster: Option<Arc<Cluster>>,
+}
+
+impl Backend {
+    pub async fn alone(store: Arc<dyn LocalStore>, settings: &Settings) -> Result<Self> {
+        Ok(Self { bus: LocalBus::start(store.clone(), settings.topics).await?, store, cluster: None })
+    }
+}
 
 pub struct Gateway {
     pub timing: Tasks,
@@ -74,6 +91,9 @@ pub struct Gateway {
     store: Arc<dyn Store>,
     bus: Arc<dyn Bus>,
     scheduler: Arc<Scheduler>,
+    /// Absent unless it is a node of a cluster.
+    peers: Option<Arc<peers::Peers>>,
+    calls: calls::Calls,
     /// Tasks that have not ended, or whose end is not stored yet.
     live: DashMap<TaskId, Arc<Live>>,
     keys: submit::Keys,
@@ -108,20 +128,23 @@ impl Rules {
 }
 
 impl Gateway {
-    pub async fn open(
+    pub fn open(
         settings: &Settings,
         directory: Arc<Directory>,
-        store: Arc<dyn Store>,
+        Backend { store, bus, cluster }: Backend,
         memory: Arc<Budget>,
     ) -> Result<Arc<Self>> {
         let metrics = settings.metrics.unwrap_or(true).then(metrics::Metrics::new).transpose();
-        Ok(Arc::new(Self {
+        let metrics = metrics.map_err(|error| Error::Invalid(error.to_string()))?;
+        Ok(Arc::new_cyclic(|gateway| Self {
             timing: settings.tasks,
-            metrics: metrics.map_err(|error| Error::Invalid(error.to_string()))?,
+            metrics,
             call_depth: settings.limits.call_depth,
             rules: ArcSwap::from_pointee(Rules::of(settings)),
             scheduler: Scheduler::new(settings.limits, memory.clone()),
-            bus: LocalBus::start(store.clone(), settings.topics).await?,
+            bus,
+            peers: cluster.map(|cluster| peers::Peers::new(gateway.clone(), cluster)),
+            calls: Default::default(),
             live: DashMap::new(),
             keys: Default::default(),
             inboxes: Default::default(),

@@ -34,21 +34,27 @@ impl<T: Serialize + DeserializeOwned> Notes<T> {
     }
 
     pub async fn put(&self, key: &str, note: &T) -> Result<()> {
-        self.change(key, Some(Json::of(note).into_string().into())).await
+        self.change(Change { key: key.into(), value: Some(encoded(note)), only_if: None }).await.map(drop)
     }
 
     pub async fn delete(&self, key: &str) -> Result<()> {
-        self.change(key, None).await
+        self.change(Change { key: key.into(), value: None, only_if: None }).await.map(drop)
     }
 
-    async fn change(&self, key: &str, value: Option<Vec<u8>>) -> Result<()> {
-        match self
-            .store
-            .change_value(&self.shelf, Change { key: key.into(), value, only_if: None }, MAX_SIZE)
-            .await?
-        {
+    /// Says whether the key held `old`, and so now holds `new`.
+    pub async fn swap(&self, key: &str, old: Option<&T>, new: Option<&T>) -> Result<bool> {
+        self.change(Change { key: key.into(), value: new.map(encoded), only_if: Some(old.map(encoded)) })
+            .await
+    }
+
+    async fn change(&self, change: Change) -> Result<bool> {
+        match self.store.change_value(&self.shelf, change, MAX_SIZE).await? {
             Changed::OverQuota => Err(Error::Busy(format!("the gateway holds 1GiB of {}", &self.shelf[1..]))),
-            _ => Ok(()),
+            changed => Ok(changed == Changed::Yes),
         }
     }
+}
+
+fn encoded(note: &impl Serialize) -> Vec<u8> {
+    Json::of(note).into_string().into()
 }

@@ -22,7 +22,8 @@ impl Gateway {
         self.ready().await;
         let mut changes = self.directory.changes();
         // The files that were there at start are no news.
-        let is_file = |name: &str| self.directory.named(name).is_some_and(|it| it.program().is_some());
+        let is_file =
+            |name: &str| self.directory.named(name).is_some_and(|it| !matches!(it, Agent::Remote(..)));
         seen.extend(self.look().0.into_iter().filter(|(name, _)| is_file(name)));
         loop {
             let (now, has_remote) = self.look();
@@ -54,6 +55,9 @@ impl Gateway {
     }
 
     async fn tell(&self, name: &str, change: &str, online: bool) {
+        if !self.leads() {
+            return;
+        }
         let data =
             json!({ "agent": name, "change": change, "status": if online { "online" } else { "offline" } });
         let event = mapping::new_event(format!("skep.agent.{change}"), "skep")

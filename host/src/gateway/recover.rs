@@ -1,4 +1,4 @@
-//! Takes over the tasks that an earlier process left unfinished.
+//! Takes over the tasks that another process left unfinished.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,25 +8,32 @@ use super::driver::Driver;
 use super::live::Order;
 use super::{Gateway, Result};
 use crate::directory::Agent;
-use crate::model::State;
+use crate::model::{Record, State};
 
 impl Gateway {
     /// Returns once the tasks are live, so call it before serving. Each goes on when its agent has
     /// loaded, since that agent's settings decide how.
     pub async fn recover(self: &Arc<Self>) -> Result<()> {
-        let mut by_agent: HashMap<Arc<str>, Vec<Driver>> = HashMap::new();
+        if let Some(peers) = &self.peers {
+            return peers.join().await;
+        }
         self.streams.restore(self.timing.sweep.0).await?;
-        let unfinished = self.store.unfinished_tasks().await?;
+        self.adopt(self.store.unfinished_tasks().await?);
+        self.recover_webhooks().await
+    }
+
+    pub(super) fn adopt(self: &Arc<Self>, unfinished: Vec<Arc<Record>>) {
+        let mut by_agent: HashMap<Arc<str>, Vec<Driver>> = HashMap::new();
         if !unfinished.is_empty() {
             tracing::info!("recovering {} unfinished tasks", unfinished.len());
         }
         for record in unfinished {
             let agent = record.summary.agent.clone();
             let ticket = self.scheduler.readmit(&agent, record.size());
-            let is_first_turn = record.work.messages.len() == 1;
-            let sequence = record.work.sequence.as_ref().filter(|_| is_first_turn);
+            let sequence =
+                record.work.sequence.as_ref().filter(|_| record.holds_up_stream() && self.peers.is_none());
             let place = sequence.and_then(|sequence| self.streams.take_place(sequence).ok()).map(Box::new);
-            let task = self.track(record);
+            let Some(task) = self.track(&record) else { continue };
             // The turn that started a child did not outlive the process.
             if task.record().work.child {
                 task.order(Order::Cancel);
@@ -37,7 +44,6 @@ impl Gateway {
         for (name, drivers) in by_agent {
             tokio::spawn(self.clone().resume(name, drivers));
         }
-        self.recover_webhooks().await
     }
 
     async fn resume(self: Arc<Self>, name: Arc<str>, drivers: Vec<Driver>) {
@@ -52,7 +58,7 @@ impl Gateway {
             if let Some(agent) = &agent {
                 driver.follow(agent.settings());
                 // Queued here rather than by each driver, so that the oldest runs first.
-                if record.summary.state != State::InputRequired && driver.place.is_none() {
+                if record.summary.state != State::InputRequired && !record.holds_up_stream() {
                     driver.ticket.requeue(agent.program().map(Arc::as_ref), record.size());
                 }
             }

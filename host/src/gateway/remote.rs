@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use super::commit::Storing;
 use super::driver::{Driver, Stop, removed};
 use super::inbox::{Claim, Delivery};
+use crate::cluster::Notice;
 use crate::config::Span;
 use crate::directory::Agent;
 use crate::model::{ErrorCode, Failure, Outcome, Step};
@@ -22,6 +23,9 @@ impl Driver {
         let (gateway, id, mut silences) = (self.gateway.clone(), self.task.record().summary.id, 0);
         loop {
             let mut offer = gateway.inboxes.offer(&self.agent, id);
+            if let Some(peers) = &gateway.peers {
+                peers.tell_soon(Notice::Waiting { agent: self.agent.clone(), task: id });
+            }
             let agent =
                 gateway.directory.named(&self.agent).filter(|agent| matches!(agent, Agent::Remote(..)));
             self.follow(agent.ok_or_else(removed)?.settings());

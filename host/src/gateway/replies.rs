@@ -3,10 +3,16 @@
 //! A response may be told only once its task is stored, so a note written before that says it is
 //! owed. The notes that a crash or a failure leaves are paid at the next sweep or start.
 
+use std::sync::Arc;
+
 use super::notes::Notes;
+use super::peers::Peers;
 use super::{Gateway, Result};
-use crate::model::{Published, Record, TaskId};
+use crate::model::{Published, Record, TaskId, now_millis};
 use crate::wire::mapping;
+
+/// Another node's task that is this old, in milliseconds, and not stored, never will be.
+const FIRST_WRITE: u64 = 600_000;
 
 pub fn reply_topic(record: &Record) -> Option<&String> {
     record.work.requester.as_ref()?.reply_to.as_ref()
@@ -37,8 +43,18 @@ impl Gateway {
         for key in self.owed().keys("", usize::MAX).await? {
             let Some(id) = TaskId::parse(&key).filter(|id| !self.live.contains_key(id)) else { continue };
             // A task that was live a moment ago has paid by now.
-            match (self.owed().get(&key).await?, self.store.task(id).await?) {
-                (Some(()), Some(record)) => self.pay_reply(&record).await?,
+            let (note, record) = (self.owed().get(&key).await?, self.store.task(id).await?);
+            let is_ours = |peers: &Arc<Peers>| match &record {
+                Some(record) if !record.summary.state.is_settled() => false,
+                Some(record) => {
+                    record.work.owner == Some(peers.cluster.me)
+                        || (peers.is_leader() && peers.is_gone(record.work.owner))
+                }
+                None => id.time() + FIRST_WRITE < now_millis(),
+            };
+            match (note, &record) {
+                _ if !self.peers.as_ref().is_none_or(is_ours) => {}
+                (Some(()), Some(record)) => self.pay_reply(record).await?,
                 _ => self.owed().delete(&key).await?,
             }
         }

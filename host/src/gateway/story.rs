@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Gateway, Result};
+use crate::cluster::Request;
 use crate::model::{Caller, Journal, Record, Summary, TaskId};
 use crate::store::Search;
 use crate::wire::StoryView;
@@ -28,10 +29,19 @@ impl Story {
 impl Gateway {
     pub async fn story(&self, caller: &Caller, id: TaskId) -> Result<Story> {
         let task = self.find(caller, id).await?;
-        let (record, journal) = {
+        let (record, mut journal) = {
             let shared = task.lock();
             (shared.record.clone(), shared.journal.clone())
         };
+        if let Some(peers) =
+            self.peers.as_ref().filter(|_| record.work.running && !self.live.contains_key(&id))
+        {
+            journal = peers
+                .ask(record.work.owner, &Request::Journal { task: id })
+                .await
+                .unwrap_or(None)
+                .or(journal);
+        }
         let (mut descendants, mut parents, mut has_more) = (Vec::<Summary>::new(), 0, false);
         let mut parent = Some(id);
         while let Some(id) = parent.filter(|_| !has_more) {

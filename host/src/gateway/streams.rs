@@ -10,30 +10,30 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use super::notes::Notes;
-use super::{Error, NewTask, Result};
+use super::{Error, Gateway, NewTask, Result};
 use crate::model::{Caller, Digest, ErrorCode, Failure, Json, Sequence, TaskId, now_millis};
 use crate::store::Store;
 
-const GAP_WAIT: Duration = Duration::from_secs(30);
-const IDLE: Duration = Duration::from_secs(300);
+pub const GAP_WAIT: Duration = Duration::from_secs(30);
+pub const IDLE: Duration = Duration::from_secs(300);
 const MAX_STREAMS: usize = 100_000;
 const MAX_AHEAD: u64 = 10_000;
 
 pub struct Streams {
     open: Mutex<HashMap<String, Stream>>,
-    notes: Notes<Note>,
+    pub notes: Notes<Note>,
     store: Arc<dyn Store>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Note {
-    caller: Arc<str>,
+pub struct Note {
+    pub caller: Arc<str>,
     /// Tells this stream from an earlier one with the same key.
-    epoch: TaskId,
-    context: String,
+    pub epoch: TaskId,
+    pub context: String,
     /// Every lower number has had its turn.
-    next: u64,
-    active_at: u64,
+    pub next: u64,
+    pub active_at: u64,
 }
 
 struct Stream {
@@ -52,9 +52,59 @@ pub struct Place {
 }
 
 impl Note {
+    pub fn new(caller: &Caller, context: Option<String>) -> Self {
+        let epoch = TaskId::generate();
+        Self {
+            caller: caller.id.clone(),
+            epoch,
+            context: context.unwrap_or_else(|| epoch.to_string()),
+            next: 1,
+            active_at: 0,
+        }
+    }
+
     /// Repeats are told apart by idempotency keys. No header can hold this one.
-    fn key(&self, number: u64) -> String {
+    pub fn key(&self, number: u64) -> String {
         format!("\n{}/{number}", self.epoch)
+    }
+
+    /// Whether a new task may have this number.
+    pub fn check(&self, number: u64) -> Result<()> {
+        match number.checked_sub(self.next) {
+            None => Err(handled(number)),
+            Some(..=MAX_AHEAD) => Ok(()),
+            Some(_) => Err(Error::Invalid(format!(
+                "number {number} is over {MAX_AHEAD} ahead; this stream is at {}",
+                self.next
+            ))),
+        }
+    }
+}
+
+fn handled(number: u64) -> Error {
+    Error::Invalid(format!("number {number} of this stream has been handled already"))
+}
+
+pub fn gap(missing: u64) -> Failure {
+    let text =
+        format!("number {missing} of this stream did not come within 30s; send the rest as a new stream");
+    Failure::new(ErrorCode::Deadline, text)
+}
+
+impl Gateway {
+    /// Puts `task` in its stream's context, and returns the idempotency key of its number.
+    pub(super) async fn join_stream(&self, caller: &Caller, task: &mut NewTask) -> Result<Option<String>> {
+        let Some(sequence) = &mut task.sequence else { return Ok(None) };
+        sequence.stream =
+            Digest::of(Json::of(&(&caller.id, &task.agent, &sequence.stream)).as_str().as_bytes())
+                .to_string();
+        let note = match self.peers {
+            Some(_) => self.join_shared(caller, sequence, task.context_id.take()).await?,
+            None => self.streams.join(caller, sequence, task.context_id.take()).await?,
+        };
+        let key = note.key(sequence.number);
+        task.context_id = Some(note.context);
+        Ok(Some(key))
     }
 }
 
@@ -83,12 +133,7 @@ impl Streams {
         Arc::new(Self { open: Mutex::default(), notes: Notes::new(store, "streams"), store: store.clone() })
     }
 
-    /// Puts `task` in its stream's context, and returns the idempotency key of its number.
-    pub async fn join(&self, caller: &Caller, task: &mut NewTask) -> Result<Option<String>> {
-        let Some(sequence) = &mut task.sequence else { return Ok(None) };
-        sequence.stream =
-            Digest::of(Json::of(&(&caller.id, &task.agent, &sequence.stream)).as_str().as_bytes())
-                .to_string();
+    async fn join(&self, caller: &Caller, sequence: &Sequence, context: Option<String>) -> Result<Note> {
         let (note, is_stored) = {
             let mut open = self.open.lock();
             if open.get(&sequence.stream).is_none_or(Stream::is_forgotten) {
@@ -98,20 +143,16 @@ impl Streams {
                 open.remove(&sequence.stream);
             }
             let stream = open.entry(sequence.stream.clone()).or_insert_with(|| {
-                let epoch = TaskId::generate();
-                let context = task.context_id.take().unwrap_or_else(|| epoch.to_string());
-                let note = Note { caller: caller.id.clone(), epoch, context, next: 1, active_at: 0 };
+                let note = Note::new(caller, context);
                 Stream { note, stored: None, present: BTreeMap::new(), active: Instant::now() }
             });
             stream.touch();
             (stream.note.clone(), stream.stored.is_some())
         };
-        let key = note.key(sequence.number);
-        task.context_id = Some(note.context.clone());
         if !is_stored {
-            self.save(&sequence.stream, note).await?;
+            self.save(&sequence.stream, note.clone()).await?;
         }
-        Ok(Some(key))
+        Ok(note)
     }
 
     pub fn take_place(self: &Arc<Self>, sequence: &Sequence) -> Result<Place> {
@@ -119,14 +160,9 @@ impl Streams {
         let stream = open
             .get_mut(&sequence.stream)
             .ok_or_else(|| Error::Busy("the stream has just expired".into()))?;
-        let next = stream.note.next;
-        if number < next || stream.present.contains_key(&number) {
-            return Err(Error::Invalid(format!("number {number} of this stream has been handled already")));
-        }
-        if number - next > MAX_AHEAD {
-            return Err(Error::Invalid(format!(
-                "number {number} is over {MAX_AHEAD} ahead; this stream is at {next}"
-            )));
+        stream.note.check(number)?;
+        if stream.present.contains_key(&number) {
+            return Err(handled(number));
         }
         let turn = Arc::new(Notify::new());
         stream.present.insert(number, Some(turn.clone()));
@@ -167,7 +203,7 @@ impl Streams {
         for key in self.notes.keys("", usize::MAX).await? {
             let Some(mut note) = self.notes.get(&key).await? else { continue };
             while let Some(task) = self.store.task_by_key(&note.caller, &note.key(note.next)).await?
-                && (task.summary.state.is_settled() || task.work.messages.len() > 1)
+                && !task.holds_up_stream()
             {
                 (note.next, note.active_at) = (note.next + 1, note.active_at.max(task.summary.updated_at));
             }
@@ -194,10 +230,7 @@ impl Place {
                 && let Some(Some(missing)) =
                     self.with(|it| (it.note.next..own).find(|n| !it.present.contains_key(n)))
             {
-                let text = format!(
-                    "number {missing} of this stream did not come within 30s; send the rest as a new stream"
-                );
-                return Err(Failure::new(ErrorCode::Deadline, text));
+                return Err(gap(missing));
             }
         }
         Ok(())

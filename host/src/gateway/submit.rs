@@ -7,27 +7,26 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use dashmap::DashMap;
-use futures_util::{FutureExt, TryFutureExt};
-use tokio::sync::{Mutex, MutexGuard, oneshot};
+use futures_util::TryFutureExt;
+use tokio::sync::{Mutex, MutexGuard};
 
 use super::children::Children;
 use super::commit::Storing;
-use super::driver::Driver;
-use super::live::{Answering, Live, Order};
+use super::launch::Launch;
+use super::live::Live;
 use super::routing::Addressed;
 use super::topics::check_publishes;
 use super::{Error, Gateway, NewTask, Result, Submission, Target, Watch, arguments};
 use crate::directory::Agent;
 use crate::model::{Caller, Idempotency, Message, Record, State, Summary, TaskId, Work, now_millis};
 use crate::outbound::traces;
-use crate::wire::mapping;
 
 const MAX_MESSAGES: usize = 1000;
 const MAX_HISTORY: usize = 64 << 20;
 
 /// The idempotency keys of live tasks. Those of ended tasks are in the store.
 pub struct Keys {
-    live: DashMap<(Arc<str>, String), Arc<Live>>,
+    pub live: DashMap<(Arc<str>, String), Arc<Live>>,
     /// Repeats that arrive together share a lock, so that only the first makes a task.
     locks: Vec<Mutex<()>>,
     hasher: RandomState,
@@ -72,7 +71,7 @@ impl Gateway {
             if self.permitted(caller, &task.agent).await?.is_none() && self.rules.load().routes.is_empty() {
                 return Err(self.unknown(caller, &task.agent));
             }
-            submission.idempotency_key = Box::pin(self.streams.join(caller, task)).await?;
+            submission.idempotency_key = Box::pin(self.join_stream(caller, task)).await?;
         }
         let storing = if submission.tell_id { Storing::Now } else { Storing::IfStored };
         let (target, message) = submission.into_message();
@@ -116,7 +115,7 @@ impl Gateway {
             (Target::Answer(id), _) => self.find(caller, *id).await?,
             (Target::New(_), Some(task)) => task,
             (Target::New(_), None) => match self.store.task_by_key(&caller.id, key).await? {
-                Some(record) => Live::new(record),
+                Some(record) => self.standing_for(record).await?,
                 None => return Ok(None),
             },
         };
@@ -183,8 +182,6 @@ impl Gateway {
             Agent::Registry => Some(Box::pin(self.registry_answer(caller, &message.parts)).await?),
             _ => None,
         };
-        let place =
-            sequence.as_ref().map(|sequence| self.streams.take_place(sequence).map(Box::new)).transpose()?;
         let now = now_millis();
         let summary = Summary {
             id,
@@ -201,36 +198,21 @@ impl Gateway {
         let traced = traces::begin(trace.map(|trace| *trace).or_else(|| caller.trace.clone())).map(Arc::new);
         let work =
             Work { method, skill, depth, child, requester, sequence, traced, messages, ..Work::default() };
-        let record = Arc::new(Record { summary, revision: 0, work });
-
-        // A task in a stream queues for a slot only once its turn has come.
-        let program = agent.program().map(Arc::as_ref).filter(|_| place.is_none());
-        let (limits, level) = (&agent.settings().limits, if child { depth } else { 0 });
-        let ticket = self.scheduler.admit(agent.name(), limits, program, level, record.size())?;
-        self.announce(&record, mapping::request_event);
-        let task = self.track(record);
-        if let Some(siblings) = siblings {
-            siblings.adopt(&task, self.memory.clone());
+        let (record, mut launch) =
+            (Record { summary, revision: 0, work }, Launch { agent, storing, siblings, ready_answer });
+        match &self.peers {
+            None => self.launch(record.into(), &mut launch),
+            Some(peers) => Box::pin(peers.place(self, record, launch)).await,
         }
-        let watch = Watch::new(&task);
-        let mut driver =
-            Driver { place, ready_answer, ..Driver::new(self, task, ticket, agent.name().clone(), storing) };
-        driver.follow(agent.settings());
-        let mut driving = Box::pin(driver.drive());
-        // A caller that only waits lends its time to the first step, which is often the whole task.
-        if storing == Storing::Now || (&mut driving).now_or_never().is_none() {
-            tokio::spawn(driving);
-        }
-        Ok(watch)
     }
 
     /// A parent may be any text, such as an id from another system, but not another caller's task.
     async fn unless_foreign(&self, caller: &Caller, parent_id: String) -> Result<Option<String>> {
         let parent = match TaskId::parse(&parent_id) {
-            Some(id) if !caller.is_admin() => self.lookup(id).await?,
+            Some(id) if !caller.is_admin() => self.record(id).await?,
             _ => None,
         };
-        Ok(parent.is_none_or(|parent| caller.may_change(&parent.record().summary)).then_some(parent_id))
+        Ok(parent.is_none_or(|parent| caller.may_change(&parent.summary)).then_some(parent_id))
     }
 
     async fn answer(&self, caller: &Caller, id: TaskId, message: Message) -> Result<Watch> {
@@ -248,40 +230,7 @@ impl Gateway {
                 format!("a task's history may hold {MAX_MESSAGES} messages and 64MiB; start a new task");
             return Err(Error::TooLarge(text));
         }
-        let (reply, taken) = oneshot::channel();
-        task.update(|shared| {
-            // The same record means the same question.
-            if Arc::ptr_eq(&shared.record, &record)
-                && !shared.closed
-                && matches!(shared.answer, Answering::None)
-            {
-                shared.answer = Answering::Offered(Box::new(message), reply);
-            }
-        });
-        taken.await.map_err(|_| Error::NotWaiting(task.record().summary.state))?
-    }
-
-    pub(super) fn track(&self, record: Arc<Record>) -> Arc<Live> {
-        let task = Live::new(record.clone());
-        if let Some(key) = record.idempotency_key() {
-            self.keys.live.insert((record.summary.caller.clone(), key.to_owned()), task.clone());
-        }
-        self.live.insert(record.summary.id, task.clone());
-        // A stop that began since the check at the door may have missed this task. A child
-        // stops with its parent.
-        if self.is_stopping() && !record.work.child {
-            task.order(Order::Halt);
-        }
-        task
-    }
-
-    pub(super) fn release(&self, task: &Live) {
-        let record = task.record();
-        if let Some(key) = record.idempotency_key() {
-            self.keys.live.remove(&(record.summary.caller.clone(), key.to_owned()));
-        }
-        self.live.remove(&record.summary.id);
-        task.update(|shared| (shared.closed, shared.answer) = (true, Answering::None));
+        task.hand_answer(&record, message.into()).await
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::live::{Live, Order};
+use super::peers::TAKEOVER_WAIT;
 use super::{Error, Gateway, Result, Watch};
 use crate::model::{Caller, Record, State, TaskId};
 use crate::store::{Filter, Page, Search};
@@ -33,7 +34,7 @@ impl Query {
 
 impl Gateway {
     pub async fn task(&self, caller: &Caller, id: TaskId) -> Result<Arc<Record>> {
-        Ok(self.find(caller, id).await?.record())
+        self.record(id).await?.filter(|record| caller.may_read(&record.summary)).ok_or(Error::NoSuchTask)
     }
 
     pub async fn watch(&self, caller: &Caller, id: TaskId) -> Result<Watch> {
@@ -49,15 +50,21 @@ impl Gateway {
     }
 
     /// Returns once the guest has stopped and the end is stored.
-    pub async fn cancel(&self, caller: &Caller, id: TaskId) -> Result<()> {
+    pub async fn cancel(&self, caller: &Caller, id: TaskId) -> Result<Arc<Record>> {
         let task = self.find_to_change(caller, id).await?;
+        self.check_store()?;
         let first = !task.record().summary.state.is_final() && task.order(Order::Cancel);
         let end = task.until(|shared| match shared.record.summary.state {
-            State::Cancelled if first => Some(Ok(())),
+            State::Cancelled if first => Some(Ok(shared.record.clone())),
             state if state.is_final() => Some(Err(Error::AlreadyEnded)),
             _ => (shared.closed || shared.trouble.is_some()).then(|| Err(shared.why_closed())),
         });
-        end.await
+        match self.peers {
+            None => end.await,
+            Some(_) => tokio::time::timeout(TAKEOVER_WAIT, end)
+                .await
+                .map_err(|_| Error::Busy("the task's node doesn't answer".into()))?,
+        }
     }
 
     pub async fn list(&self, caller: &Arc<Caller>, query: Query) -> Result<Page> {
@@ -87,9 +94,30 @@ impl Gateway {
         if let Some(task) = self.live.get(&id) {
             return Ok(Some(task.clone()));
         }
-        let task = self.store.task(id).await?.map(Live::new);
+        match self.store.task(id).await? {
+            Some(record) => self.standing_for(record).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// For a stored task that is not live here.
+    pub(super) async fn standing_for(&self, record: Arc<Record>) -> Result<Arc<Live>> {
+        if let Some(peers) = self.peers.as_ref().filter(|_| !record.summary.state.is_final()) {
+            return Box::pin(peers.mirror(record)).await;
+        }
+        let task = Live::new(record);
         // It has no driver here, so nothing may wait for it to change.
-        Ok(task.inspect(|task| task.lock().closed = true))
+        task.close();
+        Ok(task)
+    }
+
+    /// In a cluster the store has the last word, since another node may have taken the task.
+    pub(super) async fn record(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
+        let live = self.live.get(&id).map(|task| task.record());
+        if self.peers.is_none() && live.is_some() {
+            return Ok(live);
+        }
+        Ok(self.store.task(id).await?.or(live))
     }
 
     pub(super) async fn find(&self, caller: &Caller, id: TaskId) -> Result<Arc<Live>> {

@@ -80,7 +80,12 @@ impl Gateway {
                 caller.id
             )));
         }
-        Ok(Reader::open(&self.bus, filters.into(), start).await?)
+        let (hears_tasks, reader) =
+            (filters.iter().any(Filter::hears_tasks), Reader::open(&self.bus, filters.into(), start).await?);
+        if hears_tasks {
+            self.tell_peers();
+        }
+        Ok(reader)
     }
 
     /// Shows a task's request or response to whoever listens on `skep.tasks.AGENT`.

@@ -26,19 +26,29 @@ impl Gateway {
         let _ = self.pay_owed_replies().await;
         loop {
             sleep(self.timing.sweep.0).await;
-            let now = now_millis();
-            let swept = [
-                self.store.sweep(now).await.map_err(Error::from),
-                self.bus.sweep(now).await.map_err(Error::from),
-                self.directory.delete_abandoned_cards().await.map_err(Error::from),
-                self.streams.sweep().await,
-                self.sweep_webhooks().await,
-                self.pay_owed_replies().await,
-            ];
-            if let Some(error) = swept.into_iter().find_map(Result::err) {
+            if let Some(error) = self.sweep(now_millis()).await.into_iter().find_map(Result::err) {
                 tracing::warn!("the sweep failed, and will run again: {error}");
             }
         }
+    }
+
+    async fn sweep(&self, now: u64) -> Vec<Result<(), Error>> {
+        let leads = self.leads();
+        self.peers.iter().for_each(|peers| peers.cluster.store.sweeps.store(leads, Ordering::Relaxed));
+        let mut swept = vec![self.store.sweep(now).await.map_err(Error::from), self.pay_owed_replies().await];
+        if leads {
+            swept.extend([
+                self.bus.sweep(now).await.map_err(Error::from),
+                self.directory.delete_abandoned_cards().await.map_err(Error::from),
+                self.sweep_webhooks().await,
+                if self.peers.is_some() {
+                    self.sweep_shared_streams().await
+                } else {
+                    self.streams.sweep().await
+                },
+            ]);
+        }
+        swept
     }
 
     async fn follow_reloads(&self) {
@@ -56,6 +66,7 @@ impl Gateway {
     /// Refuses new tasks, and waits for the running ones for as long as the settings allow.
     pub async fn drain(&self) {
         self.stopping.store(true, Ordering::SeqCst);
+        self.tell_peers();
         // Queued tasks that are stored are safer waiting for the next start than starting now.
         if self.store.is_durable() {
             self.scheduler.pause();
@@ -72,6 +83,7 @@ impl Gateway {
         }
         within(LAST_WRITES, || self.live.is_empty()).await;
         self.halted.cancel();
+        self.leave().await;
     }
 
     /// For waits that have no end of their own.

@@ -60,6 +60,11 @@ impl Watch {
         }
     }
 
+    /// For a watch that began at a question: the watch of whoever answered it.
+    pub(super) fn past_answer(self, answered: Arc<Record>) -> Self {
+        Self { opening: answered, awaited: self.awaited + 1, ..self }
+    }
+
     pub fn id(&self) -> TaskId {
         self.opening.summary.id
     }

@@ -44,7 +44,8 @@ impl Card {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Skill {
     pub id: String,
     pub name: String,

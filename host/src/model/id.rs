@@ -1,4 +1,4 @@
-//! Task ids.
+//! The ids of tasks and of nodes.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,6 +11,10 @@ use uuid::Uuid;
 /// age. Its second half holds 62 bits from a secure generator, so an id can't be guessed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskId(Uuid);
+
+/// One run of one gateway in a cluster. Ids sort by age.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NodeId(pub TaskId);
 
 /// The last time given out, in 4096ths of a millisecond.
 static LAST_TICK: AtomicU64 = AtomicU64::new(0);
@@ -32,6 +36,11 @@ impl TaskId {
         self.0.as_u64_pair().into()
     }
 
+    /// When it was made, in milliseconds.
+    pub fn time(self) -> u64 {
+        self.halves()[0] >> 16
+    }
+
     pub fn from_halves([time, random]: [u64; 2]) -> Self {
         Self(Uuid::from_u64_pair(time, random))
     }
@@ -42,6 +51,12 @@ impl TaskId {
 }
 
 impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for NodeId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }

@@ -25,7 +25,7 @@ pub use caller::{Caller, Role};
 pub use card::{Card, Identity, Registration, Skill};
 pub use digest::Digest;
 pub use event::{Attributes, Data, Event, Published, attribute_text};
-pub use id::TaskId;
+pub use id::{NodeId, TaskId};
 pub use journal::{Journal, Level, Line, Step};
 pub use json::Json;
 pub use part::{Artifact, Author, Content, Message, Part, joined_text, size_of_parts};

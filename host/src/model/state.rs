@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::text::shorten;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum State {
     Submitted,
     Working,

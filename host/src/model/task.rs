@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Artifact, Digest, Failure, Journal, Json, Message, Part, State, Step, TaskId, Trace, Traced,
+    Artifact, Digest, Failure, Journal, Json, Message, NodeId, Part, State, Step, TaskId, Trace, Traced,
     size_of_parts,
 };
 
@@ -20,7 +20,7 @@ pub fn now_millis() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub summary: Summary,
     /// How many times it has been stored. A write must be exactly one ahead of the store.
@@ -29,7 +29,7 @@ pub struct Record {
 }
 
 /// The small part of a record, which lists show.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub id: TaskId,
     pub agent: Arc<str>,
@@ -66,6 +66,9 @@ pub struct Work {
     pub sequence: Option<Box<Sequence>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traced: Option<Arc<Traced>>,
+    /// In a cluster, the node that alone may change it. With none, any node may take it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<NodeId>,
     /// Each with the milliseconds since the task came.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<(u64, Step)>,
@@ -119,7 +122,7 @@ pub struct Idempotency {
 }
 
 /// What an agent sends while it runs.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     Status(String),
     Chunk(Part),
@@ -129,7 +132,7 @@ pub enum Report {
 }
 
 /// How an agent ends a turn, short of failing.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Outcome {
     Completed(Vec<Part>),
     InputRequired(Vec<Part>),
@@ -181,6 +184,11 @@ impl Record {
             Some(question) if self.summary.state == State::InputRequired => &question.parts,
             _ => &self.work.output.parts,
         }
+    }
+
+    /// Whether it is a task of an ordered stream that still holds up the next.
+    pub fn holds_up_stream(&self) -> bool {
+        self.work.sequence.is_some() && self.work.messages.len() == 1 && !self.summary.state.is_settled()
     }
 
     /// The key under which the task was submitted.

@@ -25,12 +25,29 @@ impl Change {
     /// The size of the agent's state afterwards, or why the change is not made. A state that is over
     /// a lowered quota may still shrink.
     pub fn size_after(&self, current: Option<&[u8]>, size: usize, quota: usize) -> Result<usize, Changed> {
-        if self.only_if.as_ref().is_some_and(|expected| expected.as_deref() != current) {
+        if !self.expects(current) {
             return Err(Changed::No);
         }
-        let cost =
-            |value: Option<&[u8]>| value.map_or(0, |value| Self::OVERHEAD + self.key.len() + value.len());
-        let after = size.saturating_sub(cost(current)) + cost(self.value.as_deref());
+        self.size_in_place_of(current.map(<[u8]>::len), size, quota)
+    }
+
+    pub fn expects(&self, current: Option<&[u8]>) -> bool {
+        self.only_if.as_ref().is_none_or(|expected| expected.as_deref() == current)
+    }
+
+    /// The quota's part of [`Self::size_after`], where the key holds a value of `length`.
+    pub fn size_in_place_of(
+        &self,
+        length: Option<usize>,
+        size: usize,
+        quota: usize,
+    ) -> Result<usize, Changed> {
+        let after = size.saturating_sub(Self::cost(&self.key, length))
+            + Self::cost(&self.key, self.value.as_ref().map(Vec::len));
         if after > quota && after > size { Err(Changed::OverQuota) } else { Ok(after) }
+    }
+
+    pub fn cost(key: &str, length: Option<usize>) -> usize {
+        length.map_or(0, |length| Self::OVERHEAD + key.len() + length)
     }
 }

@@ -46,17 +46,17 @@ impl Scan {
     }
 
     /// Takes the next event of the log, or `None` for one that doesn't match. Says whether to go on.
-    pub(super) fn take(&mut self, offset: u64, event: Option<Arc<Published>>) -> bool {
+    pub fn take(&mut self, offset: u64, event: Option<Arc<Published>>) -> bool {
         self.reached = offset;
         self.size += event.as_ref().map_or(0, |published| published.event.size());
         self.events.extend(event);
         self.size < Self::MAX_SIZE
     }
 
-    /// Scans a log in memory, whose first offset is `first`.
+    /// Scans a log in memory, which has every event from the offset `first` on.
     pub fn over(log: &VecDeque<Arc<Published>>, first: u64, after: u64, filters: &Filters) -> Self {
         let mut scan = Self::starting(after, first);
-        let unread = log.range(((scan.reached + 1 - first) as usize).min(log.len())..);
+        let unread = log.range(log.partition_point(|event| event.offset <= scan.reached)..);
         for event in unread.take(Self::MAX_LOOKED_AT) {
             let wanted = filters.iter().any(|filter| filter.matches(&event.topic));
             if !scan.take(event.offset, wanted.then(|| event.clone())) {

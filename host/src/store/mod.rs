@@ -2,6 +2,7 @@
 
 mod events;
 mod memory;
+pub mod nats;
 mod sqlite;
 #[cfg(test)]
 mod tests;
@@ -25,14 +26,14 @@ pub enum StoreError {
     /// The write did not follow the stored revision, or the task had already ended.
     #[error("the task was changed by another writer")]
     Conflict,
-    /// Nothing was changed, and the same call may work later.
+    /// The same call may work later. With NATS, the change may have been made all the same.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
 }
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
-pub fn in_memory(settings: &Tasks) -> Arc<dyn Store> {
+pub fn in_memory(settings: &Tasks) -> Arc<dyn LocalStore> {
     Arc::new(MemoryStore::new(
         Retention::new(settings, Duration::from_secs(300), 100_000),
         settings.max_size.0,
@@ -40,15 +41,19 @@ pub fn in_memory(settings: &Tasks) -> Arc<dyn Store> {
 }
 
 /// Opens or creates the database in `file`.
-pub fn on_disk(file: &Path, settings: &Tasks, fsync: bool) -> Result<Arc<dyn Store>, OpenError> {
-    let retention = Retention::new(settings, Duration::from_secs(24 * 3600), 1_000_000);
-    Ok(Arc::new(SqliteStore::open(file, retention, fsync)?))
+pub fn on_disk(file: &Path, settings: &Tasks, fsync: bool) -> Result<Arc<dyn LocalStore>, OpenError> {
+    Ok(Arc::new(SqliteStore::open(file, Retention::durable(settings), fsync)?))
 }
 
-pub trait Store: TaskStore + CardStore + StateStore + EventStore {
+pub trait Store: TaskStore + CardStore + StateStore {
     /// Whether what is stored outlives the process.
     fn is_durable(&self) -> bool;
 }
+
+/// The store of a single gateway, which holds its events too.
+pub trait LocalStore: Store + EventStore {}
+
+impl<T: Store + EventStore> LocalStore for T {}
 
 #[async_trait]
 pub trait TaskStore: Send + Sync {
@@ -108,6 +113,10 @@ impl Retention {
     fn new(settings: &Tasks, ttl: Duration, max_finished: u32) -> Self {
         let max_finished = settings.max_finished.unwrap_or(max_finished) as usize;
         Self { ttl: settings.ttl.map_or(ttl, |ttl| ttl.0), max_finished }
+    }
+
+    fn durable(settings: &Tasks) -> Self {
+        Self::new(settings, Duration::from_secs(24 * 3600), 1_000_000)
     }
 
     /// Tasks that ended at this time or before have expired.

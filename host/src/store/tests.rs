@@ -13,6 +13,12 @@ macro_rules! on_every_store {
                 super::$test(&*super::on_disk(&data.path().join("skep.db"), &super::retention(), false).unwrap()).await
             })*
         }
+        mod nats {
+            $(#[tokio::test] async fn $test() {
+                let ((_server, link), data) = (crate::testing::nats().await, tempfile::TempDir::new().unwrap());
+                super::$test(&*crate::store::nats::NatsStore::open(link, data.path(), &super::retention()).await.unwrap()).await
+            })*
+        }
         mod memory {
             $(#[tokio::test] async fn $test() { super::$test(&*super::in_memory(&super::retention())).await })*
         }
@@ -30,6 +36,7 @@ on_every_store![
     a_search_pages_by_last_change_among_few_tasks_and_many,
     state_is_each_agents_own_and_lists_by_prefix,
     state_swaps_and_keeps_to_its_quota,
+    large_records_and_values_come_back_whole_and_outlast_a_sweep,
 ];
 
 fn retention() -> Tasks {
@@ -207,6 +214,22 @@ async fn the_memory_store_is_bounded_in_bytes() {
         put(&*store, &task).await;
     }
     assert_eq!(store.count_tasks().await, Ok(3));
+}
+
+async fn large_records_and_values_come_back_whole_and_outlast_a_sweep(store: &dyn Store) {
+    let text = |letter: &str| format!("{}end", letter.repeat(3 << 20));
+    let mut task = record("agent", "Nats-Rollup: all", State::Working, 1);
+    for (state, letter) in [(State::Working, "a"), (State::InputRequired, "é")] {
+        put(store, &task).await;
+        task = next(&task, state, 2);
+        task.work.output.parts = vec![Part::text(text(letter))];
+        store.change_value(&"agent".into(), set("k", text(letter).as_bytes()), 1 << 30).await.unwrap();
+    }
+    let (id, old) = (put(store, &task).await, put(store, &record("agent", "me", State::Completed, 3)).await);
+    store.sweep(20_000).await.unwrap();
+    assert!(!is_kept(store, old).await && *store.task(id).await.unwrap().unwrap() == task);
+    assert!(store.value(&"agent".into(), "k".into()).await.unwrap() == Some(text("é").into()));
+    put(store, &next(&task, State::Cancelled, 4)).await;
 }
 
 fn set(key: &str, value: &[u8]) -> Change {

@@ -165,7 +165,7 @@ impl Call<'_> {
                 let until = if self.version == A2aVersion::Current { Until::Ended } else { Until::Settled };
                 return Ok(Answer::Many(stream::events(self.version, watch, None, until).boxed()));
             }
-            Operation::Cancel => api.gateway.cancel(caller, watch.id()).await.map(|()| watch.current())?,
+            Operation::Cancel => api.gateway.cancel(caller, watch.id()).await?,
             _ => watch.opening().clone(),
         };
         let so_far = (record.summary.state == State::Working).then(|| watch.opening_output());

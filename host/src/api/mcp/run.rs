@@ -146,9 +146,7 @@ impl Call<'_> {
         let response: Value =
             self.params.input_responses.as_ref().and_then(|all| all.field(ANSWER)).unwrap_or_default();
         Ok(match (response["action"].as_str(), response["content"][ANSWER].as_str()) {
-            (Some("decline" | "cancel"), _) => {
-                Err(Ran::Settled(gateway.cancel(caller, id).await.map(|()| watch.current())?))
-            }
+            (Some("decline" | "cancel"), _) => Err(Ran::Settled(gateway.cancel(caller, id).await?)),
             (_, Some(text)) => Ok(Submission::new(Target::Answer(id), vec![Part::text(text)])),
             (_, None) => Err(self.outcome(question, has_fallback).await?),
         })

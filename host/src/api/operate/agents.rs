@@ -90,6 +90,7 @@ pub async fn settings(State(api): State<Arc<Api>>, Sender(caller): Sender, name:
         "kind": match agent {
             Agent::Wasm(_) => "wasm",
             Agent::Remote(..) => "remote",
+            Agent::Elsewhere(..) => "elsewhere",
             Agent::Registry => "builtin",
         },
         "sha256": code.map(|code| code.digest.to_string()),

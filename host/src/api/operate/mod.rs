@@ -25,6 +25,7 @@ pub fn routes() -> Vec<Route> {
             json_text(StatusCode::OK, include_str!("openapi.json").into())
         }),
         Route::new(Method::GET, "/a2a/whoami", whoami),
+        Route::new(Method::GET, "/a2a/nodes", nodes),
         Route::new(Method::GET, "/a2a/stats", stats),
         Route::new(Method::GET, "/a2a/agents/{name}/settings", agents::settings),
         Route::new(Method::PUT, "/a2a/agents/{name}/wasm", agents::deploy),
@@ -37,6 +38,10 @@ async fn metrics(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result 
         || Refusal::new(StatusCode::NOT_FOUND, "metrics are off; remove `metrics = false` from skep.toml");
     let text = api.gateway.metrics_text(&caller)?.ok_or_else(off)?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+}
+
+async fn nodes(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result {
+    Ok(Json(api.gateway.nodes(&caller)).into_response())
 }
 
 fn texts<T: ToString>(items: &[T]) -> Vec<String> {

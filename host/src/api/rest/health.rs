@@ -16,6 +16,13 @@ use crate::wire::{GATEWAY_ID, NAMESPACE};
 pub async fn health(State(api): State<Arc<Api>>, sender: Result<Sender>) -> Result {
     let gateway = &api.gateway;
     gateway.ready().await;
+    if let Err(error) = gateway.check_store() {
+        let why = sender.is_ok().then(|| error.to_string());
+        return Ok(json(
+            StatusCode::SERVICE_UNAVAILABLE,
+            json!({ "status": "DOWN", "error": why.as_deref().unwrap_or("the store is unavailable") }),
+        ));
+    }
     let (code, status) = if gateway.is_stopping() {
         (StatusCode::SERVICE_UNAVAILABLE, "STOPPING")
     } else {

@@ -61,7 +61,7 @@ pub async fn cancel(
     headers: HeaderMap,
 ) -> Result {
     match async { api.gateway.cancel(&caller, id.get()?).await }.await {
-        Ok(()) => {
+        Ok(_) => {
             Ok(json_unless_java(&headers, StatusCode::OK, json!({ "taskId": id.0, "state": "CANCELLED" })))
         }
         Err(error @ (Error::NoSuchTask | Error::AlreadyEnded)) => {

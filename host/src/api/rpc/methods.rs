@@ -99,11 +99,7 @@ impl Session {
         let (gateway, caller) = (&self.api.gateway, &self.caller);
         let record = match verb {
             "get" => gateway.task(caller, task_id(request)?).await?,
-            "cancel" => {
-                let watch = gateway.watch(caller, task_id(request)?).await?;
-                gateway.cancel(caller, watch.id()).await?;
-                watch.current()
-            }
+            "cancel" => gateway.cancel(caller, task_id(request)?).await?,
             "subscribe" => {
                 let watch = gateway.watch(caller, task_id(request)?).await?;
                 self.follow(&request.id.clone().unwrap_or_default(), watch).await?

@@ -13,8 +13,9 @@ use super::print_line;
 use super::signals::StopSignals;
 use crate::api::mcp::{Server, serve_stdio};
 use crate::config::{Limits, Settings};
+use crate::gateway::Backend;
 use crate::model::Caller;
-use crate::store::{self, Store};
+use crate::store::{self, LocalStore};
 
 /// How many may run in one folder at once, each on a database of its own.
 const MAX_AT_ONCE: usize = 64;
@@ -42,8 +43,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         return serve_stdio(Arc::new(Relay::new(url, args.key.as_deref())?), Limits::default().body).await;
     }
     let (mut signals, settings) = (StopSignals::catch()?, load_settings(args.home.config.as_deref())?);
-    let gateway =
-        args.home.start(&settings, own_store(&args.home.data(&settings), &settings)?, false).await?;
+    let backend = Backend::alone(own_store(&args.home.data(&settings), &settings)?, &settings).await?;
+    let gateway = args.home.start(&settings, backend, false).await?;
     let server = Arc::new(Server::new(gateway.clone(), Arc::new(Caller::anonymous())));
     let served = tokio::select! {
         served = serve_stdio(server, settings.limits.body) => served,
@@ -53,7 +54,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     served
 }
 
-fn own_store(data: &Path, settings: &Settings) -> anyhow::Result<Arc<dyn Store>> {
+fn own_store(data: &Path, settings: &Settings) -> anyhow::Result<Arc<dyn LocalStore>> {
     let mut number = 1;
     loop {
         match store::on_disk(&data.join(format!("mcp-{number}.db")), &settings.tasks, settings.fsync) {

@@ -19,6 +19,7 @@ pub use ticket::{Ticket, Waiting};
 
 use self::ticket::Place;
 use super::{Error, Result};
+use crate::cluster::Load as Occupancy;
 use crate::config::{AgentLimits, Limits};
 use crate::sandbox::{Budget, Lease, Program};
 
@@ -88,12 +89,6 @@ struct Load {
     held_bytes: usize,
 }
 
-/// How many of an agent's tasks are in the sandbox, and how many are not.
-pub struct Occupancy {
-    pub running: usize,
-    pub waiting: usize,
-}
-
 impl Scheduler {
     pub fn new(limits: Limits, memory: Arc<Budget>) -> Arc<Self> {
         let max_depth = limits.call_depth.min(limits.running - limits.running / KEPT_SHARE - 1);
@@ -150,8 +145,30 @@ impl Scheduler {
     }
 
     pub fn loads(&self) -> Vec<(Arc<str>, Occupancy)> {
-        let occupancy = |lane: &Lane| Occupancy { running: lane.load.running, waiting: lane.load.held };
-        self.state.lock().lanes.iter().map(|(name, lane)| (name.clone(), occupancy(lane))).collect()
+        let state = self.state.lock();
+        let occupancy = |lane: &Lane| Occupancy {
+            running: lane.load.running,
+            waiting: lane.load.held,
+            pressure: self.pressure_in(&state, lane, lane.needs),
+        };
+        state.lanes.iter().map(|(name, lane)| (name.clone(), occupancy(lane))).collect()
+    }
+
+    /// Below 1, a new task would start at once.
+    pub fn pressure(&self, program: &Program) -> f32 {
+        let state = self.state.lock();
+        self.pressure_in(
+            &state,
+            state.lanes.get(program.name()).unwrap_or(&Lane::default()),
+            Needs::of(program),
+        )
+    }
+
+    fn pressure_in(&self, state: &State, lane: &Lane, needs: Needs) -> f32 {
+        let (slots, running) = (needs.concurrency.clamp(1, self.limits.running), lane.load.running);
+        let is_full = !lane.waiters.is_empty()
+            || state.total.running + self.limits.running / KEPT_SHARE >= self.limits.running;
+        (if is_full { running.max(slots) } else { running } + lane.waiters.len()) as f32 / slots as f32
     }
 
     /// Whether any task is running or about to.

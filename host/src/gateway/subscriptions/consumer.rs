@@ -53,7 +53,19 @@ impl Consumer {
         let (topics, ready, offsets, held) = Default::default();
         let mut consumer =
             Self { gateway, subscriber, reader, places, stored_place, topics, ready, offsets, held };
-        consumer.store_place().await;
+        let place = consumer.reader.position();
+        match stored_place {
+            Some(_) => consumer.store_place().await,
+            // Another node may just have stored one. If this write fails, the next is soon.
+            None => {
+                consumer.stored_place = consumer
+                    .places
+                    .swap(&consumer.subscriber.key(), None, Some(&place))
+                    .await
+                    .ok()
+                    .map(|_| place)
+            }
+        }
         Ok(consumer)
     }
 

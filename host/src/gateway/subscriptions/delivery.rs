@@ -44,11 +44,7 @@ impl Gateway {
         let (mut failures, mut waits) = (0, 0);
         loop {
             let policy = self.rules.load().retry;
-            let tried = match &subscriber {
-                Subscriber::Agent(name, _) => self.give_to_agent(name, &event).await,
-                Subscriber::Sink(sink) => give_to_sink(sink, &event).await,
-            };
-            match tried {
+            match self.give(&subscriber, &event, failures).await {
                 Ok(()) => return event,
                 Err(Miss::Away(why)) => {
                     waits += 1;
@@ -72,7 +68,28 @@ impl Gateway {
         }
     }
 
-    async fn give_to_agent(self: &Arc<Self>, name: &str, published: &Published) -> Result<(), Miss> {
+    async fn give(
+        self: &Arc<Self>,
+        subscriber: &Subscriber,
+        event: &Published,
+        failures: usize,
+    ) -> Result<(), Miss> {
+        // A node that was paused must not go on where another has taken over.
+        if !self.still_holds(&subscriber.key()).await? {
+            return Err(Miss::Away("another node reads for it".into()));
+        }
+        match subscriber {
+            Subscriber::Agent(name, _) => self.give_to_agent(name, event, failures).await,
+            Subscriber::Sink(sink) => give_to_sink(sink, event).await,
+        }
+    }
+
+    async fn give_to_agent(
+        self: &Arc<Self>,
+        name: &str,
+        published: &Published,
+        failures: usize,
+    ) -> Result<(), Miss> {
         let caller =
             Caller { agents: vec![WildMatch::new(name)], ..Caller::named(format!("agent:{name}").into()) };
         // A publisher chooses no task to answer, and no conversation of the subscriber's.
@@ -85,6 +102,9 @@ impl Gateway {
         let mut submission =
             Submission::from_bus(Some(name.into()), input, Some(&published.event), Some(&published.topic))?;
         submission.target.if_new(|task| task.depth = published.depth);
+        // The node that takes over finds the tasks that were made since the place was last stored.
+        submission.idempotency_key = (self.peers.is_some() && published.offset > 0)
+            .then(|| format!("\n{}/{failures}", published.offset));
         let watch = self.submit(&caller, submission).await?;
         let record = watch.settled().await?;
         // Nobody is there to answer a question.

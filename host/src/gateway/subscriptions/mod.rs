@@ -6,13 +6,17 @@ mod delivery;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::time::Duration;
 
+use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::consumer::Consumer;
 use super::Gateway;
 use crate::bus::Filters;
 use crate::config::Sink;
+
+const LEASE_LOOK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, PartialEq)]
 pub enum Subscriber {
@@ -59,16 +63,46 @@ impl Gateway {
         loop {
             let version = *changes.borrow_and_update();
             let wanted = self.subscribers();
-            running.retain(|key, (subscriber, _)| wanted.get(key) == Some(subscriber));
+            for (key, consumer) in running
+                .extract_if(|key, (subscriber, _)| wanted.get(key) != Some(subscriber))
+                .collect::<Vec<_>>()
+            {
+                drop(consumer);
+                while self.give_up(&key).await.is_err() {
+                    sleep(LEASE_LOOK).await;
+                }
+            }
             for (key, subscriber) in wanted {
                 if let Entry::Vacant(place) = running.entry(key) {
                     let consumer = Consumer::open(self, &subscriber).await;
-                    place.insert((subscriber, AbortOnDropHandle::new(tokio::spawn(consumer.run()))));
+                    let task = tokio::spawn(self.clone().consume(subscriber.clone(), consumer));
+                    place.insert((subscriber, AbortOnDropHandle::new(task)));
                 }
             }
             self.subscribed.send_replace(version);
             if changes.changed().await.is_err() {
                 return;
+            }
+        }
+    }
+
+    /// In a cluster, each node that has the subscriber stands by, and one of them reads.
+    async fn consume(self: Arc<Self>, subscriber: Subscriber, first: Consumer) {
+        if self.peers.is_none() {
+            return first.run().await;
+        }
+        drop(first);
+        let key = subscriber.key();
+        let until_holding = async |wanted| {
+            while !self.holds(&key).await.is_ok_and(|holds| holds == wanted) {
+                sleep(LEASE_LOOK).await;
+            }
+        };
+        loop {
+            until_holding(true).await;
+            tokio::select! {
+                () = Consumer::open(&self, &subscriber).await.run() => {}
+                () = until_holding(false) => {}
             }
         }
     }

@@ -32,9 +32,9 @@ impl Rig {
             directory.install(testing::fixture(name, toml).await);
         }
         directory.declare_ready();
+        let backend = Backend::alone(store.clone(), &settings).await.unwrap();
         let gateway =
-            Gateway::open(&settings, directory, store.clone(), Budget::new(settings.limits.memory.bytes()))
-                .await
+            Gateway::open(&settings, directory, backend, Budget::new(settings.limits.memory.bytes()))
                 .unwrap();
         tokio::spawn(gateway.clone().run_subscriptions());
         tokio::spawn(gateway.clone().keep_up());
@@ -54,7 +54,7 @@ impl Rig {
     }
 
     async fn cancel(&self, id: TaskId) -> Result<()> {
-        self.gateway.cancel(&Caller::anonymous(), id).await
+        self.gateway.cancel(&Caller::anonymous(), id).await.map(drop)
     }
 }
 

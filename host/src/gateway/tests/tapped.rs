@@ -9,17 +9,18 @@ use parking_lot::Mutex;
 
 use crate::model::{Change, Changed, Published, Record, Registration, State, TaskId};
 use crate::store::{
-    CardStore, EventStore, Filter, Filters, Page, Result, Scan, Search, StateStore, Store, TaskStore,
+    CardStore, EventStore, Filter, Filters, LocalStore, Page, Result, Scan, Search, StateStore, Store,
+    TaskStore,
 };
 
 pub struct TappedStore {
-    inner: Arc<dyn Store>,
+    inner: Arc<dyn LocalStore>,
     written: Mutex<Vec<(TaskId, State)>>,
     pub delay: Mutex<Duration>,
 }
 
 impl TappedStore {
-    pub fn new(inner: Arc<dyn Store>) -> Self {
+    pub fn new(inner: Arc<dyn LocalStore>) -> Self {
         Self { inner, written: Mutex::default(), delay: Mutex::default() }
     }
 

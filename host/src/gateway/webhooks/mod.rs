@@ -51,12 +51,6 @@ impl Webhooks {
     async fn lock(&self, task: TaskId) -> impl Send {
         self.changing[task.halves()[1] as usize % self.changing.len()].lock().await
     }
-
-    async fn forget(&self, key: &str) -> Result<()> {
-        self.all.delete(key).await?;
-        self.senders.remove(key);
-        self.due.delete(key).await
-    }
 }
 
 fn task_of(key: &str) -> Option<TaskId> {
@@ -138,6 +132,7 @@ impl Gateway {
             if hooks.senders.len() >= MAX_DUE {
                 return Err(Error::Busy(format!("{MAX_DUE} webhooks are waiting")));
             }
+            gateway.seize(&key).await?;
             tokio::try_join!(hooks.due.put(&key, &told), hooks.all.put(&key, &hook))?;
             gateway.start_sender(key, id, hook.clone(), told);
             Ok(hook)
@@ -163,16 +158,27 @@ impl Gateway {
     pub async fn delete_webhook(&self, caller: &Caller, id: TaskId, hook: &str) -> Result<()> {
         self.find_to_change(caller, id).await?;
         let _alone = self.webhooks.lock(id).await;
-        self.webhooks.forget(&format!("{id}/{hook}")).await
+        self.forget_webhook(&format!("{id}/{hook}")).await
     }
 
-    /// Call it once the unfinished tasks are live again.
+    async fn forget_webhook(&self, key: &str) -> Result<()> {
+        self.webhooks.all.delete(key).await?;
+        self.webhooks.senders.remove(key);
+        self.webhooks.due.delete(key).await?;
+        self.end_job(key).await
+    }
+
+    /// Starts the senders that nobody runs. Call it once the unfinished tasks are live again.
     pub(super) async fn recover_webhooks(self: &Arc<Self>) -> Result<()> {
         let Webhooks { all, due, .. } = &self.webhooks;
         for key in due.keys("", usize::MAX).await? {
+            let _alone = self.webhooks.lock(task_of(&key).unwrap_or_else(TaskId::generate)).await;
+            if self.webhooks.senders.contains_key(&key) || !self.holds(&key).await? {
+                continue;
+            }
             match (task_of(&key), all.get(&key).await?, due.get(&key).await?) {
                 (Some(task), Some(hook), Some(told)) => self.start_sender(key, task, hook, told),
-                _ => drop(due.delete(&key).await),
+                _ => drop(tokio::join!(due.delete(&key), self.end_job(&key))),
             }
         }
         Ok(())
@@ -186,7 +192,7 @@ impl Gateway {
                 _ if kept == SWEEP_PATIENCE => break,
                 Some(id) if self.live.contains_key(&id) => {}
                 Some(id) if self.store.task(id).await?.is_some() => kept += 1,
-                _ => (kept, ()) = (0, self.webhooks.forget(&key).await?),
+                _ => (kept, ()) = (0, self.forget_webhook(&key).await?),
             }
         }
         Ok(())

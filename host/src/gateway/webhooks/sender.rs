@@ -39,20 +39,21 @@ impl Gateway {
         let entry = self.webhooks.senders.entry(key.clone());
         let gateway = self.clone();
         entry.insert(AbortOnDropHandle::new(tokio::spawn(async move {
-            if gateway.follow_for(&key, id, &hook, told).await {
-                let _alone = gateway.webhooks.lock(id).await;
-                // If this fails, the end is sent once more after a restart.
-                let _ = gateway.webhooks.due.delete(&key).await;
-                gateway.webhooks.senders.remove(&key);
+            let is_done = gateway.follow_for(&key, id, &hook, told).await;
+            let _alone = gateway.webhooks.lock(id).await;
+            if is_done && gateway.webhooks.due.delete(&key).await.is_ok() {
+                // If either fails, the end is sent once more after a restart.
+                let _ = gateway.end_job(&key).await;
             }
+            gateway.webhooks.senders.remove(&key);
         })));
     }
 
-    /// Says whether the webhook is done with, rather than cut short by a stop.
+    /// Says whether the webhook is done with, rather than cut short by a stop or by another node.
     async fn follow_for(&self, key: &str, id: TaskId, hook: &Webhook, mut told: u64) -> bool {
         let (mut failures, mut failing) = (0, told);
         loop {
-            let (sent, outcome) = match self.send_next(id, hook, told).await {
+            let (sent, outcome) = match self.send_next(key, id, hook, told).await {
                 Ok(sent) => sent,
                 Err(Error::Store(_)) => ((told, false), Err("the store is unavailable".into())),
                 Err(error) => return !matches!(error, Error::Stopping),
@@ -79,6 +80,7 @@ impl Gateway {
     /// Waits for a change and POSTs it. Gives its mark, whether it is the last, and how that went.
     async fn send_next(
         &self,
+        key: &str,
         id: TaskId,
         hook: &Webhook,
         told: u64,
@@ -92,7 +94,10 @@ impl Gateway {
         // No result is held in memory while it waits for a place.
         drop(task);
         let _place = self.webhooks.posts.acquire().await;
-        let record = self.lookup(id).await?.ok_or(Error::NoSuchTask)?.record();
+        if !self.still_holds(key).await? {
+            return Err(Error::Stopping);
+        }
+        let record = self.record(id).await?.ok_or(Error::NoSuchTask)?;
         let (url, reach) = self.webhook_target(hook)?;
         let body = match hook.a2a {
             Some(version) => a2a::whole_task(version, &record, None),

@@ -3,6 +3,7 @@
 mod cards;
 mod events;
 mod flusher;
+pub(super) mod index;
 mod list;
 mod open;
 mod readers;

@@ -81,7 +81,7 @@ fn create_private(path: &Path) -> std::io::Result<File> {
     File::options().create(true).append(true).mode(0o600).open(path)
 }
 
-fn lock(path: &Path) -> Result<File, OpenError> {
+pub(super) fn lock(path: &Path) -> Result<File, OpenError> {
     let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let file =
         create_private(&real.with_extension("lock")).map_err(|error| OpenError::unusable(path, error))?;

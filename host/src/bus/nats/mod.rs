@@ -1,0 +1,211 @@
+//! The bus of a cluster: one stream, in which an event's position is its offset. Each node follows
+//! the stream once, however many readers it has.
+
+mod message;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_nats::jetstream::stream::Config;
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+pub use message::{event_of, item_of};
+
+use super::tail::{CATCH_UP, Tail};
+use super::{Append, Bus, Feed, Filters, MAX_BATCH, Receipt, Scan, enqueue};
+use crate::config::Topics;
+use crate::model::Published;
+use crate::store::Result;
+use crate::store::nats::{Cursor, Item, Link, Shelf, unavailable};
+
+const IN_SUBJECTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+/// Large events' pieces are in the stream too, so that its size limit counts them.
+const PIECE: &str = "event-piece.data";
+const READS_AT_ONCE: usize = 16;
+
+pub struct NatsBus {
+    log: Arc<Log>,
+    appends: mpsc::Sender<Append>,
+    feed: Arc<Feed>,
+    _background: JoinSet<()>,
+}
+
+struct Log {
+    shelf: Arc<Shelf>,
+    settings: Topics,
+    tail: Tail,
+}
+
+impl NatsBus {
+    pub async fn start(link: &Arc<Link>, settings: Topics) -> anyhow::Result<Arc<dyn Bus>> {
+        let limits = Config { max_bytes: settings.max_size.0 as i64, ..Config::default() };
+        let shelf = Shelf::open(link, "EVENTS", &["event", "event-piece"], limits).await?;
+        let log = Arc::new(Log { tail: Tail::new(shelf.extent().await?.last + 1), shelf, settings });
+        let ((appends, queue), mut background) = (mpsc::channel(MAX_BATCH), JoinSet::new());
+        background.spawn(log.clone().write(queue));
+        background.spawn(log.clone().follow());
+        Ok(Arc::new(Self { log, appends, feed: Arc::default(), _background: background }))
+    }
+}
+
+impl Log {
+    async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<Append>) {
+        let mut batch = Vec::new();
+        while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
+            let (mut items, mut replies) = (Vec::new(), Vec::new());
+            for (Published { topic, event, depth, .. }, reply) in batch.drain(..) {
+                let subject = self
+                    .shelf
+                    .link
+                    .subject(format_args!("event.{}", utf8_percent_encode(&topic, IN_SUBJECTS)));
+                match self.shelf.slim(item_of(subject, event, depth), PIECE).await {
+                    Ok(item) => {
+                        items.push(item);
+                        replies.push(reply);
+                    }
+                    Err(error) => drop(reply.send(Err(error))),
+                }
+            }
+            for (reply, stored) in replies.into_iter().zip(self.append(&items).await) {
+                // The event stands even if its publisher has gone.
+                let _ = reply.send(
+                    stored.and_then(|offset| offset.ok_or_else(|| unavailable("the event was refused"))),
+                );
+            }
+        }
+    }
+
+    /// Sends all without waiting. One that fails is sent again only if no later one is stored, so
+    /// that none overtakes another.
+    async fn append(&self, items: &[Item]) -> Vec<Result<Option<u64>>> {
+        let (mut sent, mut trouble) = (Vec::new(), self.shelf.link.check());
+        for item in items {
+            let sending = async { trouble.clone().map(|()| self.shelf.send(item))?.await }.await;
+            trouble = sending.as_ref().map(drop).map_err(Clone::clone);
+            sent.push(std::future::ready(sending).and_then(Shelf::stored));
+        }
+        let mut stored = join_all(sent).await;
+        let unsettled = stored.iter().rposition(Result::is_ok).map_or(0, |last| last + 1);
+        for (item, outcome) in items.iter().zip(&mut stored).skip(unsettled) {
+            *outcome = self.shelf.put(item).await;
+            if outcome.is_err() {
+                break;
+            }
+        }
+        stored
+    }
+
+    async fn follow(self: Arc<Self>) {
+        let (mut cursor, mut woken) = (Cursor::new(&self.shelf, self.tail.end() - 1, false), Instant::now());
+        let mut woken_at = cursor.position;
+        loop {
+            let (mut next, mut events) = (cursor.position + 1, Vec::new());
+            for item in cursor.next().await {
+                let offset = item.position;
+                let (is_next, event) =
+                    (std::mem::replace(&mut next, offset + 1) == offset, self.event(item).await);
+                match event {
+                    Ok(event) if is_next => events.extend(event),
+                    // What was missed is for each reader to get from the stream, or to report as a gap.
+                    _ => {
+                        self.tail.extend(&std::mem::take(&mut events), 0);
+                        self.tail.skip_to(next);
+                    }
+                }
+            }
+            self.tail.extend(&events, 0);
+            if woken.elapsed() >= CATCH_UP && woken_at != cursor.position {
+                (woken, woken_at) = (Instant::now(), cursor.position);
+                self.tail.wake_all();
+            }
+        }
+    }
+
+    /// `None` for a piece, or for what another program has put in the stream.
+    async fn event(&self, item: Item) -> Result<Option<Arc<Published>>> {
+        let whole = self.shelf.whole(item).await?.ok_or_else(|| unavailable("the event has expired"))?;
+        Ok(event_of(whole).ok().map(Arc::new))
+    }
+
+    async fn scan(&self, after: u64, filters: &Filters) -> Result<Scan> {
+        let extent = self.shelf.extent().await?;
+        let mut scan = Scan::starting(after, extent.first);
+        let offsets = (scan.reached + 1..=extent.last).take(Scan::MAX_LOOKED_AT);
+        let mut items =
+            stream::iter(offsets).map(|offset| self.shelf.at(offset)).buffered(READS_AT_ONCE).boxed();
+        while let Some(item) = items.try_next().await? {
+            let offset = scan.reached + 1;
+            let is_wanted = |item: &Item| {
+                event_of(item.clone()).is_ok_and(|it| filters.iter().any(|filter| filter.matches(&it.topic)))
+            };
+            let whole = match item {
+                Some(item) if !is_wanted(&item) => Some(None),
+                Some(item) => self.shelf.whole(item).await?.map(|item| event_of(item).ok().map(Arc::new)),
+                None => None,
+            };
+            match whole {
+                Some(event) if !scan.take(offset, event.clone()) => break,
+                Some(_) => {}
+                // It has expired since the scan began, and a gap comes before a step's events.
+                None if scan.events.is_empty() => {
+                    scan.gap = Some(scan.gap.map_or(offset, |gap| gap.start)..offset + 1);
+                    scan.reached = offset;
+                }
+                None => break,
+            }
+        }
+        if scan.reached <= after {
+            // A new leader may be a moment behind.
+            sleep(CATCH_UP / 50).await;
+        }
+        Ok(scan)
+    }
+}
+
+#[async_trait]
+impl Bus for NatsBus {
+    async fn publish(&self, event: Published) -> Result<Receipt> {
+        self.log.shelf.link.check()?;
+        enqueue(&self.appends, event).await
+    }
+
+    async fn kept(&self) -> Result<Range<u64>> {
+        let extent = self.log.shelf.extent().await?;
+        self.log.tail.extend(&[], extent.first.min(self.log.tail.end()));
+        Ok(extent.first..extent.last + 1)
+    }
+
+    async fn read(&self, after: u64, filters: &Filters) -> Result<Scan> {
+        match self.log.tail.read(after, filters).await {
+            Ok(scan) => Ok(scan),
+            Err(after) => self.log.scan(after, filters).await,
+        }
+    }
+
+    async fn sweep(&self, now: u64) -> Result<()> {
+        let (kept, cutoff) = (self.kept().await?, self.log.settings.cutoff(now));
+        let mut unknown = kept.clone();
+        while !unknown.is_empty() {
+            let middle = if unknown == kept { kept.start } else { unknown.start.midpoint(unknown.end) };
+            match self.log.shelf.at(middle).await? {
+                Some(item) if item.time >= cutoff => unknown.end = middle,
+                _ => unknown.start = middle + 1,
+            }
+        }
+        if unknown.start > kept.start {
+            self.log.shelf.delete_before(unknown.start).await?;
+            self.log.tail.extend(&[], unknown.start.min(self.log.tail.end()));
+        }
+        Ok(())
+    }
+
+    fn feed(&self) -> &Arc<Feed> {
+        &self.feed
+    }
+}

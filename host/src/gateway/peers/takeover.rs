@@ -1,0 +1,109 @@
+//! Takes over the tasks of nodes that have gone, and lets go of those that others have taken.
+//!
+//! Taking a task is a write like any other, so only one node's succeeds, and the old owner's next
+//! write is refused.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::Peers;
+use crate::directory::Agent;
+use crate::gateway::live::Order;
+use crate::gateway::{Error, Gateway, Result};
+use crate::model::{Record, TaskId};
+use crate::store::{Search, StoreError};
+
+const LOOK: Duration = Duration::from_secs(3);
+const AT_ONCE: usize = 64;
+
+impl Peers {
+    pub(super) async fn take_over_regularly(&self, gateway: &Arc<Gateway>) {
+        gateway.ready().await;
+        let mut has_loose_ends = true;
+        loop {
+            let mut outcome = self.take_over(gateway).await;
+            if has_loose_ends && outcome.is_ok() {
+                outcome = tokio::try_join!(gateway.recover_webhooks(), gateway.pay_owed_replies()).map(drop);
+                has_loose_ends = outcome.is_err();
+            }
+            if let Err(error) = outcome {
+                tracing::debug!("can't look for tasks to take over: {error}");
+            }
+            has_loose_ends |= tokio::time::timeout(LOOK, self.bereaved.notified()).await.is_ok();
+        }
+    }
+
+    async fn take_over(&self, gateway: &Arc<Gateway>) -> Result<()> {
+        let (me, is_live) = (Some(self.cluster.me), |id: &TaskId| gateway.live.contains_key(id));
+        let held: Vec<_> =
+            gateway.live.iter().filter(|task| task.lock().stored).map(|task| *task.key()).collect();
+        let unfinished = self.cluster.store.unfinished().await?;
+
+        let owners: HashMap<_, _> = unfinished.iter().map(|task| (task.id, task.owner)).collect();
+        let doubtful = held.into_iter().filter(|id| owners.get(id) != Some(&me) && is_live(id));
+        let let_go = |id| async move {
+            if gateway.store.task(id).await?.is_none_or(|stored| stored.work.owner != me) {
+                gateway.live.get(&id).map(|task| task.order(Order::Yield));
+            }
+            Ok::<_, Error>(())
+        };
+        stream::iter(doubtful).map(Ok).try_for_each_concurrent(AT_ONCE, let_go).await?;
+
+        if gateway.is_stopping() {
+            return Ok(());
+        }
+        // One of its own that isn't live was stored by a write whose answer was lost.
+        let is_due = |id, agent: &str, owner| {
+            let has_agent = matches!(gateway.directory.named(agent), Some(Agent::Wasm(_)));
+            !is_live(&id)
+                && (owner == me
+                    || (self.is_gone(owner) && self.cluster.members.lock().inherits(id, agent, has_agent)))
+        };
+        let due: Vec<_> = unfinished
+            .iter()
+            .filter(|task| is_due(task.id, &task.agent, task.owner))
+            .map(|task| task.id)
+            .collect();
+        let take = |id| async move {
+            let stored = gateway.store.task(id).await?;
+            let is_left = |it: &Arc<Record>| {
+                !it.summary.state.is_final() && (it.work.owner == me || self.is_gone(it.work.owner))
+            };
+            let Some(mut record) = stored.filter(is_left).map(Arc::unwrap_or_clone) else { return Ok(None) };
+            (record.revision, record.work.owner) = (record.revision + 1, me);
+            let record = Arc::new(record);
+            match gateway.store.put_task(record.clone()).await {
+                Err(StoreError::Conflict) => Ok(None),
+                written => written.map(|()| Some(record)),
+            }
+        };
+        for some in due.chunks(AT_ONCE * 4) {
+            let taken: Vec<_> = stream::iter(some.to_vec()).map(take).buffered(AT_ONCE).try_collect().await?;
+            let taken: Vec<_> = taken.into_iter().flatten().collect();
+            let parents: Vec<_> =
+                taken.iter().filter(|record| record.work.running).map(|record| record.summary.id).collect();
+            // First, since a turn that runs again has new children.
+            stream::iter(parents)
+                .map(Ok)
+                .try_for_each_concurrent(AT_ONCE, |parent| cancel_children(gateway, parent))
+                .await?;
+            gateway.adopt(taken);
+        }
+        Ok(())
+    }
+}
+
+/// Those on other nodes did not die with their parent's turn.
+async fn cancel_children(gateway: &Gateway, parent: TaskId) -> Result<()> {
+    let search = Search { parent: Some(parent.to_string()), limit: 10_000, ..Search::default() };
+    for task in
+        gateway.store.search_tasks(search).await?.tasks.into_iter().filter(|task| !task.state.is_final())
+    {
+        let child = gateway.lookup(task.id).await?;
+        child.filter(|child| child.record().work.child).map(|child| child.order(Order::Cancel));
+    }
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! The connection to NATS, and whether it works.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use async_nats::jetstream::{self, Context};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
+use parking_lot::RwLock;
+use percent_encoding::percent_decode_str;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::config::{Nats, Servers};
+use crate::store::{Result, StoreError};
+
+/// For one answer from JetStream.
+pub const TRY: Duration = Duration::from_secs(2);
+/// For all the tries of one operation. Most elections of a leader take less.
+pub const PATIENCE: Duration = Duration::from_secs(6);
+/// Gateways and NATS are often started together.
+pub const START_WAIT: Duration = Duration::from_secs(30);
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// The part of a message that is kept for its headers.
+const HEADERS: usize = 128 << 10;
+const MIN_PAYLOAD: usize = 256 << 10;
+const MAX_PIECE: usize = 512 << 10;
+
+pub struct Link {
+    pub client: Client,
+    pub(super) jetstream: Context,
+    pub(super) settings: Nats,
+    /// Why every operation is refused at once, while it is.
+    trouble: RwLock<Option<StoreError>>,
+}
+
+pub fn unavailable(why: impl Display) -> StoreError {
+    StoreError::Unavailable(format!("NATS: {why}"))
+}
+
+impl Link {
+    pub async fn connect(servers: &Servers, settings: &Nats) -> anyhow::Result<Arc<Self>> {
+        let addresses: Vec<_> =
+            servers.0.iter().cloned().map(ServerAddr::from_url).collect::<Result<_, _>>()?;
+        let (began, mut is_first) = (Instant::now(), true);
+        let client = loop {
+            let error = match options(servers, settings).await?.connect(&addresses).await {
+                Ok(client) => break client,
+                Err(error) => error,
+            };
+            let cure = match error.kind() {
+                ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+                    "Check `credentials`, `user` and `password_env`, or `token_env`, under [nats] in skep.toml."
+                }
+                ConnectErrorKind::Tls => "Check `ca`, `cert` and `key` under [nats] in skep.toml.",
+                _ if error.to_string().contains("certificate") => {
+                    "Check `ca`, `cert` and `key` under [nats] in skep.toml."
+                }
+                _ if began.elapsed() >= START_WAIT => {
+                    "Check the address, and that `nats-server -js` runs there."
+                }
+                _ => {
+                    if std::mem::take(&mut is_first) {
+                        tracing::warn!("waiting up to 30s for NATS at {servers}: {error}");
+                    }
+                    sleep(PAUSE).await;
+                    continue;
+                }
+            };
+            bail!("can't connect to NATS at {servers}: {error}\n  {cure}");
+        };
+        if !client.server_info().jetstream && client.server_info().cluster.is_none() {
+            bail!("NATS at {servers} has no JetStream; start it as `nats-server -js`");
+        }
+        if client.server_info().max_payload < MIN_PAYLOAD {
+            bail!("NATS at {servers} takes only small messages; set its `max_payload` to 256KB or more");
+        }
+        let jetstream = jetstream::ContextBuilder::new().timeout(TRY).ack_timeout(TRY).build(client.clone());
+        Ok(Arc::new(Self { client, jetstream, settings: settings.clone(), trouble: RwLock::default() }))
+    }
+
+    pub fn subject(&self, rest: impl Display) -> String {
+        format!("{}.{rest}", self.settings.prefix)
+    }
+
+    /// The largest body that goes in one message.
+    pub(super) fn piece_size(&self) -> usize {
+        (self.client.max_payload().max(MIN_PAYLOAD) - HEADERS).min(MAX_PIECE)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.trouble.read().clone().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn set_trouble(&self, trouble: Option<StoreError>) {
+        match (std::mem::replace(&mut *self.trouble.write(), trouble.clone()), trouble) {
+            (None, Some(error)) => tracing::error!("{error}; callers get 503 until it is back"),
+            (Some(_), None) => tracing::info!("NATS is back"),
+            _ => {}
+        }
+    }
+
+    /// Repeats an operation through a change of leader or of server.
+    pub(super) async fn persist<T, F>(&self, operation: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let began = Instant::now();
+        loop {
+            self.check()?;
+            match once(operation()).await {
+                Err(_) if began.elapsed() + TRY < PATIENCE => sleep(PAUSE).await,
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+/// The client's own limits don't cover its wait for room to send.
+pub async fn once<T>(operation: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(TRY, operation).await.unwrap_or_else(|_| Err(unavailable("it doesn't answer")))
+}
+
+async fn options(servers: &Servers, settings: &Nats) -> anyhow::Result<ConnectOptions> {
+    let mut options = ConnectOptions::new()
+        .name("skep")
+        // A server that hangs is left well before other nodes would give this one up.
+        .ping_interval(Duration::from_millis(700))
+        .connection_timeout(Duration::from_millis(1500))
+        .reconnect_delay_callback(|tries| PAUSE * tries.saturating_sub(1).min(5) as u32)
+        .require_tls(settings.ca.is_some() || settings.cert.is_some())
+        .event_callback(async |event| match event {
+            Event::ServerError(_) | Event::SlowConsumer(_) | Event::Disconnected => {
+                tracing::warn!("NATS: {event}")
+            }
+            _ => tracing::debug!("NATS: {event}"),
+        });
+    if let Some(url) = servers.0.iter().find(|url| !url.username().is_empty()) {
+        let plain = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        options = match url.password() {
+            Some(password) => options.user_and_password(plain(url.username()), plain(password)),
+            None => options.token(plain(url.username())),
+        };
+    }
+    for file in [&settings.credentials, &settings.ca, &settings.cert, &settings.key].into_iter().flatten() {
+        std::fs::File::open(file)
+            .with_context(|| format!("can't read {}, which [nats] names", file.display()))?;
+    }
+    if let Some(file) = &settings.credentials {
+        let read = options.credentials_file(file).await;
+        options = read.with_context(|| format!("{} is not a NATS .creds file", file.display()))?;
+    }
+    if let Some((user, password)) = settings.user.clone().zip(settings.password_env.as_ref()) {
+        options = options.user_and_password(user, password.read().map_err(anyhow::Error::msg)?);
+    }
+    if let Some(token) = &settings.token_env {
+        options = options.token(token.read().map_err(anyhow::Error::msg)?);
+    }
+    if let Some(ca) = &settings.ca {
+        options = options.add_root_certificates(ca.clone());
+    }
+    if let Some((cert, key)) = settings.cert.clone().zip(settings.key.clone()) {
+        options = options.add_client_certificate(cert, key);
+    }
+    Ok(options)
+}

@@ -1,0 +1,152 @@
+//! The store of a cluster, on NATS JetStream. `docs/cluster.md` lists its streams and subjects.
+
+mod cursor;
+mod item;
+mod link;
+mod pieces;
+mod shelf;
+mod state;
+mod tasks;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use async_nats::jetstream::stream::Config;
+use async_trait::async_trait;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+pub use cursor::Cursor;
+pub use item::Item;
+pub use link::{Link, once, unavailable};
+pub use shelf::{Extent, Shelf};
+pub use state::{CARDS, FILES};
+
+use self::link::PATIENCE;
+use self::shelf::REPEAT_WINDOW;
+use super::sqlite::index::Index;
+use super::{CardStore, Result, Retention, StateStore, Store};
+use crate::config::Tasks;
+use crate::model::{Change, Json, Registration};
+
+const PROBE: Duration = Duration::from_millis(500);
+/// Looked at in one sweep.
+const PIECES_PER_SWEEP: usize = 1000;
+
+pub struct NatsStore {
+    pub link: Arc<Link>,
+    /// The pieces of large records, values and messages between nodes.
+    pub pieces: Arc<Shelf>,
+    tasks: Arc<tasks::Tasks>,
+    state: Arc<state::State>,
+    /// Whether this node sweeps the streams, which one does for all.
+    pub sweeps: AtomicBool,
+    next_piece: AtomicU64,
+    _background: JoinSet<()>,
+}
+
+impl NatsStore {
+    /// Returns once its index in `data` has caught up with the cluster.
+    pub async fn open(link: Arc<Link>, data: &Path, settings: &Tasks) -> anyhow::Result<Arc<Self>> {
+        let retention = Retention::durable(settings);
+        let latest_only = || Config { max_messages_per_subject: 1, ..Config::default() };
+        let claim_life = retention.ttl.clamp(REPEAT_WINDOW, Duration::from_secs(600));
+        let (records, claims, values, pieces) = tokio::try_join!(
+            Shelf::open(&link, "TASKS", &["task"], latest_only()),
+            Shelf::open(&link, "KEYS", &["key"], Config { max_age: claim_life, ..latest_only() }),
+            Shelf::open(&link, "STATE", &["state"], latest_only()),
+            Shelf::open(&link, "PIECES", &["piece"], Config::default()),
+        )?;
+        let last = records.extent().await?.last;
+        let (index, position) = Index::open(data, &records.identity, last)?;
+        let tasks = tasks::Tasks::new(records.clone(), claims, pieces.clone(), index, position, retention);
+        let state = state::State::new(values, pieces.clone());
+        let mut background = JoinSet::new();
+        background.spawn(tasks.clone().keep_index());
+        background.spawn(state.clone().keep_copy());
+        background.spawn(watch_health(records));
+        while let Err(error) = tokio::try_join!(tasks.catch_up(), state.catch_up()) {
+            tracing::info!("{error}");
+            sleep(PROBE).await;
+        }
+        Ok(Arc::new(Self {
+            link,
+            pieces,
+            tasks,
+            state,
+            sweeps: true.into(),
+            next_piece: AtomicU64::new(1),
+            _background: background,
+        }))
+    }
+
+    async fn sweep_streams(&self, now: u64) -> Result<()> {
+        self.tasks.sweep(now).await?;
+        self.state.sweep(now).await?;
+        let homes = [("task.", &*self.tasks.records), ("state.", &*self.state.values)];
+        let home_of = |subject: &str| {
+            homes.iter().find(|(root, _)| subject.starts_with(&self.link.subject(root))).map(|home| home.1)
+        };
+        let next = self.pieces.sweep_pieces(self.next_piece.load(Relaxed), PIECES_PER_SWEEP, home_of).await?;
+        self.next_piece.store(next, Relaxed);
+        Ok(())
+    }
+}
+
+/// While NATS has been out for longer than an operation would wait, operations fail at once.
+async fn watch_health(shelf: Arc<Shelf>) {
+    let mut failing_since = None;
+    loop {
+        let asked = Instant::now();
+        let trouble = match shelf.link.client.connection_state() {
+            async_nats::connection::State::Connected => shelf.probe().await.err(),
+            _ => Some(unavailable("no server can be reached")),
+        };
+        failing_since = trouble.as_ref().and(failing_since.or(Some(asked)));
+        if failing_since.is_none_or(|since: Instant| since.elapsed() + link::TRY >= PATIENCE) {
+            shelf.link.set_trouble(trouble);
+        }
+        sleep(PROBE).await;
+    }
+}
+
+impl Store for NatsStore {
+    fn is_durable(&self) -> bool {
+        true
+    }
+}
+
+impl NatsStore {
+    pub async fn card(&self, name: &str) -> Result<Option<Arc<Registration>>> {
+        let json = self.value(&CARDS.into(), name.into()).await?;
+        Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
+    }
+
+    /// For the directory's own values, which it limits itself.
+    pub async fn set(&self, group: &str, key: &str, value: Option<Vec<u8>>) -> Result<()> {
+        self.change_value(&group.into(), Change { key: key.into(), value, only_if: None }, usize::MAX)
+            .await
+            .map(drop)
+    }
+}
+
+#[async_trait]
+impl CardStore for NatsStore {
+    async fn put_card(&self, card: Arc<Registration>) -> Result<()> {
+        self.set(CARDS, &card.identity.name(), Some(Json::of(&card).into_string().into())).await
+    }
+
+    async fn delete_card(&self, name: &str) -> Result<()> {
+        self.set(CARDS, name, None).await
+    }
+
+    async fn cards(&self) -> Result<Vec<Arc<Registration>>> {
+        let mut cards = Vec::new();
+        for name in self.versions(CARDS).await?.keys() {
+            cards.extend(self.card(name).await?);
+        }
+        Ok(cards)
+    }
+}

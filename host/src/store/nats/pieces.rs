@@ -1,0 +1,111 @@
+//! Bodies that are larger than a NATS message. The pieces are stored first, and the item lists
+//! their positions, so a reader never finds half of one.
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::{Item, Shelf, unavailable};
+use crate::model::now_millis;
+use crate::store::Result;
+
+const PIECES: &str = "Skep-Pieces";
+/// On each piece, the subject of its item.
+const OF: &str = "Skep-Of";
+const AT_ONCE: usize = 4;
+/// Pieces that are this old, in milliseconds, are no longer waiting for their item.
+const SETTLED: u64 = 600_000;
+
+impl Item {
+    /// None, unless its body is elsewhere.
+    pub fn pieces(&self) -> Vec<u64> {
+        self.header(PIECES).into_iter().flat_map(|list| list.split(',')).flat_map(str::parse).collect()
+    }
+}
+
+impl Shelf {
+    /// Moves a large body onto this shelf, on `subject`.
+    pub async fn slim(&self, mut item: Item, subject: &str) -> Result<Item> {
+        let size = self.link.piece_size();
+        if item.body.len() <= size {
+            return Ok(item);
+        }
+        let (body, subject) = (std::mem::take(&mut item.body), self.link.subject(subject));
+        let put = |start: usize| {
+            let mut piece = Item::new(subject.clone(), body.slice(start..body.len().min(start + size)));
+            piece.headers.insert(OF, item.subject.as_str());
+            async move {
+                self.put(&piece)
+                    .await?
+                    .map(|at| at.to_string())
+                    .ok_or_else(|| unavailable("a piece was refused"))
+            }
+        };
+        let positions: Vec<_> =
+            stream::iter((0..body.len()).step_by(size)).map(put).buffered(AT_ONCE).try_collect().await?;
+        item.headers.insert(PIECES, positions.join(","));
+        Ok(item)
+    }
+
+    /// The item with its body, or `None` if pieces of that have been deleted.
+    pub async fn whole(&self, mut item: Item) -> Result<Option<Item>> {
+        let pieces = stream::iter(item.pieces()).map(|position| self.at(position)).buffered(AT_ONCE);
+        let (mut pieces, mut body) = (std::pin::pin!(pieces), Vec::new());
+        while let Some(piece) = pieces.try_next().await? {
+            let Some(piece) = piece else { return Ok(None) };
+            body.extend_from_slice(&piece.body);
+        }
+        if !body.is_empty() {
+            item.body = Bytes::from(body);
+        }
+        Ok(Some(item))
+    }
+
+    /// The latest item of a subject on `home`, with its body from this shelf.
+    pub(super) async fn latest_whole(&self, home: &Shelf, subject: &str) -> Result<Option<Item>> {
+        let mut broken = 0;
+        while let Some(item) = home.latest(subject).await? {
+            // Its pieces go when another item takes its place.
+            if std::mem::replace(&mut broken, item.position) == item.position {
+                return Err(unavailable(format_args!("pieces of the message on {subject} are missing")));
+            }
+            if let Some(item) = self.whole(item).await? {
+                return Ok(Some(item));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Deletes pieces in the background. The sweep finds any that this misses.
+    pub fn discard(self: &std::sync::Arc<Self>, pieces: Vec<u64>) {
+        if !pieces.is_empty() {
+            let shelf = self.clone();
+            tokio::spawn(async move {
+                stream::iter(pieces).map(Ok).try_for_each(|piece| shelf.delete(piece)).await
+            });
+        }
+    }
+
+    /// Deletes the pieces that no item lists, among `count` from `start` on. Gives where to go on.
+    pub(super) async fn sweep_pieces<'a>(
+        &self,
+        mut start: u64,
+        count: usize,
+        home_of: impl Fn(&str) -> Option<&'a Shelf>,
+    ) -> Result<u64> {
+        for _ in 0..count {
+            let piece = self.onward(start).await?.filter(|piece| piece.time + SETTLED < now_millis());
+            let Some(piece) = piece else { return Ok(1) };
+            let subject = piece.header(OF).unwrap_or_default();
+            let item = match home_of(subject) {
+                Some(home) => home.latest(subject).await?,
+                None => None,
+            };
+            let listed = item.map(|item| item.pieces()).unwrap_or_default();
+            if !listed.contains(&piece.position) {
+                self.delete(piece.position).await?;
+            }
+            start = piece.position + 1;
+        }
+        Ok(start)
+    }
+}

@@ -1,0 +1,238 @@
+//! One JetStream stream. Every read goes to its leader, and every write is safe to send again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::bail;
+use async_nats::jetstream::context::{GetStreamErrorKind, PublishAckFuture, PublishErrorKind};
+use async_nats::jetstream::message::{PublishMessage, StreamMessage};
+use async_nats::jetstream::response::Response;
+use async_nats::jetstream::stream::{Config, Info, RawMessageError, RawMessageErrorKind, Stream};
+use async_nats::jetstream::{self, ErrorCode};
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep};
+
+use super::link::{START_WAIT, once};
+use super::{Item, Link, unavailable};
+use crate::model::TaskId;
+use crate::store::Result;
+
+/// The version of the stored format. It begins each stream's description, and an id follows.
+const FORMAT: &str = "skep format 1, ";
+/// Longer than any write goes on being sent again.
+pub const REPEAT_WINDOW: Duration = Duration::from_secs(30);
+
+pub struct Shelf {
+    pub link: Arc<Link>,
+    pub(super) stream: Stream<()>,
+    pub(super) name: String,
+    /// Tells the stream from an earlier or later one of its name.
+    pub(super) identity: String,
+    /// The latest answer, and when it was asked for.
+    extent: Mutex<(Instant, Result<Extent>)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub first: u64,
+    pub last: u64,
+    pub count: u64,
+}
+
+impl Shelf {
+    /// Creates the stream `PREFIX_NAME` for the subjects under `roots`, or gives it `limits`.
+    pub async fn open(
+        link: &Arc<Link>,
+        name: &str,
+        roots: &[&str],
+        limits: Config,
+    ) -> anyhow::Result<Arc<Self>> {
+        let wanted = Config {
+            name: format!("{}_{name}", link.settings.prefix.to_uppercase()),
+            subjects: roots.iter().map(|root| link.subject(format_args!("{root}.>"))).collect(),
+            duplicate_window: REPEAT_WINDOW,
+            ..limits
+        };
+        let (began, name) = (Instant::now(), wanted.name.clone());
+        loop {
+            match establish(link, wanted.clone()).await? {
+                Ok(identity) => {
+                    let stream = link.jetstream.get_stream_no_info(&name).await?;
+                    let extent = Mutex::new((began, Ok(Extent::default())));
+                    return Ok(Arc::new(Self { link: link.clone(), stream, name, identity, extent }));
+                }
+                Err(why) if began.elapsed() >= START_WAIT => bail!(
+                    "can't open the stream {name}: {why}\n  Check that JetStream is on and has room, and that \
+                     NATS has as many servers as `replicas` under [nats] in skep.toml, which is 3 if unset."
+                ),
+                Err(_) => sleep(Duration::from_millis(200)).await,
+            }
+        }
+    }
+
+    /// Gives its position, or `None` if it doesn't follow the item that it was to come after.
+    pub async fn put(&self, item: &Item) -> Result<Option<u64>> {
+        self.link.persist(|| async { Self::stored(self.send(item).await?).await }).await
+    }
+
+    /// Items are stored in the order in which these calls return.
+    pub async fn send(&self, item: &Item) -> Result<PublishAckFuture> {
+        let message = PublishMessage::build().headers(item.headers.clone()).payload(item.body.clone());
+        self.link.jetstream.send_publish(item.subject.clone(), message).await.map_err(unavailable)
+    }
+
+    pub async fn stored(sent: PublishAckFuture) -> Result<Option<u64>> {
+        match sent.await {
+            // nats-server 2.9 answers so to a copy of a write that it has yet to store.
+            Ok(ack) if ack.sequence == 0 => Err(unavailable("the write is not confirmed")),
+            Ok(ack) => Ok(Some(ack.sequence)),
+            Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(None),
+            Err(error) if error.kind() == PublishErrorKind::StreamNotFound => {
+                Err(unavailable("the stream has no leader"))
+            }
+            Err(error) => Err(unavailable(error)),
+        }
+    }
+
+    pub async fn latest(&self, subject: &str) -> Result<Option<Item>> {
+        self.link
+            .persist(|| async { found(self.stream.get_last_raw_message_by_subject(subject).await) })
+            .await
+    }
+
+    pub async fn at(&self, position: u64) -> Result<Option<Item>> {
+        self.link.persist(|| async { found(self.stream.get_raw_message(position).await) }).await
+    }
+
+    /// The first item at `position` or later.
+    pub async fn onward(&self, position: u64) -> Result<Option<Item>> {
+        let all = self.link.subject('>');
+        let get = || self.stream.raw_message_builder().sequence(position).next_by_subject(&all).send();
+        self.link.persist(|| async { found(get().await) }).await
+    }
+
+    pub async fn delete_before(&self, position: u64) -> Result<()> {
+        // To NATS, a lower position would mean everything.
+        if position <= 1 {
+            return Ok(());
+        }
+        self.link
+            .persist(|| async { self.stream.purge().sequence(position).await.map(drop).map_err(unavailable) })
+            .await
+    }
+
+    pub async fn delete(&self, position: u64) -> Result<()> {
+        let (subject, request) =
+            (format!("STREAM.MSG.DELETE.{}", self.name), json!({ "seq": position, "no_erase": true }));
+        let delete = || self.link.jetstream.request::<_, _, Response<IgnoredAny>>(subject.clone(), &request);
+        // NATS refuses only if the item has gone already, or for a reason that the next sweep outlasts.
+        self.link.persist(|| async { delete().await.map(drop).map_err(unavailable) }).await
+    }
+
+    /// As it is at some moment after the call. Callers that come together share a request.
+    pub async fn extent(&self) -> Result<Extent> {
+        let called = Instant::now();
+        let mut known = self.extent.lock().await;
+        if known.0 <= called {
+            *known = (Instant::now(), self.link.persist(|| self.probe()).await);
+        }
+        known.1.clone()
+    }
+
+    /// Asks once, even while NATS is held to be down.
+    pub async fn probe(&self) -> Result<Extent> {
+        let gone = || {
+            unavailable(format_args!(
+                "the stream {} has been deleted; restart skep to go on without it",
+                self.name
+            ))
+        };
+        let asked = self.link.jetstream.request(format!("STREAM.INFO.{}", self.name), &());
+        let Info { config, state, cluster, .. } =
+            match once(async { asked.await.map_err(unavailable) }).await? {
+                Response::Ok(info) => info,
+                Response::Err { error } if error.error_code() == ErrorCode::STREAM_NOT_FOUND => {
+                    return Err(gone());
+                }
+                Response::Err { error } => return Err(unavailable(error)),
+            };
+        if config.description.as_ref() != Some(&self.identity) {
+            return Err(gone());
+        }
+        // A replica answers if there is no leader, and may be behind.
+        if config.num_replicas > 1
+            && cluster.and_then(|cluster| cluster.leader).is_none_or(|it| it.is_empty())
+        {
+            return Err(unavailable("the stream has no leader"));
+        }
+        let last = state.last_sequence;
+        Ok(Extent {
+            first: if state.messages == 0 { last + 1 } else { state.first_sequence },
+            last,
+            count: state.messages,
+        })
+    }
+}
+
+/// Gives the stream's identity. The inner error may pass.
+async fn establish(link: &Link, mut wanted: Config) -> anyhow::Result<Result<String, String>> {
+    let is_missing = |error: &jetstream::Error| error.error_code() == ErrorCode::STREAM_NOT_FOUND;
+    let present = match link.jetstream.get_stream(&wanted.name).await {
+        Ok(stream) => stream.cached_info().config.clone(),
+        Err(error) if matches!(error.kind(), GetStreamErrorKind::JetStream(error) if is_missing(&error)) => {
+            let identity = format!("{FORMAT}{}", TaskId::generate());
+            let usual = if link.client.server_info().cluster.is_some() { 3 } else { 1 };
+            wanted.num_replicas = link.settings.replicas.unwrap_or(usual);
+            if wanted.num_replicas > usual && usual == 1 {
+                bail!(
+                    "`replicas` under [nats] is {}, but this NATS server is not in a cluster",
+                    wanted.num_replicas
+                );
+            }
+            wanted.description = Some(identity.clone());
+            return Ok(link
+                .jetstream
+                .create_stream(wanted)
+                .await
+                .map(|_| identity)
+                .map_err(|error| error.to_string()));
+        }
+        Err(error) => return Ok(Err(error.to_string())),
+    };
+    let (name, identity) = (&wanted.name, present.description.clone().unwrap_or_default());
+    if identity.starts_with("skep format ") && !identity.starts_with(FORMAT) {
+        bail!("a newer skep wrote the stream {name}; it was left untouched. Upgrade skep.");
+    } else if !identity.starts_with(FORMAT) {
+        bail!(
+            "the stream {name} belongs to another program; choose another `prefix` under [nats] in skep.toml"
+        );
+    }
+    let changed = Config {
+        num_replicas: link.settings.replicas.unwrap_or(present.num_replicas),
+        max_bytes: if wanted.max_bytes > 0 { wanted.max_bytes } else { present.max_bytes },
+        max_age: wanted.max_age,
+        ..present.clone()
+    };
+    if changed != present
+        && let Err(error) = link.jetstream.update_stream(changed).await
+    {
+        return Ok(Err(error.to_string()));
+    }
+    Ok(Ok(identity))
+}
+
+fn found(got: Result<StreamMessage, RawMessageError>) -> Result<Option<Item>> {
+    match got {
+        Ok(StreamMessage { subject, sequence, headers, payload, time }) => Ok(Some(Item {
+            subject: subject.to_string(),
+            headers,
+            body: payload,
+            position: sequence,
+            time: (time.unix_timestamp_nanos() / 1_000_000) as u64,
+        })),
+        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+        Err(error) => Err(unavailable(error)),
+    }
+}

@@ -1,0 +1,315 @@
+//! A node's index of its cluster's tasks, for lists, searches and sweeps. NATS has the tasks
+//! themselves, so an index that can't be used is made again.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rusqlite::types::Value;
+use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
+use serde::{Deserialize, Serialize};
+
+use super::open::lock;
+use super::readers::Readers;
+use super::tasks::code;
+use super::writer::Writer;
+use super::{OpenError, from_json, to_json};
+use crate::model::{NodeId, Record, Summary, TaskId};
+use crate::store::{Filter, MAX_COUNTED, Page, Result, Search};
+
+/// How many gateways may share a data folder.
+const MAX_INDEXES: usize = 64;
+const DELETE_BATCH: usize = 2000;
+
+/// A change to this makes each node read its index anew.
+const SCHEMA: &str = "
+CREATE TABLE source (identity TEXT NOT NULL, position INTEGER NOT NULL);
+CREATE TABLE tasks (
+    position INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, state INTEGER NOT NULL, agent TEXT NOT NULL,
+    caller TEXT NOT NULL, updated_at INTEGER NOT NULL, context_id TEXT, parent_id TEXT, key TEXT,
+    owner TEXT, pieces TEXT, summary TEXT NOT NULL
+);
+CREATE INDEX by_caller ON tasks (caller, id);
+CREATE INDEX by_agent ON tasks (agent, id);
+CREATE INDEX by_state ON tasks (state, id) WHERE state != 3;
+CREATE INDEX by_change ON tasks (updated_at, id);
+CREATE INDEX by_context ON tasks (context_id) WHERE context_id IS NOT NULL;
+CREATE INDEX by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX by_key ON tasks (key, caller) WHERE key IS NOT NULL;";
+
+/// What is indexed of a record.
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    pub summary: Summary,
+    pub revision: u32,
+    key: Option<String>,
+    owner: Option<NodeId>,
+}
+
+pub struct Unfinished {
+    pub id: TaskId,
+    pub agent: String,
+    pub owner: Option<NodeId>,
+}
+
+/// The start of the stream, up to the last task that is no longer kept.
+#[derive(Default)]
+pub struct Expired {
+    pub end: u64,
+    /// The positions in it that must stay.
+    pub unfinished: Vec<u64>,
+    pub pieces: Vec<u64>,
+}
+
+pub struct Index {
+    readers: Readers,
+    writer: Writer,
+    _lock: std::fs::File,
+}
+
+impl Label {
+    pub fn of(record: &Record) -> Self {
+        let (summary, key) = (record.summary.clone(), record.idempotency_key().map(Into::into));
+        Self { summary, revision: record.revision, key, owner: record.work.owner }
+    }
+}
+
+fn bytes(id: TaskId) -> Vec<u8> {
+    id.halves().into_iter().flat_map(u64::to_be_bytes).collect()
+}
+
+fn signed(number: u64) -> i64 {
+    number.min(i64::MAX as u64) as i64
+}
+
+/// Gives the position that it has reached, if it is an index of this stream.
+fn resume(path: &Path, identity: &str, last: u64) -> rusqlite::Result<(Connection, u64)> {
+    let db = Connection::open(path)?;
+    db.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000",
+    )?;
+    let identity = format!("{identity}{SCHEMA}");
+    if !db.table_exists(None, "source")? {
+        db.execute_batch(SCHEMA)?;
+        db.execute("INSERT INTO source VALUES (?, 0)", [&identity])?;
+    }
+    let query = "SELECT position FROM source WHERE identity = ? AND position <= ?";
+    let position: i64 = db.query_row(query, params![identity, signed(last)], |row| row.get(0))?;
+    Ok((db, position as u64))
+}
+
+impl Index {
+    /// For the stream that has this identity and ends at `last`. Also gives how far it has come.
+    pub fn open(data: &Path, identity: &str, last: u64) -> Result<(Self, u64), OpenError> {
+        let mut number = 1;
+        let (path, lock) = loop {
+            let path = data.join(format!("index-{number}.db"));
+            match lock(&path) {
+                Err(error) if error.is_in_use() && number < MAX_INDEXES => number += 1,
+                locked => break (path, locked?),
+            }
+        };
+        let anew = |_| {
+            for extension in ["db", "db-wal", "db-shm"] {
+                // If one can't be removed, the next step says why.
+                let _ = std::fs::remove_file(path.with_extension(extension));
+            }
+            resume(&path, identity, last)
+        };
+        let (db, position) =
+            resume(&path, identity, last).or_else(anew).map_err(|error| OpenError::unusable(&path, error))?;
+        let writer = Writer::start(db, &path).map_err(|error| OpenError::unusable(&path, error))?;
+        Ok((Self { readers: Readers::new(&path), writer, _lock: lock }, position))
+    }
+
+    /// Each row is a record's position, its pieces and its label.
+    pub async fn add(&self, rows: Arc<[(u64, Vec<u64>, Label)]>, reached: u64) -> Result<()> {
+        let write = self.writer.write(move |batch| {
+            let mut replace =
+                batch.db.prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+            for (position, pieces, Label { summary, key, owner, .. }) in &*rows {
+                let Summary { id, agent, caller, context_id, parent_id, state, updated_at, .. } = summary;
+                let owner = owner.as_ref().filter(|_| !state.is_final()).map(to_json).transpose()?;
+                let pieces = Some(pieces).filter(|pieces| !pieces.is_empty()).map(to_json).transpose()?;
+                let (position, id, state, time) =
+                    (signed(*position), bytes(*id), code(*state), signed(*updated_at));
+                replace.execute(params![
+                    position,
+                    id,
+                    state,
+                    agent,
+                    caller,
+                    time,
+                    context_id,
+                    parent_id,
+                    key,
+                    owner,
+                    pieces,
+                    to_json(summary)?
+                ])?;
+            }
+            batch.db.prepare_cached("UPDATE source SET position = ?")?.execute([signed(reached)]).map(drop)
+        });
+        write.await
+    }
+
+    pub async fn delete_before(&self, first: u64) -> Result<()> {
+        let delete =
+            "DELETE FROM tasks WHERE position IN (SELECT position FROM tasks WHERE position < ? LIMIT ?)";
+        let values = [signed(first), DELETE_BATCH as i64];
+        while self.writer.write(move |batch| batch.db.prepare_cached(delete)?.execute(values)).await?
+            == DELETE_BATCH
+        {}
+        Ok(())
+    }
+
+    pub async fn by_key(&self, caller: Arc<str>, key: String) -> Result<Option<TaskId>> {
+        let query =
+            "SELECT summary FROM tasks INDEXED BY by_key WHERE key = ? AND caller = ? ORDER BY position DESC";
+        let read = move |db: &Connection| {
+            db.prepare_cached(query)?.query_row((key, caller), |row| from_json::<Summary>(row, 0)).optional()
+        };
+        Ok(self.readers.read(read).await?.map(|task| task.id))
+    }
+
+    /// Here and below, rows before `first` are of tasks that have been deleted.
+    pub async fn unfinished(&self, first: u64) -> Result<Vec<Unfinished>> {
+        let query = "SELECT id, agent, owner FROM tasks INDEXED BY by_state \
+                     WHERE state != 3 AND state < 3 AND position >= ? ORDER BY id";
+        let read = self.readers.read(move |db| {
+            let task = |row: &rusqlite::Row<'_>| {
+                let id = u128::from_be_bytes(row.get(0)?);
+                Ok(Unfinished {
+                    id: TaskId::from_halves([(id >> 64) as u64, id as u64]),
+                    agent: row.get(1)?,
+                    owner: from_json(row, 2)?,
+                })
+            };
+            db.prepare_cached(query)?.query_map([signed(first)], task)?.collect()
+        });
+        read.await
+    }
+
+    pub async fn expired(&self, first: u64, cutoff: u64, max_finished: usize) -> Result<Expired> {
+        let read = self.readers.read(move |db| {
+            let count = "SELECT count(*) FROM tasks WHERE position >= ? AND state >= 3";
+            let finished: i64 = db.query_row(count, [signed(first)], |row| row.get(0))?;
+            let (mut excess, mut expired) = (finished - max_finished as i64, Expired::default());
+            let mut oldest = db.prepare(
+                "SELECT position, state, updated_at, pieces FROM tasks WHERE position >= ? ORDER BY position",
+            )?;
+            let mut rows = oldest.query([signed(first)])?;
+            while let Some(row) = rows.next()? {
+                let (position, state, time): (i64, i64, i64) = (row.get(0)?, row.get(1)?, row.get(2)?);
+                if state < 3 {
+                    expired.unfinished.push(position as u64);
+                } else if excess > 0 || time <= signed(cutoff) {
+                    (excess, expired.end) = (excess - 1, position as u64 + 1);
+                    expired.pieces.extend(from_json::<Option<Vec<u64>>>(row, 3)?.unwrap_or_default());
+                } else {
+                    break;
+                }
+            }
+            expired.unfinished.retain(|position| *position < expired.end);
+            Ok(expired)
+        });
+        read.await
+    }
+
+    pub async fn list(&self, first: u64, filter: Filter) -> Result<Page> {
+        let read = self.readers.read(move |db| {
+            let (mut terms, reader) = (Terms::from(first), &filter.reader);
+            if !reader.is_admin() && reader.deploy {
+                let mut agents = db.prepare_cached("SELECT DISTINCT agent FROM tasks")?;
+                let mut owned: Vec<String> =
+                    agents.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+                owned.retain(|agent| reader.may_call(agent));
+                let values = [reader.id.to_string().into(), to_json(&owned)?.into()];
+                terms.add("(caller = ? OR agent IN (SELECT value FROM json_each(?)))", values);
+            } else if !reader.is_admin() {
+                terms.add("caller = ?", [reader.id.to_string().into()]);
+            }
+            terms.equal("agent", filter.agent.clone());
+            if !filter.states.is_empty() {
+                let codes = Vec::from_iter(filter.states.iter().map(|state| code(*state).to_string()));
+                let partial = if codes.iter().any(|code| code == "3") { "" } else { " AND state != 3" };
+                terms.add(&format!("state IN ({}){partial}", codes.join(",")), []);
+            }
+            let total = terms.count(db, filter.count_limit())?;
+            Ok(Page { tasks: terms.select(db, "id DESC", filter.limit, filter.offset)?, total })
+        });
+        read.await
+    }
+
+    pub async fn search(&self, first: u64, search: Search) -> Result<Page> {
+        let read = self.readers.read(move |db| {
+            let mut terms = Terms::from(first);
+            // A `+` leaves the choice to the narrower index.
+            let mark = if search.parent.is_some() || search.context.is_some() { "+" } else { "" };
+            terms.equal(&format!("{mark}caller"), search.caller.as_deref().map(String::from));
+            terms.equal(&format!("{mark}agent"), search.agent);
+            terms.equal("parent_id", search.parent);
+            terms.equal("+state", search.state.map(code));
+            terms.add("+updated_at >= ?", [signed(search.changed_since).into()]);
+            if let Some(context) = search.context {
+                // A task with no context is its own.
+                let own = TaskId::parse(&context).map(bytes);
+                terms
+                    .add("(context_id = ? OR (id = ? AND context_id IS NULL))", [context.into(), own.into()]);
+            }
+            let total = terms.count(db, MAX_COUNTED + 1)?;
+            if let Some((time, id)) = search.after {
+                terms.add("(updated_at, id) < (?, ?)", [signed(time).into(), bytes(id).into()]);
+            }
+            if total > MAX_COUNTED {
+                terms.source = "tasks INDEXED BY by_change";
+            }
+            Ok(Page { tasks: terms.select(db, "updated_at DESC, id DESC", search.limit, 0)?, total })
+        });
+        read.await
+    }
+}
+
+/// A query's conditions.
+struct Terms {
+    source: &'static str,
+    text: String,
+    values: Vec<Value>,
+}
+
+impl Terms {
+    fn from(first: u64) -> Self {
+        Self { source: "tasks", text: "+position >= ?".into(), values: vec![signed(first).into()] }
+    }
+
+    fn add(&mut self, term: &str, values: impl IntoIterator<Item = Value>) {
+        self.text.extend([" AND ", term]);
+        self.values.extend(values);
+    }
+
+    fn equal(&mut self, column: &str, value: Option<impl Into<Value>>) {
+        if let Some(value) = value {
+            self.add(&format!("{column} = ?"), [value.into()]);
+        }
+    }
+
+    fn count(&self, db: &Connection, limit: usize) -> rusqlite::Result<usize> {
+        let query =
+            format!("SELECT count(*) FROM (SELECT 1 FROM {} WHERE {} LIMIT {limit})", self.source, self.text);
+        db.query_row(&query, params_from_iter(&self.values), |row| row.get(0))
+            .map(|count: i64| count as usize)
+    }
+
+    fn select(
+        &self,
+        db: &Connection,
+        order: &str,
+        limit: usize,
+        offset: usize,
+    ) -> rusqlite::Result<Vec<Summary>> {
+        let query = format!(
+            "SELECT summary FROM {} WHERE {} ORDER BY {order} LIMIT {limit} OFFSET {offset}",
+            self.source, self.text
+        );
+        db.prepare(&query)?.query_map(params_from_iter(&self.values), |row| from_json(row, 0))?.collect()
+    }
+}
