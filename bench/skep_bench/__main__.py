@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 
-from . import bus, languages, operations, sandbox, standards, store
+from . import bus, cluster, languages, operations, sandbox, standards, store
 from .figure import Figure
 
 PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
@@ -15,6 +15,7 @@ PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "bus": bus.bus,
     "standards": standards.standards,
     "operations": operations.operations,
+    "cluster": cluster.cluster,
     "scale": store.scale,
     "soak": store.soak,
 }

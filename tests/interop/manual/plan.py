@@ -10,6 +10,8 @@ COMMANDS_NOT_RUN = {
     ("README.md", "cargo install"): "It builds the binary that is under test",
     ("c.md", "sudo apt-get install"): "`install`, in this folder, does that",
     ("rust.md", "rustup target add"): "`install`, in this folder, finds a Rust with a wasm target",
+    ("cluster.md", "nats-server"): "It runs until it is stopped. tests/cluster starts one in the same way",
+    ("cluster.md", "skep --store"): "It needs that server",
     ("deployment.md", "sudo "): "It changes the machine. test_deployment.py runs the service's command",
     ("install.md", "cargo install"): "It builds skep, which scripts/check-install does",
     ("install.md", "tar "): "It needs a release archive, which scripts/check-install builds and unpacks",

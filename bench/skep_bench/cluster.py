@@ -1,0 +1,66 @@
+"""A node on NATS beside one on SQLite, and what more nodes add."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+
+from .figure import Figure
+from .load import ROUND_SECONDS, ROUNDS, post, wrk
+from .servers import ECHO, FIXTURE, ROOT, Server, home, skep, until
+
+DEBIAN = "/usr/sbin/nats-server"
+SLEEPER: dict[str, Path | str] = {
+    "agents/sleeper.wasm": FIXTURE,
+    "agents/sleeper.toml": "limits.concurrency = 8",
+}
+
+
+@contextmanager
+def nats() -> Iterator[str]:
+    """A server's URL."""
+    program = shutil.which("nats-server") or DEBIAN
+    subprocess.run([ROOT / "scripts/need", f"{program}=nats-server"], check=True)
+    flags = ["-js", "--addr", "127.0.0.1", "--port", "-1", "--store_dir", ".", "--ports_file_dir", "."]
+    with home({}) as folder, subprocess.Popen([program, *flags, "--log", "log"], cwd=folder) as process:
+        try:
+            until(lambda: any(file.stat().st_size for file in folder.glob("*.ports")), 30)
+            yield json.loads(next(folder.glob("*.ports")).read_text())["nats"][0]
+        finally:
+            process.kill()
+
+
+def cluster() -> Iterator[Figure]:
+    files = {"agents/echo.wasm": ECHO}
+    with nats() as url, skep(files, "--store", url) as node, skep(files) as default:
+        rounds = [(wrk(node, ROUND_SECONDS).rate, wrk(default, ROUND_SECONDS).rate) for _ in range(ROUNDS)]
+    yield _ratio("Sync `echo` on NATS", rounds, "of SQLite", 0.15)
+
+    with nats() as lone, nats() as shared, ExitStack() as running:
+        one, *three = [running.enter_context(skep(SLEEPER, "--store", url)) for url in [lone, *[shared] * 3]]
+        until(lambda: all(len(it.request("/a2a/nodes")) == 3 for it in three))
+        rates = [(_sleeps([one]), _sleeps(three), _sleeps(three[:1])) for _ in range(ROUNDS)]
+    yield _ratio("Three nodes, a sleeping agent", [(all_, one) for one, all_, _ in rates], "× one", 2.7)
+    yield _ratio("The same, all sent to one node", [(first, one) for one, _, first in rates], "× one", None)
+
+
+def _sleeps(nodes: list[Server]) -> float:
+    """Tasks a second, from 96 connections in all."""
+    task = {"targetAgent": "sleeper", "message": "sleep 50"}
+    with ThreadPoolExecutor() as pool:
+        loads = pool.map(lambda node: post(node, "/a2a/tasks", task, ROUND_SECONDS, 96 // len(nodes)), nodes)
+        rate = sum(load.rate for load in loads)
+    until(lambda: nodes[0].count("SUBMITTED") + nodes[0].count("WORKING") == 0)
+    if nodes[0].count("FAILED"):
+        raise RuntimeError("some tasks failed")
+    return rate
+
+
+def _ratio(name: str, rounds: list[tuple[float, float]], unit: str, target: float | None) -> Figure:
+    own, other = (median(rates) for rates in zip(*rounds, strict=True))
+    note = f"{own:,.0f}/s against {other:,.0f}/s"
+    return Figure(name, median(a / b for a, b in rounds), unit, at_least=target, note=note)
