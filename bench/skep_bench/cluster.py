@@ -44,8 +44,12 @@ def cluster() -> Iterator[Figure]:
         one, *three = [running.enter_context(skep(SLEEPER, "--store", url)) for url in [lone, *[shared] * 3]]
         until(lambda: all(len(it.request("/a2a/nodes")) == 3 for it in three))
         rates = [(_sleeps([one]), _sleeps(three), _sleeps(three[:1])) for _ in range(ROUNDS)]
-    yield _ratio("Three nodes, a sleeping agent", [(all_, one) for one, all_, _ in rates], "× one", 2.7)
-    yield _ratio("The same, all sent to one node", [(first, one) for one, _, first in rates], "× one", None)
+    yield _ratio(
+        "Three nodes, a sleeping agent", [(all_, one) for one, all_, _ in rates], "times one node", 2.7
+    )
+    yield _ratio(
+        "The same, all sent to one node", [(first, one) for one, _, first in rates], "times one node", None
+    )
 
 
 def _sleeps(nodes: list[Server]) -> float:

@@ -50,6 +50,19 @@
  */
 
 /**
+ * @typedef {object} ClusterNode
+ * @property {string} id
+ * @property {string} name
+ * @property {string} version
+ * @property {number} startedAt
+ * @property {"up" | "stopping" | "silent"} status
+ * @property {boolean} self
+ * @property {string[]} agents
+ * @property {number} running
+ * @property {number} waiting
+ */
+
+/**
  * @typedef {object} Grants
  * @property {string[]} [http]
  * @property {string[]} [agents]
@@ -60,7 +73,7 @@
 
 /**
  * @typedef {object} Settings
- * @property {"wasm" | "remote" | "builtin"} kind
+ * @property {"wasm" | "remote" | "builtin" | "elsewhere"} kind
  * @property {string | null} sha256
  * @property {string[]} imports
  * @property {string[]} subscribe

@@ -1,8 +1,12 @@
+import json
+import shutil
+import subprocess
+
 import pytest
 
 pytest.register_assert_rewrite("gateway")
 
-from gateway import Gateway  # noqa: E402
+from gateway import ROOT, Gateway, until  # noqa: E402
 
 
 @pytest.fixture
@@ -20,3 +24,19 @@ def serve(tmp_path_factory):
         gateway.kill()
         # pytest shows this only if the test failed.
         print(gateway.log[-4000:])
+
+
+@pytest.fixture
+def nats(tmp_path_factory):
+    """The URL of a new NATS server."""
+    folder, program = tmp_path_factory.mktemp("nats"), shutil.which("nats-server") or "/usr/sbin/nats-server"
+    subprocess.run([ROOT / "scripts/need", f"{program}=nats-server"], check=True)
+    flags = ["-js", "--addr", "127.0.0.1", "--port", "-1", "--store_dir", ".", "--ports_file_dir", "."]
+    with subprocess.Popen([program, *flags], cwd=folder) as server:
+        try:
+            ports = until(
+                "NATS listens", lambda: "".join(file.read_text() for file in folder.glob("*.ports"))
+            )
+            yield json.loads(ports)["nats"][0]
+        finally:
+            server.kill()

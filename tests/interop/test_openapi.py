@@ -327,12 +327,14 @@ def test_each_path_takes_the_described_methods_and_no_other(serve):
 
 
 @pytest.mark.parametrize("keys", [None, {}], ids=["without-auth", "with-auth"])
-def test_every_operation_answers_as_described(serve, fixture_agent, keys):
+def test_every_operation_answers_as_described(serve, nats, fixture_agent, keys):
     api = Api(serve(files=fixture_agent, settings=SETTINGS, keys=keys))
     for tour in TOURS:
         tour(api)
     api.gateway = serve(files=fixture_agent, settings="tasks.sync_wait = '1ms'", keys=keys)
     a_task_that_outlasts_its_caller(api)
+    api.gateway = serve(flags=["--store", nats])
+    api.call("listNodes", 200)
     assert api.unused() == [], "the gateway lacks these, or the tours need to bring them up"
 
 

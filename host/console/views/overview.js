@@ -12,6 +12,7 @@ import { poll } from "../util/poll.js";
 import { activity } from "../widgets/activity.js";
 import { empty, hint, panel } from "../widgets/basics.js";
 import { loadErrors } from "../widgets/load-error.js";
+import { nodesPanel } from "../widgets/nodes.js";
 import { taskTable } from "../widgets/task-table.js";
 
 /** @import { AgentStats, Stats, TaskPage, View } from "../types.js" */
@@ -25,6 +26,7 @@ export function overviewView({ signal }) {
   const broken = h("div", { class: "stack" });
   const charts = activity("by agent");
   const totals = h("div");
+  const nodes = h("div", { class: "stack" });
   const failures = h("div");
   const readingFailures = attentionOn(failures);
   const operator = mayOperate();
@@ -36,6 +38,7 @@ export function overviewView({ signal }) {
       charts.show(stats);
       patch(totals, stats.agents.length > 0 && totalsTable(stats.agents));
       patch(broken, loadErrors(await get("a2a/load-errors", signal)));
+      patch(nodes, nodesPanel(await get("a2a/nodes", signal)));
     }
     /** @type {TaskPage} */
     const { tasks } = await get("a2a/tasks?state=FAILED&limit=5", signal);
@@ -55,6 +58,7 @@ export function overviewView({ signal }) {
     introduction(),
     problem,
     broken,
+    nodes,
     operator && panel("Activity", charts.element, totals),
     panel("Latest failures", failures),
     hint(`skep ${me().version} at ${me().url}`),

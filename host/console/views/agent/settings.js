@@ -6,7 +6,12 @@ import { chips, facts, hint, panel } from "../../widgets/basics.js";
 
 /** @import { Agent, Settings } from "../../types.js" */
 
-const KINDS = { wasm: "WebAssembly, sandboxed", remote: "Remote, outside the sandbox", builtin: "Built in" };
+const KINDS = {
+  wasm: "WebAssembly, sandboxed",
+  remote: "Remote, outside the sandbox",
+  builtin: "Built in",
+  elsewhere: "WebAssembly, on other nodes",
+};
 
 /** @param {string[]} [texts] */
 const listed = (texts = []) => texts.length > 0 && chips(texts);
