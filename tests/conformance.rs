@@ -218,7 +218,7 @@ async fn reuse(server: &Server, settings: &str) {
     assert_eq!([says(server, "count").await, says(server, "count").await], ["1", "2"]);
     assert_ne!(says(server, "random").await, says(server, "random").await);
     let id = server.call("it", "log on a reused instance").await.string("taskId");
-    server.logs(&format!("on a reused instance agent=\"it\" task={id}")).await;
+    server.logs(&format!("agent=\"it\" task={id}: on a reused instance")).await;
 }
 
 /// Python starts from a snapshot, which holds seeded generators and only some modules.

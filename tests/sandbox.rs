@@ -92,7 +92,7 @@ async fn each_turn_gets_a_fresh_instance_with_nothing_granted() {
 async fn an_agents_lines_reach_the_log_as_text_with_their_task() {
     let server = Home::with_fixture("").serve().await;
     let id = server.call("fixture", "log one\nERROR forged \u{1b}[2J").await.string("taskId");
-    server.logs(&format!("one\\nERROR forged \\u{{1b}}[2J agent=\"fixture\" task={id}")).await;
+    server.logs(&format!("agent=\"fixture\" task={id}: one\\nERROR forged \\u{{1b}}[2J")).await;
     server.call("fixture", "print on stderr").await;
     server.logs("on stderr").await;
     server.call("fixture", "panic the reason").await;

@@ -4,11 +4,15 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 
-from . import bus, cluster, languages, operations, sandbox, standards, store
+from . import bus, cluster, crowds, languages, operations, sandbox, standards, store
 from .figure import Figure
 
 PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "throughput": sandbox.throughput,
+    "latency": sandbox.latency,
+    "streams": sandbox.streams,
+    "agents": crowds.agents,
+    "overload": crowds.overload,
     "footprint": sandbox.footprint,
     "isolation": sandbox.isolation,
     "languages": languages.languages,

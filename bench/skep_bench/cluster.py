@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from statistics import median
 
-from .figure import Figure
-from .load import ROUND_SECONDS, ROUNDS, post, wrk
+from .figure import Figure, ratio
+from .load import RATE, ROUND_SECONDS, ROUNDS, post, wrk
 from .servers import ECHO, FIXTURE, ROOT, Server, home, skep, until
 
 DEBIAN = "/usr/sbin/nats-server"
@@ -38,17 +37,21 @@ def cluster() -> Iterator[Figure]:
     files = {"agents/echo.wasm": ECHO}
     with nats() as url, skep(files, "--store", url) as node, skep(files) as default:
         rounds = [(wrk(node, ROUND_SECONDS).rate, wrk(default, ROUND_SECONDS).rate) for _ in range(ROUNDS)]
-    yield _ratio("Sync `echo` on NATS", rounds, "of SQLite", 0.15)
+    yield ratio("Sync `echo` on NATS", rounds, "of SQLite", RATE, at_least=0.15)
 
     with nats() as lone, nats() as shared, ExitStack() as running:
         one, *three = [running.enter_context(skep(SLEEPER, "--store", url)) for url in [lone, *[shared] * 3]]
         until(lambda: all(len(it.request("/a2a/nodes")) == 3 for it in three))
         rates = [(_sleeps([one]), _sleeps(three), _sleeps(three[:1])) for _ in range(ROUNDS)]
-    yield _ratio(
-        "Three nodes, a sleeping agent", [(all_, one) for one, all_, _ in rates], "times one node", 2.7
+    yield ratio(
+        "Three nodes, a sleeping agent",
+        [(all_, one) for one, all_, _ in rates],
+        "times one node",
+        RATE,
+        at_least=2.7,
     )
-    yield _ratio(
-        "The same, all sent to one node", [(first, one) for one, _, first in rates], "times one node", None
+    yield ratio(
+        "The same, all sent to one node", [(first, one) for one, _, first in rates], "times one node", RATE
     )
 
 
@@ -62,9 +65,3 @@ def _sleeps(nodes: list[Server]) -> float:
     if nodes[0].count("FAILED"):
         raise RuntimeError("some tasks failed")
     return rate
-
-
-def _ratio(name: str, rounds: list[tuple[float, float]], unit: str, target: float | None) -> Figure:
-    own, other = (median(rates) for rates in zip(*rounds, strict=True))
-    note = f"{own:,.0f}/s against {other:,.0f}/s"
-    return Figure(name, median(a / b for a, b in rounds), unit, at_least=target, note=note)

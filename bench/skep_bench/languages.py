@@ -14,7 +14,7 @@ from .load import against_floor
 from .servers import BINARIES, ROOT, home, skep_in
 
 PROJECTS = {"Rust": "rust", "C": "c", "JavaScript": "js", "Python": "python"}
-TARGETS = {"JavaScript": 0.08, "Python": 0.012}
+TARGETS = {"JavaScript": 0.08, "Python": 0.012, "Python with `reuse`": 0.25}
 SLEEPERS = 200
 
 

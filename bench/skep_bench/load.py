@@ -12,6 +12,7 @@ from .servers import Server, floor
 
 ROUNDS = 5
 ROUND_SECONDS = 4
+RATE = "{:,.0f}/s"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,13 @@ def wrk(server: Server, seconds: int, agent: str = "echo", connections: int = 64
 
 
 def post(
-    server: Server, path: str, body: object, seconds: int, connections: int, headers: Mapping[str, str] = {}
+    server: Server,
+    path: str,
+    body: object,
+    seconds: int,
+    connections: int,
+    headers: Mapping[str, str] = {},
+    may_fail: bool = False,
 ) -> Load:
     script = str(Path(__file__).with_name("wrk.lua"))
     options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", script]
@@ -52,7 +59,7 @@ def post(
     command = ["wrk", *options, server.url + path, "--", json.dumps(body)]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     load = Load(**json.loads(output.splitlines()[-1]))
-    if load.errors or not load.requests:
+    if (load.errors and not may_fail) or not load.requests:
         raise RuntimeError(f"{load.errors} of {load.requests} requests failed")
     return load
 

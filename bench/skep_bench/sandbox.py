@@ -1,18 +1,35 @@
 """What a task and an instance cost."""
 
+import json
+import time
 from collections.abc import Iterator
+from urllib.request import urlopen
 
-from .figure import Figure
-from .load import against_floor, wrk
-from .servers import ECHO, FIXTURE, skep
+from .figure import Figure, ratio
+from .load import ROUNDS, against_floor, milliseconds, wrk
+from .servers import ECHO, FIXTURE, GUESTS, Server, floor, skep
+from .subscribers import opened
+
+IDLE_SECONDS = 10
 
 
 def throughput() -> Iterator[Figure]:
-    files = {"agents/echo.wasm": ECHO}
+    files = {"agents/echo.wasm": ECHO, "agents/plain.wasm": GUESTS / "plain.wasm"}
     with skep(files, "--store", "memory") as memory, skep(files) as default:
-        results = against_floor({"memory store": (memory, "echo"), "default store": (default, "echo")})
-    for (store, result), target in zip(results.items(), (0.45, 0.35), strict=True):
-        yield Figure(f"Sync `echo`, {store}", result.share, "of the floor", at_least=target, note=str(result))
+        subjects = {
+            "Sync `echo`, memory store": (memory, "echo"),
+            "Sync `echo`, default store": (default, "echo"),
+            "A guest with Rust's own allocator, memory store": (memory, "plain"),
+        }
+        results = against_floor(subjects)
+    for (name, result), target in zip(results.items(), (0.60, 0.45, 0.40), strict=True):
+        yield Figure(name, result.share, "of the floor", at_least=target, note=str(result))
+
+
+def latency() -> Iterator[Figure]:
+    with skep({"agents/echo.wasm": ECHO}) as server, floor() as bare:
+        rounds = [tuple(wrk(it, 2, connections=1).p50_ms for it in (server, bare)) for _ in range(ROUNDS)]
+    yield ratio("Median latency on one connection", rounds, "times the floor's", "{:.3f} ms", at_most=2.5)
 
 
 def footprint() -> Iterator[Figure]:
@@ -21,10 +38,39 @@ def footprint() -> Iterator[Figure]:
     with skep({**files, "agents/fixture.toml": settings}) as server:
         server.call("echo", "hello")
         yield Figure("Idle memory", server.megabytes(), "MB", at_most=40)
+        spent = server.cpu_seconds()
+        time.sleep(IDLE_SECONDS)
+        yield Figure(
+            "Idle CPU", (server.cpu_seconds() - spent) / IDLE_SECONDS * 100, "% of a core", at_most=1
+        )
         server.start("fixture", "sleep 500000", 4000)
         # It runs after the others have started, so by its end every instance exists.
         server.call("echo", "hello")
         yield Figure("Memory with 4,000 instances asleep", server.megabytes(), "MB", at_most=400)
+
+
+def streams() -> Iterator[Figure]:
+    with skep({"agents/fixture.wasm": FIXTURE}) as server:
+        rounds = [(_streaming(server, 100_000), _streaming(server, 10_000)) for _ in range(2 * ROUNDS + 1)]
+    yield ratio("Streaming 100,000 chunks", rounds, "times 10,000", "{:.0f} ms", at_most=12)
+
+    # A task for each stream, of which a default `concurrency` runs.
+    with skep({"agents/fixture.wasm": FIXTURE}) as server:
+        task = {"targetAgent": "fixture", "message": "sleep 500000"}
+        ids = [server.request("/a2a/tasks?mode=async", task)["taskId"] for _ in range(10_000)]
+        with opened(server, [f"/a2a/tasks/{task_id}/stream" for task_id in ids]):
+            yield Figure("Memory with 10,000 open streams", server.megabytes(), "MB", at_most=400)
+
+
+def _streaming(server: Server, chunks: int) -> float:
+    body = json.dumps({"targetAgent": "fixture", "message": f"stream {chunks} 0"}).encode()
+
+    def read() -> None:
+        with urlopen(f"{server.url}/a2a/tasks?mode=stream", body) as frames:
+            if f"{chunks - 1} done".encode() not in frames.read():
+                raise RuntimeError("the stream was cut short")
+
+    return milliseconds(read, 1)
 
 
 def isolation() -> Iterator[Figure]:

@@ -77,6 +77,10 @@ class Server:
         text = "".join(Path(f"/proc/{self.pid}/{name}").read_text() for name in ("smaps_rollup", "status"))
         return sum(int(text.split(f"\n{field}:")[1].split()[0]) for field in ("Pss", "VmPTE")) * 1024 / 1e6
 
+    def cpu_seconds(self) -> float:
+        user, system = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def open_files(self) -> int:
         return len(os.listdir(f"/proc/{self.pid}/fd"))
 
@@ -106,7 +110,7 @@ def floor() -> Iterator[Server]:
 
 
 @contextmanager
-def home(files: Mapping[str, Path | str]) -> Iterator[Path]:
+def home(files: Mapping[str, Path | str | bytes]) -> Iterator[Path]:
     """A scratch folder, on the same disk as the build, holding copies of paths and texts."""
     with tempfile.TemporaryDirectory(dir=ROOT / "target") as name:
         folder = Path(name)
@@ -115,7 +119,7 @@ def home(files: Mapping[str, Path | str]) -> Iterator[Path]:
             if isinstance(contents, Path):
                 shutil.copy(contents, folder / relative)
             else:
-                (folder / relative).write_text(contents)
+                (folder / relative).write_bytes(contents.encode() if isinstance(contents, str) else contents)
         yield folder
 
 
@@ -127,6 +131,6 @@ def skep_in(folder: Path, *flags: str) -> Iterator[Server]:
 
 
 @contextmanager
-def skep(files: Mapping[str, Path | str], *flags: str) -> Iterator[Server]:
+def skep(files: Mapping[str, Path | str | bytes], *flags: str) -> Iterator[Server]:
     with home(files) as folder, skep_in(folder, *flags) as server:
         yield server

@@ -4,7 +4,7 @@ import resource
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -22,23 +22,27 @@ class Reading:
     cpu_seconds: float
 
 
-@contextmanager
 def subscribed(
     server: Server, topic: str, count: int, stalled: bool = False
-) -> Iterator[list[socket.socket]]:
+) -> AbstractContextManager[list[socket.socket]]:
+    return opened(server, [f"/a2a/events?topic={topic}"] * count, stalled)
+
+
+@contextmanager
+def opened(server: Server, paths: list[str], stalled: bool = False) -> Iterator[list[socket.socket]]:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     url = urlsplit(server.url)
     with ExitStack() as stack:
-        streams = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for stream in streams:
+        streams = [stack.enter_context(socket.socket()) for _ in paths]
+        for stream, path in zip(streams, paths, strict=True):
             if stalled:
                 # With loopback's defaults, the kernel would take megabytes for each before it stalled.
                 stream.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
                 stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1400)
             stream.settimeout(60)
             stream.connect((url.hostname, url.port))
-            stream.sendall(f"GET /a2a/events?topic={topic} HTTP/1.1\r\nHost: {url.netloc}\r\n\r\n".encode())
+            stream.sendall(f"GET {path} HTTP/1.1\r\nHost: {url.netloc}\r\n\r\n".encode())
             if not (head := stream.recv(4096)).startswith(b"HTTP/1.1 200"):
                 raise RuntimeError(f"a subscriber was refused: {head!r}")
         yield streams

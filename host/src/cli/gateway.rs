@@ -8,7 +8,7 @@ use crate::model::text::printable;
 #[derive(clap::Args)]
 pub struct Address {
     /// The gateway's URL, or its HOST:PORT
-    #[arg(long, env = "SKEP_URL", default_value = "http://127.0.0.1:10105")]
+    #[arg(long, env = "SKEP_URL", hide_env_values = true, default_value = "http://127.0.0.1:10105")]
     url: String,
     /// An API key or a JWT, if the gateway asks for one
     #[arg(long, env = "SKEP_KEY", hide_env_values = true)]

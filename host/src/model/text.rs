@@ -22,11 +22,16 @@ pub fn quoted(text: &str) -> String {
     format!("{:?}", shorten(text, 100))
 }
 
-/// `text` with its control characters escaped, so that it can't forge a line or drive a terminal.
+/// `text` with its controls, line separators and changes of direction escaped,
+/// so that it can't forge a line or drive a terminal.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() { safe.extend(c.escape_default()) } else { safe.push(c) }
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            safe.extend(c.escape_default())
+        } else {
+            safe.push(c)
+        }
     }
     safe
 }

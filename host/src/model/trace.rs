@@ -34,7 +34,10 @@ impl Trace {
                 |text: &&str| text.len() <= MAX_FIELD && text.bytes().all(|c| (b' '..=b'~').contains(&c));
             Some((name.to_owned(), field(name).filter(is_fit)?.to_owned()))
         };
-        let span = Self([given(PARENT)?].into_iter().chain(given(STATE)).collect()).span();
+        // The library would pad short ids.
+        let parent = given(PARENT)
+            .filter(|(_, text)| text.trim().split('-').map(str::len).take(4).eq([2, 32, 16, 2]))?;
+        let span = Self([parent].into_iter().chain(given(STATE)).collect()).span();
         span.is_valid().then(|| Self::of(span))
     }
 
@@ -88,9 +91,13 @@ mod tests {
         for state in ["", "a=1\r\nx: y", "a=é", &format!("a={}", "x".repeat(600))] {
             assert_eq!(read(GOOD, state).unwrap(), [GOOD]);
         }
-        for parent in
-            ["", "00", &GOOD.replace("00f067aa0ba902b7", &"0".repeat(16)), &GOOD.replacen("00", "ff", 1)]
-        {
+        for parent in [
+            "",
+            "00",
+            "00-cc-dd-01",
+            &GOOD.replace("00f067aa0ba902b7", &"0".repeat(16)),
+            &GOOD.replacen("00", "ff", 1),
+        ] {
             assert_eq!(read(parent, "a=1"), None, "{parent}");
         }
     }

@@ -43,7 +43,8 @@ pub fn start_export() -> anyhow::Result<()> {
     if !is_wanted || variable("OTEL_SDK_DISABLED").is_some_and(|value| value == "true") {
         return Ok(());
     }
-    if otlp_variable("PROTOCOL").is_some_and(|protocol| protocol == "grpc") {
+    if otlp_variable("PROTOCOL").is_some_and(|protocol| !matches!(&*protocol, "http/protobuf" | "http/json"))
+    {
         bail!(
             "skep exports traces over HTTP; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, and use the collector's port 4318"
         );
@@ -63,6 +64,7 @@ pub fn start_export() -> anyhow::Result<()> {
         || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|it| it.contains("service.name="));
     let resource = Resource::builder();
     batches.set_resource(&if is_named { resource } else { resource.with_service_name("skep") }.build());
+    tracing::info!("exporting spans by OTLP");
     EXPORT.get_or_init(|| Export { sampler: Config::default().sampler, batches });
     Ok(())
 }

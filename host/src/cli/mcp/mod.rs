@@ -25,7 +25,7 @@ pub struct Args {
     #[command(flatten)]
     pub home: Home,
     /// Relay to the gateway at this address, rather than run the agents here
-    #[arg(long, env = "SKEP_URL")]
+    #[arg(long, env = "SKEP_URL", hide_env_values = true)]
     url: Option<String>,
     /// The key or token for that gateway
     #[arg(long, env = "SKEP_KEY", hide_env_values = true)]

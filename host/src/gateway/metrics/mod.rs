@@ -29,6 +29,7 @@ const BUCKETS: [f64; 20] = [
     30.0, 60.0, 300.0, 3600.0,
 ];
 const ENDS: [&str; 3] = ["completed", "failed", "cancelled"];
+const REASONS: [&str; 6] = ["busy", "stopping", "store", "forbidden", "unknown_agent", "invalid"];
 
 pub struct Metrics {
     registry: Registry,
@@ -68,6 +69,9 @@ impl Metrics {
             "From a message's arrival until its task ends or asks",
         );
         let responses = counters("skep_http_responses_total", "HTTP responses", &["status"][..])?;
+        let refusals = counters("skep_tasks_refused_total", "Messages that were turned away", &["reason"])?;
+        // Prometheus can't see a rise from no series at all.
+        REASONS.iter().for_each(|reason| refusals.with_label_values(&[reason]).reset());
         Ok(Self {
             agents: RwLock::default(),
             tasks: counters("skep_tasks_total", "Tasks that have ended", &["agent", "state"])?,
@@ -76,7 +80,7 @@ impl Metrics {
                 &registry,
                 HistogramVec::new(durations.buckets(BUCKETS.into()), &["agent"])?,
             )?,
-            refusals: counters("skep_tasks_refused_total", "Messages that were turned away", &["reason"])?,
+            refusals,
             ok: responses.with_label_values(&["200"]),
             responses,
             events: counter("skep_events_published_total", "Events stored on topics")?,

@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit};
 use wasmtime::Engine;
 
 use super::cache::{self, Cache};
-use super::{LoadError, identify};
+use super::{LoadError, headroom, identify};
 use crate::config::{Size, Span};
 use crate::model::Digest;
 use crate::sandbox::engine::base_config;
@@ -68,7 +68,11 @@ pub fn compile_into(wasm: &Path, folder: PathBuf, engine_settings: u64) -> serde
 fn compile(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
     let bytes = std::fs::read(wasm).map_err(LoadError::unreadable)?;
     let component = identify::as_component(&bytes)?;
-    let code = Engine::new(&base_config()).and_then(|engine| engine.precompile_component(&component));
+    let code = Engine::new(&base_config()).and_then(|engine| {
+        let roomy = headroom::added_to(&component).and_then(|roomy| engine.precompile_component(&roomy).ok());
+        // An error must point into the file as it is.
+        roomy.map_or_else(|| engine.precompile_component(&component), Ok)
+    });
     let code = code.map_err(|error| {
         let advice = "Rebuild it without threads, garbage-collected types, exceptions or 64-bit memory.";
         LoadError::new(format!("it is invalid, or uses a feature that skep lacks: {error:#}"), advice)

@@ -2,6 +2,7 @@
 
 mod cache;
 mod compile;
+mod headroom;
 mod identify;
 
 use std::fs::File;
@@ -78,7 +79,7 @@ impl Loader {
         engines: &Engines,
     ) -> anyhow::Result<Self> {
         let mut engine_settings = DefaultHasher::new();
-        engines.plain.engine.precompile_compatibility_hash().hash(&mut engine_settings);
+        (engines.plain.engine.precompile_compatibility_hash(), headroom::PAGES).hash(&mut engine_settings);
         Ok(Self {
             cache: Cache::create(cache, engine_settings.finish())?,
             compiler,

@@ -1,0 +1,69 @@
+"""Many agents, and more work than an agent can do."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from .figure import Figure, ratio
+from .load import RATE, ROUND_SECONDS, ROUNDS, post, wrk
+from .servers import ECHO, FIXTURE, floor, home, skep, skep_in
+
+
+def _agents(count: int) -> dict[str, Path | str | bytes]:
+    """Each differs in an empty custom section's name, so that none shares its compiled code."""
+    return {
+        f"agents/echo{number or ''}.wasm": ECHO.read_bytes() + b"\0\x05\x04%04d" % number
+        for number in range(count)
+    }
+
+
+def agents() -> Iterator[Figure]:
+    with skep(_agents(1000), "--store", "memory") as many, skep(_agents(2), "--store", "memory") as two:
+        if len(many.request("/a2a/agents")) != 1000:
+            raise RuntimeError("some agents did not load")
+        rounds = [(wrk(many, 2).rate, wrk(two, 2).rate) for _ in range(3 * ROUNDS)]
+    yield ratio("Throughput with 1,000 agents", rounds, "of that with 2", RATE, at_least=0.9)
+
+    with home(_agents(100)) as folder:
+        _start(folder)
+        own, bare = (
+            median(times) for times in zip(*((_start(folder), _start(None)) for _ in range(11)), strict=True)
+        )
+    note = f"the floor takes {bare:.2g} ms"
+    yield Figure(
+        "Start to first answer, with 100 cached agents", own, "ms", at_most=max(300, 10 * bare), note=note
+    )
+
+
+def _start(folder: Path | None) -> float:
+    """Of skep in `folder` once all its agents have loaded, or of the floor."""
+    began = time.perf_counter()
+    with skep_in(folder) if folder else floor() as server:
+        server.call("echo", "hello")
+        return (time.perf_counter() - began) * 1e3
+
+
+def overload() -> Iterator[Figure]:
+    settings = "[limits]\nconcurrency = 16\nqueued = 16"
+    files: dict[str, Path | str] = {"agents/fixture.wasm": FIXTURE, "agents/fixture.toml": settings}
+    task = {"targetAgent": "fixture", "message": "sleep 20"}
+    with skep(files) as server:
+        rounds, offered, refusals, memory = [], [], [], []
+        for _ in range(ROUNDS):
+            peak = post(server, "/a2a/tasks", task, ROUND_SECONDS, 24).rate
+            flood = post(server, "/a2a/tasks", task, ROUND_SECONDS, 64, may_fail=True)
+            rounds.append(((flood.requests - flood.errors) / flood.seconds, peak))
+            offered.append(flood.rate / peak)
+            refusals.append(flood.p50_ms)
+            memory.append(server.megabytes())
+    yield Figure("Overload: offered", median(offered), "times the peak", at_least=10)
+    yield ratio("Overload: goodput", rounds, "of the peak", RATE, at_least=0.8)
+    yield Figure("Overload: the median request, which is a 503", median(refusals), "ms", at_most=5)
+    yield ratio(
+        "Overload: memory in the last round",
+        [(memory[-1], memory[1])],
+        "of the second",
+        "{:.0f} MB",
+        at_most=1.15,
+    )
