@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{alike, join, nodes};
 use crate::bus::helpers::{Bus, RPC, Socket, notification, response};
-use crate::harness::{Home, Nats, assert_contains, guest, until};
+use crate::harness::{Home, Nats, Server, assert_contains, guest, until};
 
 #[tokio::test]
 async fn a_deployed_agent_reaches_every_node_under_that_nodes_settings() {
@@ -67,6 +67,10 @@ async fn workers_poll_report_and_answer_through_any_node() {
         };
         assert_eq!(tokio::join!(b.call("pager", "hi"), serve).0.data(), word);
     }
+    let claim = async |node: &Server, org| {
+        node.post(&format!("/a2a/cards/card/{org}/ops/rival"), json!({ "name": "R" })).await.status
+    };
+    assert!(matches!(tokio::join!(claim(a, "one"), claim(b, "two")), (204, 409) | (409, 204)));
     assert_eq!(b.delete("/a2a/cards/card/acme/ops/pager").await.status, 204);
     assert_eq!(c.get("/a2a/cards/card/acme/ops/pager").await.status, 404);
 }

@@ -47,7 +47,7 @@ async fn messages_and_results_may_be_larger_than_a_nats_message() {
 
 #[tokio::test]
 async fn one_key_makes_one_task_and_state_is_shared_however_nodes_race() {
-    let nats = Nats::start(1, "");
+    let nats = Nats::start(3, "");
     let all: [_; 3] = alike(&nats, "").await;
     let send = async |n: usize| {
         let reply =

@@ -40,13 +40,18 @@ fn free_port() -> u16 {
 impl Nats {
     /// `count` servers, each with `settings` in its configuration.
     pub fn start(count: usize, settings: &str) -> Self {
+        Self::start_with(count, settings, "")
+    }
+
+    /// Also with `more` in the block for JetStream.
+    pub fn start_with(count: usize, settings: &str, more: &str) -> Self {
         let [ports, routes] = [(); 2].map(|()| Vec::from_iter((0..count).map(|_| free_port())));
         let mut nats = Self { folder: TempDir::new().unwrap(), ports, children: Vec::new() };
         let all = Vec::from_iter(routes.iter().map(|port| format!("nats://127.0.0.1:{port}"))).join(",");
         for (server, route) in routes.iter().enumerate() {
             let (port, store) = (nats.ports[server], nats.folder.path().join(server.to_string()));
             let mut text = format!(
-                "server_name: n{server}\nlisten: 127.0.0.1:{port}\njetstream {{ store_dir: {store:?} }}\n{settings}\n"
+                "server_name: n{server}\nlisten: 127.0.0.1:{port}\njetstream {{ store_dir: {store:?}\n{more} }}\n{settings}\n"
             );
             if count > 1 {
                 text += &format!("cluster {{ name: test, listen: 127.0.0.1:{route}, routes: [{all}] }}\n");
@@ -123,7 +128,10 @@ impl Drop for Nats {
             if std::thread::panicking() {
                 let log =
                     fs::read_to_string(self.folder.path().join(format!("{server}.log"))).unwrap_or_default();
-                let lines: Vec<_> = log.lines().filter(|line| !line.contains("[INF]")).collect();
+                let lines: Vec<_> = log
+                    .lines()
+                    .filter(|line| !["[INF]", "to route", "Consumer"].iter().any(|it| line.contains(it)))
+                    .collect();
                 eprintln!(
                     "The last warnings of NATS server {server}:\n{}",
                     lines[lines.len().saturating_sub(15)..].join("\n")

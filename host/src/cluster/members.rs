@@ -128,7 +128,8 @@ impl Members {
     pub fn inherits(&self, task: TaskId, agent: &str, has_agent: bool) -> bool {
         let claim = |node: NodeId, has_agent| (has_agent, Digest::of(format!("{node}{task}").as_bytes()).0);
         let own = claim(self.me, has_agent);
-        self.able().all(|(id, peer)| claim(id, peer.roster.agents.contains_key(agent)) < own)
+        self.able()
+            .all(|(id, peer)| peer.beat.is_loading || claim(id, peer.roster.agents.contains_key(agent)) < own)
     }
 }
 

@@ -34,6 +34,8 @@ pub struct Beat {
     pub name: String,
     pub version: String,
     pub is_stopping: bool,
+    /// Until the agents that it had at start have loaded, it takes nothing over.
+    pub is_loading: bool,
     /// Changes when its [`Roster`] does.
     pub roster: u64,
     /// The agents that have tasks there.

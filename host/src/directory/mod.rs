@@ -213,6 +213,10 @@ impl Directory {
         self.until(|table| table.ready.then_some(())).await;
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.table.read().ready
+    }
+
     pub fn declare_ready(&self) {
         self.change(|table| table.ready = true);
     }

@@ -123,7 +123,10 @@ impl Directory {
         if !self.has_room_for(&name, &card) {
             return Err(CardError::Full);
         }
-        self.store.put_card(card.clone()).await?;
+        match self.store.put_card(card.clone()).await {
+            Err(StoreError::Conflict) => return Err(CardError::Taken(name)),
+            stored => stored?,
+        }
         self.list_card(card, skills);
         Ok(())
     }

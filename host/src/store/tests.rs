@@ -63,7 +63,7 @@ async fn a_record_comes_back_whole(store: &dyn Store) {
     let mut task = record("agent", "key:ü", State::Rejected, 7);
     task.summary.context_id = Some("'; DROP TABLE tasks; --\0".into());
     task.summary.parent_id = Some("parent".into());
-    task.summary.failure = Some(Failure::new(ErrorCode::Rejected, "no"));
+    task.summary.failure = Some(Failure::new(ErrorCode::Rejected, "\x01".repeat(100_000)));
     task.work.skill = Some("skill".into());
     let file = Part {
         media_type: Some("a/b".into()),

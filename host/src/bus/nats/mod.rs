@@ -22,7 +22,7 @@ use super::{Append, Bus, Feed, Filters, MAX_BATCH, Receipt, Scan, enqueue};
 use crate::config::Topics;
 use crate::model::Published;
 use crate::store::Result;
-use crate::store::nats::{Cursor, Item, Link, Shelf, unavailable};
+use crate::store::nats::{Cursor, Item, Link, Shelf, Stored, unavailable};
 
 const IN_SUBJECTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 /// Large events' pieces are in the stream too, so that its size limit counts them.
@@ -74,31 +74,34 @@ impl Log {
             }
             for (reply, stored) in replies.into_iter().zip(self.append(&items).await) {
                 // The event stands even if its publisher has gone.
-                let _ = reply.send(
-                    stored.and_then(|offset| offset.ok_or_else(|| unavailable("the event was refused"))),
-                );
+                let _ = reply.send(stored);
             }
         }
     }
 
-    /// Sends all without waiting. One that fails is sent again only if no later one is stored, so
-    /// that none overtakes another.
-    async fn append(&self, items: &[Item]) -> Vec<Result<Option<u64>>> {
+    /// Sends all without waiting. One that nobody took is sent again only if the same goes for all
+    /// after it, so that none overtakes another.
+    async fn append(&self, items: &[Item]) -> Vec<Result<u64>> {
         let (mut sent, mut trouble) = (Vec::new(), self.shelf.link.check());
         for item in items {
             let sending = async { trouble.clone().map(|()| self.shelf.send(item))?.await }.await;
             trouble = sending.as_ref().map(drop).map_err(Clone::clone);
             sent.push(std::future::ready(sending).and_then(Shelf::stored));
         }
-        let mut stored = join_all(sent).await;
-        let unsettled = stored.iter().rposition(Result::is_ok).map_or(0, |last| last + 1);
-        for (item, outcome) in items.iter().zip(&mut stored).skip(unsettled) {
-            *outcome = self.shelf.put(item).await;
+        let position = |stored| if let Stored::At(position) = stored { Some(position) } else { None };
+        let mut stored: Vec<_> =
+            join_all(sent).await.into_iter().map(|stored| stored.map(position)).collect();
+        let untaken = stored.iter().rposition(|stored| *stored != Ok(None)).map_or(0, |last| last + 1);
+        for (item, outcome) in items.iter().zip(&mut stored).skip(untaken) {
+            *outcome = self.shelf.append(item).await.map(Some);
             if outcome.is_err() {
                 break;
             }
         }
         stored
+            .into_iter()
+            .map(|stored| stored?.ok_or_else(|| unavailable("the stream has no leader")))
+            .collect()
     }
 
     async fn follow(self: Arc<Self>) {

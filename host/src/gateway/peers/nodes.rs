@@ -169,6 +169,7 @@ impl Peers {
             name: self.cluster.name.clone(),
             version: env!("CARGO_PKG_VERSION").into(),
             is_stopping: gateway.is_stopping(),
+            is_loading: !gateway.directory.is_ready(),
             roster: gateway.roster_version(),
             loads: gateway.scheduler.loads().into_iter().collect(),
             waiting: gateway.inboxes.oldest(),

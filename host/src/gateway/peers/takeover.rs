@@ -17,22 +17,28 @@ use crate::model::{Record, TaskId};
 use crate::store::{Search, StoreError};
 
 const LOOK: Duration = Duration::from_secs(3);
+/// Webhooks and replies are looked for after each loss of a node, and after this many looks.
+const LOOSE_ENDS: u32 = 20;
 const AT_ONCE: usize = 64;
 
 impl Peers {
     pub(super) async fn take_over_regularly(&self, gateway: &Arc<Gateway>) {
         gateway.ready().await;
-        let mut has_loose_ends = true;
+        let mut looks_until_loose_ends = 0;
         loop {
             let mut outcome = self.take_over(gateway).await;
-            if has_loose_ends && outcome.is_ok() {
+            if looks_until_loose_ends > 0 {
+                looks_until_loose_ends -= 1;
+            } else if outcome.is_ok() && self.cluster.members.lock().is_in_touch() {
                 outcome = tokio::try_join!(gateway.recover_webhooks(), gateway.pay_owed_replies()).map(drop);
-                has_loose_ends = outcome.is_err();
+                looks_until_loose_ends = if outcome.is_ok() { LOOSE_ENDS } else { 0 };
             }
             if let Err(error) = outcome {
                 tracing::debug!("can't look for tasks to take over: {error}");
             }
-            has_loose_ends |= tokio::time::timeout(LOOK, self.bereaved.notified()).await.is_ok();
+            if tokio::time::timeout(LOOK, self.bereaved.notified()).await.is_ok() {
+                looks_until_loose_ends = 0;
+            }
         }
     }
 

@@ -173,7 +173,7 @@ impl Gateway {
         let Webhooks { all, due, .. } = &self.webhooks;
         for key in due.keys("", usize::MAX).await? {
             let _alone = self.webhooks.lock(task_of(&key).unwrap_or_else(TaskId::generate)).await;
-            if self.webhooks.senders.contains_key(&key) || !self.holds(&key).await? {
+            if !self.holds(&key).await? || self.webhooks.senders.contains_key(&key) {
                 continue;
             }
             match (task_of(&key), all.get(&key).await?, due.get(&key).await?) {

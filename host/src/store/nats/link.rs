@@ -54,7 +54,7 @@ impl Link {
                     "Check `credentials`, `user` and `password_env`, or `token_env`, under [nats] in skep.toml."
                 }
                 ConnectErrorKind::Tls => "Check `ca`, `cert` and `key` under [nats] in skep.toml.",
-                _ if error.to_string().contains("certificate") => {
+                _ if error.to_string().to_lowercase().contains("certificate") => {
                     "Check `ca`, `cert` and `key` under [nats] in skep.toml."
                 }
                 _ if began.elapsed() >= START_WAIT => {

@@ -10,7 +10,7 @@ mod tasks;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use async_nats::jetstream::stream::Config;
@@ -21,19 +21,17 @@ use tokio::time::{Instant, sleep};
 pub use cursor::Cursor;
 pub use item::Item;
 pub use link::{Link, once, unavailable};
-pub use shelf::{Extent, Shelf};
+pub use shelf::{Extent, Shelf, Stored};
 pub use state::{CARDS, FILES};
 
 use self::link::PATIENCE;
 use self::shelf::REPEAT_WINDOW;
 use super::sqlite::index::Index;
-use super::{CardStore, Result, Retention, StateStore, Store};
+use super::{CardStore, Result, Retention, StateStore, Store, StoreError};
 use crate::config::Tasks;
-use crate::model::{Change, Json, Registration};
+use crate::model::{Change, Changed, Json, Registration};
 
 const PROBE: Duration = Duration::from_millis(500);
-/// Looked at in one sweep.
-const PIECES_PER_SWEEP: usize = 1000;
 
 pub struct NatsStore {
     pub link: Arc<Link>,
@@ -43,7 +41,6 @@ pub struct NatsStore {
     state: Arc<state::State>,
     /// Whether this node sweeps the streams, which one does for all.
     pub sweeps: AtomicBool,
-    next_piece: AtomicU64,
     _background: JoinSet<()>,
 }
 
@@ -71,27 +68,17 @@ impl NatsStore {
             tracing::info!("{error}");
             sleep(PROBE).await;
         }
-        Ok(Arc::new(Self {
-            link,
-            pieces,
-            tasks,
-            state,
-            sweeps: true.into(),
-            next_piece: AtomicU64::new(1),
-            _background: background,
-        }))
+        Ok(Arc::new(Self { link, pieces, tasks, state, sweeps: true.into(), _background: background }))
     }
 
     async fn sweep_streams(&self, now: u64) -> Result<()> {
-        self.tasks.sweep(now).await?;
-        self.state.sweep(now).await?;
         let homes = [("task.", &*self.tasks.records), ("state.", &*self.state.values)];
         let home_of = |subject: &str| {
             homes.iter().find(|(root, _)| subject.starts_with(&self.link.subject(root))).map(|home| home.1)
         };
-        let next = self.pieces.sweep_pieces(self.next_piece.load(Relaxed), PIECES_PER_SWEEP, home_of).await?;
-        self.next_piece.store(next, Relaxed);
-        Ok(())
+        let (tasks, state, pieces) =
+            tokio::join!(self.tasks.sweep(now), self.state.sweep(now), self.pieces.sweep_pieces(home_of));
+        tasks.and(state).and(pieces)
     }
 }
 
@@ -135,7 +122,23 @@ impl NatsStore {
 #[async_trait]
 impl CardStore for NatsStore {
     async fn put_card(&self, card: Arc<Registration>) -> Result<()> {
-        self.set(CARDS, &card.identity.name(), Some(Json::of(&card).into_string().into())).await
+        let (group, key) = (CARDS.into(), card.identity.name());
+        loop {
+            // Another node may just have given the name to another agent.
+            let stored = self.value(&group, key.clone()).await?;
+            let holder = stored.as_ref().and_then(|json| serde_json::from_slice::<Registration>(json).ok());
+            if holder.is_some_and(|holder| holder.identity != card.identity) {
+                return Err(StoreError::Conflict);
+            }
+            let change = Change {
+                key: key.clone(),
+                value: Some(Json::of(&card).into_string().into()),
+                only_if: Some(stored),
+            };
+            if self.change_value(&group, change, usize::MAX).await? == Changed::Yes {
+                return Ok(());
+            }
+        }
     }
 
     async fn delete_card(&self, name: &str) -> Result<()> {

@@ -1,10 +1,15 @@
 //! Bodies that are larger than a NATS message. The pieces are stored first, and the item lists
 //! their positions, so a reader never finds half of one.
 
-use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use std::sync::Arc;
 
-use super::{Item, Shelf, unavailable};
+use bytes::Bytes;
+use futures_util::future::OptionFuture;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::time::timeout;
+
+use super::link::PATIENCE;
+use super::{Cursor, Item, Shelf, unavailable};
 use crate::model::now_millis;
 use crate::store::Result;
 
@@ -33,12 +38,7 @@ impl Shelf {
         let put = |start: usize| {
             let mut piece = Item::new(subject.clone(), body.slice(start..body.len().min(start + size)));
             piece.headers.insert(OF, item.subject.as_str());
-            async move {
-                self.put(&piece)
-                    .await?
-                    .map(|at| at.to_string())
-                    .ok_or_else(|| unavailable("a piece was refused"))
-            }
+            async move { self.append(&piece).await.map(|position| position.to_string()) }
         };
         let positions: Vec<_> =
             stream::iter((0..body.len()).step_by(size)).map(put).buffered(AT_ONCE).try_collect().await?;
@@ -76,7 +76,7 @@ impl Shelf {
     }
 
     /// Deletes pieces in the background. The sweep finds any that this misses.
-    pub fn discard(self: &std::sync::Arc<Self>, pieces: Vec<u64>) {
+    pub fn discard(self: &Arc<Self>, pieces: Vec<u64>) {
         if !pieces.is_empty() {
             let shelf = self.clone();
             tokio::spawn(async move {
@@ -85,27 +85,33 @@ impl Shelf {
         }
     }
 
-    /// Deletes the pieces that no item lists, among `count` from `start` on. Gives where to go on.
+    /// Deletes the pieces that no item lists. It reads only their headers.
     pub(super) async fn sweep_pieces<'a>(
-        &self,
-        mut start: u64,
-        count: usize,
+        self: &Arc<Self>,
         home_of: impl Fn(&str) -> Option<&'a Shelf>,
-    ) -> Result<u64> {
-        for _ in 0..count {
-            let piece = self.onward(start).await?.filter(|piece| piece.time + SETTLED < now_millis());
-            let Some(piece) = piece else { return Ok(1) };
-            let subject = piece.header(OF).unwrap_or_default();
-            let item = match home_of(subject) {
-                Some(home) => home.latest(subject).await?,
-                None => None,
-            };
-            let listed = item.map(|item| item.pieces()).unwrap_or_default();
-            if !listed.contains(&piece.position) {
-                self.delete(piece.position).await?;
+    ) -> Result<()> {
+        let (extent, mut cursor) = (self.extent().await?, Cursor::new(self, 0, true));
+        let mut listed = (String::new(), Vec::new());
+        while extent.count > 0 && cursor.position < extent.last {
+            let pieces = timeout(PATIENCE, cursor.next()).await.map_err(unavailable)?;
+            if pieces.is_empty() {
+                break;
             }
-            start = piece.position + 1;
+            for piece in pieces {
+                let subject = piece.header(OF).unwrap_or_default();
+                if piece.time + SETTLED > now_millis() {
+                    return Ok(());
+                } else if listed.0 != subject {
+                    let item = OptionFuture::from(home_of(subject).map(|home| home.latest(subject)))
+                        .await
+                        .transpose()?;
+                    listed = (subject.into(), item.flatten().map(|item| item.pieces()).unwrap_or_default());
+                }
+                if !listed.1.contains(&piece.position) {
+                    self.delete(piece.position).await?;
+                }
+            }
         }
-        Ok(start)
+        Ok(())
     }
 }

@@ -1,6 +1,10 @@
-//! One JetStream stream. Every read goes to its leader, and every write is safe to send again.
+//! One JetStream stream. Every read goes to its leader.
+//!
+//! A replica of nats-server 2.9 that is killed can lose count of the writes that it has refused, and
+//! then number messages unlike the others. So nothing is sent twice that may have been stored.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::bail;
@@ -17,12 +21,12 @@ use tokio::time::{Instant, sleep};
 use super::link::{START_WAIT, once};
 use super::{Item, Link, unavailable};
 use crate::model::TaskId;
-use crate::store::Result;
+use crate::store::{Result, StoreError};
 
 /// The version of the stored format. It begins each stream's description, and an id follows.
 const FORMAT: &str = "skep format 1, ";
-/// Longer than any write goes on being sent again.
-pub const REPEAT_WINDOW: Duration = Duration::from_secs(30);
+/// How long NATS remembers message ids.
+pub const REPEAT_WINDOW: Duration = Duration::from_secs(120);
 
 pub struct Shelf {
     pub link: Arc<Link>,
@@ -39,6 +43,14 @@ pub struct Extent {
     pub first: u64,
     pub last: u64,
     pub count: u64,
+}
+
+pub enum Stored {
+    At(u64),
+    /// Another item has its place.
+    Refused,
+    /// The stream has no leader just now.
+    NotTaken,
 }
 
 impl Shelf {
@@ -63,6 +75,10 @@ impl Shelf {
                     let extent = Mutex::new((began, Ok(Extent::default())));
                     return Ok(Arc::new(Self { link: link.clone(), stream, name, identity, extent }));
                 }
+                Err(why) if why.contains("insufficient storage") => bail!(
+                    "NATS has no room for the stream {name}\n  It sets `topics.max_size` aside for each replica. \
+                     Lower that in skep.toml, or raise NATS's `max_file_store`."
+                ),
                 Err(why) if began.elapsed() >= START_WAIT => bail!(
                     "can't open the stream {name}: {why}\n  Check that JetStream is on and has room, and that \
                      NATS has as many servers as `replicas` under [nats] in skep.toml, which is 3 if unset."
@@ -72,9 +88,47 @@ impl Shelf {
         }
     }
 
-    /// Gives its position, or `None` if it doesn't follow the item that it was to come after.
+    /// For an item that comes [`Item::after`] another. Gives its position, or `None` if it lost.
     pub async fn put(&self, item: &Item) -> Result<Option<u64>> {
-        self.link.persist(|| async { Self::stored(self.send(item).await?).await }).await
+        let is_in_doubt = AtomicBool::new(false);
+        let attempt = || async {
+            let was_in_doubt = is_in_doubt.swap(true, Relaxed);
+            if was_in_doubt
+                && let Some(latest) = found(self.stream.get_last_raw_message_by_subject(&item.subject).await)?
+                && let Some(is_ours) = latest.is_outcome_of(item)
+            {
+                return Ok(Ok(is_ours.then_some(latest.position)));
+            }
+            Ok(match Self::stored(self.send(item).await?).await? {
+                Stored::At(position) => Ok(Some(position)),
+                Stored::Refused if was_in_doubt => Err(unavailable("a write's answer was lost")),
+                Stored::Refused => Ok(None),
+                Stored::NotTaken => {
+                    is_in_doubt.store(was_in_doubt, Relaxed);
+                    return Err(leaderless());
+                }
+            })
+        };
+        self.link.persist(attempt).await?
+    }
+
+    /// For an item that has no condition. It is sent again only if nobody took it.
+    pub async fn append(&self, item: &Item) -> Result<u64> {
+        let is_in_doubt = AtomicBool::new(false);
+        let attempt = || async {
+            if is_in_doubt.swap(true, Relaxed) {
+                return Ok(Err(unavailable("a write got no answer")));
+            }
+            Ok(match Self::stored(self.send(item).await?).await {
+                Ok(Stored::At(position)) => Ok(position),
+                Ok(_) => {
+                    is_in_doubt.store(false, Relaxed);
+                    return Err(leaderless());
+                }
+                Err(error) => Err(error),
+            })
+        };
+        self.link.persist(attempt).await?
     }
 
     /// Items are stored in the order in which these calls return.
@@ -83,15 +137,13 @@ impl Shelf {
         self.link.jetstream.send_publish(item.subject.clone(), message).await.map_err(unavailable)
     }
 
-    pub async fn stored(sent: PublishAckFuture) -> Result<Option<u64>> {
+    /// After an error, the item may be stored or not.
+    pub async fn stored(sent: PublishAckFuture) -> Result<Stored> {
         match sent.await {
-            // nats-server 2.9 answers so to a copy of a write that it has yet to store.
-            Ok(ack) if ack.sequence == 0 => Err(unavailable("the write is not confirmed")),
-            Ok(ack) => Ok(Some(ack.sequence)),
-            Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(None),
-            Err(error) if error.kind() == PublishErrorKind::StreamNotFound => {
-                Err(unavailable("the stream has no leader"))
-            }
+            Ok(ack) if ack.duplicate => Ok(Stored::Refused),
+            Ok(ack) => Ok(Stored::At(ack.sequence)),
+            Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(Stored::Refused),
+            Err(error) if error.kind() == PublishErrorKind::StreamNotFound => Ok(Stored::NotTaken),
             Err(error) => Err(unavailable(error)),
         }
     }
@@ -104,13 +156,6 @@ impl Shelf {
 
     pub async fn at(&self, position: u64) -> Result<Option<Item>> {
         self.link.persist(|| async { found(self.stream.get_raw_message(position).await) }).await
-    }
-
-    /// The first item at `position` or later.
-    pub async fn onward(&self, position: u64) -> Result<Option<Item>> {
-        let all = self.link.subject('>');
-        let get = || self.stream.raw_message_builder().sequence(position).next_by_subject(&all).send();
-        self.link.persist(|| async { found(get().await) }).await
     }
 
     pub async fn delete_before(&self, position: u64) -> Result<()> {
@@ -165,7 +210,7 @@ impl Shelf {
         if config.num_replicas > 1
             && cluster.and_then(|cluster| cluster.leader).is_none_or(|it| it.is_empty())
         {
-            return Err(unavailable("the stream has no leader"));
+            return Err(leaderless());
         }
         let last = state.last_sequence;
         Ok(Extent {
@@ -174,6 +219,10 @@ impl Shelf {
             count: state.messages,
         })
     }
+}
+
+fn leaderless() -> StoreError {
+    unavailable("the stream has no leader")
 }
 
 /// Gives the stream's identity. The inner error may pass.

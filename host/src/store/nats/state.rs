@@ -27,6 +27,7 @@ pub struct State {
     copy: Mutex<Catalog>,
     copied: watch::Sender<u64>,
     directory_changes: watch::Sender<()>,
+    turns: [tokio::sync::Mutex<()>; 256],
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,7 +84,14 @@ impl Catalog {
 impl State {
     pub fn new(values: Arc<Shelf>, pieces: Arc<Shelf>) -> Arc<Self> {
         let (copy, copied, directory_changes) = Default::default();
-        Arc::new(Self { values, pieces, copy, copied, directory_changes })
+        Arc::new(Self {
+            values,
+            pieces,
+            copy,
+            copied,
+            directory_changes,
+            turns: [const { tokio::sync::Mutex::const_new(()) }; 256],
+        })
     }
 
     pub async fn keep_copy(self: Arc<Self>) {
@@ -130,12 +138,13 @@ impl State {
         self.values.link.subject(format_args!("state.{digest}"))
     }
 
-    /// The value, and the position of the key's last item.
-    async fn read(&self, group: &str, key: &str) -> Result<(Option<Vec<u8>>, u64)> {
+    /// The value, and the position and pieces of the key's last item.
+    async fn read(&self, group: &str, key: &str) -> Result<(Option<Vec<u8>>, (u64, Vec<u64>))> {
         let Some(item) = self.pieces.latest_whole(&self.values, &self.subject(group, key)).await? else {
-            return Ok((None, 0));
+            return Ok(Default::default());
         };
-        Ok((item.label::<Label>()?.length.map(|_| item.body.into()), item.position))
+        let version = (item.position, item.pieces());
+        Ok((item.label::<Label>()?.length.map(|_| item.body.into()), version))
     }
 
     fn reserve<'a>(
@@ -159,40 +168,39 @@ impl State {
             key: change.key.clone(),
             length: change.value.as_ref().map(Vec::len),
         };
+        let subject = self.subject(group, &change.key);
+        // This node's own writes to one key take turns, rather than have NATS refuse them.
+        let _alone = self.turns[usize::from(Digest::of(subject.as_bytes()).0[0])].lock().await;
+        let entry = |copy: &Catalog| {
+            copy.groups.get(group)?.entries.get(&change.key).map(|it| (it.position, it.pieces.clone()))
+        };
+        let mut known = entry(&self.copy.lock()).filter(|_| change.only_if.is_none());
         loop {
-            let mut item =
-                Item::new(self.subject(group, &change.key), change.value.clone().unwrap_or_default());
-            if change.only_if.is_some() {
-                let (current, position) = self.read(group, &change.key).await?;
-                if !change.expects(current.as_deref()) {
-                    return Ok(Changed::No);
-                }
-                item = item.after(position);
-            }
+            let (position, replaced) = match known.take() {
+                Some(known) => known,
+                None => match self.read(group, &change.key).await? {
+                    (current, _) if !change.expects(current.as_deref()) => return Ok(Changed::No),
+                    (None, _) if change.value.is_none() => return Ok(Changed::Yes),
+                    (_, version) => version,
+                },
+            };
             let _reserved = match self.reserve(group, &change, quota) {
                 Ok(reserved) => reserved,
                 Err(refused) => return Ok(refused),
             };
-            let item = self.pieces.slim(item.labelled(&label), "piece.state").await?;
-            let replaced = self
-                .copy
-                .lock()
-                .groups
-                .get(group)
-                .and_then(|it| it.entries.get(&change.key))
-                .map(|it| it.pieces.clone());
-            match self.values.put(&item).await? {
-                Some(position) => {
-                    // Unless the copy has passed this write, and perhaps a later deletion.
-                    let mut copy = self.copy.lock();
-                    if *self.copied.borrow() < position {
-                        copy.apply(label, position, item.pieces());
-                    }
-                    self.pieces.discard(replaced.unwrap_or_default());
-                    return Ok(Changed::Yes);
-                }
-                None => self.pieces.discard(item.pieces()),
+            let item = Item::new(subject.clone(), change.value.clone().unwrap_or_default());
+            let item = self.pieces.slim(item.labelled(&label).after(position), "piece.state").await?;
+            let Some(position) = self.values.put(&item).await? else {
+                self.pieces.discard(item.pieces());
+                continue;
+            };
+            // Unless the copy has passed this write, and perhaps a later deletion.
+            let mut copy = self.copy.lock();
+            if *self.copied.borrow() < position {
+                copy.apply(label, position, item.pieces());
             }
+            self.pieces.discard(replaced);
+            return Ok(Changed::Yes);
         }
     }
 }

@@ -71,9 +71,9 @@ impl Tasks {
         let Some(item) = self.pieces.latest_whole(&self.records, &self.subject(id)).await? else {
             return Ok(None);
         };
-        let Label { summary, revision, .. } = item.label()?;
-        let version = Version { revision, position: item.position, pieces: item.pieces() };
-        Ok(Some((Record { summary, revision, work: item.json()? }, version)))
+        let record: Record = item.json()?;
+        let version = Version { revision: record.revision, position: item.position, pieces: item.pieces() };
+        Ok(Some((record, version)))
     }
 
     async fn put(&self, record: &Record) -> Result<()> {
@@ -95,7 +95,7 @@ impl Tasks {
                     _ => return Err(StoreError::Conflict),
                 },
             };
-            let item = Item::new(self.subject(id), Json::of(&record.work).into_string());
+            let item = Item::new(self.subject(id), Json::of(record).into_string());
             let item = self
                 .pieces
                 .slim(item.labelled(&Label::of(record)).after(before.position), "piece.task")
@@ -120,12 +120,21 @@ impl Tasks {
             let Some(item) = self.records.at(position).await? else { return Ok(()) };
             self.records.put(&item.again()).await.map(drop)
         };
-        stream::iter(expired.unfinished).map(Ok).try_for_each_concurrent(AT_ONCE, keep).await?;
-        if expired.end > first {
-            self.records.delete_before(expired.end).await?;
-        }
         self.pieces.discard(expired.pieces);
-        Ok(())
+        let staying = expired.unfinished.first().copied();
+        let moved = stream::iter(expired.unfinished).map(Ok).try_for_each_concurrent(AT_ONCE, keep).await;
+        let end = staying.filter(|_| moved.is_err()).unwrap_or(expired.end);
+        if end > first {
+            self.records.delete_before(end).await?;
+        }
+        if moved.is_err() {
+            // NATS may be full, and only this makes room.
+            stream::iter(expired.finished)
+                .map(Ok)
+                .try_for_each_concurrent(AT_ONCE, |it| self.records.delete(it))
+                .await?;
+        }
+        moved
     }
 }
 

@@ -13,6 +13,7 @@ use super::readers::Readers;
 use super::tasks::code;
 use super::writer::Writer;
 use super::{OpenError, from_json, to_json};
+use crate::model::text::shorten;
 use crate::model::{NodeId, Record, Summary, TaskId};
 use crate::store::{Filter, MAX_COUNTED, Page, Result, Search};
 
@@ -39,8 +40,7 @@ CREATE INDEX by_key ON tasks (key, caller) WHERE key IS NOT NULL;";
 /// What is indexed of a record.
 #[derive(Serialize, Deserialize)]
 pub struct Label {
-    pub summary: Summary,
-    pub revision: u32,
+    summary: Summary,
     key: Option<String>,
     owner: Option<NodeId>,
 }
@@ -57,6 +57,8 @@ pub struct Expired {
     pub end: u64,
     /// The positions in it that must stay.
     pub unfinished: Vec<u64>,
+    /// The first few after one of those that go, for when that can't be moved.
+    pub finished: Vec<u64>,
     pub pieces: Vec<u64>,
 }
 
@@ -68,8 +70,10 @@ pub struct Index {
 
 impl Label {
     pub fn of(record: &Record) -> Self {
-        let (summary, key) = (record.summary.clone(), record.idempotency_key().map(Into::into));
-        Self { summary, revision: record.revision, key, owner: record.work.owner }
+        let (mut summary, key) = (record.summary.clone(), record.idempotency_key().map(Into::into));
+        // A label must fit in NATS's 64 KiB of headers, even if each byte has to be escaped.
+        summary.failure.iter_mut().for_each(|failure| failure.text = shorten(&failure.text, 4 << 10).into());
+        Self { summary, key, owner: record.work.owner }
     }
 }
 
@@ -204,6 +208,10 @@ impl Index {
                     expired.unfinished.push(position as u64);
                 } else if excess > 0 || time <= signed(cutoff) {
                     (excess, expired.end) = (excess - 1, position as u64 + 1);
+                    expired.finished.extend(
+                        (!expired.unfinished.is_empty() && expired.finished.len() < DELETE_BATCH)
+                            .then_some(position as u64),
+                    );
                     expired.pieces.extend(from_json::<Option<Vec<u64>>>(row, 3)?.unwrap_or_default());
                 } else {
                     break;
