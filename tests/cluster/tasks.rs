@@ -101,13 +101,22 @@ async fn a_child_on_another_node_answers_its_parent_and_ends_with_it() {
 }
 
 #[tokio::test]
-async fn the_sweep_takes_finished_tasks_and_leaves_one_that_waits() {
-    let nats = Nats::start(1, "");
-    let home = || Home::with_fixture("").file("skep.toml", "[tasks]\nttl = '1s'\nsweep = '100ms'");
+async fn sweeps_take_finished_tasks_and_leave_those_that_wait_even_through_a_restart_of_nats() {
+    let mut nats = Nats::start(3, "");
+    let home = || Home::with_fixture("").file("skep.toml", "[tasks]\nttl = '200ms'\nsweep = '100ms'");
     let [a, b] = nodes(&nats, [home(), home()]).await;
-    let waiting = b.call("fixture", "ask").await.string("taskId");
-    let done = a.call("echo", "hi").await.string("taskId");
-    until("it is swept", async || b.task(&done).await.status == 404).await;
-    assert_eq!(a.get("/a2a/tasks").await["total"], 1);
-    assert_eq!(a.answer(&waiting, "Oslo").await.data(), "before You said Oslo");
+    let waiting = join_all((0..5).map(async |_| b.call("fixture", "ask").await.string("taskId"))).await;
+    for _ in 0..15 {
+        let done = join_all((0..4).map(|_| a.start("fixture", "sleep 10"))).await;
+        until("it is swept", async || b.task(&done[0]).await.status == 404).await;
+    }
+    until("only those are left", async || a.get("/a2a/tasks").await["total"] == 5).await;
+
+    (0..3).for_each(|server| nats.kill(server));
+    (0..3).for_each(|server| nats.restart(server));
+    until("NATS is whole", async || nats.is_whole().await).await;
+    for id in &waiting {
+        until("it can be read", async || a.task(id).await.status != 503).await;
+        assert_eq!(a.answer(id, "Oslo").await.data(), "before You said Oslo");
+    }
 }

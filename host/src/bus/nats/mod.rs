@@ -9,7 +9,7 @@ use std::sync::Arc;
 use async_nats::jetstream::stream::Config;
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -44,7 +44,11 @@ struct Log {
 
 impl NatsBus {
     pub async fn start(link: &Arc<Link>, settings: Topics) -> anyhow::Result<Arc<dyn Bus>> {
-        let limits = Config { max_bytes: settings.max_size.0 as i64, ..Config::default() };
+        let limits = Config {
+            max_bytes: settings.max_size.0 as i64,
+            max_age: settings.retention.0,
+            ..Config::default()
+        };
         let shelf = Shelf::open(link, "EVENTS", &["event", "event-piece"], limits).await?;
         let log = Arc::new(Log { tail: Tail::new(shelf.extent().await?.last + 1), shelf, settings });
         let ((appends, queue), mut background) = (mpsc::channel(MAX_BATCH), JoinSet::new());
@@ -86,7 +90,7 @@ impl Log {
         for item in items {
             let sending = async { trouble.clone().map(|()| self.shelf.send(item))?.await }.await;
             trouble = sending.as_ref().map(drop).map_err(Clone::clone);
-            sent.push(std::future::ready(sending).and_then(Shelf::stored));
+            sent.push(async move { self.shelf.stored(sending?).await });
         }
         let position = |stored| if let Stored::At(position) = stored { Some(position) } else { None };
         let mut stored: Vec<_> =
@@ -191,21 +195,16 @@ impl Bus for NatsBus {
         }
     }
 
+    /// NATS expires events by itself, so this seldom finds any.
     async fn sweep(&self, now: u64) -> Result<()> {
-        let (kept, cutoff) = (self.kept().await?, self.log.settings.cutoff(now));
-        let mut unknown = kept.clone();
-        while !unknown.is_empty() {
-            let middle = if unknown == kept { kept.start } else { unknown.start.midpoint(unknown.end) };
-            match self.log.shelf.at(middle).await? {
-                Some(item) if item.time >= cutoff => unknown.end = middle,
-                _ => unknown.start = middle + 1,
+        let cutoff = self.log.settings.cutoff(now);
+        for offset in self.kept().await? {
+            if self.log.shelf.at(offset).await?.is_some_and(|item| item.time >= cutoff) {
+                break;
             }
+            self.log.shelf.delete(offset).await?;
         }
-        if unknown.start > kept.start {
-            self.log.shelf.delete_before(unknown.start).await?;
-            self.log.tail.extend(&[], unknown.start.min(self.log.tail.end()));
-        }
-        Ok(())
+        self.kept().await.map(drop)
     }
 
     fn feed(&self) -> &Arc<Feed> {

@@ -9,7 +9,7 @@ use async_nats::jetstream::consumer::pull::{Batch, Config};
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer};
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::link::{PATIENCE, once};
 use super::{Extent, Item, Shelf, unavailable};
@@ -123,9 +123,24 @@ fn item_of(message: Message, number: u64) -> Result<Item> {
 impl Shelf {
     /// Waits until a copy, which has come as far as `position` says, has all that is stored now.
     pub(super) async fn until_copied(&self, position: &watch::Sender<u64>) -> Result<Extent> {
-        let (extent, mut position) = (self.extent().await?, position.subscribe());
-        let reached = position.wait_for(|position| *position >= extent.last || extent.count == 0);
-        let late = |_| unavailable(format_args!("this gateway is still reading {}", self.name));
-        timeout(PATIENCE, reached).await.map(|_| extent).map_err(late)
+        let (extent, began, mut copied) = (self.extent().await?, Instant::now(), position.subscribe());
+        while timeout(RETRY, copied.wait_for(|copied| *copied >= extent.last)).await.is_err() {
+            let reached = *position.borrow();
+            // The last items may have been deleted.
+            if self
+                .next_on(&self.link.subject('>'), reached)
+                .await?
+                .is_none_or(|next| next.position > extent.last)
+            {
+                advance(position, extent.last);
+            } else if began.elapsed() > PATIENCE {
+                return Err(unavailable(format_args!("this gateway is still reading {}", self.name)));
+            }
+        }
+        Ok(extent)
     }
+}
+
+pub(super) fn advance(position: &watch::Sender<u64>, to: u64) {
+    position.send_modify(|position| *position = to.max(*position));
 }

@@ -9,6 +9,7 @@ use async_nats::jetstream::{self, Context};
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
 use parking_lot::RwLock;
 use percent_encoding::percent_decode_str;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::config::{Nats, Servers};
@@ -22,6 +23,9 @@ pub const PATIENCE: Duration = Duration::from_secs(6);
 pub const START_WAIT: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(100);
 
+/// More wait here, since in NATS's queue they would run out of time and be sent again.
+const MAX_UNDER_WAY: usize = 512;
+
 /// The part of a message that is kept for its headers.
 const HEADERS: usize = 128 << 10;
 const MIN_PAYLOAD: usize = 256 << 10;
@@ -33,6 +37,7 @@ pub struct Link {
     pub(super) settings: Nats,
     /// Why every operation is refused at once, while it is.
     trouble: RwLock<Option<StoreError>>,
+    under_way: Semaphore,
 }
 
 pub fn unavailable(why: impl Display) -> StoreError {
@@ -77,7 +82,13 @@ impl Link {
             bail!("NATS at {servers} takes only small messages; set its `max_payload` to 256KB or more");
         }
         let jetstream = jetstream::ContextBuilder::new().timeout(TRY).ack_timeout(TRY).build(client.clone());
-        Ok(Arc::new(Self { client, jetstream, settings: settings.clone(), trouble: RwLock::default() }))
+        Ok(Arc::new(Self {
+            client,
+            jetstream,
+            settings: settings.clone(),
+            trouble: RwLock::default(),
+            under_way: Semaphore::new(MAX_UNDER_WAY),
+        }))
     }
 
     pub fn subject(&self, rest: impl Display) -> String {
@@ -106,7 +117,7 @@ impl Link {
     where
         F: Future<Output = Result<T>>,
     {
-        let began = Instant::now();
+        let (_place, began) = (self.under_way.acquire().await, Instant::now());
         loop {
             self.check()?;
             match once(operation()).await {

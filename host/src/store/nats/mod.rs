@@ -1,5 +1,6 @@
 //! The store of a cluster, on NATS JetStream. `docs/cluster.md` lists its streams and subjects.
 
+mod catalog;
 mod cursor;
 mod item;
 mod link;
@@ -7,6 +8,7 @@ mod pieces;
 mod shelf;
 mod state;
 mod tasks;
+mod versions;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -25,7 +27,7 @@ pub use shelf::{Extent, Shelf, Stored};
 pub use state::{CARDS, FILES};
 
 use self::link::PATIENCE;
-use self::shelf::REPEAT_WINDOW;
+use self::versions::{KEPT_FOR_WRITERS, Version};
 use super::sqlite::index::Index;
 use super::{CardStore, Result, Retention, StateStore, Store, StoreError};
 use crate::config::Tasks;
@@ -48,12 +50,11 @@ impl NatsStore {
     /// Returns once its index in `data` has caught up with the cluster.
     pub async fn open(link: Arc<Link>, data: &Path, settings: &Tasks) -> anyhow::Result<Arc<Self>> {
         let retention = Retention::durable(settings);
-        let latest_only = || Config { max_messages_per_subject: 1, ..Config::default() };
-        let claim_life = retention.ttl.clamp(REPEAT_WINDOW, Duration::from_secs(600));
+        let claim_life = retention.ttl.clamp(KEPT_FOR_WRITERS, Duration::from_secs(600));
         let (records, claims, values, pieces) = tokio::try_join!(
-            Shelf::open(&link, "TASKS", &["task"], latest_only()),
-            Shelf::open(&link, "KEYS", &["key"], Config { max_age: claim_life, ..latest_only() }),
-            Shelf::open(&link, "STATE", &["state"], latest_only()),
+            Shelf::open(&link, "TASKS", &["task"], Config::default()),
+            Shelf::open(&link, "KEYS", &["key"], Config { max_age: claim_life, ..Config::default() }),
+            Shelf::open(&link, "STATE", &["state"], Config::default()),
             Shelf::open(&link, "PIECES", &["piece"], Config::default()),
         )?;
         let last = records.extent().await?.last;

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::timeout;
 
 use super::link::PATIENCE;
-use super::{Cursor, Item, Shelf, unavailable};
+use super::{Cursor, Item, Shelf, Version, unavailable};
 use crate::model::now_millis;
 use crate::store::Result;
 
@@ -28,10 +28,14 @@ impl Item {
 }
 
 impl Shelf {
-    /// Moves a large body onto this shelf, on `subject`.
-    pub async fn slim(&self, mut item: Item, subject: &str) -> Result<Item> {
+    /// Moves a body that is too large for one message onto this shelf, on `subject`.
+    pub async fn slim(&self, item: Item, subject: &str) -> Result<Item> {
+        self.slim_to(self.link.piece_size(), item, subject).await
+    }
+
+    pub(super) async fn slim_to(&self, limit: usize, mut item: Item, subject: &str) -> Result<Item> {
         let size = self.link.piece_size();
-        if item.body.len() <= size {
+        if item.body.len() <= limit {
             return Ok(item);
         }
         let (body, subject) = (std::mem::take(&mut item.body), self.link.subject(subject));
@@ -60,28 +64,27 @@ impl Shelf {
         Ok(Some(item))
     }
 
-    /// The latest item of a subject on `home`, with its body from this shelf.
-    pub(super) async fn latest_whole(&self, home: &Shelf, subject: &str) -> Result<Option<Item>> {
+    /// The current item of a subject on `home`, with its body from this shelf.
+    pub(super) async fn current_whole(&self, home: &Shelf, subject: &str) -> Result<(Option<Item>, Version)> {
         let mut broken = 0;
-        while let Some(item) = home.latest(subject).await? {
+        loop {
+            let (item, version) = home.current(subject).await?;
+            let Some(item) = item else { return Ok((None, version)) };
             // Its pieces go when another item takes its place.
             if std::mem::replace(&mut broken, item.position) == item.position {
                 return Err(unavailable(format_args!("pieces of the message on {subject} are missing")));
             }
             if let Some(item) = self.whole(item).await? {
-                return Ok(Some(item));
+                return Ok((Some(item), version));
             }
         }
-        Ok(None)
     }
 
     /// Deletes pieces in the background. The sweep finds any that this misses.
     pub fn discard(self: &Arc<Self>, pieces: Vec<u64>) {
         if !pieces.is_empty() {
             let shelf = self.clone();
-            tokio::spawn(async move {
-                stream::iter(pieces).map(Ok).try_for_each(|piece| shelf.delete(piece)).await
-            });
+            tokio::spawn(async move { shelf.delete_all(pieces).await });
         }
     }
 
@@ -102,10 +105,12 @@ impl Shelf {
                 if piece.time + SETTLED > now_millis() {
                     return Ok(());
                 } else if listed.0 != subject {
-                    let item = OptionFuture::from(home_of(subject).map(|home| home.latest(subject)))
-                        .await
-                        .transpose()?;
-                    listed = (subject.into(), item.flatten().map(|item| item.pieces()).unwrap_or_default());
+                    let current =
+                        OptionFuture::from(home_of(subject).map(|home| home.current(subject))).await;
+                    listed = (
+                        subject.into(),
+                        current.transpose()?.map(|(_, version)| version.pieces).unwrap_or_default(),
+                    );
                 }
                 if !listed.1.contains(&piece.position) {
                     self.delete(piece.position).await?;

@@ -1,10 +1,10 @@
 //! One JetStream stream. Every read goes to its leader.
 //!
-//! A replica of nats-server 2.9 that is killed can lose count of the writes that it has refused, and
-//! then number messages unlike the others. So nothing is sent twice that may have been stored.
+//! Nothing is purged. With nats-server 2.9, a replica that replays a purge at start drops all that
+//! was stored before it, whatever the purge spared.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::bail;
@@ -13,6 +13,7 @@ use async_nats::jetstream::message::{PublishMessage, StreamMessage};
 use async_nats::jetstream::response::Response;
 use async_nats::jetstream::stream::{Config, Info, RawMessageError, RawMessageErrorKind, Stream};
 use async_nats::jetstream::{self, ErrorCode};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::Mutex;
@@ -25,8 +26,10 @@ use crate::store::{Result, StoreError};
 
 /// The version of the stored format. It begins each stream's description, and an id follows.
 const FORMAT: &str = "skep format 1, ";
-/// How long NATS remembers message ids.
-pub const REPEAT_WINDOW: Duration = Duration::from_secs(120);
+const MIN_AGE: Duration = Duration::from_secs(1);
+/// NATS looks at each item in between, so this is not larger than it must be.
+const LEADER_LAG: u64 = 256;
+const DELETES_AT_ONCE: usize = 64;
 
 pub struct Shelf {
     pub link: Arc<Link>,
@@ -34,6 +37,8 @@ pub struct Shelf {
     pub(super) name: String,
     /// Tells the stream from an earlier or later one of its name.
     pub(super) identity: String,
+    /// The highest position that is known to be stored.
+    seen: AtomicU64,
     /// The latest answer, and when it was asked for.
     extent: Mutex<(Instant, Result<Extent>)>,
 }
@@ -47,7 +52,7 @@ pub struct Extent {
 
 pub enum Stored {
     At(u64),
-    /// Another item has its place.
+    /// Its subject's last item is not the one that it expects.
     Refused,
     /// The stream has no leader just now.
     NotTaken,
@@ -64,7 +69,9 @@ impl Shelf {
         let wanted = Config {
             name: format!("{}_{name}", link.settings.prefix.to_uppercase()),
             subjects: roots.iter().map(|root| link.subject(format_args!("{root}.>"))).collect(),
-            duplicate_window: REPEAT_WINDOW,
+            // It is not used, but may not be longer than `max_age`.
+            duplicate_window: MIN_AGE,
+            max_age: if limits.max_age.is_zero() { Duration::ZERO } else { limits.max_age.max(MIN_AGE) },
             ..limits
         };
         let (began, name) = (Instant::now(), wanted.name.clone());
@@ -73,7 +80,14 @@ impl Shelf {
                 Ok(identity) => {
                     let stream = link.jetstream.get_stream_no_info(&name).await?;
                     let extent = Mutex::new((began, Ok(Extent::default())));
-                    return Ok(Arc::new(Self { link: link.clone(), stream, name, identity, extent }));
+                    return Ok(Arc::new(Self {
+                        link: link.clone(),
+                        stream,
+                        name,
+                        identity,
+                        seen: 0.into(),
+                        extent,
+                    }));
                 }
                 Err(why) if why.contains("insufficient storage") => bail!(
                     "NATS has no room for the stream {name}\n  It sets `topics.max_size` aside for each replica. \
@@ -88,38 +102,14 @@ impl Shelf {
         }
     }
 
-    /// For an item that comes [`Item::after`] another. Gives its position, or `None` if it lost.
-    pub async fn put(&self, item: &Item) -> Result<Option<u64>> {
-        let is_in_doubt = AtomicBool::new(false);
-        let attempt = || async {
-            let was_in_doubt = is_in_doubt.swap(true, Relaxed);
-            if was_in_doubt
-                && let Some(latest) = found(self.stream.get_last_raw_message_by_subject(&item.subject).await)?
-                && let Some(is_ours) = latest.is_outcome_of(item)
-            {
-                return Ok(Ok(is_ours.then_some(latest.position)));
-            }
-            Ok(match Self::stored(self.send(item).await?).await? {
-                Stored::At(position) => Ok(Some(position)),
-                Stored::Refused if was_in_doubt => Err(unavailable("a write's answer was lost")),
-                Stored::Refused => Ok(None),
-                Stored::NotTaken => {
-                    is_in_doubt.store(was_in_doubt, Relaxed);
-                    return Err(leaderless());
-                }
-            })
-        };
-        self.link.persist(attempt).await?
-    }
-
-    /// For an item that has no condition. It is sent again only if nobody took it.
+    /// It is sent again only if nobody took it.
     pub async fn append(&self, item: &Item) -> Result<u64> {
         let is_in_doubt = AtomicBool::new(false);
         let attempt = || async {
             if is_in_doubt.swap(true, Relaxed) {
                 return Ok(Err(unavailable("a write got no answer")));
             }
-            Ok(match Self::stored(self.send(item).await?).await {
+            Ok(match self.stored(self.send(item).await?).await {
                 Ok(Stored::At(position)) => Ok(position),
                 Ok(_) => {
                     is_in_doubt.store(false, Relaxed);
@@ -138,17 +128,16 @@ impl Shelf {
     }
 
     /// After an error, the item may be stored or not.
-    pub async fn stored(sent: PublishAckFuture) -> Result<Stored> {
+    pub async fn stored(&self, sent: PublishAckFuture) -> Result<Stored> {
         match sent.await {
-            Ok(ack) if ack.duplicate => Ok(Stored::Refused),
-            Ok(ack) => Ok(Stored::At(ack.sequence)),
+            Ok(ack) => Ok(Stored::At(self.saw(ack.sequence))),
             Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(Stored::Refused),
             Err(error) if error.kind() == PublishErrorKind::StreamNotFound => Ok(Stored::NotTaken),
             Err(error) => Err(unavailable(error)),
         }
     }
 
-    pub async fn latest(&self, subject: &str) -> Result<Option<Item>> {
+    pub(super) async fn latest(&self, subject: &str) -> Result<Option<Item>> {
         self.link
             .persist(|| async { found(self.stream.get_last_raw_message_by_subject(subject).await) })
             .await
@@ -158,22 +147,38 @@ impl Shelf {
         self.link.persist(|| async { found(self.stream.get_raw_message(position).await) }).await
     }
 
-    pub async fn delete_before(&self, position: u64) -> Result<()> {
-        // To NATS, a lower position would mean everything.
-        if position <= 1 {
-            return Ok(());
-        }
-        self.link
-            .persist(|| async { self.stream.purge().sequence(position).await.map(drop).map_err(unavailable) })
-            .await
+    /// The first item after `position` whose subject matches.
+    pub(super) async fn next_on(&self, subject: &str, position: u64) -> Result<Option<Item>> {
+        let get = || self.stream.raw_message_builder().sequence(position + 1).next_by_subject(subject).send();
+        self.link.persist(|| async { found(get().await) }).await
+    }
+
+    fn saw(&self, position: u64) -> u64 {
+        self.seen.fetch_max(position, Relaxed);
+        position
+    }
+
+    /// A position that any leader has passed, though a new one may be a little behind the last.
+    pub(super) fn floor(&self) -> u64 {
+        self.seen.load(Relaxed).saturating_sub(LEADER_LAG)
+    }
+
+    pub async fn delete_all(&self, positions: impl IntoIterator<Item = u64>) -> Result<()> {
+        stream::iter(positions).map(Ok).try_for_each_concurrent(DELETES_AT_ONCE, |it| self.delete(it)).await
     }
 
     pub async fn delete(&self, position: u64) -> Result<()> {
         let (subject, request) =
             (format!("STREAM.MSG.DELETE.{}", self.name), json!({ "seq": position, "no_erase": true }));
         let delete = || self.link.jetstream.request::<_, _, Response<IgnoredAny>>(subject.clone(), &request);
-        // NATS refuses only if the item has gone already, or for a reason that the next sweep outlasts.
-        self.link.persist(|| async { delete().await.map(drop).map_err(unavailable) }).await
+        let deleted = || async {
+            match delete().await.map_err(unavailable)? {
+                // Any other refusal means that it has gone already.
+                Response::Err { error } if error.code() == 503 => Err(unavailable(error)),
+                _ => Ok(()),
+            }
+        };
+        self.link.persist(deleted).await
     }
 
     /// As it is at some moment after the call. Callers that come together share a request.
@@ -212,7 +217,7 @@ impl Shelf {
         {
             return Err(leaderless());
         }
-        let last = state.last_sequence;
+        let last = self.saw(state.last_sequence);
         Ok(Extent {
             first: if state.messages == 0 { last + 1 } else { state.first_sequence },
             last,

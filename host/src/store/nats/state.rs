@@ -1,15 +1,17 @@
-//! Agents' state. A subject can't hold any key, so it holds a digest. Each node keeps a copy of the
-//! keys and sizes, for lists and quotas.
+//! Agents' state. A subject can't hold any key, so it holds a digest.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::{Cursor, Extent, Item, NatsStore, Shelf};
+use super::catalog::{Catalog, Label, MARK_LIFE};
+use super::cursor::advance;
+use super::link::TRY;
+use super::{Cursor, Extent, Item, KEPT_FOR_WRITERS, NatsStore, Shelf, Version};
 use crate::model::{Change, Changed, Digest, Json, now_millis};
 use crate::store::{Result, StateStore};
 
@@ -17,9 +19,9 @@ use crate::store::{Result, StateStore};
 pub const CARDS: &str = "@cards";
 pub const FILES: &str = "@files";
 
-/// How long the mark of a deleted key is kept, in milliseconds. A copy that has been out of touch
-/// for half of that starts again.
-const MARK_LIFE: u64 = 3_600_000;
+/// A larger value goes in pieces, which are deleted at once when it is replaced.
+const MAX_INLINE: usize = 16 << 10;
+const MARKS_AT_ONCE: usize = 16;
 
 pub struct State {
     pub values: Arc<Shelf>,
@@ -30,35 +32,6 @@ pub struct State {
     turns: [tokio::sync::Mutex<()>; 256],
 }
 
-#[derive(Serialize, Deserialize)]
-struct Label {
-    group: Arc<str>,
-    key: String,
-    /// None marks a deleted key.
-    length: Option<usize>,
-}
-
-#[derive(Default)]
-struct Catalog {
-    groups: HashMap<Arc<str>, Group>,
-    /// The times and positions of deletions, oldest first.
-    marks: VecDeque<(u64, u64)>,
-}
-
-#[derive(Default)]
-struct Group {
-    entries: BTreeMap<String, Entry>,
-    size: usize,
-    /// What this node's writes that are under way will add.
-    reserved: usize,
-}
-
-struct Entry {
-    position: u64,
-    length: usize,
-    pieces: Vec<u64>,
-}
-
 struct Reservation<'a>(&'a State, &'a Arc<str>, usize);
 
 impl Drop for Reservation<'_> {
@@ -66,18 +39,6 @@ impl Drop for Reservation<'_> {
         let mut copy = self.0.copy.lock();
         let group = copy.groups.entry(self.1.clone()).or_default();
         group.reserved = group.reserved.saturating_sub(self.2);
-    }
-}
-
-impl Catalog {
-    fn apply(&mut self, Label { group, key, length }: Label, position: u64, pieces: Vec<u64>) {
-        let Group { entries, size, .. } = self.groups.entry(group).or_default();
-        if entries.get(&key).is_some_and(|entry| entry.position >= position) {
-            return;
-        }
-        let old = entries.remove(&key);
-        *size = *size + Change::cost(&key, length) - Change::cost(&key, old.map(|old| old.length));
-        entries.extend(length.map(|length| (key, Entry { position, length, pieces })));
     }
 }
 
@@ -99,6 +60,7 @@ impl State {
         loop {
             let (items, now) = (cursor.next().await, now_millis());
             let mut copy = self.copy.lock();
+            // It may have missed deletions whose marks are gone.
             if std::mem::replace(&mut in_touch, now) + MARK_LIFE / 2 < now {
                 (*copy, cursor) = (Catalog::default(), Cursor::new(&self.values, 0, true));
                 self.copied.send_replace(0);
@@ -110,12 +72,10 @@ impl State {
                 if [CARDS, FILES].contains(&&*label.group) {
                     self.directory_changes.send_replace(());
                 }
-                copy.marks.extend(label.length.is_none().then_some((now, item.position)));
-                copy.apply(label, item.position, item.pieces());
+                copy.add(item, label, now);
             }
-            // By now the node that sweeps has deleted these.
-            while copy.marks.pop_front_if(|(time, _)| *time + 2 * MARK_LIFE < now).is_some() {}
-            self.copied.send_replace(cursor.position);
+            copy.forget_old(now);
+            advance(&self.copied, cursor.position);
         }
     }
 
@@ -124,11 +84,33 @@ impl State {
     }
 
     pub async fn sweep(&self, now: u64) -> Result<()> {
-        // The last item stays, since it is what copies catch up to.
-        let last = *self.copied.borrow();
-        let is_old = |&mut (time, position): &mut (u64, u64)| time + MARK_LIFE < now && position < last;
-        while let Some((_, position)) = { self.copy.lock().marks.pop_front_if(is_old) } {
-            self.values.delete(position).await?;
+        let before = now.saturating_sub(KEPT_FOR_WRITERS.as_millis() as u64);
+        let obsolete: Vec<_> =
+            self.copy.lock().obsolete.iter().take_while(|(time, _)| *time < before).map(|it| it.1).collect();
+        self.values.delete_all(obsolete).await?;
+        let marks: Vec<_> = {
+            let mut copy = self.copy.lock();
+            copy.obsolete.retain(|(time, _)| *time >= before);
+            std::iter::from_fn(|| copy.take_mark(now.saturating_sub(MARK_LIFE))).collect()
+        };
+        stream::iter(marks)
+            .map(Ok)
+            .try_for_each_concurrent(MARKS_AT_ONCE, |(mark, subject)| self.delete_mark(mark, subject))
+            .await
+    }
+
+    /// Anything else on its subject goes first, or it would count again.
+    async fn delete_mark(&self, mark: u64, subject: String) -> Result<()> {
+        let (current, version) = self.values.current(&subject).await?;
+        if current.is_some_and(|current| current.position == mark) {
+            let mut after = 0;
+            while let Some(item) =
+                self.values.next_on(&subject, after).await?.filter(|it| it.position <= version.position())
+            {
+                after = item.position;
+                self.values.delete_all((after != mark).then_some(after)).await?;
+            }
+            self.values.delete(mark).await?;
         }
         Ok(())
     }
@@ -138,13 +120,10 @@ impl State {
         self.values.link.subject(format_args!("state.{digest}"))
     }
 
-    /// The value, and the position and pieces of the key's last item.
-    async fn read(&self, group: &str, key: &str) -> Result<(Option<Vec<u8>>, (u64, Vec<u64>))> {
-        let Some(item) = self.pieces.latest_whole(&self.values, &self.subject(group, key)).await? else {
-            return Ok(Default::default());
-        };
-        let version = (item.position, item.pieces());
-        Ok((item.label::<Label>()?.length.map(|_| item.body.into()), version))
+    async fn read(&self, subject: &str) -> Result<(Option<Vec<u8>>, Version)> {
+        let (item, version) = self.pieces.current_whole(&self.values, subject).await?;
+        let value = item.map(|item| item.label().map(|label: Label| label.length.map(|_| item.body.into())));
+        Ok((value.transpose()?.flatten(), version))
     }
 
     fn reserve<'a>(
@@ -156,7 +135,7 @@ impl State {
         let mut copy = self.copy.lock();
         let group = copy.groups.entry(name.clone()).or_default();
         let (length, size) =
-            (group.entries.get(&change.key).map(|entry| entry.length), group.size + group.reserved);
+            (group.entries.get(&change.key).map(|(_, length)| *length), group.size + group.reserved);
         let growth = change.size_in_place_of(length, size, quota)?.saturating_sub(size);
         group.reserved += growth;
         Ok(Reservation(self, name, growth))
@@ -169,19 +148,17 @@ impl State {
             length: change.value.as_ref().map(Vec::len),
         };
         let subject = self.subject(group, &change.key);
-        // This node's own writes to one key take turns, rather than have NATS refuse them.
+        // This node's own writes to one key take turns, so that few lose.
         let _alone = self.turns[usize::from(Digest::of(subject.as_bytes()).0[0])].lock().await;
-        let entry = |copy: &Catalog| {
-            copy.groups.get(group)?.entries.get(&change.key).map(|it| (it.position, it.pieces.clone()))
-        };
-        let mut known = entry(&self.copy.lock()).filter(|_| change.only_if.is_none());
         loop {
-            let (position, replaced) = match known.take() {
-                Some(known) => known,
-                None => match self.read(group, &change.key).await? {
-                    (current, _) if !change.expects(current.as_deref()) => return Ok(Changed::No),
+            let before = match change.only_if {
+                None => match self.values.current(&subject).await? {
                     (None, _) if change.value.is_none() => return Ok(Changed::Yes),
                     (_, version) => version,
+                },
+                Some(_) => match self.read(&subject).await? {
+                    (current, version) if change.expects(current.as_deref()) => version,
+                    _ => return Ok(Changed::No),
                 },
             };
             let _reserved = match self.reserve(group, &change, quota) {
@@ -189,17 +166,15 @@ impl State {
                 Err(refused) => return Ok(refused),
             };
             let item = Item::new(subject.clone(), change.value.clone().unwrap_or_default());
-            let item = self.pieces.slim(item.labelled(&label).after(position), "piece.state").await?;
-            let Some(position) = self.values.put(&item).await? else {
+            let item = self.pieces.slim_to(MAX_INLINE, item.labelled(&label), "piece.state").await?;
+            let Some(version) = self.values.replace(&before, &item).await? else {
                 self.pieces.discard(item.pieces());
                 continue;
             };
-            // Unless the copy has passed this write, and perhaps a later deletion.
-            let mut copy = self.copy.lock();
-            if *self.copied.borrow() < position {
-                copy.apply(label, position, item.pieces());
-            }
-            self.pieces.discard(replaced);
+            self.pieces.discard(before.pieces);
+            // The quota counts it once the catalog has it. It is stored either way.
+            let mut copied = self.copied.subscribe();
+            let _ = tokio::time::timeout(TRY, copied.wait_for(|copied| *copied >= version.position())).await;
             return Ok(Changed::Yes);
         }
     }
@@ -211,7 +186,7 @@ impl NatsStore {
         self.state.catch_up().await?;
         let copy = self.state.copy.lock();
         let entries = copy.groups.get(group).into_iter().flat_map(|group| &group.entries);
-        Ok(entries.map(|(key, entry)| (key.clone(), entry.position)).collect())
+        Ok(entries.map(|(key, (position, _))| (key.clone(), *position)).collect())
     }
 
     /// Versions can be compared only while this is the same.
@@ -227,7 +202,7 @@ impl NatsStore {
 #[async_trait]
 impl StateStore for NatsStore {
     async fn value(&self, agent: &Arc<str>, key: String) -> Result<Option<Vec<u8>>> {
-        Ok(self.state.read(agent, &key).await?.0)
+        Ok(self.state.read(&self.state.subject(agent, &key)).await?.0)
     }
 
     async fn keys(&self, agent: &Arc<str>, prefix: String, limit: usize) -> Result<Vec<String>> {

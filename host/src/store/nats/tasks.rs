@@ -1,16 +1,18 @@
-//! Tasks: the latest record of each on its own subject, and a local index for what NATS can't search.
+//! Tasks: the records of each on its own subject, and a local index for what NATS can't search.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use dashmap::DashMap;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
-use super::{Cursor, Extent, Item, NatsStore, Shelf, unavailable};
-use crate::model::{Digest, Json, Record, TaskId};
-use crate::store::sqlite::index::{Index, Label, Unfinished};
+use super::cursor::advance;
+use super::{Cursor, Extent, Item, NatsStore, Shelf, Version};
+use crate::model::{Digest, Json, Record, State, TaskId};
+use crate::store::sqlite::index::{Index, Label, Row, Unfinished};
 use crate::store::{Filter, Page, Result, Retention, Search, StoreError, TaskStore, follows};
 
 const AT_ONCE: usize = 32;
@@ -21,16 +23,11 @@ pub struct Tasks {
     pieces: Arc<Shelf>,
     index: Index,
     indexed: watch::Sender<u64>,
+    /// Keeps few writes between the look for rivals and the write, so that the search stays short.
+    replacing: Semaphore,
     retention: Retention,
-    /// This node's last write of each unfinished task, which saves a read before the next.
-    written: DashMap<TaskId, Version>,
-}
-
-#[derive(Default)]
-struct Version {
-    revision: u32,
-    position: u64,
-    pieces: Vec<u64>,
+    /// The revision and version of this node's last write of each unfinished task, which saves a read before the next.
+    written: DashMap<TaskId, (u32, Version)>,
 }
 
 impl Tasks {
@@ -43,19 +40,35 @@ impl Tasks {
         retention: Retention,
     ) -> Arc<Self> {
         let (indexed, written) = (watch::Sender::new(position), DashMap::new());
-        Arc::new(Self { records, claims, pieces, index, indexed, retention, written })
+        Arc::new(Self {
+            records,
+            claims,
+            pieces,
+            index,
+            indexed,
+            replacing: Semaphore::new(4 * AT_ONCE),
+            retention,
+            written,
+        })
     }
 
     pub async fn keep_index(self: Arc<Self>) {
         let mut cursor = Cursor::new(&self.records, *self.indexed.borrow(), true);
         loop {
             let items = cursor.next().await;
-            let row = |item: &Item| Some((item.position, item.pieces(), item.label::<Label>().ok()?));
+            let row = |item: &Item| {
+                Some(Row {
+                    position: item.position,
+                    version: item.version(),
+                    pieces: item.pieces(),
+                    label: item.label().ok()?,
+                })
+            };
             let rows: Arc<[_]> = items.iter().filter_map(row).collect();
             while !items.is_empty() && self.index.add(rows.clone(), cursor.position).await.is_err() {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
-            self.indexed.send_replace(cursor.position);
+            advance(&self.indexed, cursor.position);
         }
     }
 
@@ -67,74 +80,83 @@ impl Tasks {
         self.records.link.subject(format_args!("task.{id}"))
     }
 
-    async fn read(&self, id: TaskId) -> Result<Option<(Record, Version)>> {
-        let Some(item) = self.pieces.latest_whole(&self.records, &self.subject(id)).await? else {
-            return Ok(None);
-        };
-        let record: Record = item.json()?;
-        let version = Version { revision: record.revision, position: item.position, pieces: item.pieces() };
-        Ok(Some((record, version)))
+    async fn read(&self, id: TaskId) -> Result<(Option<Record>, Version)> {
+        let (item, version) = self.pieces.current_whole(&self.records, &self.subject(id)).await?;
+        Ok((item.map(|item| item.json()).transpose()?, version))
     }
 
     async fn put(&self, record: &Record) -> Result<()> {
         let (id, revision) = (record.summary.id, record.revision);
-        let known =
-            if revision == 1 { Some(Version::default()) } else { self.written.remove(&id).map(|it| it.1) };
-        let mut known = known.filter(|known| known.revision + 1 == revision);
+        let item = || {
+            let item = Item::new(self.subject(id), Json::of(record).into_string());
+            self.pieces.slim(item.labelled(&Label::of(record)), "piece.task")
+        };
+        // A task that two nodes might run is stored before it runs, so this is not one.
+        if revision == 1 && record.summary.state == State::Completed {
+            return self.records.create(&item().await?).await;
+        }
+        let _place = self.replacing.acquire().await;
+        let mut known = self
+            .written
+            .remove(&id)
+            .filter(|(_, (written, _))| written + 1 == revision)
+            .map(|(_, (_, version))| version);
         loop {
             let before = match known.take() {
                 Some(known) => known,
                 None => match self.read(id).await? {
-                    Some((stored, _)) if stored == *record => return Ok(()),
-                    Some((stored, version))
-                        if follows(Some((stored.revision, stored.summary.state)), revision)? =>
+                    (Some(stored), _) if stored == *record => return Ok(()),
+                    (stored, version)
+                        if follows(stored.as_ref().map(|it| (it.revision, it.summary.state)), revision)? =>
                     {
                         version
                     }
-                    None if revision == 1 => Version::default(),
                     _ => return Err(StoreError::Conflict),
                 },
             };
-            let item = Item::new(self.subject(id), Json::of(record).into_string());
-            let item = self
-                .pieces
-                .slim(item.labelled(&Label::of(record)).after(before.position), "piece.task")
-                .await?;
-            let Some(position) = self.records.put(&item).await? else { continue };
+            let Some(version) = self.records.replace(&before, &item().await?).await? else { continue };
             self.pieces.discard(before.pieces);
             if !record.summary.state.is_final() {
-                self.written.insert(id, Version { revision, position, pieces: item.pieces() });
+                self.written.insert(id, (revision, version));
             }
             return Ok(());
         }
     }
 
-    /// The stream is in order of last change, so what has expired is at its start. The unfinished
-    /// tasks among that are moved to the end, and the rest goes in one purge.
+    /// The stream is in order of change, so what has expired is at its start. The unfinished tasks
+    /// among that are moved to the end, which lets every index tell by the start what is left.
     pub async fn sweep(&self, now: u64) -> Result<()> {
-        let first = self.catch_up().await?.first;
-        let expired =
-            self.index.expired(first, self.retention.cutoff(now), self.retention.max_finished).await?;
-        let keep = |position| async move {
-            // One that has been written since is past the purge already.
-            let Some(item) = self.records.at(position).await? else { return Ok(()) };
-            self.records.put(&item.again()).await.map(drop)
-        };
-        self.pieces.discard(expired.pieces);
-        let staying = expired.unfinished.first().copied();
-        let moved = stream::iter(expired.unfinished).map(Ok).try_for_each_concurrent(AT_ONCE, keep).await;
-        let end = staying.filter(|_| moved.is_err()).unwrap_or(expired.end);
-        if end > first {
-            self.records.delete_before(end).await?;
+        let mut first = self.catch_up().await?.first;
+        loop {
+            let expired =
+                self.index.expired(first, self.retention.cutoff(now), self.retention.max_finished).await?;
+            let moves = stream::iter(expired.unfinished.clone()).map(|(id, position)| async move {
+                self.move_past(id, expired.end).await.is_err().then_some(position)
+            });
+            // If NATS is full they stay, and the deletes make room.
+            let staying: HashSet<_> =
+                moves.buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await;
+            // A task's last record goes last, or an earlier one would count again.
+            let earlier = (first..expired.end)
+                .filter(|it| !staying.contains(it) && expired.finished.binary_search(it).is_err());
+            let unwanted: Vec<_> = expired.losers.iter().copied().chain(earlier).collect();
+            self.records.delete_all(unwanted).await?;
+            self.records.delete_all(expired.finished).await?;
+            self.pieces.discard(expired.pieces);
+            if !expired.is_cut {
+                return Ok(());
+            }
+            first = expired.end;
         }
-        if moved.is_err() {
-            // NATS may be full, and only this makes room.
-            stream::iter(expired.finished)
-                .map(Ok)
-                .try_for_each_concurrent(AT_ONCE, |it| self.records.delete(it))
-                .await?;
+    }
+
+    async fn move_past(&self, id: TaskId, position: u64) -> Result<()> {
+        while let (Some(item), version) = self.records.current(&self.subject(id)).await?
+            && item.position < position
+        {
+            self.records.replace(&version, &item).await?;
         }
-        moved
+        Ok(())
     }
 }
 
@@ -143,10 +165,12 @@ impl NatsStore {
     pub async fn claim_key(&self, caller: &str, key: &str, fresh: TaskId) -> Result<TaskId> {
         let digest = Digest::of(Json::of(&(caller, key)).as_str().as_bytes());
         let (claims, subject) = (&self.tasks.claims, self.link.subject(format_args!("key.{digest}")));
-        match claims.put(&Item::new(subject.clone(), Json::of(&fresh).into_string()).after(0)).await? {
-            Some(_) => Ok(fresh),
-            None => {
-                claims.latest(&subject).await?.ok_or_else(|| unavailable("a key has just expired"))?.json()
+        let claim = Item::new(subject, Json::of(&fresh).into_string());
+        loop {
+            match claims.current(&claim.subject).await? {
+                (Some(earlier), _) => return earlier.json(),
+                (None, none) if claims.replace(&none, &claim).await?.is_some() => return Ok(fresh),
+                _ => {}
             }
         }
     }
@@ -165,7 +189,7 @@ impl TaskStore for NatsStore {
     }
 
     async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
-        Ok(self.tasks.read(id).await?.map(|(record, _)| record.into()))
+        Ok(self.tasks.read(id).await?.0.map(Arc::new))
     }
 
     async fn task_by_key(&self, caller: &Arc<str>, key: &str) -> Result<Option<Arc<Record>>> {
@@ -190,7 +214,7 @@ impl TaskStore for NatsStore {
     }
 
     async fn count_tasks(&self) -> Result<usize> {
-        Ok(self.tasks.records.extent().await?.count as usize)
+        self.tasks.index.count(self.tasks.catch_up().await?.first).await
     }
 
     async fn sweep(&self, now: u64) -> Result<()> {
@@ -198,7 +222,7 @@ impl TaskStore for NatsStore {
             self.sweep_streams(now).await?;
         }
         let first = self.tasks.catch_up().await?.first;
-        self.tasks.written.retain(|_, version| version.position >= first);
+        self.tasks.written.retain(|_, (_, version)| version.position() >= first);
         self.tasks.index.delete_before(first).await
     }
 }

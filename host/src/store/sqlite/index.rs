@@ -20,6 +20,8 @@ use crate::store::{Filter, MAX_COUNTED, Page, Result, Search};
 /// How many gateways may share a data folder.
 const MAX_INDEXES: usize = 64;
 const DELETE_BATCH: usize = 2000;
+/// Tasks in one step of a sweep.
+const MAX_EXPIRED: usize = 100_000;
 
 /// A change to this makes each node read its index anew.
 const SCHEMA: &str = "
@@ -27,8 +29,10 @@ CREATE TABLE source (identity TEXT NOT NULL, position INTEGER NOT NULL);
 CREATE TABLE tasks (
     position INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, state INTEGER NOT NULL, agent TEXT NOT NULL,
     caller TEXT NOT NULL, updated_at INTEGER NOT NULL, context_id TEXT, parent_id TEXT, key TEXT,
-    owner TEXT, pieces TEXT, summary TEXT NOT NULL
+    owner TEXT, pieces TEXT, summary TEXT NOT NULL, version INTEGER NOT NULL
 );
+-- Records that came second for their version.
+CREATE TABLE losers (position INTEGER PRIMARY KEY);
 CREATE INDEX by_caller ON tasks (caller, id);
 CREATE INDEX by_agent ON tasks (agent, id);
 CREATE INDEX by_state ON tasks (state, id) WHERE state != 3;
@@ -55,11 +59,22 @@ pub struct Unfinished {
 #[derive(Default)]
 pub struct Expired {
     pub end: u64,
-    /// The positions in it that must stay.
-    pub unfinished: Vec<u64>,
-    /// The first few after one of those that go, for when that can't be moved.
+    /// Whether more have expired after it.
+    pub is_cut: bool,
+    /// The positions of tasks' current records in it, in order.
     pub finished: Vec<u64>,
+    pub unfinished: Vec<(TaskId, u64)>,
     pub pieces: Vec<u64>,
+    /// Those after it, which would count if the records that beat them went.
+    pub losers: Vec<u64>,
+}
+
+/// A record in the stream.
+pub struct Row {
+    pub position: u64,
+    pub version: u64,
+    pub pieces: Vec<u64>,
+    pub label: Label,
 }
 
 pub struct Index {
@@ -79,6 +94,11 @@ impl Label {
 
 fn bytes(id: TaskId) -> Vec<u8> {
     id.halves().into_iter().flat_map(u64::to_be_bytes).collect()
+}
+
+fn id_in(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<TaskId> {
+    let id = u128::from_be_bytes(row.get(column)?);
+    Ok(TaskId::from_halves([(id >> 64) as u64, id as u64]))
 }
 
 fn signed(number: u64) -> i64 {
@@ -125,12 +145,17 @@ impl Index {
         Ok((Self { readers: Readers::new(&path), writer, _lock: lock }, position))
     }
 
-    /// Each row is a record's position, its pieces and its label.
-    pub async fn add(&self, rows: Arc<[(u64, Vec<u64>, Label)]>, reached: u64) -> Result<()> {
+    pub async fn add(&self, rows: Arc<[Row]>, reached: u64) -> Result<()> {
         let write = self.writer.write(move |batch| {
-            let mut replace =
-                batch.db.prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-            for (position, pieces, Label { summary, key, owner, .. }) in &*rows {
+            let mut replace = batch
+                .db
+                .prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+            let mut beats = batch.db.prepare_cached("SELECT 1 FROM tasks WHERE id = ? AND version >= ?")?;
+            for Row { position, version, pieces, label: Label { summary, key, owner } } in &*rows {
+                if beats.exists((bytes(summary.id), signed(*version)))? {
+                    batch.db.execute("REPLACE INTO losers VALUES (?)", [signed(*position)])?;
+                    continue;
+                }
                 let Summary { id, agent, caller, context_id, parent_id, state, updated_at, .. } = summary;
                 let owner = owner.as_ref().filter(|_| !state.is_final()).map(to_json).transpose()?;
                 let pieces = Some(pieces).filter(|pieces| !pieces.is_empty()).map(to_json).transpose()?;
@@ -148,7 +173,8 @@ impl Index {
                     key,
                     owner,
                     pieces,
-                    to_json(summary)?
+                    to_json(summary)?,
+                    signed(*version)
                 ])?;
             }
             batch.db.prepare_cached("UPDATE source SET position = ?")?.execute([signed(reached)]).map(drop)
@@ -163,7 +189,20 @@ impl Index {
         while self.writer.write(move |batch| batch.db.prepare_cached(delete)?.execute(values)).await?
             == DELETE_BATCH
         {}
-        Ok(())
+        self.writer
+            .write(move |batch| {
+                batch.db.execute("DELETE FROM losers WHERE position < ?", [signed(first)]).map(drop)
+            })
+            .await
+    }
+
+    pub async fn count(&self, first: u64) -> Result<usize> {
+        // Counting a whole table is far quicker than counting a range.
+        let query = "SELECT (SELECT count(*) FROM tasks) - (SELECT count(*) FROM tasks WHERE position < ?)";
+        self.readers
+            .read(move |db| db.query_row(query, [signed(first)], |row| row.get(0)))
+            .await
+            .map(|count: i64| count as usize)
     }
 
     pub async fn by_key(&self, caller: Arc<str>, key: String) -> Result<Option<TaskId>> {
@@ -181,12 +220,7 @@ impl Index {
                      WHERE state != 3 AND state < 3 AND position >= ? ORDER BY id";
         let read = self.readers.read(move |db| {
             let task = |row: &rusqlite::Row<'_>| {
-                let id = u128::from_be_bytes(row.get(0)?);
-                Ok(Unfinished {
-                    id: TaskId::from_halves([(id >> 64) as u64, id as u64]),
-                    agent: row.get(1)?,
-                    owner: from_json(row, 2)?,
-                })
+                Ok(Unfinished { id: id_in(row, 0)?, agent: row.get(1)?, owner: from_json(row, 2)? })
             };
             db.prepare_cached(query)?.query_map([signed(first)], task)?.collect()
         });
@@ -199,25 +233,27 @@ impl Index {
             let finished: i64 = db.query_row(count, [signed(first)], |row| row.get(0))?;
             let (mut excess, mut expired) = (finished - max_finished as i64, Expired::default());
             let mut oldest = db.prepare(
-                "SELECT position, state, updated_at, pieces FROM tasks WHERE position >= ? ORDER BY position",
+                "SELECT position, state, updated_at, pieces, id FROM tasks WHERE position >= ? ORDER BY position",
             )?;
             let mut rows = oldest.query([signed(first)])?;
             while let Some(row) = rows.next()? {
                 let (position, state, time): (i64, i64, i64) = (row.get(0)?, row.get(1)?, row.get(2)?);
                 if state < 3 {
-                    expired.unfinished.push(position as u64);
+                    expired.unfinished.push((id_in(row, 4)?, position as u64));
+} else if expired.finished.len() == MAX_EXPIRED {
+expired.is_cut = true; break;
                 } else if excess > 0 || time <= signed(cutoff) {
                     (excess, expired.end) = (excess - 1, position as u64 + 1);
-                    expired.finished.extend(
-                        (!expired.unfinished.is_empty() && expired.finished.len() < DELETE_BATCH)
-                            .then_some(position as u64),
-                    );
+expired.finished.push(position as u64);
                     expired.pieces.extend(from_json::<Option<Vec<u64>>>(row, 3)?.unwrap_or_default());
                 } else {
                     break;
                 }
             }
-            expired.unfinished.retain(|position| *position < expired.end);
+            expired.unfinished.retain(|(_, position)| *position < expired.end);
+            let mut losers = db.prepare("SELECT position FROM losers WHERE position >= ?1 AND ?1 > 0")?;
+            let losers = losers.query_map([signed(expired.end)], |row| row.get(0).map(i64::cast_unsigned))?;
+            expired.losers = losers.collect::<Result<_, _>>()?;
             Ok(expired)
         });
         read.await
