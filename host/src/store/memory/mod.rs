@@ -1,6 +1,7 @@
 //! A store that lasts as long as the process.
 
 mod events;
+mod kept;
 mod state;
 mod tasks;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::MemoryStore;
+use super::kept::Kept;
 use crate::model::{Record, Summary, TaskId};
 use crate::store::{Filter, Page, Result, Search, TaskStore, follows};
 
@@ -15,7 +16,7 @@ const SWEEP_BATCH: usize = 256;
 
 #[derive(Default)]
 pub struct Tasks {
-    by_id: BTreeMap<TaskId, Arc<Record>>,
+    by_id: BTreeMap<TaskId, Kept>,
     by_key: HashMap<(Arc<str>, String), TaskId>,
     by_parent: BTreeSet<(Arc<str>, TaskId)>,
     /// In the order in which they ended.
@@ -33,17 +34,17 @@ impl Tasks {
     fn remove_oldest(&mut self) {
         let Some(oldest) = self.finished.pop_front() else { return };
         self.finished_size -= oldest.size;
-        let Some(record) = self.by_id.remove(&oldest.id) else { return };
-        if let Some(parent) = &record.summary.parent_id {
+        let Some(kept) = self.by_id.remove(&oldest.id) else { return };
+        if let Some(parent) = &kept.summary().parent_id {
             self.by_parent.remove(&(parent.clone(), oldest.id));
         }
-        if let Some(key) = record.idempotency_key() {
-            self.by_key.remove(&(record.summary.caller.clone(), key.to_owned()));
+        if let Some(key) = kept.idempotency_key() {
+            self.by_key.remove(&(kept.summary().caller.clone(), key.to_owned()));
         }
     }
 
     /// Every task, or those with this parent.
-    fn under(&self, parent: Option<&str>) -> Box<dyn Iterator<Item = &Arc<Record>> + '_> {
+    fn under(&self, parent: Option<&str>) -> Box<dyn Iterator<Item = &Kept> + '_> {
         let Some(parent) = parent else { return Box::new(self.by_id.values()) };
         let [first, last] = [0, u64::MAX].map(|half| (Arc::from(parent), TaskId::from_halves([half; 2])));
         Box::new(self.by_parent.range(first..=last).filter_map(|(_, id)| self.by_id.get(id)))
@@ -60,23 +61,23 @@ impl Tasks {
 #[async_trait]
 impl TaskStore for MemoryStore {
     async fn put_task(&self, record: Arc<Record>) -> Result<()> {
-        let task = &record.summary;
+        // One outsize result must not push out every other, and itself too.
+        let (size, kept) = (record.size().min(self.max_size / 2), Kept::new(record));
+        let task = kept.summary();
         let mut tasks = self.tasks.lock();
-        let current = tasks.by_id.get(&task.id).map(|stored| (stored.revision, stored.summary.state));
-        if !follows(current, record.revision)? {
+        let current = tasks.by_id.get(&task.id).map(|stored| (stored.revision(), stored.summary().state));
+        if !follows(current, kept.revision())? {
             return Ok(());
         }
-        if let Some(key) = record.idempotency_key() {
+        if let Some(key) = kept.idempotency_key() {
             tasks.by_key.insert((task.caller.clone(), key.to_owned()), task.id);
         }
         tasks.by_parent.extend(task.parent_id.clone().map(|parent| (parent, task.id)));
         if task.state.is_final() {
-            // One outsize result must not push out every other, and itself too.
-            let size = record.size().min(self.max_size / 2);
             tasks.finished.push_back(Finished { id: task.id, ended: task.updated_at, size });
             tasks.finished_size += size;
         }
-        tasks.by_id.insert(task.id, record);
+        tasks.by_id.insert(task.id, kept);
         // Trimming here rather than at the sweep keeps memory flat under any load.
         while tasks.finished.len() > self.retention.max_finished || tasks.finished_size > self.max_size {
             tasks.remove_oldest();
@@ -85,17 +86,18 @@ impl TaskStore for MemoryStore {
     }
 
     async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
-        Ok(self.tasks.lock().by_id.get(&id).cloned())
+        self.tasks.lock().by_id.get(&id).map(Kept::record).transpose()
     }
 
     async fn task_by_key(&self, caller: &Arc<str>, key: &str) -> Result<Option<Arc<Record>>> {
         let tasks = self.tasks.lock();
-        Ok(tasks.by_key.get(&(caller.clone(), key.to_owned())).and_then(|id| tasks.by_id.get(id)).cloned())
+        let id = tasks.by_key.get(&(caller.clone(), key.to_owned()));
+        id.and_then(|id| tasks.by_id.get(id)).map(Kept::record).transpose()
     }
 
     async fn list_tasks(&self, filter: Filter) -> Result<Page> {
         let tasks = self.tasks.lock();
-        let matching = tasks.by_id.values().rev().map(|record| &record.summary).filter(|task| {
+        let matching = tasks.by_id.values().rev().map(Kept::summary).filter(|task| {
             (filter.states.is_empty() || filter.states.contains(&task.state))
                 && filter.agent.as_deref().is_none_or(|agent| agent == &*task.agent)
                 && filter.reader.may_read(task)
@@ -112,7 +114,7 @@ impl TaskStore for MemoryStore {
 
     async fn search_tasks(&self, search: Search) -> Result<Page> {
         let tasks = self.tasks.lock();
-        let matching = tasks.under(search.parent.as_deref()).map(|record| &record.summary).filter(|task| {
+        let matching = tasks.under(search.parent.as_deref()).map(Kept::summary).filter(|task| {
             search.caller.as_ref().is_none_or(|caller| *caller == task.caller)
                 && search.agent.as_deref().is_none_or(|agent| agent == &*task.agent)
                 && search.state.is_none_or(|state| state == task.state)
@@ -131,7 +133,13 @@ impl TaskStore for MemoryStore {
     }
 
     async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {
-        Ok(self.tasks.lock().by_id.values().filter(|task| !task.summary.state.is_final()).cloned().collect())
+        self.tasks
+            .lock()
+            .by_id
+            .values()
+            .filter(|task| !task.summary().state.is_final())
+            .map(Kept::record)
+            .collect()
     }
 
     async fn count_tasks(&self) -> Result<usize> {
