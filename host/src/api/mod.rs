@@ -55,6 +55,7 @@ impl Api {
     fn own_url(&self, headers: &HeaderMap, uri: &Uri) -> String {
         self.origins.own_url(headers, uri, self.tls.is_some())
     }
+
     pub fn new(gateway: Arc<Gateway>, settings: &Settings, access: Access) -> Arc<Self> {
         let Access { auth, tls, loopback } = access;
         let (bodies, origins) =

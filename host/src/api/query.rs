@@ -1,11 +1,13 @@
-//! The options that several protocols read from a request's query and headers.
+//! The options that several protocols read from a request's path, query and headers.
 
-use axum::extract::Query;
+use axum::extract::{FromRequestParts, Query, RawPathParams};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, Uri, header};
 use serde::Deserialize;
 
 use super::error::{Refusal, Result};
-use crate::model::text::quoted;
+use crate::model::text::{given, quoted};
+use crate::wire::cloudevent::essence;
 
 #[derive(Deserialize)]
 struct Options {
@@ -47,12 +49,19 @@ pub fn number(name: &str, text: Option<String>) -> Result<Option<usize>> {
     given(text).map(parse).transpose()
 }
 
-/// Clients send an unset filter or field as an empty string too.
-pub fn given(value: Option<String>) -> Option<String> {
-    value.filter(|value| !value.is_empty())
-}
-
 pub fn accepts_sse(headers: &HeaderMap) -> bool {
     let types = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
     types.into_iter().any(|types| types.to_ascii_lowercase().contains("text/event-stream"))
+}
+
+/// The body's media type, without its parameters.
+pub fn media_type(headers: &HeaderMap) -> Option<String> {
+    headers.get(header::CONTENT_TYPE)?.to_str().ok().map(essence)
+}
+
+/// The values that the route's path takes from the request's, in order.
+pub async fn path_names(request: &mut Parts) -> Result<Vec<String>> {
+    let path = RawPathParams::from_request_parts(request, &()).await;
+    let path = path.map_err(|why| Refusal::invalid(why.body_text()))?;
+    Ok(path.iter().map(|(_, value)| value.to_owned()).collect())
 }

@@ -1,6 +1,7 @@
 //! Which agents exist: the wasm files in the folder, the remote agents that have registered, and
 //! those on other nodes.
 
+mod agent;
 mod deploy;
 mod folder;
 mod registry;
@@ -10,19 +11,19 @@ mod starters;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, watch};
 
+pub use agent::Agent;
 pub use deploy::{DeployError, Upload};
 pub use folder::{load_file, watch_folder};
 pub use remote::{CardError, Remote};
 pub use starters::create_with_starters;
 
 use self::folder::Files;
-use self::registry::REGISTRY;
 use crate::config::AgentSettings;
 use crate::model::{Card, Identity, name};
 use crate::sandbox::{Program, Sandbox};
@@ -30,65 +31,6 @@ use crate::store::Store;
 
 /// How long a call waits for an agent whose file is there but has not loaded yet.
 const FIRST_LOAD_WAIT: Duration = Duration::from_secs(60);
-
-#[derive(Clone)]
-pub enum Agent {
-    Wasm(Arc<Program>),
-    Remote(Arc<Remote>, Arc<AgentSettings>),
-    /// A wasm agent that only other nodes have.
-    Elsewhere(Arc<str>, Arc<Card>),
-    /// The built-in agent that knows the others.
-    Registry,
-}
-
-impl Agent {
-    pub fn name(&self) -> &Arc<str> {
-        match self {
-            Self::Wasm(program) => program.name(),
-            Self::Remote(remote, _) => &remote.name,
-            Self::Elsewhere(name, _) => name,
-            Self::Registry => &REGISTRY.name,
-        }
-    }
-
-    pub fn settings(&self) -> &AgentSettings {
-        static UNKNOWN: LazyLock<AgentSettings> = LazyLock::new(AgentSettings::default);
-        match self {
-            Self::Wasm(program) => program.settings(),
-            Self::Remote(_, settings) => settings,
-            Self::Elsewhere(..) => &UNKNOWN,
-            Self::Registry => &REGISTRY.settings,
-        }
-    }
-
-    pub fn card(&self) -> &Arc<Card> {
-        match self {
-            Self::Wasm(program) => &program.card,
-            Self::Remote(remote, _) => &remote.card,
-            Self::Elsewhere(_, card) => card,
-            Self::Registry => &REGISTRY.card,
-        }
-    }
-
-    pub fn identity(&self) -> Identity {
-        match self {
-            Self::Remote(remote, _) => remote.registration.identity.clone(),
-            _ => Identity::of_wasm(self.name()),
-        }
-    }
-
-    /// A remote agent that has never polled may only be a caller with a card.
-    pub fn takes_tasks(&self) -> bool {
-        !matches!(self, Self::Remote(remote, _) if !remote.has_polled())
-    }
-
-    pub fn program(&self) -> Option<&Arc<Program>> {
-        match self {
-            Self::Wasm(program) => Some(program),
-            _ => None,
-        }
-    }
-}
 
 pub struct Directory {
     folder: PathBuf,

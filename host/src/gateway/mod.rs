@@ -19,7 +19,6 @@ mod peers;
 mod presence;
 mod recover;
 mod registry;
-mod remote;
 mod replies;
 mod retry;
 mod routing;
@@ -51,6 +50,7 @@ pub use error::{Error, Result};
 pub use metrics::{STEP as STATS_STEP, WINDOW as STATS_WINDOW};
 pub use submission::{NewTask, Submission, Target};
 pub use tasks::Query;
+pub use topics::check_publishes;
 pub use watch::{Update, Watch};
 
 pub use crate::bus::{Reader, Start};

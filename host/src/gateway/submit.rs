@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-
 use std::task::Poll;
 
 use dashmap::DashMap;

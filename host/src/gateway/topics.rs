@@ -27,10 +27,6 @@ pub fn check_publishes(caller: &Caller, topic: &str) -> Result<()> {
 }
 
 impl Gateway {
-    pub fn check_publishes(&self, caller: &Caller, topic: &str) -> Result<()> {
-        check_publishes(caller, topic)
-    }
-
     /// Publishes to the event's `subject`. Returns its offset, once it is stored. Events that share
     /// a `line` are stored in the order in which their calls were first polled.
     pub async fn publish(&self, caller: &Caller, event: Event, line: &Mutex<()>) -> Result<u64> {

@@ -8,6 +8,11 @@ pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
     (!malformed).then_some(text)
 }
 
+/// Clients send an unset filter or field as an empty string too.
+pub fn given(value: Option<String>) -> Option<String> {
+    value.filter(|value| !value.is_empty())
+}
+
 /// At most `limit` bytes of `text`, and an ellipsis if there was more.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {

@@ -106,10 +106,11 @@ impl Program {
     pub async fn run(&self, turn: Turn) -> Result<Outcome, Failure> {
         let eviction = turn.lease.eviction();
         let call = AssertUnwindSafe(self.call(turn)).catch_unwind();
+        let panicked = || Failure::new(ErrorCode::Trap, "the sandbox failed; see the gateway's log");
         tokio::select! {
             biased;
             called = self.sandbox.cpu.meter(&self.profile.lane, self.settings().limits.cpu, call) => {
-                called?.unwrap_or_else(|_| Err(Failure::new(ErrorCode::Trap, "the sandbox failed; see the gateway's log")))
+                called?.unwrap_or_else(|_| Err(panicked()))
             }
             failure = eviction => Err(failure),
         }

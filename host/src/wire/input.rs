@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::jsonrpc::{Message, Request};
 use super::{PartsIn, cloudevent, mapping, message_part, read_object};
+use crate::model::text::given;
 use crate::model::{Content, Event, Json, Part};
 
 const ROUTING_KEYS: [&str; 5] = ["_topic", "_agentId", "_seq", "_streamId", "_replyTo"];
@@ -40,11 +41,6 @@ struct Fields {
 
 fn data(json: Json) -> Vec<Part> {
     vec![Part::new(Content::Data(json))]
-}
-
-/// Clients send an unset field as an empty string too.
-fn given(text: Option<String>) -> Option<String> {
-    text.filter(|text| !text.is_empty())
 }
 
 impl Input {

@@ -14,7 +14,6 @@ mod story;
 mod task;
 #[cfg(test)]
 mod tests;
-
 pub mod worker;
 
 pub use card::{CardView, card_of, read_registration, with_skills};

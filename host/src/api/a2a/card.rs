@@ -7,7 +7,7 @@ use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::operation::stated_version;
 use crate::api::Api;
@@ -94,38 +94,50 @@ pub fn card(api: &Api, name: &str, agent: &Listed, base: &str, only: Option<A2aV
                 .put("url", it.field::<String>("url")?),
         )
     });
-    let schemes = json!({
-        "bearer": { "httpAuthSecurityScheme": { "scheme": "Bearer" } },
-        "apiKey": { "apiKeySecurityScheme": { "location": "header", "name": "X-API-Key" } },
-    });
-    let mut both = schemes.clone();
-    for (scheme, field, value) in [
-        ("bearer", "type", "http"),
-        ("bearer", "scheme", "bearer"),
-        ("apiKey", "type", "apiKey"),
-        ("apiKey", "in", "header"),
-        ("apiKey", "name", "X-API-Key"),
-    ] {
-        both[scheme][field] = value.into();
-    }
+    let capabilities = object().put("streaming", true).put("pushNotifications", true);
+    let capabilities = capabilities
+        .put("extendedAgentCard", true)
+        .maybe("extensions", Some(extensions(own)).filter(|all| !all.is_empty()));
+    let requirements = ["bearer", "apiKey"].map(|scheme| json!({ "schemes": { scheme: { "list": [] } } }));
     let or = |text: &str, other: &str| if text.is_empty() { other.to_owned() } else { text.to_owned() };
-    (object().put("name", segment).put("description", or(&own.description, segment)).put("version", or(&own.version, "0.0.0")))
+    object()
+        .put("name", segment)
+        .put("description", or(&own.description, segment))
+        .put("version", or(&own.version, "0.0.0"))
         .put("supportedInterfaces", interfaces)
-        .put("capabilities", object().put("streaming", true).put("pushNotifications", true).put("extendedAgentCard", true).maybe("extensions", Some(extensions(own)).filter(|all| !all.is_empty())))
+        .put("capabilities", capabilities)
         .put("defaultInputModes", modes("defaultInputModes"))
         .put("defaultOutputModes", modes("defaultOutputModes"))
         .put("skills", own.tools().iter().map(|it| skill(it, has_legacy)).collect::<Vec<_>>())
         .maybe("provider", provider)
         .maybe("documentationUrl", own.further::<String>("documentationUrl"))
         .maybe("iconUrl", own.further::<String>("iconUrl"))
-        .maybe("securitySchemes", has_auth.then_some(if has_legacy { both } else { schemes }))
-        .maybe("securityRequirements", has_auth.then(|| json!([{ "schemes": { "bearer": { "list": [] } } }, { "schemes": { "apiKey": { "list": [] } } }])))
+        .maybe("securitySchemes", has_auth.then(|| security_schemes(has_legacy)))
+        .maybe("securityRequirements", has_auth.then_some(requirements))
         .maybe("security", (has_auth && has_legacy).then(|| json!([{ "bearer": [] }, { "apiKey": [] }])))
         .maybe("url", has_legacy.then_some(&url))
         .maybe("protocolVersion", has_legacy.then_some("0.3.0"))
         .maybe("preferredTransport", has_legacy.then_some("JSONRPC"))
         .maybe("supportsAuthenticatedExtendedCard", has_legacy.then_some(true))
         .json()
+}
+
+fn security_schemes(has_legacy: bool) -> Value {
+    let mut schemes = json!({
+        "bearer": { "httpAuthSecurityScheme": { "scheme": "Bearer" } },
+        "apiKey": { "apiKeySecurityScheme": { "location": "header", "name": "X-API-Key" } },
+    });
+    let legacy = [
+        ("bearer", "type", "http"),
+        ("bearer", "scheme", "bearer"),
+        ("apiKey", "type", "apiKey"),
+        ("apiKey", "in", "header"),
+        ("apiKey", "name", "X-API-Key"),
+    ];
+    for (scheme, field, value) in legacy.into_iter().filter(|_| has_legacy) {
+        schemes[scheme][field] = value.into();
+    }
+    schemes
 }
 
 /// Schemas are no part of A2A, so the card that is only 1.0 leaves them out.

@@ -6,10 +6,9 @@ use std::time::UNIX_EPOCH;
 use super::error::Result;
 use super::operation::{Asked, Call};
 use super::params::Lookup;
-use crate::api::query::given;
 use crate::gateway::{Error, Search};
 use crate::model::A2aVersion::{Current, Legacy};
-use crate::model::text::quoted;
+use crate::model::text::{given, quoted};
 use crate::model::{Json, Record, State, TaskId, Work};
 use crate::wire::{a2a, object};
 

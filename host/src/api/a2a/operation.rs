@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Query, RawPathParams};
+use axum::extract::{FromRequestParts, Query};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Uri, header};
+use axum::http::{HeaderMap, Uri};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
@@ -14,12 +14,12 @@ use super::stream::Until;
 use super::{card, stream};
 use crate::api::Api;
 use crate::api::error::Refusal;
-use crate::api::query::given;
+use crate::api::query::{media_type, path_names};
 use crate::api::routes::Sender;
 use crate::gateway::{Error, Listed, Watch};
-use crate::model::text::quoted;
+use crate::model::text::{given, quoted};
 use crate::model::{A2aVersion, Caller, Json, State, TaskId};
-use crate::wire::{a2a, cloudevent, read_object};
+use crate::wire::{a2a, read_object};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
@@ -56,14 +56,10 @@ impl FromRequestParts<Arc<Api>> for Asked {
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> std::result::Result<Self, Refusal> {
         let Sender(caller) = Sender::from_request_parts(parts, api).await?;
-        let path = RawPathParams::from_request_parts(parts, api)
-            .await
-            .map_err(|why| Refusal::invalid(why.body_text()))?;
-        let path = path.iter().map(|(_, value)| value.to_owned()).collect();
         Ok(Self {
             api: api.clone(),
             caller,
-            path,
+            path: path_names(parts).await?,
             headers: std::mem::take(&mut parts.headers),
             uri: parts.uri.clone(),
         })
@@ -99,11 +95,7 @@ pub struct Call<'a> {
 impl Asked {
     /// `curl -d` says that its body is a form, so that passes too.
     pub fn check_json(&self) -> Result<()> {
-        let declared = self
-            .headers
-            .get(header::CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok())
-            .map(cloudevent::essence);
+        let declared = media_type(&self.headers);
         match declared.filter(|it| !it.ends_with("json") && it != "application/x-www-form-urlencoded") {
             Some(other) => {
                 Err(A2aError::new(Kind::NotJson, format!("send application/json, not {}", quoted(&other))))
@@ -111,6 +103,7 @@ impl Asked {
             None => Ok(()),
         }
     }
+
     pub async fn run(&self, version: A2aVersion, operation: Operation, params: &str) -> Result<Answer> {
         stated_version(&self.headers, &self.uri)?;
         let agent = self.api.gateway.describe(&self.caller, &self.path[0]).await?;

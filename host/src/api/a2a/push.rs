@@ -3,9 +3,9 @@
 use super::error::Result;
 use super::operation::{Asked, Call, Operation};
 use super::params::{Lookup, PushConfig};
-use crate::api::query::given;
 use crate::gateway::Error;
 use crate::model::A2aVersion::{Current, Legacy};
+use crate::model::text::given;
 use crate::model::{Json, TaskId, Webhook};
 use crate::wire::{object, read_object};
 

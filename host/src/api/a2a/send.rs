@@ -8,9 +8,9 @@ use super::error::{A2aError, Kind, Result};
 use super::operation::{Answer, Asked, Call};
 use super::params::{Message, Send};
 use super::stream::{self, Until};
-use crate::api::query::{given, idempotency_key};
+use crate::api::query::idempotency_key;
 use crate::gateway::{Error, NewTask, Submission, Target};
-use crate::model::text::quoted;
+use crate::model::text::{given, quoted};
 use crate::model::{Card, Content, Json, Part};
 use crate::wire::{a2a, cloudevent, object};
 

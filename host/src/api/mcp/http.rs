@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{FromRequestParts, RawPathParams, State};
+use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -16,7 +16,7 @@ use super::listen::KINDS;
 use super::server::{LEGACY, Server};
 use crate::api::body::as_text;
 use crate::api::error::{Refusal, Result};
-use crate::api::query::accepts_sse;
+use crate::api::query::{accepts_sse, path_names};
 use crate::api::routes::Sender;
 use crate::api::{Api, sse};
 use crate::model::{Json, TaskId};
@@ -27,10 +27,7 @@ impl FromRequestParts<Arc<Api>> for Server {
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self> {
         let Sender(caller) = Sender::from_request_parts(parts, api).await?;
-        let path = RawPathParams::from_request_parts(parts, api)
-            .await
-            .map_err(|why| Refusal::invalid(why.body_text()))?;
-        let agent = path.iter().next().map(|(_, name)| name.to_owned());
+        let agent = path_names(parts).await?.pop();
         if let Some(agent) = &agent {
             api.gateway.describe(&caller, agent).await.map_err(Refusal::of_path)?;
         }

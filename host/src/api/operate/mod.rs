@@ -13,10 +13,10 @@ use serde_json::json;
 
 use super::Api;
 use super::error::{Refusal, Result, json_text};
-use super::query::given;
 use super::routes::{Route, Sender};
 use crate::gateway::{STATS_STEP, STATS_WINDOW};
 use crate::model::now_millis;
+use crate::model::text::given;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -7,7 +7,6 @@ use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::IntoResponse;
-
 use serde_json::json;
 
 use super::{json, json_unless_java};

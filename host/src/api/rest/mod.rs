@@ -2,7 +2,6 @@
 
 mod agents;
 mod health;
-
 mod submit;
 mod tasks;
 
@@ -10,7 +9,6 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-use super::query::given;
 use super::routes::Route;
 
 pub fn routes() -> Vec<Route> {

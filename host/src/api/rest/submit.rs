@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{given, json};
+use super::json;
 use crate::api::Api;
 use crate::api::error::{Refusal, Result};
 use crate::api::frames::frames;
@@ -15,7 +15,7 @@ use crate::api::query::{Mode, idempotency_key};
 use crate::api::routes::Sender;
 use crate::api::sse;
 use crate::gateway::{Error, Gateway, NewTask, Submission, Target, Watch};
-
+use crate::model::text::given;
 use crate::model::{Json, TaskId};
 use crate::wire::{self, PartsIn, Reply};
 

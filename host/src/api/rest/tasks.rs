@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{given, json, json_unless_java};
+use super::{json, json_unless_java};
 use crate::api::Api;
 use crate::api::error::{Refusal, Result};
 use crate::api::frames::frames;
@@ -18,7 +18,7 @@ use crate::api::routes::Sender;
 use crate::api::sse;
 use crate::gateway::{self, Error};
 use crate::model::TaskId;
-
+use crate::model::text::given;
 use crate::wire::{PageView, RecordView, state_name};
 
 const DEFAULT_WAIT_MS: usize = 30_000;

@@ -10,17 +10,20 @@ use super::fault::Result;
 use super::session::Session;
 use crate::api::frames::frames;
 use crate::api::mcp;
-use crate::gateway::{Error, Submission, Watch};
+use crate::gateway::{Error, Submission, Watch, check_publishes};
 use crate::model::{Event, Json, Record, Requester, Sequence};
-use crate::wire::Input;
 use crate::wire::jsonrpc::{self, Request};
 use crate::wire::mapping::{self, Routing};
+use crate::wire::{Input, state_name};
+
+const NO_STREAM_KEY: &str =
+    "a numbered message needs its stream's key: `_streamId`, an id, or an event's `sessionid`";
 
 impl Session {
     pub async fn call(&self, request: &Request, carrier: Option<&Event>) -> Result<Json> {
         let routing = Routing::of(request)?.or(carrier.map(Routing::of_event).unwrap_or_default());
         if let Some(topic) = &routing.reply_to {
-            self.api.gateway.check_publishes(&self.caller, topic)?;
+            check_publishes(&self.caller, topic)?;
         }
         let outcome = if routing.topic.is_some() {
             Box::pin(self.publish_request(request, &routing, carrier)).await
@@ -98,16 +101,12 @@ impl Session {
         let mut submission = Submission::from_bus(routing.agent.clone(), input, carrier, None)?;
         self.address(&mut submission, routing, request.id.as_ref(), false)?;
         let watch = self.api.gateway.submit(&self.caller, submission).await?;
-        let record = match &request.id {
-            Some(id) if !self.is_async => self.follow(id, watch).await?,
+        let Some(id) = request.id.as_ref().filter(|_| !self.is_async) else {
             // Only the id is told, however the task has fared by now.
-            _ => {
-                return Ok(Json::of(
-                    &json!({ "taskId": watch.id(), "state": crate::wire::state_name(watch.current().summary.state) }),
-                ));
-            }
+            let state = state_name(watch.current().summary.state);
+            return Ok(Json::of(&json!({ "taskId": watch.id(), "state": state })));
         };
-        Ok(Json::of(&mapping::task_outcome(&record)?))
+        Ok(Json::of(&mapping::task_outcome(&*self.follow(id, watch).await?)?))
     }
 
     /// Says how the task is answered, and which stream it is in.
@@ -123,7 +122,7 @@ impl Session {
             let key = routing.stream.as_ref().or(id.filter(|_| !is_event));
             Ok::<_, String>(Box::new(Sequence {
                 number: number.ok_or("a stream's numbers are whole, and start at 1")?,
-                stream: key.ok_or("a numbered message needs its stream's key: `_streamId`, an id, or an event's `sessionid`")?.text(),
+                stream: key.ok_or(NO_STREAM_KEY)?.text(),
             }))
         });
         let sequence = sequence.transpose()?;

@@ -1,11 +1,12 @@
 //! Tells what a body holds.
 
-use axum::http::{HeaderMap, header};
+use axum::http::HeaderMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::api::body::as_text;
 use crate::api::error::{Refusal, Result};
+use crate::api::query::media_type;
 use crate::config::EventMode;
 use crate::model::{Event, Json};
 use crate::wire::cloudevent::{self, BATCH, STRUCTURED};
@@ -34,8 +35,7 @@ fn is_event(text: &str) -> bool {
 
 impl Incoming {
     pub fn of_request(headers: &HeaderMap, body: Vec<u8>, max_batch: usize) -> Result<Self> {
-        let declared = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        match cloudevent::essence(declared.unwrap_or_default()).as_str() {
+        match media_type(headers).unwrap_or_default().as_str() {
             STRUCTURED => Self::event(&as_text(&body)?),
             BATCH => {
                 let text = as_text(&body)?;

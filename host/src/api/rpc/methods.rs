@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::fault::{Fault, Result};
 use super::session::Session;
-use crate::api::query::given;
 use crate::gateway::{Error, Listed, Query};
+use crate::model::text::given;
 use crate::model::{Json, Part, Report, TaskId, Webhook};
 use crate::wire::jsonrpc::{METHOD_NOT_FOUND, Request, RpcError};
 use crate::wire::{self, Levels, PageView, RecordView, worker};

@@ -7,7 +7,7 @@ use super::fault::{Fault, Result};
 use super::incoming::{Parsed, in_batch};
 use super::session::{Reply, Session};
 use crate::config::EventMode;
-use crate::gateway::Submission;
+use crate::gateway::{Submission, check_publishes};
 use crate::model::{Event, Json};
 use crate::wire::Input;
 use crate::wire::jsonrpc::Message;
@@ -83,7 +83,7 @@ impl Session {
                 Ok(Checked::Task(submission.into()))
             }
             (None, Some(topic)) => {
-                Ok(self.api.gateway.check_publishes(&self.caller, topic).map(|()| Checked::Publish(event))?)
+                Ok(check_publishes(&self.caller, topic).map(|()| Checked::Publish(event))?)
             }
             (None, None) => {
                 Err("an event needs a `targetagent`, or a `subject` to be published on".to_owned().into())

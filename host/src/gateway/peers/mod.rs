@@ -1,11 +1,13 @@
 //! What a gateway does as one node of a cluster.
 
+mod beats;
 mod follow;
 mod leases;
 mod mirror;
 mod nodes;
 mod placement;
 mod requests;
+mod rosters;
 mod streams;
 mod takeover;
 mod workers;
@@ -33,7 +35,7 @@ pub struct Peers {
     pub cluster: Arc<Cluster>,
     /// Other nodes' tasks that are being followed from here.
     mirrors: DashMap<TaskId, Weak<Live>>,
-    rosters: nodes::Rosters,
+    rosters: rosters::Rosters,
     /// A beat is due before its time.
     changed: Notify,
     /// A node may have left tasks behind.

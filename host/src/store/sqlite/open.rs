@@ -36,6 +36,7 @@ impl OpenError {
     pub fn is_in_use(&self) -> bool {
         self.problem == IN_USE
     }
+
     fn new(path: &Path, problem: impl Display, advice: &'static str) -> Self {
         Self { path: path.to_owned(), problem: problem.to_string(), advice }
     }

@@ -7,12 +7,12 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
-use super::commit::Storing;
-use super::driver::{Driver, Stop, removed};
-use super::inbox::{Claim, Delivery};
+use super::{Driver, Stop, removed};
 use crate::cluster::Notice;
 use crate::config::Span;
 use crate::directory::Agent;
+use crate::gateway::commit::Storing;
+use crate::gateway::inbox::{Claim, Delivery};
 use crate::model::{ErrorCode, Failure, Outcome, Step};
 
 /// A task that silences this many workers is not offered to more.

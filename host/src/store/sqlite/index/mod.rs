@@ -1,11 +1,13 @@
 //! A node's index of its cluster's tasks, for lists, searches and sweeps. NATS has the tasks
 //! themselves, so an index that can't be used is made again.
 
+mod expiry;
+mod queries;
+
 use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::types::Value;
-use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
+use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use super::open::lock;
@@ -15,13 +17,11 @@ use super::writer::Writer;
 use super::{OpenError, from_json, to_json};
 use crate::model::text::shorten;
 use crate::model::{NodeId, Record, Summary, TaskId};
-use crate::store::{Filter, MAX_COUNTED, Page, Result, Search};
+use crate::store::Result;
 
 /// How many gateways may share a data folder.
 const MAX_INDEXES: usize = 64;
 const DELETE_BATCH: usize = 2000;
-/// Tasks in one step of a sweep.
-const MAX_EXPIRED: usize = 100_000;
 
 /// A change to this makes each node read its index anew.
 const SCHEMA: &str = "
@@ -53,20 +53,6 @@ pub struct Unfinished {
     pub id: TaskId,
     pub agent: String,
     pub owner: Option<NodeId>,
-}
-
-/// The start of the stream, up to the last task that is no longer kept.
-#[derive(Default)]
-pub struct Expired {
-    pub end: u64,
-    /// Whether more have expired after it.
-    pub is_cut: bool,
-    /// The positions of tasks' current records in it, in order.
-    pub finished: Vec<u64>,
-    pub unfinished: Vec<(TaskId, u64)>,
-    pub pieces: Vec<u64>,
-    /// Those after it, which would count if the records that beat them went.
-    pub losers: Vec<u64>,
 }
 
 /// A record in the stream.
@@ -225,135 +211,5 @@ impl Index {
             db.prepare_cached(query)?.query_map([signed(first)], task)?.collect()
         });
         read.await
-    }
-
-    pub async fn expired(&self, first: u64, cutoff: u64, max_finished: usize) -> Result<Expired> {
-        let read = self.readers.read(move |db| {
-            let count = "SELECT count(*) FROM tasks WHERE position >= ? AND state >= 3";
-            let finished: i64 = db.query_row(count, [signed(first)], |row| row.get(0))?;
-            let (mut excess, mut expired) = (finished - max_finished as i64, Expired::default());
-            let mut oldest = db.prepare(
-                "SELECT position, state, updated_at, pieces, id FROM tasks WHERE position >= ? ORDER BY position",
-            )?;
-            let mut rows = oldest.query([signed(first)])?;
-            while let Some(row) = rows.next()? {
-                let (position, state, time): (i64, i64, i64) = (row.get(0)?, row.get(1)?, row.get(2)?);
-                if state < 3 {
-                    expired.unfinished.push((id_in(row, 4)?, position as u64));
-} else if expired.finished.len() == MAX_EXPIRED {
-expired.is_cut = true; break;
-                } else if excess > 0 || time <= signed(cutoff) {
-                    (excess, expired.end) = (excess - 1, position as u64 + 1);
-expired.finished.push(position as u64);
-                    expired.pieces.extend(from_json::<Option<Vec<u64>>>(row, 3)?.unwrap_or_default());
-                } else {
-                    break;
-                }
-            }
-            expired.unfinished.retain(|(_, position)| *position < expired.end);
-            let mut losers = db.prepare("SELECT position FROM losers WHERE position >= ?1 AND ?1 > 0")?;
-            let losers = losers.query_map([signed(expired.end)], |row| row.get(0).map(i64::cast_unsigned))?;
-            expired.losers = losers.collect::<Result<_, _>>()?;
-            Ok(expired)
-        });
-        read.await
-    }
-
-    pub async fn list(&self, first: u64, filter: Filter) -> Result<Page> {
-        let read = self.readers.read(move |db| {
-            let (mut terms, reader) = (Terms::from(first), &filter.reader);
-            if !reader.is_admin() && reader.deploy {
-                let mut agents = db.prepare_cached("SELECT DISTINCT agent FROM tasks")?;
-                let mut owned: Vec<String> =
-                    agents.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-                owned.retain(|agent| reader.may_call(agent));
-                let values = [reader.id.to_string().into(), to_json(&owned)?.into()];
-                terms.add("(caller = ? OR agent IN (SELECT value FROM json_each(?)))", values);
-            } else if !reader.is_admin() {
-                terms.add("caller = ?", [reader.id.to_string().into()]);
-            }
-            terms.equal("agent", filter.agent.clone());
-            if !filter.states.is_empty() {
-                let codes = Vec::from_iter(filter.states.iter().map(|state| code(*state).to_string()));
-                let partial = if codes.iter().any(|code| code == "3") { "" } else { " AND state != 3" };
-                terms.add(&format!("state IN ({}){partial}", codes.join(",")), []);
-            }
-            let total = terms.count(db, filter.count_limit())?;
-            Ok(Page { tasks: terms.select(db, "id DESC", filter.limit, filter.offset)?, total })
-        });
-        read.await
-    }
-
-    pub async fn search(&self, first: u64, search: Search) -> Result<Page> {
-        let read = self.readers.read(move |db| {
-            let mut terms = Terms::from(first);
-            // A `+` leaves the choice to the narrower index.
-            let mark = if search.parent.is_some() || search.context.is_some() { "+" } else { "" };
-            terms.equal(&format!("{mark}caller"), search.caller.as_deref().map(String::from));
-            terms.equal(&format!("{mark}agent"), search.agent);
-            terms.equal("parent_id", search.parent);
-            terms.equal("+state", search.state.map(code));
-            terms.add("+updated_at >= ?", [signed(search.changed_since).into()]);
-            if let Some(context) = search.context {
-                // A task with no context is its own.
-                let own = TaskId::parse(&context).map(bytes);
-                terms
-                    .add("(context_id = ? OR (id = ? AND context_id IS NULL))", [context.into(), own.into()]);
-            }
-            let total = terms.count(db, MAX_COUNTED + 1)?;
-            if let Some((time, id)) = search.after {
-                terms.add("(updated_at, id) < (?, ?)", [signed(time).into(), bytes(id).into()]);
-            }
-            if total > MAX_COUNTED {
-                terms.source = "tasks INDEXED BY by_change";
-            }
-            Ok(Page { tasks: terms.select(db, "updated_at DESC, id DESC", search.limit, 0)?, total })
-        });
-        read.await
-    }
-}
-
-/// A query's conditions.
-struct Terms {
-    source: &'static str,
-    text: String,
-    values: Vec<Value>,
-}
-
-impl Terms {
-    fn from(first: u64) -> Self {
-        Self { source: "tasks", text: "+position >= ?".into(), values: vec![signed(first).into()] }
-    }
-
-    fn add(&mut self, term: &str, values: impl IntoIterator<Item = Value>) {
-        self.text.extend([" AND ", term]);
-        self.values.extend(values);
-    }
-
-    fn equal(&mut self, column: &str, value: Option<impl Into<Value>>) {
-        if let Some(value) = value {
-            self.add(&format!("{column} = ?"), [value.into()]);
-        }
-    }
-
-    fn count(&self, db: &Connection, limit: usize) -> rusqlite::Result<usize> {
-        let query =
-            format!("SELECT count(*) FROM (SELECT 1 FROM {} WHERE {} LIMIT {limit})", self.source, self.text);
-        db.query_row(&query, params_from_iter(&self.values), |row| row.get(0))
-            .map(|count: i64| count as usize)
-    }
-
-    fn select(
-        &self,
-        db: &Connection,
-        order: &str,
-        limit: usize,
-        offset: usize,
-    ) -> rusqlite::Result<Vec<Summary>> {
-        let query = format!(
-            "SELECT summary FROM {} WHERE {} ORDER BY {order} LIMIT {limit} OFFSET {offset}",
-            self.source, self.text
-        );
-        db.prepare(&query)?.query_map(params_from_iter(&self.values), |row| from_json(row, 0))?.collect()
     }
 }

@@ -1,12 +1,16 @@
 //! The one owner of a live task. Every change of state happens here, in sequence, so of a result, a
 //! cancel and a deadline exactly one wins.
 
-use std::pin::pin;
+mod ends;
+mod remote;
+mod waits;
+
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
+use self::ends::{Stop, interruption, removed};
+use self::waits::{guard, never_started, remaining};
 use super::commit::Storing;
 use super::live::{Answering, Live, Order};
 use super::replies::reply_topic;
@@ -14,17 +18,12 @@ use super::scheduler::Ticket;
 use super::streams::Place;
 use super::turn::TurnHost;
 use super::{Error, Gateway, Watch};
-use crate::config::{AgentLimits, AgentSettings, Span};
+use crate::config::{AgentLimits, AgentSettings};
 use crate::directory::Agent;
-use crate::model::{
-    Author, ErrorCode, Failure, Message, Outcome, Output, Part, Record, Sequence, State, Step, now_millis,
-};
+use crate::model::{Author, Message, Outcome, Part, Record, Sequence, State, Step};
 use crate::sandbox::Turn;
 use crate::store::StoreError;
 use crate::wire::mapping;
-
-/// A sync task that lasts this long is stored, so that lists show it.
-const QUICK: Duration = Duration::from_millis(100);
 
 pub struct Driver {
     pub gateway: Arc<Gateway>,
@@ -41,28 +40,6 @@ pub struct Driver {
     pub ready_answer: Option<Vec<Part>>,
     /// When the latest message came.
     pub since: Instant,
-}
-
-/// Why a task stops short of a result.
-pub enum Stop {
-    Failed(Failure),
-    Cancelled,
-    Halted,
-    Unstored(StoreError),
-    /// Only other nodes have its agent.
-    Misplaced,
-}
-
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(failure)
-    }
-}
-
-impl From<StoreError> for Stop {
-    fn from(error: StoreError) -> Self {
-        Self::Unstored(error)
-    }
 }
 
 impl Driver {
@@ -88,6 +65,7 @@ impl Driver {
             since: Instant::now(),
         }
     }
+
     /// Holds the task to these settings from now on.
     pub fn follow(&mut self, settings: &AgentSettings) {
         (self.limits, self.idempotent) = (settings.limits, settings.idempotent);
@@ -183,26 +161,11 @@ impl Driver {
         self.accept_outcome(outcome??)
     }
 
-    /// Waits for `work` as a task that has not started.
-    pub fn queued<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Result<T, Stop>> {
-        let wait = self.limits.queue_wait;
-        guard(&self.gateway, &self.task, wait.0, move || never_started(wait), work)
-    }
-
-    /// Waits for `work` as a task that is running.
-    pub fn running<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Result<T, Stop>> {
-        let limit = self.limits.deadline;
-        let late = move || {
-            format!("the agent ran for more than {limit}; `limits.deadline` in its settings allows more")
-        };
-        guard(&self.gateway, &self.task, limit.0, late, work)
-    }
-
-    pub fn begin_turn(&self, storing: Storing) -> impl Future<Output = Result<(), StoreError>> {
+    fn begin_turn(&self, storing: Storing) -> impl Future<Output = Result<(), StoreError>> {
         self.gateway.commit(&self.task, self.task.record().after(Step::Started), storing)
     }
 
-    pub fn accept_outcome(&self, outcome: Outcome) -> Result<Outcome, Stop> {
+    fn accept_outcome(&self, outcome: Outcome) -> Result<Outcome, Stop> {
         let (Outcome::Completed(parts) | Outcome::InputRequired(parts)) = &outcome;
         self.task.lock().charge(parts.iter().map(Part::size).sum(), parts.len(), self.limits.output)?;
         Ok(outcome)
@@ -265,99 +228,6 @@ impl Driver {
                 Err(StoreError::Conflict) => return Err(StoreError::Conflict.into()),
                 Err(StoreError::Unavailable(_)) => {}
             }
-        }
-    }
-
-    fn with_output(&self, mut next: Record, last_parts: Vec<Part>) -> Record {
-        next.work.output = self.task.lock().output.clone();
-        next.work.output.parts.extend(last_parts);
-        next
-    }
-
-    /// The record of a task that failed or, with no failure, was cancelled.
-    fn ended(&self, failure: Option<Failure>) -> Record {
-        let mut last = self.task.record().moved_to(match &failure {
-            Some(failure) if failure.code == ErrorCode::Rejected => State::Rejected,
-            Some(_) => State::Failed,
-            None => State::Cancelled,
-        });
-        last.summary.failure = failure;
-        last.work.output = Output::default();
-        last
-    }
-
-    fn disowned(&self) -> Record {
-        let mut record = Record::clone(&self.task.record());
-        record.work.owner = None;
-        record
-    }
-
-    /// What to store for the next start, if the store doesn't have it already.
-    fn halted(&self) -> Option<Record> {
-        let (record, durable) = (self.task.record(), self.gateway.store.is_durable());
-        if durable && !record.work.running {
-            return (!self.task.lock().stored).then(|| Record::clone(&record));
-        }
-        let again = if durable { self.interrupted() } else { Err(interruption()) };
-        Some(again.unwrap_or_else(|failure| self.ended(Some(failure))))
-    }
-
-    /// The record under which a turn that was cut short queues again, if it may.
-    fn interrupted(&self) -> Result<Record, Failure> {
-        self.idempotent.then(|| self.task.record().after(Step::Requeued)).ok_or_else(interruption)
-    }
-}
-
-fn never_started(wait: Span) -> String {
-    format!(
-        "the task waited {wait} without starting; `limits.queue_wait` in the agent's settings allows more"
-    )
-}
-
-pub fn removed() -> Failure {
-    Failure::new(ErrorCode::Interrupted, "the agent was removed before the task started")
-}
-
-fn interruption() -> Failure {
-    Failure::new(ErrorCode::Interrupted, "the gateway stopped before the task ended")
-}
-
-/// What is left of a wait that began at the task's last change, perhaps before a restart.
-fn remaining(task: &Live, wait: Span) -> Duration {
-    wait.0
-        .saturating_sub(Duration::from_millis(now_millis().saturating_sub(task.record().summary.updated_at)))
-}
-
-/// Waits for `work` unless an order or the time limit comes first, in which case `work` is dropped.
-async fn guard<T>(
-    gateway: &Arc<Gateway>,
-    task: &Arc<Live>,
-    limit: Duration,
-    late: impl FnOnce() -> String,
-    work: impl Future<Output = T>,
-) -> Result<T, Stop> {
-    // Lazy, so that work which is ready at once sets no timer.
-    let timer = async {
-        let mut expired = pin!(sleep(limit));
-        if !task.lock().stored && tokio::time::timeout(QUICK, &mut expired).await.is_err() {
-            gateway.store_soon(task);
-        }
-        expired.await;
-    };
-    let (mut work, mut timer) = (pin!(work), pin!(timer));
-    loop {
-        let order = task.lock().order;
-        match order {
-            Some(Order::Cancel) => return Err(Stop::Cancelled),
-            Some(Order::Halt) => return Err(Stop::Halted),
-            Some(Order::Yield) => return Err(StoreError::Conflict.into()),
-            None => {}
-        }
-        tokio::select! {
-            biased;
-            value = &mut work => return Ok(value),
-            () = task.ordered.notified() => {}
-            () = &mut timer => return Err(Failure::new(ErrorCode::Deadline, late()).into()),
         }
     }
 }

@@ -1,0 +1,76 @@
+//! The ways in which a driver stops, and the record that each leaves.
+
+use super::Driver;
+use crate::model::{ErrorCode, Failure, Output, Part, Record, State, Step};
+use crate::store::StoreError;
+
+/// Why a task stops short of a result.
+pub enum Stop {
+    Failed(Failure),
+    Cancelled,
+    Halted,
+    Unstored(StoreError),
+    /// Only other nodes have its agent.
+    Misplaced,
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<StoreError> for Stop {
+    fn from(error: StoreError) -> Self {
+        Self::Unstored(error)
+    }
+}
+
+impl Driver {
+    pub(super) fn with_output(&self, mut next: Record, last_parts: Vec<Part>) -> Record {
+        next.work.output = self.task.lock().output.clone();
+        next.work.output.parts.extend(last_parts);
+        next
+    }
+
+    /// The record of a task that failed or, with no failure, was cancelled.
+    pub(super) fn ended(&self, failure: Option<Failure>) -> Record {
+        let mut last = self.task.record().moved_to(match &failure {
+            Some(failure) if failure.code == ErrorCode::Rejected => State::Rejected,
+            Some(_) => State::Failed,
+            None => State::Cancelled,
+        });
+        last.summary.failure = failure;
+        last.work.output = Output::default();
+        last
+    }
+
+    pub(super) fn disowned(&self) -> Record {
+        let mut record = Record::clone(&self.task.record());
+        record.work.owner = None;
+        record
+    }
+
+    /// What to store for the next start, if the store doesn't have it already.
+    pub(super) fn halted(&self) -> Option<Record> {
+        let (record, durable) = (self.task.record(), self.gateway.store.is_durable());
+        if durable && !record.work.running {
+            return (!self.task.lock().stored).then(|| Record::clone(&record));
+        }
+        let again = if durable { self.interrupted() } else { Err(interruption()) };
+        Some(again.unwrap_or_else(|failure| self.ended(Some(failure))))
+    }
+
+    /// The record under which a turn that was cut short queues again, if it may.
+    pub(super) fn interrupted(&self) -> Result<Record, Failure> {
+        self.idempotent.then(|| self.task.record().after(Step::Requeued)).ok_or_else(interruption)
+    }
+}
+
+pub fn removed() -> Failure {
+    Failure::new(ErrorCode::Interrupted, "the agent was removed before the task started")
+}
+
+pub fn interruption() -> Failure {
+    Failure::new(ErrorCode::Interrupted, "the gateway stopped before the task ended")
+}
