@@ -1,5 +1,8 @@
 //! What the unit tests share. The guests are real ones, built from `tests/guests`.
 
+#[path = "../../tests/harness/mutator.rs"]
+#[allow(dead_code, reason = "only the black-box tests send JSON")]
+pub mod mutator;
 #[path = "../../tests/harness/nats.rs"]
 #[allow(dead_code, reason = "only the black-box tests stop servers")]
 mod nats;

@@ -2,6 +2,7 @@
 
 mod client;
 mod home;
+mod mutator;
 mod nats;
 mod outside;
 mod server;
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 
 pub use client::{Client, Reply};
 pub use home::{Home, Ran};
+pub use mutator::{Mutator, rounds};
 pub use nats::Nats;
 pub use outside::Outside;
 pub use server::Server;

@@ -2,6 +2,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::*;
+use crate::testing::mutator::{Mutator, rounds};
 
 /// Each bad file beside the error that it gives, so that the wording gets reviewed.
 fn errors<T: std::fmt::Debug>(files: &[&str], parse: impl Fn(&str) -> Result<T, SettingsError>) -> String {
@@ -103,4 +104,36 @@ fn relative_paths_start_from_the_files_own_folder() {
     let settings =
         Settings::parse(Path::new("/etc/skep/skep.toml"), "agents = \"a\"\ndata = \"/var/d\"").unwrap();
     assert_eq!((settings.agents.unwrap(), settings.data.unwrap()), ("/etc/skep/a".into(), "/var/d".into()));
+}
+
+/// Every example in the manual.
+fn examples() -> Vec<serde_json::Value> {
+    let pages = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs")).unwrap();
+    let mut pages: Vec<_> =
+        pages.filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok()).collect();
+    pages.sort();
+    let blocks = pages.iter().flat_map(|page| page.split("```toml").skip(1));
+    blocks.filter_map(|block| toml::from_str(block.split("```").next()?).ok()).collect()
+}
+
+#[test]
+fn mutated_settings_load_or_give_one_line_that_names_the_file() {
+    let (examples, path) = (examples(), Path::new("odd.toml"));
+    let (mut mutator, mut loaded) = (Mutator::new(&examples), 0);
+    for round in rounds(3000) {
+        let example = mutator.pick(&examples);
+        let text = match toml::to_string(&mutator.value(example)) {
+            Ok(text) if round % 4 > 0 => text,
+            _ => mutator.text(&toml::to_string(example).unwrap()),
+        };
+        for error in [Settings::parse(path, &text).err(), AgentSettings::parse(path, &text).err()] {
+            let Some(error) = error.map(|error| error.to_string()) else {
+                loaded += 1;
+                continue;
+            };
+            let is_readable = error.len() < 1000 && !error.contains(char::is_control);
+            assert!(error.starts_with("odd.toml:") && is_readable, "{error} for {text}");
+        }
+    }
+    assert!(loaded > 100, "only {loaded} mutations were valid");
 }

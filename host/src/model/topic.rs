@@ -123,6 +123,25 @@ mod tests {
         }
     }
 
+    /// Every text of up to `depth` of these levels.
+    fn spelled(levels: &[&str], depth: usize) -> Vec<String> {
+        let shorter = if depth > 1 { spelled(levels, depth - 1) } else { Vec::new() };
+        let longer =
+            levels.iter().flat_map(|first| shorter.iter().map(move |rest| format!("{first}.{rest}")));
+        longer.chain(levels.iter().map(|level| level.to_string())).collect()
+    }
+
+    #[test]
+    fn no_short_filter_claims_to_cover_one_that_matches_more() {
+        let topics = spelled(&["a", "b", "skep"], 4);
+        let filters = spelled(&["a", "skep", "*", ">"], 3).into_iter().flat_map(Filter::try_from);
+        let filters: Vec<_> = filters.collect();
+        for (wide, narrow) in filters.iter().flat_map(|wide| filters.iter().map(move |it| (wide, it))) {
+            let matches_all = topics.iter().all(|topic| wide.matches(topic) || !narrow.matches(topic));
+            assert!(matches_all || !wide.covers(narrow), "{wide} over {narrow}");
+        }
+    }
+
     #[test]
     fn malformed_topics_and_filters_are_refused() {
         for bad in ["", "a..b", ".a", "a.", "a\nb", "a.>.b", &"x".repeat(256)] {

@@ -4,6 +4,8 @@ mod cache;
 mod compile;
 mod headroom;
 mod identify;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
