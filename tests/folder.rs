@@ -147,3 +147,12 @@ async fn an_agent_loads_once_its_granted_folder_is_there() {
     server.logs("loaded fixture").await;
     assert_eq!(server.log().matches("not a folder").count(), 1);
 }
+
+#[tokio::test]
+async fn an_extension_in_capitals_is_pointed_out_once() {
+    let server = Home::new().agent("echo", "echo").file("agents/echo.TOML", "").serve().await;
+    server.logs(r#""echo.TOML" is ignored; write its extension in lower case"#).await;
+    server.home.file("agents/Other.Wasm", "");
+    server.logs(r#""Other.Wasm" is ignored"#).await;
+    assert_eq!(server.log().matches("echo.TOML").count(), 1);
+}

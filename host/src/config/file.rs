@@ -65,6 +65,7 @@ fn misplaced_value(message: &str) -> Option<String> {
     let (_, expected) = message.strip_prefix("invalid type: string ")?.rsplit_once(", expected ")?;
     let expected = match expected {
         "a boolean" => "true or false, without quotes",
+        "u32" | "usize" => "a whole number, without quotes",
         "a sequence" => "a list, in square brackets",
         table if table.starts_with("struct ") || table == "a map" => "a table",
         other => other,

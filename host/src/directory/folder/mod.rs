@@ -5,7 +5,7 @@
 mod reload;
 mod scan;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +20,7 @@ pub use reload::load_file;
 pub use self::scan::Files;
 use self::scan::Listing;
 use super::Directory;
+use crate::model::text::quoted;
 use crate::sandbox::Sandbox;
 
 /// Catches what events miss: network mounts, the targets of links, and a folder that was replaced.
@@ -38,8 +39,8 @@ pub async fn watch_folder(directory: Arc<Directory>, sandbox: Arc<Sandbox>) {
     let _events = listen(&directory.folder, hint.clone()).inspect_err(|error| {
         tracing::warn!("can't watch the agents folder, so changes take up to a second to show: {error}");
     });
-    let mut folder =
-        Folder { directory, sandbox, names: HashMap::new(), loads: JoinSet::new(), at_start: None };
+    let (names, miscased, loads, at_start) = Default::default();
+    let mut folder = Folder { directory, sandbox, names, miscased, loads, at_start };
     let mut readable = true;
     loop {
         let path = folder.directory.folder.clone();
@@ -77,6 +78,8 @@ struct Folder {
     directory: Arc<Directory>,
     sandbox: Arc<Sandbox>,
     names: HashMap<String, Tracked>,
+    /// Those that the log has told of.
+    miscased: BTreeSet<String>,
     /// Each gives its name, and whether to try again.
     loads: JoinSet<(String, bool)>,
     /// The names from the first look that have not loaded or failed yet.
@@ -95,7 +98,11 @@ struct Tracked {
 impl Folder {
     /// Starts a load for each name whose files have changed and settled. Says whether to look
     /// again soon.
-    fn compare(&mut self, listing: Listing) -> bool {
+    fn compare(&mut self, Listing { agents: listing, miscased }: Listing) -> bool {
+        for file in miscased.difference(&self.miscased) {
+            tracing::warn!("{} is ignored; write its extension in lower case", quoted(file));
+        }
+        self.miscased = miscased;
         while let Some(done) = self.loads.try_join_next() {
             self.finish(done.ok());
         }

@@ -1,10 +1,12 @@
 //! One look at the agents folder.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::{fs, io};
 
 use crate::config::Stamp;
+
+const KINDS: [&str; 2] = ["wasm", "toml"];
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Files {
@@ -14,26 +16,41 @@ pub struct Files {
 
 impl Files {
     pub fn of(folder: &Path, name: &str) -> Self {
-        let [wasm, toml] = ["wasm", "toml"].map(|kind| Stamp::of(&folder.join(format!("{name}.{kind}"))));
+        let [wasm, toml] = KINDS.map(|kind| Stamp::of(&folder.join(format!("{name}.{kind}"))));
         Self { wasm, toml }
     }
+
     pub fn lacks_some_of(&self, other: &Self) -> bool {
         (self.wasm.is_none() && other.wasm.is_some()) || (self.toml.is_none() && other.toml.is_some())
     }
 }
 
-/// By file name, less its extension.
-pub type Listing = HashMap<String, Files>;
+#[derive(Default)]
+pub struct Listing {
+    /// By file name, less its extension.
+    pub agents: HashMap<String, Files>,
+    /// Files such as `a.WASM`, which would be agents' if their extensions were in lower case.
+    pub miscased: BTreeSet<String>,
+}
 
 pub fn list(folder: &Path) -> io::Result<Listing> {
-    let mut listing = Listing::new();
+    let mut listing = Listing::default();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let file_name = entry.file_name();
         let file_name = file_name.to_string_lossy();
-        let Some((name, extension @ ("wasm" | "toml"))) = file_name.rsplit_once('.') else { continue };
-        let Some(stamp) = Stamp::of(&entry.path()).filter(|_| !file_name.starts_with('.')) else { continue };
-        let files = listing.entry(name.to_owned()).or_default();
+        let Some((name, extension)) = file_name.rsplit_once('.').filter(|_| !file_name.starts_with('.'))
+        else {
+            continue;
+        };
+        if !KINDS.contains(&extension) {
+            if KINDS.iter().any(|kind| kind.eq_ignore_ascii_case(extension)) {
+                listing.miscased.insert(file_name.into_owned());
+            }
+            continue;
+        }
+        let Some(stamp) = Stamp::of(&entry.path()) else { continue };
+        let files = listing.agents.entry(name.to_owned()).or_default();
         *if extension == "wasm" { &mut files.wasm } else { &mut files.toml } = Some(stamp);
     }
     Ok(listing)
