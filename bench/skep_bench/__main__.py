@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 
-from . import bus, cluster, crowds, languages, operations, sandbox, standards, store
+from . import bus, cluster, crowds, languages, mixed, operations, sandbox, standards, store
 from .figure import Figure
 
 PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
@@ -22,6 +22,7 @@ PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "cluster": cluster.cluster,
     "scale": store.scale,
     "soak": store.soak,
+    "mixed": mixed.mixed,
 }
 
 
