@@ -10,6 +10,8 @@ use serde::de::DeserializeOwned;
 use crate::model::{name, text};
 
 const MAX_FILE: u64 = 4 << 20;
+/// Bytes kept from each end of a long message.
+const MESSAGE_END: usize = 400;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -17,7 +19,7 @@ pub struct SettingsError(String);
 
 impl SettingsError {
     pub fn new(path: &Path, problem: impl std::fmt::Display) -> Self {
-        Self(format!("{}: {problem}", path.display()))
+        Self(format!("{}: {}", path.display(), readable(&problem.to_string())))
     }
 }
 
@@ -42,8 +44,18 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Settings
         let message = error.message().trim();
         let problem =
             unknown_key(message).or_else(|| misplaced_value(message)).unwrap_or_else(|| message.to_owned());
-        SettingsError(format!("{}:{line}: {}", path.display(), text::printable(&problem)))
+        SettingsError(format!("{}:{line}: {}", path.display(), readable(&problem)))
     })
+}
+
+/// One short line. A long one loses its middle, since the cause is at its start and the cure at its end.
+fn readable(problem: &str) -> String {
+    let line = text::printable(problem);
+    if line.len() <= 2 * MESSAGE_END {
+        return line;
+    }
+    text::shorten(&line, MESSAGE_END).into_owned()
+        + &line[line.ceil_char_boundary(line.len() - MESSAGE_END)..]
 }
 
 /// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" with a suggestion.
