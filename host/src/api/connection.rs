@@ -5,6 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use axum::body::Body;
+use futures_util::TryFutureExt;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -15,6 +19,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::routes::Front;
+use super::unread::Unread;
 
 /// A request's line and headers together.
 const MAX_HEAD: u32 = 64 << 10;
@@ -71,19 +76,21 @@ impl Connection {
     }
 
     async fn http1(&self, stream: impl Stream) {
+        let unread = Unread::default();
         let mut connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(self.read_timeout)
             .max_buf_size(MAX_HEAD as usize)
             .serve_connection(
                 TokioIo::new(stream),
-                service_fn(|mut request| {
+                service_fn(|mut request: Request<Incoming>| {
                     if request.headers().contains_key(hyper::header::UPGRADE) {
                         request
                             .extensions_mut()
                             .insert(Upgraded { stop: self.stop.clone(), _place: self.place.clone() });
                     }
-                    Box::pin(self.front.handle(request))
+                    let response = self.front.handle(request.map(|body| unread.watch(body)));
+                    Box::pin(response.map_ok(|response| unread.tell(response)))
                 }),
             )
             .with_upgrades();
@@ -104,10 +111,10 @@ impl Connection {
 
     async fn http2(&self, stream: impl Stream) {
         let was_used = AtomicBool::new(false);
-        let service = service_fn(|request| {
+        let service = service_fn(|request: Request<Incoming>| {
             was_used.store(true, Ordering::Relaxed);
             let front = self.front.clone();
-            async move { front.handle(request).await }
+            async move { front.handle(request.map(Body::new)).await }
         });
         let connection = http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())

@@ -110,12 +110,6 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// For a request whose body may be unread, so that its client doesn't try the connection again.
-pub fn closing(mut response: Response) -> Response {
-    response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
-    response
-}
-
 pub fn json_text(status: StatusCode, body: String) -> Response {
     (status, [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
 }
@@ -126,9 +120,6 @@ impl Refusal {
         let mut response = json_text(self.status, body);
         if let Some(seconds) = self.retry_after {
             response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
-        }
-        if self.status == StatusCode::PAYLOAD_TOO_LARGE {
-            response = closing(response);
         }
         if self.status == StatusCode::UNAUTHORIZED {
             response

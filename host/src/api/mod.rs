@@ -18,6 +18,7 @@ mod rpc;
 mod server;
 mod sse;
 mod tls;
+mod unread;
 
 use std::sync::Arc;
 

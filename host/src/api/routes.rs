@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::FromRequestParts;
 use axum::handler::Handler;
 use axum::http::request::Parts;
@@ -11,7 +12,6 @@ use axum::http::{Method, Request, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use futures_util::TryFutureExt;
-use hyper::body::Incoming;
 use tower::{Layer, Service, service_fn};
 use tower_http::cors::CorsLayer;
 
@@ -77,13 +77,13 @@ impl Front {
         Self { cors: api.origins.cors(), router, api }
     }
 
-    pub fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Result<Response, Infallible>> {
+    pub fn handle(&self, request: Request<Body>) -> impl Future<Output = Result<Response, Infallible>> {
         let metrics = &self.api.gateway.metrics;
         self.admitted(request)
             .inspect_ok(|response| metrics.iter().for_each(|it| it.responded(response.status())))
     }
 
-    async fn admitted(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
+    async fn admitted(&self, request: Request<Body>) -> Result<Response, Infallible> {
         if let Err(refusal) = self.api.origins.check(&request, self.api.auth.is_on()) {
             return Ok(refusal.into_response());
         }
@@ -97,7 +97,7 @@ impl Front {
         self.authenticated(request).await
     }
 
-    async fn authenticated(&self, mut request: Request<Incoming>) -> Result<Response, Infallible> {
+    async fn authenticated(&self, mut request: Request<Body>) -> Result<Response, Infallible> {
         // An agent's URL ends in a slash, and some clients add another before the rest of the path.
         if request.uri().path().starts_with("/agents/")
             && request.uri().path().contains("//")

@@ -86,11 +86,12 @@ pub enum Answering {
 struct Spent {
     bytes: usize,
     items: usize,
+    reports: usize,
 }
 
 impl Spent {
     fn on(output: &Output) -> Self {
-        Self { bytes: output.size() - size_of_val(&*output.parts), items: output.parts.len() }
+        Self { bytes: output.size() - size_of_val(&*output.parts), items: output.parts.len(), reports: 0 }
     }
 }
 
@@ -192,6 +193,7 @@ impl Live {
 
     pub fn report(&self, report: Report, limit: Size) -> Result<(), Failure> {
         let mut shared = self.lock();
+        shared.spent.reports += 1;
         shared.charge(report.size(), report.items(), limit)?;
         shared.append(report);
         drop(shared);
@@ -209,7 +211,7 @@ impl Shared {
             format!("{limit}; `limits.output` in its settings allows more")
         } else if self.spent.items > MAX_ITEMS {
             format!("{MAX_ITEMS} separate parts; it must join some")
-        } else if self.log.len() > MAX_REPORTS {
+        } else if self.spent.reports > MAX_REPORTS {
             format!("{MAX_REPORTS} chunks and notes; it must join some")
         } else {
             return Ok(());

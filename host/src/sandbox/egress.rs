@@ -47,6 +47,9 @@ pub async fn send(
         OutboundError::OutOfReach(_) => {
             HostError::Denied(format!("{origin} is at a link-local address, which no grant reaches"))
         }
+        OutboundError::TooLarge(limit) => HostError::OverLimit(format!(
+            "the request's body is larger than {limit}; `limits.http_size` in the agent's settings allows more"
+        )),
         other => HostError::Failed(format!("the request to {origin} failed: {other}")),
     })?;
     Ok((response, place))

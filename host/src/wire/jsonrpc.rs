@@ -17,7 +17,8 @@ pub const INVALID_PARAMS: i32 = -32602;
 pub const INTERNAL_ERROR: i32 = -32603;
 pub const TASK_FAILED: i32 = -32000;
 
-const MAX_ID: usize = 1024;
+/// With a string's quotes.
+const MAX_ID: usize = 1024 + 2;
 
 #[derive(Debug, PartialEq)]
 pub enum Message {

@@ -13,8 +13,8 @@ CALLS_ALL = "allow.agents = ['*']\n"
 def test_memory(limited, file):
     line = "limits.memory = '32MiB'"
     gateway = limited(fixture=line) if file == "fixture.toml" else limited(line)
-    # The guest's stack and data take part of the last mebibyte.
-    assert_edge(lambda size: gateway.fixture(f"hold {size} 0"), 31, "memory_limit", "`limits.memory`")
+    # The guest's stack takes a mebibyte, and its data part of another.
+    assert_edge(lambda size: gateway.fixture(f"hold {size} 0"), 30, "memory_limit", "`limits.memory`")
 
 
 def test_output_over_all_turns(limited):
@@ -124,7 +124,7 @@ def test_an_http_response(caller, outside):
     def attempt(size):
         return caller.fixture(f"wasi-http {outside.origin}/{size}")["data"]
 
-    assert assert_edge(attempt, KIB, "error", "BodySize") == "200 " + "x" * KIB
+    assert assert_edge(attempt, KIB, "error", "body size exceeds") == "200 " + "x" * KIB
 
 
 def test_an_http_request(caller, outside):
@@ -133,17 +133,19 @@ def test_an_http_request(caller, outside):
 
     attempt(KIB)
     assert outside.posts == [b"x" * KIB]
-    with refused("error", "BodySize"):
+    with refused("error", "`limits.http_size`"):
         attempt(KIB + 1)
 
 
 @pytest.mark.parametrize(
-    ("settings", "fixture"), [("", "limits.concurrency = 3"), ("limits.running = 4", "")], ids=["own", "all"]
+    ("settings", "fixture", "most"),
+    [("", "limits.concurrency = 3", 3), ("limits.running = 64", "", 63)],
+    ids=["own", "all"],
 )
-def test_turns_at_once(limited, settings, fixture):
-    """One of the four places in `limits.running` is kept for agents with nothing running."""
+def test_turns_at_once(limited, settings, fixture, most):
+    """One in 64 of the places in `limits.running` is kept for agents with nothing running."""
     gateway = limited(settings, fixture=fixture)
-    *running, extra = [gateway.submit("fixture", FOREVER) for _ in range(4)]
+    *running, extra = [gateway.submit("fixture", FOREVER) for _ in range(most + 1)]
     for task in running:
         gateway.wait_for(task, "WORKING")
     gateway.task()
@@ -162,7 +164,7 @@ def test_turns_of_a_reused_instance(limited):
 
 def test_memory_of_a_reused_instance(limited):
     gateway = limited(fixture="reuse = true\nlimits.memory = '32MiB'")
-    for mebibytes, next_count in [(24, "1"), (23, "2")]:
+    for mebibytes, next_count in [(23, "1"), (22, "2")]:
         gateway.fixture(f"hold {mebibytes} 0")
         assert gateway.fixture("count")["data"] == next_count
 

@@ -63,6 +63,11 @@ def test_events_in_a_batch(gateway):
     assert_edge(attempt, 1000, 400, "`limits.batch`")
 
 
+def test_a_batch_of_events_that_is_cut_short(gateway):
+    with refused(400, "the batch can't be read"):
+        gateway.post("/a2a/rpc", content=json.dumps([event(subject="news")] * 2)[:-5])
+
+
 def test_results_of_a_batch(limited):
     gateway = limited("store = 'memory'", memory_cap=512 * MIB)
     # With the record around it, each result is just under 8 MiB.

@@ -74,6 +74,17 @@ def test_a_body_on_every_route(limited, subtests, chunked):
             assert "error" not in (assert_edge(attempt, 4 * KIB, 413, "`limits.body`") or {})
 
 
+def test_a_refusal_says_whether_the_connection_goes_on(limited):
+    gateway = limited()
+    unread = [("/nowhere", {}), ("/a2a/health", {}), ("/a2a/tasks", {"Origin": "https://elsewhere.example"})]
+    for path, headers in unread:
+        response = gateway.http.post(path, json={}, headers=headers)
+        assert (response.is_error, response.headers.get("Connection")) == (True, "close"), path
+    for content in [b"", b"{}", iter([b"{", b"}"])]:
+        response = gateway.http.post("/a2a/tasks", content=content)
+        assert (response.status_code, response.headers.get("Connection")) == (400, None)
+
+
 def test_the_default_body(gateway):
     def attempt(size):
         gateway.post("/a2a/tasks", content=padded({"targetAgent": "echo"}, size))

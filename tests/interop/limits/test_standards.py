@@ -86,7 +86,7 @@ def test_a_tools_name(gateway):
 def test_a_resources_uri(gateway):
     def attempt(size):
         uri = "test://template/{}/data"
-        gateway.rpc("resources/read", {"uri": uri.format("x" * (size - len(uri.format(""))))}, path="/mcp")
+        gateway.rpc("resources/read", {"uri": uri.format("1".zfill(size - len(uri.format(""))))}, path="/mcp")
 
     assert_edge(attempt, 8 * KIB, INVALID_PARAMS, "8KiB")
 

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::texts;
 use crate::api::Api;
 use crate::api::body::announced_size;
-use crate::api::error::{Refusal, Result, closing};
+use crate::api::error::{Refusal, Result};
 use crate::api::routes::Sender;
 use crate::gateway::{Agent, Error, Upload};
 use crate::model::Caller;
@@ -38,10 +38,7 @@ pub async fn deploy(
     headers: HeaderMap,
     body: Body,
 ) -> Result {
-    let upload = match receive(&api, &caller, name, &headers, body).await {
-        Ok(upload) => upload,
-        Err(refusal) => return Ok(closing(refusal.into_response())),
-    };
+    let upload = receive(&api, &caller, name, &headers, body).await?;
     api.gateway.deploy(&caller, upload).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }

@@ -3,6 +3,7 @@
 use axum::http::HeaderMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use crate::api::body::as_text;
 use crate::api::error::{Refusal, Result};
@@ -33,16 +34,24 @@ fn is_event(text: &str) -> bool {
         && serde_json::from_str(text).is_ok_and(|it: Marks| it.jsonrpc.is_none() && it.specversion.is_some())
 }
 
+/// Reads only the first member of a batch, whose rest may be broken.
+fn starts_with_event(batch: &str) -> bool {
+    let members = batch.trim_start().strip_prefix('[').unwrap_or_default();
+    <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(members))
+        .is_ok_and(|first| is_event(first.get()))
+}
+
+fn unreadable_batch(error: serde_json::Error) -> Refusal {
+    Refusal::invalid(format!("the batch can't be read: {error}"))
+}
+
 impl Incoming {
     pub fn of_request(headers: &HeaderMap, body: Vec<u8>, max_batch: usize) -> Result<Self> {
         match media_type(headers).unwrap_or_default().as_str() {
             STRUCTURED => Self::event(&as_text(&body)?),
             BATCH => {
                 let text = as_text(&body)?;
-                let members = jsonrpc::split_batch(&text, max_batch);
-                Self::events(
-                    members.map_err(|error| Refusal::invalid(format!("the batch can't be read: {error}")))?,
-                )
+                Self::events(jsonrpc::split_batch(&text, max_batch).map_err(unreadable_batch)?)
             }
             _ if headers.contains_key("ce-specversion") => Ok(Self::Event(
                 cloudevent::read_binary(headers, body).map_err(Refusal::invalid)?,
@@ -60,6 +69,8 @@ impl Incoming {
             return if is_event(text) { Self::event(text) } else { Ok(Self::Message(jsonrpc::parse(text))) };
         }
         Ok(match jsonrpc::split_batch(text, max_batch) {
+            // A publisher goes by the status, and a JSON-RPC error comes with 200.
+            Err(error) if starts_with_event(text) => return Err(unreadable_batch(error)),
             Err(error) if error.is_data() => Self::malformed(INVALID_REQUEST, error.to_string()),
             Err(error) => Self::malformed(PARSE_ERROR, format!("the body is not valid JSON: {error}")),
             Ok(members) => match members.first() {

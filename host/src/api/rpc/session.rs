@@ -120,7 +120,8 @@ impl Session {
                 (Ok(()), message) => self.message(message, None).await,
             };
             if let Ok(result) = &handled.outcome
-                && size.fetch_add(result.as_str().len(), Relaxed) > MAX_BATCH_REPLY
+                && let length = result.as_str().len()
+                && size.fetch_add(length, Relaxed) + length > MAX_BATCH_REPLY
             {
                 let error = RpcError::new(
                     INTERNAL_ERROR,

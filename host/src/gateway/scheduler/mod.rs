@@ -112,10 +112,12 @@ impl Scheduler {
         // A task that runs at once takes no room in the common queue. Its own agent's tasks that
         // wait for input do count, or there would be no end to them.
         let waits = !ticket.is_running();
-        if own.held > limits.queued || own.held_bytes > limits.queued_size.0 {
-            Err(Error::Busy(format!("the queue of the agent {agent} is full")))
-        } else if waits && (all.held > self.limits.queued || all.held_bytes > self.limits.queued_size.0) {
-            Err(Error::Busy("the gateway's queue is full".into()))
+        if let Some(key) = own.passed(limits.queued, limits.queued_size.0) {
+            Err(Error::Busy(format!(
+                "the queue of the agent {agent} is full (`limits.{key}` in its settings)"
+            )))
+        } else if waits && let Some(key) = all.passed(self.limits.queued, self.limits.queued_size.0) {
+            Err(Error::Busy(format!("the gateway's queue is full (`limits.{key}` in skep.toml)")))
         } else {
             Ok(ticket)
         }
@@ -276,6 +278,11 @@ impl Scheduler {
 }
 
 impl Load {
+    /// The key of the limit that the held tasks are past, if any.
+    fn passed(&self, queued: usize, queued_size: usize) -> Option<&'static str> {
+        (self.held > queued).then_some("queued").or((self.held_bytes > queued_size).then_some("queued_size"))
+    }
+
     fn hold(&mut self, bytes: usize) {
         self.held += 1;
         self.held_bytes += bytes;

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use futures_util::stream;
-use http_body_util::{BodyExt, Limited, StreamBody};
+use http_body_util::{BodyExt, LengthLimitError, Limited, StreamBody};
 use hyper::body::{Body, Frame};
 use hyper::{Request, Response};
 use tokio::time::{Instant, timeout_at};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
+use crate::config::Size;
 use crate::model::Level;
+use crate::outbound::OutboundError;
 use crate::sandbox::log::Log;
 use crate::sandbox::program::Profile;
 use crate::sandbox::{Host, HostError, egress};
@@ -17,6 +19,14 @@ use crate::sandbox::{Host, HostError, egress};
 const MAX_WRITE: usize = 64 << 10;
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+fn limited(body: WasiBody, limit: Size) -> reqwest::Body {
+    let body = Limited::new(body, limit.0).map_err(move |error| match error.is::<LengthLimitError>() {
+        true => OutboundError::TooLarge(limit),
+        false => OutboundError::Failed(error.to_string()),
+    });
+    reqwest::Body::wrap_stream(body.into_data_stream())
+}
 
 #[derive(Clone)]
 pub struct Hooks {
@@ -57,13 +67,12 @@ impl Hooks {
         deadline: Instant,
     ) -> Result<Response<WasiBody>, Error> {
         let host = self.host.as_ref().ok_or(Error::HttpRequestDenied)?;
-        let limit = self.profile.settings.limits.http_size.0;
+        let limit = self.profile.settings.limits.http_size;
         let (head, body) = request.into_parts();
         let url = head.uri.to_string().parse().map_err(|_| Error::HttpRequestUriInvalid)?;
         let mut request = reqwest::Request::new(head.method, url);
         *request.headers_mut() = head.headers;
-        *request.body_mut() = (!body.is_end_stream())
-            .then(|| reqwest::Body::wrap_stream(Limited::new(body, limit).into_data_stream()));
+        *request.body_mut() = (!body.is_end_stream()).then(|| limited(body, limit));
 
         let (response, place) =
             egress::send(&self.profile, host, request).await.map_err(|error| self.explain(error))?;
@@ -75,7 +84,7 @@ impl Hooks {
                     return Ok(None);
                 };
                 match read + Frame::data_ref(&frame).map_or(0, bytes::Bytes::len) {
-                    read if read > limit => Err(Error::HttpResponseBodySize(Some(read as u64))),
+                    read if read > limit.0 => Err(Error::HttpResponseBodySize(Some(read as u64))),
                     read => Ok(Some((frame, (body, read, place)))),
                 }
             });
