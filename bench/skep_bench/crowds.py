@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from .figure import Figure, ratio
-from .load import RATE, ROUND_SECONDS, ROUNDS, post, wrk
+from .load import RATE, ROUND_SECONDS, ROUNDS, Load, post, wrk
 from .servers import ECHO, FIXTURE, floor, home, skep, skep_in
 
 
@@ -44,6 +44,10 @@ def _start(folder: Path | None) -> float:
         return (time.perf_counter() - began) * 1e3
 
 
+def _goodput(load: Load) -> float:
+    return (load.requests - load.errors) / load.seconds
+
+
 def overload() -> Iterator[Figure]:
     settings = "[limits]\nconcurrency = 16\nqueued = 16"
     files: dict[str, Path | str] = {"agents/fixture.wasm": FIXTURE, "agents/fixture.toml": settings}
@@ -51,9 +55,10 @@ def overload() -> Iterator[Figure]:
     with skep(files) as server:
         rounds, offered, refusals, memory = [], [], [], []
         for _ in range(ROUNDS):
-            peak = post(server, "/a2a/tasks", task, ROUND_SECONDS, 24).rate
+            # Tasks that wait for a slow commit count as queued, so even these meet a few refusals.
+            peak = _goodput(post(server, "/a2a/tasks", task, ROUND_SECONDS, 24, may_fail=True))
             flood = post(server, "/a2a/tasks", task, ROUND_SECONDS, 64, may_fail=True)
-            rounds.append(((flood.requests - flood.errors) / flood.seconds, peak))
+            rounds.append((_goodput(flood), peak))
             offered.append(flood.rate / peak)
             refusals.append(flood.p50_ms)
             memory.append(server.megabytes())
