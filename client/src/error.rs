@@ -16,7 +16,7 @@ pub enum Error {
     #[error("can't connect to {url}: {cause}; start a gateway there with `skep`, or correct the URL")]
     Unreachable { url: String, cause: String },
     #[error(
-        "TLS with {url} failed: {cause}; use http:// if it has no TLS, or name its certificate in SSL_CERT_FILE"
+        "TLS with {url} failed: {cause}; use http:// if it has no TLS, or name its certificate in SSL_CERT_FILE (a self-signed one needs CA:FALSE)"
     )]
     Tls { url: String, cause: String },
     /// The gateway may or may not have acted on the request.

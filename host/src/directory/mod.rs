@@ -107,7 +107,7 @@ impl Directory {
             return Some(agent);
         }
         let identity = Identity::parse(target);
-        // Lets a call that comes right after `cp` find its agent. After the wait, it is unknown.
+        // Lets a call that comes right after `cp` find its agent.
         let name = identity.as_ref().map_or(target, |identity| &identity.agent_id);
         let loaded = async {
             self.first_load(name).await;
@@ -136,6 +136,11 @@ impl Directory {
 
     pub fn is_broken(&self, name: &str) -> bool {
         self.table.read().broken.contains_key(name)
+    }
+
+    /// Whether `name` has a file that has neither loaded nor failed.
+    pub fn is_loading(&self, name: &str) -> bool {
+        self.named(name).is_none() && !self.is_broken(name) && self.has_file(name)
     }
 
     /// Each name whose latest files failed to load, and why.

@@ -144,6 +144,9 @@ impl Gateway {
     }
 
     pub(super) fn unknown(&self, caller: &Caller, target: &str) -> Error {
+        if self.directory.is_loading(target) {
+            return Error::Busy(format!("the agent {target} is still compiling"));
+        }
         let known: Vec<_> = self.agents_of(caller).collect();
         let advice = match name::nearest(target, known.iter().map(|agent| &**agent.name())) {
             _ if self.directory.is_broken(target) => {

@@ -53,6 +53,7 @@ impl Gateway {
         };
         fallback.or(agent).ok_or_else(|| match chosen == name {
             true => self.unknown(caller, task.target),
+            false if self.directory.is_loading(chosen) => self.unknown(caller, chosen),
             false => Error::UnknownAgent(format!(
                 "a route sends {} to the unknown agent {}",
                 quoted(name),

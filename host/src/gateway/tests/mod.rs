@@ -25,9 +25,14 @@ struct Rig {
 impl Rig {
     /// `agents` are copies of the fixture, each with its name and settings.
     async fn new(settings: &str, agents: &[(&str, &str)]) -> Self {
+        Self::in_folder(Path::new("no-folder"), settings, agents).await
+    }
+
+    /// Nothing loads the files in `folder`.
+    async fn in_folder(folder: &Path, settings: &str, agents: &[(&str, &str)]) -> Self {
         let settings = Settings::parse(Path::new("skep.toml"), settings).unwrap();
         let store = Arc::new(TappedStore::new(testing::memory_store()));
-        let directory = Directory::new("no-folder".into(), store.clone(), settings.cards.ttl.0);
+        let directory = Directory::new(folder.into(), store.clone(), settings.cards.ttl.0);
         for (name, toml) in agents {
             directory.install(testing::fixture(name, toml).await);
         }

@@ -98,3 +98,15 @@ async fn queued_tasks_run_on_the_new_version_with_its_concurrency() {
     rig.gateway.directory.install(testing::fixture("a", "[config]\nversion = 'new'").await);
     assert_eq!((text(&queued.settled().await.unwrap()), state(&running)), ("new".into(), State::Working));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_outwaits_a_compile_is_told_to_try_again() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("slow.wasm"), "").unwrap();
+    let rig = Rig::in_folder(folder.path(), "[[routes]]\nmatch.targetagent = 'alias'\nto = 'slow'", &[]).await;
+    for target in ["slow", "alias"] {
+        let error = rig.submit(task_for(target, "hi")).await.err().unwrap();
+        assert_eq!(error.to_string(), "the agent slow is still compiling; try again later");
+    }
+    assert!(matches!(rig.submit(task_for("absent", "hi")).await, Err(Error::UnknownAgent(_))));
+}
