@@ -103,7 +103,8 @@ async fn queued_tasks_run_on_the_new_version_with_its_concurrency() {
 async fn a_call_that_outwaits_a_compile_is_told_to_try_again() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("slow.wasm"), "").unwrap();
-    let rig = Rig::in_folder(folder.path(), "[[routes]]\nmatch.targetagent = 'alias'\nto = 'slow'", &[]).await;
+    let rig =
+        Rig::in_folder(folder.path(), "[[routes]]\nmatch.targetagent = 'alias'\nto = 'slow'", &[]).await;
     for target in ["slow", "alias"] {
         let error = rig.submit(task_for(target, "hi")).await.err().unwrap();
         assert_eq!(error.to_string(), "the agent slow is still compiling; try again later");
