@@ -26,6 +26,8 @@ use crate::wire::mapping::new_event;
 
 const SOURCE: &str = "skep/nodes/";
 const PIECE: &str = "piece.message";
+/// The other node fetches each piece of a large request, and may store it again, before it replies.
+const WAIT_PER_PIECE: Duration = Duration::from_secs(1);
 
 pub struct Cluster {
     pub me: NodeId,
@@ -116,7 +118,9 @@ impl Cluster {
         let link = &self.store.link;
         link.check().map_err(|_| Unanswered::Absent)?;
         let sent = self.item(link.subject(format!("node.{node}")), request.kind(), request).await;
-        let Item { subject, headers, body, .. } = sent.map_err(|_| Unanswered::Absent)?;
+        let sent = sent.map_err(|_| Unanswered::Absent)?;
+        let wait = wait + WAIT_PER_PIECE * sent.pieces().len() as u32;
+        let Item { subject, headers, body, .. } = sent;
         let request = async_nats::Request::new().headers(headers).payload(body).timeout(None);
         let reply = match timeout(wait, link.client.send_request(subject, request)).await {
             Ok(Ok(reply)) => reply,
