@@ -96,10 +96,12 @@ async fn without_nats_callers_get_503_and_with_it_back_all_goes_on() {
 #[tokio::test]
 async fn when_nats_is_full_the_sweep_makes_room_past_a_task_that_waits() {
     let nats = Nats::start_with(1, "", "max_file_store: 4MB");
-    let settings = "topics.max_size = '1MB'\n[tasks]\nttl = '3s'\nsweep = '100ms'";
+    // Tasks outlast the retries of a write, so that one is refused.
+    let settings = "topics.max_size = '1MB'\n[tasks]\nttl = '8s'\nsweep = '100ms'";
     let [node] = nodes(&nats, [Home::with_fixture("").file("skep.toml", settings)]).await;
     let asking = node.call("fixture", "ask").await.string("taskId");
     until("it is full", async || node.call("fixture", "big 300000").await.status == 503).await;
-    until("there is room", async || node.call("fixture", "big 300000").await.status == 200).await;
+    until("only the waiting task is left", async || node.get("/a2a/tasks").await["total"] == 1).await;
+    assert_eq!(node.call("fixture", "big 300000").await.data().len(), 300_000);
     assert_eq!(node.answer(&asking, "Oslo").await.data(), "before You said Oslo");
 }

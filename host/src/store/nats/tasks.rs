@@ -130,19 +130,21 @@ impl Tasks {
         loop {
             let expired =
                 self.index.expired(first, self.retention.cutoff(now), self.retention.max_finished).await?;
-            let moves = stream::iter(expired.unfinished.clone()).map(|(id, position)| async move {
-                self.move_past(id, expired.end).await.is_err().then_some(position)
-            });
-            // If NATS is full they stay, and the deletes make room.
-            let staying: HashSet<_> =
-                moves.buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await;
+            let unfinished: HashSet<_> = expired.unfinished.iter().map(|(_, position)| *position).collect();
             // A task's last record goes last, or an earlier one would count again.
             let earlier = (first..expired.end)
-                .filter(|it| !staying.contains(it) && expired.finished.binary_search(it).is_err());
+                .filter(|it| !unfinished.contains(it) && expired.finished.binary_search(it).is_err());
             let unwanted: Vec<_> = expired.losers.iter().copied().chain(earlier).collect();
             self.records.delete_all(unwanted).await?;
             self.records.delete_all(expired.finished).await?;
             self.pieces.discard(expired.pieces);
+            // The moves come after the deletes, which make room for them if NATS is full.
+            let moves = stream::iter(expired.unfinished).map(|(id, position)| async move {
+                self.move_past(id, expired.end).await.is_ok().then_some(position)
+            });
+            let moved: Vec<_> =
+                moves.buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await;
+            self.records.delete_all(moved).await?;
             if !expired.is_cut {
                 return Ok(());
             }
