@@ -37,14 +37,15 @@ class Terminal:
             **{name: value for name, value in os.environ.items() if not name.startswith(("SKEP", "OTEL_"))},
             "PATH": f"{scratch / 'bin'}:{os.environ['PATH']}",
             "PWD": str(self.folder),
+            "UMASK": "022",
             "CURL_HOME": str(scratch),
             "SKEP_URL": self.gateway.url,
             "CARGO_TARGET_DIR": str(ROOT / "target/guests/projects"),
         }
 
     def run(self, command):
-        """Gives its stdout. Variables and the working folder carry over to the next command."""
-        script = f"trap 'env -0 >{self._state}' EXIT\n{command}"
+        """Gives its stdout. Variables, the working folder and the umask carry over to the next command."""
+        script = f"umask $UMASK; trap 'UMASK=$(umask) env -0 >{self._state}' EXIT\n{command}"
         ran = subprocess.run(**self._shell(script), capture_output=True, text=True, timeout=BUILD_PATIENCE)
         assert ran.returncode == 0, f"{command}\n{ran.stdout}{ran.stderr}"
         self.environment = dict(pair.split("=", 1) for pair in self._state.read_text().split("\0") if pair)

@@ -13,7 +13,8 @@ from .pages import PAGES, block
 from .terminal import BUILD_PATIENCE
 
 # Any other program might change the machine, so a command that uses one has to be listed in plan.py.
-PROGRAMS = {"skep", "curl", "jq", "sqlite3", "python3", "cd", "cp", "echo", "export", "grep", "head", "mkdir"}
+BUILTINS = {"cd", "echo", "export", "umask"}
+PROGRAMS = BUILTINS | {"skep", "curl", "jq", "sqlite3", "python3", "cp", "grep", "head", "mkdir"}
 
 
 def commands_to_run(page):
@@ -87,6 +88,7 @@ class BackupReader(Reader):
         self.kept = self.gateway.call("echo", "before")["taskId"]
 
     def finish(self):
+        assert self.terminal.run("stat --format=%a backup.db") == "600\n"
         lost = self.gateway.call("echo", "after")["taskId"]
         self.gateway.kill()
         self.terminal.run("rm .skep/skep.db-wal .skep/skep.db-shm && cp backup.db .skep/skep.db")
