@@ -53,6 +53,19 @@ async fn a_server_that_cannot_hold_the_data_is_refused() {
 }
 
 #[tokio::test]
+async fn only_replicas_on_an_old_server_get_a_warning() {
+    for servers in [1, 3] {
+        let nats = Nats::start(servers, "");
+        let [node] = nodes(&nats, [Home::with_fixture("")]).await;
+        node.logs("loaded fixture").await;
+        let first = nats.url().split(',').next().unwrap().to_owned();
+        let version = async_nats::connect(first).await.unwrap().server_info().version;
+        let is_old = version.split('.').flat_map(str::parse::<u32>).lt([2, 10, 27]);
+        assert_eq!(node.log().contains("upgrade it to 2.10.27"), servers == 3 && is_old, "{}", node.log());
+    }
+}
+
+#[tokio::test]
 async fn clusters_with_other_prefixes_share_nothing_and_a_lost_index_is_made_again() {
     let nats = Nats::start(1, "");
     let [mut a] = nodes(&nats, [Home::with_fixture("")]).await;

@@ -81,6 +81,14 @@ impl Link {
         if client.server_info().max_payload < MIN_PAYLOAD {
             bail!("NATS at {servers} takes only small messages; set its `max_payload` to 256KB or more");
         }
+        let is_replicated = client.server_info().cluster.is_some() && settings.replicas != Some(1);
+        if is_replicated && !client.is_server_compatible(2, 10, 27) {
+            tracing::warn!(
+                "nats-server {} may lose acknowledged writes when one of its cluster stalls or dies; \
+                 upgrade it to 2.10.27 or later",
+                client.server_info().version
+            );
+        }
         let jetstream = jetstream::ContextBuilder::new().timeout(TRY).ack_timeout(TRY).build(client.clone());
         Ok(Arc::new(Self {
             client,
