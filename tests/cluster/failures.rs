@@ -94,6 +94,19 @@ async fn without_nats_callers_get_503_and_with_it_back_all_goes_on() {
 }
 
 #[tokio::test]
+async fn an_answer_that_got_503_but_was_stored_is_acted_on() {
+    let nats = Nats::start(1, "");
+    let [node] = nodes(&nats, [Home::with_fixture("")]).await;
+    let id = node.call("fixture", "ask").await.string("taskId");
+    // The write waits in the paused server's socket.
+    nats.signal(0, Signal::STOP);
+    assert_eq!(node.answer(&id, "Oslo").await.status, 503);
+    nats.signal(0, Signal::CONT);
+    until("it has ended", async || node.get("/a2a/tasks?state=completed").await["total"] == 1).await;
+    assert_eq!(node.task(&id).await["result"], "before You said Oslo");
+}
+
+#[tokio::test]
 async fn when_nats_is_full_the_sweep_makes_room_past_a_task_that_waits() {
     let nats = Nats::start_with(1, "", "max_file_store: 4MB");
     // Tasks outlast the retries of a write, so that one is refused.

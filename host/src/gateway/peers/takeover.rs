@@ -11,9 +11,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::Peers;
 use crate::directory::Agent;
-use crate::gateway::live::Order;
+use crate::gateway::live::{Live, Order};
 use crate::gateway::{Error, Gateway, Result};
-use crate::model::{Record, TaskId};
+use crate::model::{Record, State, Summary, TaskId};
+use crate::store::nats::Unfinished;
 use crate::store::{Search, StoreError};
 
 const LOOK: Duration = Duration::from_secs(3);
@@ -42,21 +43,37 @@ impl Peers {
         }
     }
 
-    async fn take_over(&self, gateway: &Arc<Gateway>) -> Result<()> {
-        let (me, is_live) = (Some(self.cluster.me), |id: &TaskId| gateway.live.contains_key(id));
-        let held: Vec<_> =
-            gateway.live.iter().filter(|task| task.lock().stored).map(|task| *task.key()).collect();
-        let unfinished = self.cluster.store.unfinished().await?;
-
-        let owners: HashMap<_, _> = unfinished.iter().map(|task| (task.id, task.owner)).collect();
-        let doubtful = held.into_iter().filter(|id| owners.get(id) != Some(&me) && is_live(id));
-        let let_go = |id| async move {
-            if gateway.store.task(id).await?.is_none_or(|stored| stored.work.owner != me) {
-                gateway.live.get(&id).map(|task| task.order(Order::Yield));
+    /// Drops each task of which the store has a later record: another node's, or an answer that was
+    /// stored though its write seemed to fail. A later look takes the second kind up again.
+    async fn let_go(&self, gateway: &Gateway, held: Vec<Arc<Live>>, unfinished: &[Unfinished]) -> Result<()> {
+        let me = Some(self.cluster.me);
+        let own: HashMap<_, _> =
+            unfinished.iter().filter(|task| task.owner == me).map(|task| (task.id, task.state)).collect();
+        let is_doubtful = |task: &Arc<Live>| {
+            let Summary { id, state, .. } = task.record().summary;
+            let agrees = |indexed: &State| state != State::InputRequired || *indexed == state;
+            !own.get(&id).is_some_and(agrees) && gateway.live.contains_key(&id)
+        };
+        let check = |task: Arc<Live>| async move {
+            let id = task.record().summary.id;
+            let stored = gateway.store.task(id).await?;
+            // While the pen is held, a write of this node's may be what the store has.
+            let is_later = |stored: &Record| task.pen.try_lock().is_ok_and(|known| stored.revision > *known);
+            if stored.is_none_or(|stored| stored.work.owner != me || is_later(&stored)) {
+                gateway.live.get(&id).filter(|it| Arc::ptr_eq(it, &task)).map(|it| it.order(Order::Yield));
             }
             Ok::<_, Error>(())
         };
-        stream::iter(doubtful).map(Ok).try_for_each_concurrent(AT_ONCE, let_go).await?;
+        let doubtful: Vec<_> = held.into_iter().filter(is_doubtful).collect();
+        stream::iter(doubtful).map(Ok).try_for_each_concurrent(AT_ONCE, check).await
+    }
+
+    async fn take_over(&self, gateway: &Arc<Gateway>) -> Result<()> {
+        let (me, is_live) = (Some(self.cluster.me), |id: &TaskId| gateway.live.contains_key(id));
+        let held: Vec<_> =
+            gateway.live.iter().filter(|task| task.lock().stored).map(|task| task.value().clone()).collect();
+        let unfinished = self.cluster.store.unfinished().await?;
+        self.let_go(gateway, held, &unfinished).await?;
 
         if gateway.is_stopping() {
             return Ok(());

@@ -20,6 +20,7 @@ use async_trait::async_trait;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+pub use super::sqlite::index::Unfinished;
 pub use cursor::Cursor;
 pub use item::Item;
 pub use link::{Link, once, unavailable};

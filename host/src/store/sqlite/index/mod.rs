@@ -16,7 +16,7 @@ use super::tasks::code;
 use super::writer::Writer;
 use super::{OpenError, from_json, to_json};
 use crate::model::text::shorten;
-use crate::model::{NodeId, Record, Summary, TaskId};
+use crate::model::{NodeId, Record, State, Summary, TaskId};
 use crate::store::Result;
 
 /// How many gateways may share a data folder.
@@ -53,6 +53,7 @@ pub struct Unfinished {
     pub id: TaskId,
     pub agent: String,
     pub owner: Option<NodeId>,
+    pub state: State,
 }
 
 /// A record in the stream.
@@ -202,11 +203,12 @@ impl Index {
 
     /// Here and below, rows before `first` are of tasks that have been deleted.
     pub async fn unfinished(&self, first: u64) -> Result<Vec<Unfinished>> {
-        let query = "SELECT id, agent, owner FROM tasks INDEXED BY by_state \
+        let query = "SELECT id, agent, owner, state FROM tasks INDEXED BY by_state \
                      WHERE state != 3 AND state < 3 AND position >= ? ORDER BY id";
         let read = self.readers.read(move |db| {
             let task = |row: &rusqlite::Row<'_>| {
-                Ok(Unfinished { id: id_in(row, 0)?, agent: row.get(1)?, owner: from_json(row, 2)? })
+                let (id, owner) = (id_in(row, 0)?, from_json(row, 2)?);
+                Ok(Unfinished { id, agent: row.get(1)?, owner, state: row.get(3)? })
             };
             db.prepare_cached(query)?.query_map([signed(first)], task)?.collect()
         });
