@@ -1,6 +1,7 @@
 //! A caller of the REST API.
 
 use std::ops::Index;
+use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Response};
@@ -68,7 +69,9 @@ impl Reply {
 impl Client {
     pub fn new(url: &str) -> Self {
         let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
-        Self { url: url.into(), http: builder.build().unwrap(), headers: Vec::new() }
+        // Well within `limits.read_timeout`, or the gateway may close a connection just as it is reused.
+        let http = builder.pool_idle_timeout(Duration::from_secs(2)).build().unwrap();
+        Self { url: url.into(), http, headers: Vec::new() }
     }
 
     /// A client that sends this header too.
