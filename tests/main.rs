@@ -19,6 +19,7 @@ mod fuzz;
 mod harness;
 mod imports;
 mod keys;
+mod leaks;
 mod models;
 mod observe;
 mod outbound;

@@ -9,6 +9,7 @@ import { patch } from "./util/patch.js";
 import { poll } from "./util/poll.js";
 import { forgetConversations } from "./views/playground/conversation.js";
 import { signInView } from "./views/sign-in.js";
+import { unappliedFiles } from "./widgets/unapplied.js";
 
 /** @import { Caller } from "./types.js" */
 
@@ -45,6 +46,7 @@ function askForKey() {
   byId("nav").hidden = true;
   byId("account").replaceChildren();
   byId("deployments").replaceChildren();
+  byId("unapplied").replaceChildren();
   document.querySelector("dialog")?.close();
   byId("view").replaceChildren(signInView(hadKey, enter));
   document.title = "Sign in · skep";
@@ -79,4 +81,9 @@ poll({ signal: forever, every: 3000 }, async () => {
     }
     throw error;
   }
+});
+poll({ signal: forever, every: 3000 }, async () => {
+  if (askingForKey) return;
+  const { unapplied = [] } = await get("a2a/health", forever);
+  patch(byId("unapplied"), unappliedFiles(unapplied));
 });

@@ -47,6 +47,8 @@
  * @property {{skills?: Partial<Skill>[] | null}} card
  *
  * @typedef {{name: string, error: string}} LoadError
+ *
+ * @typedef {{file: string, agent?: string, error?: string}} UnappliedFile
  */
 
 /**

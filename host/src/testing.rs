@@ -68,6 +68,7 @@ pub fn record(agent: &str, caller: &str, state: State, time: u64) -> Record {
     let summary = Summary {
         id: TaskId::generate(),
         agent: agent.into(),
+        routed_from: None,
         caller: caller.into(),
         context_id: None,
         parent_id: None,

@@ -50,6 +50,7 @@ impl From<Error> for Refusal {
             | Error::Card(CardError::Unusable(_)) => StatusCode::BAD_REQUEST,
             Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            Error::Revoked => StatusCode::UNAUTHORIZED,
             Error::NoSuchTask
             | Error::NoSuchWebhook
             | Error::AlreadyEnded
@@ -62,7 +63,7 @@ impl From<Error> for Refusal {
             }
             Error::Deploy(error) => match error {
                 DeployError::Unusable(_) => StatusCode::BAD_REQUEST,
-                DeployError::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+                DeployError::TooLarge(_) | DeployError::OverQuota(_) => StatusCode::PAYLOAD_TOO_LARGE,
                 DeployError::Conflict(_) => StatusCode::CONFLICT,
                 DeployError::Unknown(_) => StatusCode::NOT_FOUND,
                 DeployError::Busy(_) | DeployError::Folder(_) | DeployError::Store(_) => {

@@ -18,17 +18,20 @@ mod rpc;
 mod server;
 mod sse;
 mod tls;
+mod unapplied;
 mod unread;
+mod watched;
 
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, Uri};
 
 pub use auth::Authenticator;
-pub use reload::{Watched, follow_files};
+pub use reload::follow_files;
 pub use routes::all as all_routes;
 pub use server::serve;
 pub use tls::Tls;
+pub use watched::Watched;
 
 use crate::config::Settings;
 use crate::gateway::Gateway;
@@ -36,8 +39,9 @@ use crate::gateway::Gateway;
 /// What every handler shares.
 pub struct Api {
     gateway: Arc<Gateway>,
-    auth: Authenticator,
+    auth: Arc<Authenticator>,
     tls: Option<Tls>,
+    unapplied: unapplied::Unapplied,
     bodies: body::Bodies,
     origins: origin::Policy,
     max_batch: usize,
@@ -61,6 +65,14 @@ impl Api {
         let Access { auth, tls, loopback } = access;
         let (bodies, origins) =
             (body::Bodies::new(&settings.limits), origin::Policy::new(settings, loopback));
-        Arc::new(Self { gateway, auth, tls, bodies, origins, max_batch: settings.limits.batch })
+        Arc::new(Self {
+            gateway,
+            auth: auth.into(),
+            tls,
+            unapplied: Default::default(),
+            bodies,
+            origins,
+            max_batch: settings.limits.batch,
+        })
     }
 }

@@ -1,88 +1,118 @@
-//! Applies changed keys and certificates while the gateway runs.
+//! Applies changed settings and certificates while the gateway runs.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Api, Tls};
-use crate::config::{Settings, Stamp};
+use tokio::time::{sleep, timeout};
 
-const POLL: Duration = Duration::from_millis(200);
+use super::watched::POLL;
+use super::{Api, Watched};
+use crate::config::{self, AWAY, Auth, Settings, SettingsError, Stamp};
 
-/// Runs until it is dropped. `settings_file` need not exist yet.
-pub async fn follow_files(api: Arc<Api>, settings_file: Watched) {
+/// How long keys outlast a file that is missing or empty. With the polls, that is within 2 s.
+const KEYS_GRACE: Duration = Duration::from_millis(1100);
+
+/// Runs until it is dropped. `settings_file` need not exist yet, and `started` is what it held.
+pub async fn follow_files(api: Arc<Api>, settings_file: Watched, started: Settings) {
     let tend = async {
         loop {
             api.auth.tend().await;
-            tokio::time::sleep(POLL * 5).await;
+            sleep(POLL * 2).await;
         }
     };
-    tokio::join!(tend, follow_auth(&api, settings_file), follow_certificate(api.tls.as_ref()));
+    tokio::join!(tend, follow_settings(&api, settings_file, &started), follow_certificate(&api));
 }
 
-async fn follow_auth(api: &Api, mut file: Watched) {
+async fn follow_settings(api: &Api, mut file: Watched, started: &Settings) {
+    let (path, mut has_existed) = (file.path().to_owned(), file.was_present());
     loop {
         file.changed().await;
-        // Without its file the gateway knows no keys, and so lets nobody in.
-        let path = &file.paths[0];
-        let settings = if path.exists() { Settings::load(path) } else { Ok(Settings::default()) };
-        match settings.and_then(|settings| {
-            api.auth.reload(&settings.auth)?;
-            api.gateway.reload(&settings);
-            Ok(settings.auth)
-        }) {
-            Ok(auth) if auth.is_empty() && api.auth.is_on() => {
-                tracing::warn!("{} has no keys left, so every request is refused", path.display());
+        // Tools such as rsync and git take a file away, or empty it, before they write it.
+        while has_existed && Stamp::of(&path).is_none_or(|stamp| stamp.length() == 0) {
+            if timeout(KEYS_GRACE, file.changed()).await.is_ok() {
+                continue;
             }
-            Ok(_) => tracing::info!(
-                "reloaded keys, models, routes, sinks, webhooks and delivery retries from {}; the rest takes a restart",
-                path.display()
-            ),
-            Err(error) => tracing::error!("{error}\n  The previous keys are still in use."),
+            lock_out(api, &path);
+            if !file.was_present() {
+                file.changed().await;
+            } else if timeout(AWAY, file.changed()).await.is_err() {
+                break;
+            }
+        }
+        has_existed |= file.was_present();
+        if has_existed {
+            let problem =
+                apply(api, &path, started).unwrap_or_else(|error| Some(salvage(api, &path, &error)));
+            api.unapplied.set(&path, problem);
         }
     }
 }
 
-async fn follow_certificate(tls: Option<&Tls>) {
-    let Some(tls) = tls else { return };
-    let mut files = Watched::new(&[&tls.files.cert, &tls.files.key]);
+/// Gives what is left to do, if the file has changes that take a restart.
+fn apply(api: &Api, path: &Path, started: &Settings) -> Result<Option<String>, SettingsError> {
+    let settings = Settings::load(path)?;
+    api.gateway.reload(&settings);
+    set_auth(api, &settings.auth)?;
+    if settings.auth.is_empty() && api.auth.is_on() {
+        tracing::warn!("{} has no keys left, so every request is refused", path.display());
+    } else {
+        tracing::info!(
+            "reloaded keys, models, routes, sinks, webhooks and delivery retries from {}",
+            path.display()
+        );
+    }
+    let waiting = Vec::from_iter(settings.awaiting_restart(started)).join("`, `");
+    let problem = (!waiting.is_empty())
+        .then(|| format!("{}: the changes to `{waiting}` take a restart of the gateway", path.display()));
+    Ok(problem.inspect(|problem| tracing::warn!("{problem}")))
+}
+
+/// Applies the revocations in a file that doesn't load, and says how things stand.
+fn salvage(api: &Api, path: &Path, error: &SettingsError) -> String {
+    let text = config::read_lossy(path);
+    let left = api.auth.settings().map_or_else(|| Auth::first_keys(&text), |auth| auth.salvaged(&text));
+    // It can fail only for the issuer's keys, and then accepts no token.
+    let _ = set_auth(api, &left);
+    let problem = format!(
+        "{error}\n  The previous keys are still in use, less what the file withdraws. Nothing else in it is applied."
+    );
+    tracing::error!("{problem}");
+    problem
+}
+
+/// Without its file the gateway knows no keys. The routes stay, since one may deny something.
+fn lock_out(api: &Api, path: &Path) {
+    let _ = set_auth(api, &Auth::default());
+    let consequence = if api.auth.is_on() { "every request is refused, and " } else { "" };
+    let problem = format!(
+        "{} is missing or empty, so {consequence}its other settings stay as they were",
+        path.display()
+    );
+    tracing::warn!("{problem}");
+    api.unapplied.set(path, Some(problem));
+}
+
+/// The gateway hears first, so that it knows every key that can get in.
+fn set_auth(api: &Api, auth: &Auth) -> Result<(), SettingsError> {
+    api.gateway.set_auth(auth);
+    api.auth.reload(auth)
+}
+
+async fn follow_certificate(api: &Api) {
+    let Some(tls) = &api.tls else { return };
+    let mut files = match Watched::new(&[&tls.files.cert, &tls.files.key]) {
+        Ok(files) => files,
+        Err(error) => return tracing::error!("can't follow changes to the TLS certificate: {error}"),
+    };
     loop {
         files.changed().await;
-        match tls.reload() {
-            Ok(()) => tracing::info!("reloaded the TLS certificate"),
-            Err(error) => tracing::error!("{error}\n  The previous certificate is still in use."),
+        let problem =
+            tls.reload().err().map(|error| format!("{error}\n  The previous certificate is still in use."));
+        match &problem {
+            None => tracing::info!("reloaded the TLS certificate"),
+            Some(problem) => tracing::error!("{problem}"),
         }
-    }
-}
-
-/// Files, as they were when they were last read.
-pub struct Watched {
-    paths: Vec<PathBuf>,
-    read: Vec<Option<Stamp>>,
-}
-
-impl Watched {
-    /// Make it before the first read, so that no change falls between the two.
-    pub fn new(paths: &[&Path]) -> Self {
-        let mut watched = Self { paths: paths.iter().map(PathBuf::from).collect(), read: Vec::new() };
-        watched.read = watched.stamps();
-        watched
-    }
-
-    fn stamps(&self) -> Vec<Option<Stamp>> {
-        self.paths.iter().map(|path| Stamp::of(path)).collect()
-    }
-
-    /// Waits for a change that has held for one poll, so that a half-saved file is not read.
-    async fn changed(&mut self) {
-        let mut seen = self.read.clone();
-        loop {
-            tokio::time::sleep(POLL).await;
-            let before = std::mem::replace(&mut seen, self.stamps());
-            if seen == before && seen != self.read {
-                self.read = seen;
-                return;
-            }
-        }
+        api.unapplied.set(&tls.files.cert, problem);
     }
 }

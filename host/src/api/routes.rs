@@ -4,14 +4,15 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::FromRequestParts;
 use axum::handler::Handler;
 use axum::http::request::Parts;
 use axum::http::{Method, Request, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
-use futures_util::TryFutureExt;
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, TryFutureExt};
 use tower::{Layer, Service, service_fn};
 use tower_http::cors::CorsLayer;
 
@@ -20,6 +21,7 @@ use super::error::Refusal;
 use super::{Api, a2a, console, mcp, operate, rest, rpc};
 use crate::model::text::quoted;
 use crate::model::{Caller, Trace};
+use crate::outbound::OwnGateway;
 
 pub struct Route {
     pub method: Method,
@@ -58,7 +60,8 @@ impl FromRequestParts<Arc<Api>> for Sender {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &Arc<Api>) -> Result<Self, Refusal> {
-        parts.extensions.remove().map(Self).ok_or_else(|| AuthError::Missing.into())
+        let why_not = parts.extensions.remove().unwrap_or(AuthError::Missing);
+        parts.extensions.remove().map(Self).ok_or_else(|| why_not.into())
     }
 }
 
@@ -87,6 +90,10 @@ impl Front {
         if let Err(refusal) = self.api.origins.check(&request, self.api.auth.is_on()) {
             return Ok(refusal.into_response());
         }
+        if let Some(header) = OwnGateway::refusal_for(request.headers()) {
+            let text = "a gateway takes no requests from its own agents or webhooks";
+            return Ok(([header], Refusal::new(StatusCode::FORBIDDEN, text)).into_response());
+        }
         // Only requests from a page pay for CORS. It comes before auth: a preflight has no credentials.
         if request.headers().contains_key(header::ORIGIN) {
             return Box::pin(
@@ -105,22 +112,43 @@ impl Front {
         {
             *request.uri_mut() = uri;
         }
+        let revocation = self.api.auth.revocation(request.headers());
         match self.api.auth.identify(request.headers()).await {
             Ok(mut caller) => {
                 if let Some(trace) = Trace::read(|name| request.headers().get(name)?.to_str().ok()) {
                     Arc::make_mut(&mut caller).trace = Some(trace);
                 }
-                request.extensions_mut().insert(caller);
+                request.extensions_mut().insert(caller.clone());
+                until_revoked(Box::pin(revocation.wait(caller)), self.router.clone().call(request)).await
             }
-            Err(_) if is_public(request.uri().path()) => {}
+            Err(error) if is_public(request.uri().path()) => {
+                request.extensions_mut().insert(error);
+                self.router.clone().call(request).await
+            }
             Err(error) => {
                 let mut response = Refusal::from(error).into_response();
                 mcp::point_to_metadata(&self.api, request.headers(), request.uri(), &mut response);
-                return Ok(response);
+                Ok(response)
             }
         }
-        self.router.clone().call(request).await
     }
+}
+
+/// Cuts a request short once its sender is revoked: with a refusal while it waits, or else by ending
+/// its stream. Every protocol's requests pass through here.
+async fn until_revoked(
+    mut revoked: BoxFuture<'static, AuthError>,
+    handler: impl Future<Output = Result<Response, Infallible>>,
+) -> Result<Response, Infallible> {
+    let response = tokio::select! {
+        biased;
+        error = &mut revoked => return Ok(Refusal::from(error).into_response()),
+        response = handler => response?,
+    };
+    if response.body().size_hint().exact().is_some() {
+        return Ok(response);
+    }
+    Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(revoked))))
 }
 
 async fn no_route(uri: Uri) -> Refusal {

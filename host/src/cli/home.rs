@@ -35,8 +35,7 @@ pub fn settings_file(named: Option<&Path>) -> Option<&Path> {
 }
 
 pub fn load_settings(named: Option<&Path>) -> anyhow::Result<Settings> {
-    // A gateway would load the default file if it appeared, so it is guarded like one that is there.
-    let absent = || Settings { files: vec![DEFAULT_CONFIG.into()], ..Settings::default() };
+    let absent = || Settings::without_file(DEFAULT_CONFIG.as_ref());
     Ok(settings_file(named).map(Settings::load).transpose()?.unwrap_or_else(absent))
 }
 
@@ -49,12 +48,13 @@ impl Home {
         self.data.clone().or(settings.data.clone()).unwrap_or_else(|| DEFAULT_DATA.into())
     }
 
-    /// Returns once the unfinished tasks are live again. The agents go on loading.
+    /// Returns once the unfinished tasks are live again. The agents go on loading. Only a server
+    /// has keys and subscribers.
     pub async fn start(
         &self,
         settings: &Settings,
         backend: Backend,
-        subscribes: bool,
+        is_server: bool,
     ) -> anyhow::Result<Arc<Gateway>> {
         let folder = self.agents(settings);
         directory::create_with_starters(&folder).with_context(|| {
@@ -67,7 +67,8 @@ impl Home {
             tokio::spawn(directory.clone().share(cluster.store.clone()).await);
         }
         let gateway = Gateway::open(settings, directory.clone(), backend, sandbox.memory().clone())?;
-        if subscribes {
+        if is_server {
+            gateway.set_auth(&settings.auth);
             tokio::spawn(gateway.clone().run_subscriptions());
         }
         gateway.recover().await?;

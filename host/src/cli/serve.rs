@@ -17,7 +17,8 @@ use crate::bus::NatsBus;
 use crate::cluster::Cluster;
 use crate::config::{Settings, StoreKind};
 use crate::gateway::{Backend, Gateway};
-use crate::model::{Caller, text};
+use crate::model::{Caller, TaskId, text};
+use crate::outbound::OwnGateway;
 use crate::store;
 use crate::store::nats::{Link, NatsStore};
 
@@ -42,7 +43,7 @@ pub struct Args {
 pub async fn serve(args: Args) -> anyhow::Result<()> {
     let mut signals = StopSignals::catch()?;
     let kind = args.store.as_deref().map(str::parse).transpose().map_err(|why| anyhow!("--store: {why}"))?;
-    let settings_file = Watched::new(&[args.home.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref())]);
+    let settings_file = Watched::new(&[args.home.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref())])?;
     let mut settings = load_settings(args.home.config.as_deref())?;
     let address = resolve(args.listen.as_deref().or(settings.listen.as_deref()).unwrap_or(DEFAULT_LISTEN))?;
     let access = access(&settings, address, args.no_auth)?;
@@ -55,22 +56,23 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
         backend = open_backend(kind, &data, &settings, listener.local_addr()?) => backend?,
         () = signals.next() => return Ok(()),
     };
+    let cluster = backend.cluster.as_ref().map(|cluster| cluster.store.identity().to_owned());
+    let identity = cluster.unwrap_or_else(|| TaskId::generate().to_string());
+    OwnGateway::declare(listener.local_addr()?, settings.public_url.clone().map(|url| url.0), &identity)?;
     let gateway = args.home.start(&settings, backend, true).await?;
 
     let scheme = if access.tls.is_some() { "https" } else { "http" };
     let api = Api::new(gateway.clone(), &settings, access);
     print_line(format_args!("listening on {scheme}://{}", listener.local_addr()?));
-    tokio::spawn(api::follow_files(api.clone(), settings_file));
+    let (limits, grace) = (settings.limits, settings.tasks.grace);
+    tokio::spawn(api::follow_files(api.clone(), settings_file, settings));
     let stop = CancellationToken::new();
-    let server = tokio::spawn(api::serve(listener, api, settings.limits, stop.clone()));
+    let server = tokio::spawn(api::serve(listener, api, limits, stop.clone()));
 
     tokio::spawn(print_agents(gateway.clone()));
 
     signals.next().await;
-    tracing::info!(
-        "stopping; running tasks get {} to finish, or signal again to stop now",
-        settings.tasks.grace
-    );
+    tracing::info!("stopping; running tasks get {grace} to finish, or signal again to stop now");
     tokio::select! {
         () = gateway.drain() => {}
         () = signals.next() => {}

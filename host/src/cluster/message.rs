@@ -117,6 +117,7 @@ pub struct Offered {
     pub version: String,
     pub skills: Vec<Skill>,
     pub extra: Option<Json>,
+    pub public_card: bool,
 }
 
 #[derive(Serialize, Deserialize)]

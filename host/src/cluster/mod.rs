@@ -71,10 +71,8 @@ impl Cluster {
     async fn item(&self, subject: String, kind: &str, data: &impl Serialize) -> Result<Item> {
         let event = new_event(format!("skep.node.{kind}"), format!("{SOURCE}{}", self.me));
         let event = Event { data: Data::Json(Json::of(data).into_string()), ..event };
-        self.store
-            .pieces
-            .slim(item_of(subject, event.with("datacontenttype", "application/json"), 0), PIECE)
-            .await
+        let message = Published::new(event.with("datacontenttype", "application/json"), 0);
+        self.store.pieces.slim(item_of(subject, message), PIECE).await
     }
 
     /// Nothing waits for it to arrive: what matters is said again.
@@ -97,7 +95,8 @@ impl Cluster {
     }
 
     pub async fn show(&self, live: &Published) {
-        let mut item = item_of(self.store.link.subject("live"), live.event.clone(), live.depth);
+        let mut item =
+            item_of(self.store.link.subject("live"), Published::new(live.event.clone(), live.depth));
         item.headers.insert("Skep-Node", self.me.to_string());
         self.send(item).await;
     }

@@ -9,7 +9,7 @@ use super::file::{self, SettingsError};
 use super::grants::{Allow, Secret};
 use super::units::{Size, Span, at_least_one, count};
 
-#[derive(Debug, Default, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
     /// Topics whose events come to the agent as tasks.
@@ -18,6 +18,8 @@ pub struct AgentSettings {
     pub idempotent: bool,
     /// Keeps instances between tasks. Faster, but one caller's task can leave data for another's.
     pub reuse: bool,
+    /// Shows the whole A2A card to clients that have not signed in.
+    pub public_card: bool,
     pub limits: AgentLimits,
     pub allow: Allow,
     pub secrets: Vec<Secret>,
@@ -50,6 +52,8 @@ pub struct AgentLimits {
     pub queued_size: Size,
     /// The keys and values in the agent's `state`.
     pub state: Size,
+    /// All that the agent's writable folders hold.
+    pub files: Size,
     /// Child tasks that one turn has started and not yet waited for.
     #[serde(deserialize_with = "count")]
     pub children: usize,
@@ -71,6 +75,7 @@ impl Default for AgentLimits {
             queued: 50_000,
             queued_size: Size::mib(256),
             state: Size::mib(64),
+            files: Size::mib(1024),
             children: 256,
             http_size: Size::mib(16),
             http_timeout: Span::secs(30),
@@ -82,7 +87,7 @@ impl AgentSettings {
     /// The settings in the file at `path`, or the defaults if there is none.
     pub fn load(path: &Path) -> Result<Self, SettingsError> {
         // A dangling link is an error, not an absent file: its limits were meant to apply.
-        if path.symlink_metadata().is_err() {
+        if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
             return Ok(Self::default());
         }
         let settings = Self::parse(path, &file::read_text(path)?)?;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de::Error};
@@ -10,7 +11,7 @@ use wildmatch::WildMatch;
 
 use super::gateway::WebUrl;
 use crate::model::topic::Filter;
-use crate::model::{Caller, Digest, Role};
+use crate::model::{Caller, Digest, Json, Role};
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
@@ -41,15 +42,32 @@ macro_rules! with_permissions {
         }
 
         impl $name {
-            pub fn caller(&self, id: &str) -> Caller {
+            /// These permissions, for whoever has the identity `id`.
+            pub(super) fn permissions(&self, id: &str) -> Caller {
                 let agents = match &self.agents {
                     Some(patterns) => patterns.iter().map(|pattern| WildMatch::new(pattern)).collect(),
                     // Serving or owning an agent shows other callers' work, so it takes naming it.
                     None if self.role == Role::Worker || self.deploy => Vec::new(),
                     None => vec![WildMatch::new("*")],
                 };
-                let (publish, subscribe) = (self.publish.clone(), self.subscribe.clone());
-                Caller { id: id.into(), role: self.role, agents, deploy: self.deploy, publish, subscribe, trace: None }
+                Caller {
+                    role: self.role,
+                    agents,
+                    deploy: self.deploy,
+                    publish: self.publish.clone(),
+                    subscribe: self.subscribe.clone(),
+                    ..Caller::named(id.into())
+                }
+            }
+
+            /// Gives up whatever `other` doesn't allow as well.
+            pub(super) fn narrow_to(&mut self, other: &Self) {
+                let shared = self.permissions("").shared_with(&other.permissions(""));
+                self.role = shared.role;
+                self.agents = Some(shared.agents.iter().map(WildMatch::to_string).collect());
+                self.deploy = shared.deploy;
+                self.publish = shared.publish;
+                self.subscribe = shared.subscribe;
             }
         }
     };
@@ -76,6 +94,29 @@ with_permissions!(
         claim: BTreeMap<String, serde_json::Value>,
     }
 );
+
+impl Key {
+    pub fn caller(&self) -> Caller {
+        Caller {
+            credential: Some(fingerprint(&self.sha256.0)),
+            ..self.permissions(&format!("key:{}", self.name))
+        }
+    }
+}
+
+impl Jwt {
+    /// The holder of a token that matches `grant`, or that matches none.
+    pub fn caller(&self, id: &str, grant: Option<&Grant>) -> Caller {
+        let source = Json::of(&(&self.issuer, grant.map(|grant| &grant.claim)));
+        let permissions = grant.map_or_else(|| self.permissions(id), |grant| grant.permissions(id));
+        Caller { credential: Some(fingerprint(source.as_str().as_bytes())), ..permissions }
+    }
+}
+
+/// Short, since it is stored with tasks and webhooks. It only tells credentials apart.
+fn fingerprint(bytes: &[u8]) -> Arc<str> {
+    hex::encode(&Digest::of(bytes).0[..8]).into()
+}
 
 impl Auth {
     pub fn is_empty(&self) -> bool {

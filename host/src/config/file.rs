@@ -9,6 +9,8 @@ use serde::de::DeserializeOwned;
 
 use crate::model::{name, text};
 
+/// A settings file that is missing or empty for less than this is taken to be in the middle of a copy.
+pub const AWAY: std::time::Duration = std::time::Duration::from_secs(10);
 const MAX_FILE: u64 = 4 << 20;
 /// Bytes kept from each end of a long message.
 const MESSAGE_END: usize = 400;
@@ -23,7 +25,7 @@ impl SettingsError {
     }
 }
 
-pub fn read_text(path: &Path) -> Result<String, SettingsError> {
+fn read_bytes(path: &Path) -> Result<Vec<u8>, SettingsError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes))
@@ -31,6 +33,16 @@ pub fn read_text(path: &Path) -> Result<String, SettingsError> {
     if bytes.len() as u64 > MAX_FILE {
         return Err(SettingsError::new(path, "a settings file may be 4MiB at most"));
     }
+    Ok(bytes)
+}
+
+/// As much as can be read of a file that may be damaged.
+pub fn read_lossy(path: &Path) -> String {
+    encoding_rs::UTF_8.decode(&read_bytes(path).unwrap_or_default()).0.into_owned()
+}
+
+pub fn read_text(path: &Path) -> Result<String, SettingsError> {
+    let bytes = read_bytes(path)?;
     let text =
         text::decode(&bytes).ok_or_else(|| SettingsError::new(path, "it is not UTF-8; save it as UTF-8"));
     Ok(text?.into_owned())
@@ -103,5 +115,9 @@ impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok().filter(|metadata| metadata.is_file())?;
         Some(Self { inode: file.ino(), length: file.len(), changed: (file.ctime(), file.ctime_nsec()) })
+    }
+
+    pub fn length(self) -> u64 {
+        self.length
     }
 }

@@ -1,6 +1,6 @@
 //! `skep.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, de::Error};
@@ -43,7 +43,14 @@ pub struct Settings {
     /// This file, and those with keys that it names.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
+    /// The part of the file, as it was written, that only a start applies.
+    #[serde(skip)]
+    pub fixed: toml::Table,
 }
+
+/// What a running gateway takes from a changed file.
+const RELOADED: [&str; 5] = ["auth", "llm", "routes", "sinks", "webhooks"];
+const RELOADED_OF_TOPICS: [&str; 2] = ["tries", "backoff"];
 
 /// A server with OpenAI's chat-completions API.
 #[derive(Clone, Debug, Deserialize)]
@@ -123,6 +130,8 @@ pub struct Limits {
     pub body: Size,
     /// An agent's file.
     pub wasm: Size,
+    /// The files of all the agents that one caller owns. A deploy that would pass it is refused.
+    pub deployed: Size,
     /// Instances at once, over all agents. Each reserves address space, but no memory until used.
     #[serde(deserialize_with = "at_least_one")]
     pub running: usize,
@@ -150,6 +159,7 @@ impl Default for Limits {
         Self {
             body: Size::mib(16),
             wasm: Size::mib(128),
+            deployed: Size::mib(2048),
             running: 4096,
             queued: 100_000,
             queued_size: Size::mib(1024),
@@ -163,6 +173,16 @@ impl Default for Limits {
 }
 
 impl Settings {
+    /// For a gateway that has no file at `path` yet. It would load one, so the path is guarded.
+    pub fn without_file(path: &Path) -> Self {
+        Self { files: vec![path.into()], ..Self::default() }
+    }
+
+    /// The keys and tables that differ from those that the gateway `started` with, and take a restart.
+    pub fn awaiting_restart<'a>(&'a self, started: &'a Self) -> BTreeSet<&'a str> {
+        let names = self.fixed.keys().chain(started.fixed.keys());
+        names.filter(|name| self.fixed.get(*name) != started.fixed.get(*name)).map(String::as_str).collect()
+    }
     pub fn load(path: &Path) -> Result<Self, SettingsError> {
         Self::parse(path, &file::read_text(path)?)
     }
@@ -192,6 +212,12 @@ impl Settings {
             settings.auth.jwt.clone().and_then(|jwt| jwt.jwks_file),
         ];
         settings.files = keys.into_iter().flatten().chain([path.into()]).collect();
+        settings.fixed = file::parse(path, text)?;
+        if let Some(toml::Value::Table(topics)) = settings.fixed.get_mut("topics") {
+            topics.retain(|name, _| !RELOADED_OF_TOPICS.contains(&name));
+        }
+        let is_empty = |value: &toml::Value| value.as_table().is_some_and(toml::Table::is_empty);
+        settings.fixed.retain(|name, value| !RELOADED.contains(&name) && !is_empty(value));
         Ok(settings)
     }
 }

@@ -10,7 +10,7 @@ use super::Origin;
 use crate::model::text::quoted;
 use crate::model::topic::Filter;
 
-#[derive(Debug, Default, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct Allow {
     pub http: Vec<Origin>,
@@ -23,7 +23,7 @@ pub struct Allow {
     pub dirs: Vec<Dir>,
 }
 
-#[derive(Debug, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct Dir {
     pub host: PathBuf,
@@ -34,7 +34,7 @@ pub struct Dir {
 }
 
 /// A header that the host adds to requests for one origin. The agent never sees its value.
-#[derive(Debug, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct Secret {
     pub origin: Origin,
@@ -81,12 +81,15 @@ impl Dir {
         self.host = found.ok_or_else(|| {
             format!("`allow.dirs` names {named}, which is not a folder; paths start from this file's folder")
         })?;
-        if self.write && base.canonicalize().is_ok_and(|base| base.starts_with(&self.host)) {
-            return Err(format!(
-                "writing to {named} would let the agent change its own grants; give it a folder of its own"
-            ));
+        let base = base.canonicalize().map_err(|error| format!("can't find this file's folder: {error}"))?;
+        if !base.starts_with(&self.host) {
+            return Ok(());
         }
-        Ok(())
+        let harm = match self.write {
+            true => format!("writing to {named} would let the agent change its own grants"),
+            false => format!("reading {named} would show the agent the other agents' code and settings"),
+        };
+        Err(format!("{harm}; give it a folder of its own"))
     }
 }
 

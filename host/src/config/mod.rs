@@ -8,6 +8,7 @@ mod gateway;
 mod grants;
 mod nats;
 mod origin;
+mod salvage;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -15,7 +16,7 @@ mod units;
 pub use agent::{AgentLimits, AgentSettings};
 pub use auth::{Auth, Jwt, Key, Rate, check_key_name};
 pub use bus::{EventMode, Route, Sink, Topics};
-pub use file::{SettingsError, Stamp, read_text};
+pub use file::{AWAY, SettingsError, Stamp, read_lossy, read_text};
 pub use gateway::{Limits, Model, Settings, Tasks, Tls, WebUrl};
 pub use nats::{Nats, Servers, StoreKind};
 pub use origin::Origin;

@@ -5,17 +5,24 @@ use std::sync::{Arc, LazyLock};
 use super::Remote;
 use super::registry::REGISTRY;
 use crate::config::AgentSettings;
-use crate::model::{Card, Identity};
+use crate::model::{Card, Holder, Identity, Record};
 use crate::sandbox::Program;
 
 #[derive(Clone)]
 pub enum Agent {
     Wasm(Arc<Program>),
     Remote(Arc<Remote>, Arc<AgentSettings>),
-    /// A wasm agent that only other nodes have.
-    Elsewhere(Arc<str>, Arc<Card>),
+    Elsewhere(Elsewhere),
     /// The built-in agent that knows the others.
     Registry,
+}
+
+/// A wasm agent that only other nodes have.
+#[derive(Clone)]
+pub struct Elsewhere {
+    pub name: Arc<str>,
+    pub card: Arc<Card>,
+    pub public_card: bool,
 }
 
 impl Agent {
@@ -23,7 +30,7 @@ impl Agent {
         match self {
             Self::Wasm(program) => program.name(),
             Self::Remote(remote, _) => &remote.name,
-            Self::Elsewhere(name, _) => name,
+            Self::Elsewhere(agent) => &agent.name,
             Self::Registry => &REGISTRY.name,
         }
     }
@@ -42,7 +49,7 @@ impl Agent {
         match self {
             Self::Wasm(program) => &program.card,
             Self::Remote(remote, _) => &remote.card,
-            Self::Elsewhere(_, card) => card,
+            Self::Elsewhere(agent) => &agent.card,
             Self::Registry => &REGISTRY.card,
         }
     }
@@ -52,6 +59,25 @@ impl Agent {
             Self::Remote(remote, _) => remote.registration.identity.clone(),
             _ => Identity::of_wasm(self.name()),
         }
+    }
+
+    pub fn has_public_card(&self) -> bool {
+        match self {
+            Self::Elsewhere(agent) => agent.public_card,
+            _ => self.settings().public_card,
+        }
+    }
+
+    pub fn holder(&self) -> Holder {
+        match self {
+            Self::Remote(remote, _) => Holder::Remote(remote.registration.identity.clone().into()),
+            _ => Holder::Local,
+        }
+    }
+
+    /// Whether it is the agent that the task was accepted for, and not just one of the same name.
+    pub fn is_for(&self, task: &Record) -> bool {
+        task.work.holder.as_ref().is_none_or(|holder| *holder == self.holder())
     }
 
     /// A remote agent that has never polled may only be a caller with a card.

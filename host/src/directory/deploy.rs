@@ -13,17 +13,19 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use super::folder::Files;
+use super::folder::{self, Files};
 use super::{Directory, Table};
 use crate::config::{AgentSettings, Size};
-use crate::model::name;
 use crate::model::text::quoted;
+use crate::model::{Caller, name};
 use crate::sandbox::{Program, Sandbox};
 use crate::store::StoreError;
 use crate::store::nats::FILES;
 
 const MAX_UPLOADS: usize = 8;
 const MAX_AGENTS: usize = 10_000;
+/// Of one owner that is not an admin, so that it can't use up the gateway's.
+const MAX_OWNED: usize = 1000;
 /// Hidden, so that the watcher passes it by.
 const PREFIX: &str = ".upload-";
 /// An upload this old was left by a crash.
@@ -36,6 +38,10 @@ pub enum DeployError {
     Unusable(String),
     #[error("the file is larger than {0}; build it in release mode, or raise `limits.wasm` in skep.toml")]
     TooLarge(Size),
+    #[error(
+        "with this file, the agents that you own would pass {0}; remove some, or raise `limits.deployed` in skep.toml"
+    )]
+    OverQuota(Size),
     #[error("{0}")]
     Conflict(String),
     #[error("there is no wasm agent {0}")]
@@ -110,7 +116,10 @@ impl Directory {
                 removed => removed?,
             },
         }
-        let is_gone = |table: &Table| !table.wasm.contains_key(name) && !table.broken.contains_key(name);
+        let is_gone = |table: &Table| {
+            let is_broken = table.broken.get(name).is_some_and(|failure| failure.files.wasm.is_some());
+            !table.wasm.contains_key(name) && !is_broken
+        };
         self.watcher_shows(|table| (is_gone(table) || self.has_file(name)).then_some(Ok(()))).await
     }
 
@@ -155,8 +164,36 @@ impl Upload {
         Ok(self.file.write_all(bytes).await?)
     }
 
+    /// Refuses a file that would give `owner` more than its share of the folder.
+    async fn check_quota(&self, owner: &Caller) -> Result<(), DeployError> {
+        let path = self.directory.folder.clone();
+        let listing =
+            tokio::task::spawn_blocking(move || folder::list(&path)).await.map_err(io::Error::from)??;
+        let (mut count, mut size, mut replaced) = (0, 0, None);
+        for (name, files) in listing.agents.iter().filter(|(name, _)| owner.may_deploy(name)) {
+            match files.wasm.map(|stamp| stamp.length() as usize) {
+                Some(length) if *name == self.name => replaced = Some(length),
+                Some(length) => {
+                    count += 1;
+                    size += length;
+                }
+                None => {}
+            }
+        }
+        let limit = self.sandbox.max_deployed();
+        if size + self.size > limit.0 && replaced.is_none_or(|length| self.size > length) {
+            return Err(DeployError::OverQuota(limit));
+        }
+        if count >= MAX_OWNED && replaced.is_none() && !owner.is_admin() {
+            return Err(DeployError::Conflict(format!("you own {MAX_OWNED} agents; remove one first")));
+        }
+        Ok(())
+    }
+
     /// Returns once the agent is live.
-    pub async fn finish(mut self) -> Result<(), DeployError> {
+    pub async fn finish(mut self, owner: &Caller) -> Result<(), DeployError> {
+        // Before the compiler is troubled, and again once no other deploy can come between.
+        self.check_quota(owner).await?;
         let (directory, name) = (&self.directory, &*self.name);
         self.file.flush().await?;
         self.file.sync_all().await?;
@@ -172,6 +209,7 @@ impl Upload {
 
         let _alone = directory.deploys.changing.lock().await;
         directory.table.read().check_room(name)?;
+        self.check_quota(owner).await?;
         match directory.shared.get() {
             Some(shared) => {
                 shared.store.set(FILES, name, Some(tokio::fs::read(&self.path).await?)).await?;
@@ -182,7 +220,9 @@ impl Upload {
         tokio::fs::File::open(&directory.folder).await?.sync_all().await?;
         let ours = Files::of(&directory.folder, name);
         let shown = |table: &Table| match (table.wasm.get(name), table.broken.get(name)) {
-            (_, Some((files, why))) if *files == ours => Some(Err(DeployError::Unusable(why.clone()))),
+            (_, Some(failure)) if failure.files == ours => {
+                Some(Err(DeployError::Unusable(failure.error.clone())))
+            }
             (Some(program), None) if program.code.digest == digest => Some(Ok(())),
             _ => (Files::of(&directory.folder, name).wasm != ours.wasm)
                 .then(|| Err(DeployError::Conflict("another file took its place meanwhile".into()))),

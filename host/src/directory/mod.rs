@@ -17,7 +17,7 @@ use std::time::Duration;
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, watch};
 
-pub use agent::Agent;
+pub use agent::{Agent, Elsewhere};
 pub use deploy::{DeployError, Upload};
 pub use folder::{load_file, watch_folder};
 pub use remote::{CardError, Remote};
@@ -25,7 +25,7 @@ pub use starters::create_with_starters;
 
 use self::folder::Files;
 use crate::config::AgentSettings;
-use crate::model::{Card, Identity, name};
+use crate::model::{Identity, name};
 use crate::sandbox::{Program, Sandbox};
 use crate::store::Store;
 
@@ -52,13 +52,22 @@ pub struct Directory {
 struct Table {
     wasm: BTreeMap<String, Arc<Program>>,
     remote: BTreeMap<String, Arc<Remote>>,
-    elsewhere: BTreeMap<String, Arc<Card>>,
+    elsewhere: BTreeMap<String, Elsewhere>,
     /// From each `NAME.toml` that has no `NAME.wasm`.
     remote_settings: BTreeMap<String, Arc<AgentSettings>>,
-    /// Names whose latest files failed to load: how those files looked, and why.
-    broken: BTreeMap<String, (Files, String)>,
+    /// Names whose latest files failed to load.
+    broken: BTreeMap<String, LoadFailure>,
     /// Whether the files that were there at start have loaded or failed.
     ready: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct LoadFailure {
+    /// The name of the file that is at fault.
+    pub file: String,
+    pub error: String,
+    /// How the agent's files looked.
+    files: Files,
 }
 
 impl Table {
@@ -72,7 +81,7 @@ impl Table {
             None if name == name::RESERVED => Some(Agent::Registry),
             None => match self.wasm.get(name) {
                 Some(program) => Some(Agent::Wasm(program.clone())),
-                None => self.elsewhere.get(name).map(|card| Agent::Elsewhere(name.into(), card.clone())),
+                None => self.elsewhere.get(name).cloned().map(Agent::Elsewhere),
             },
         }
     }
@@ -144,8 +153,15 @@ impl Directory {
     }
 
     /// Each name whose latest files failed to load, and why.
-    pub fn load_errors(&self) -> Vec<(String, String)> {
-        self.table.read().broken.iter().map(|(name, (_, why))| (name.clone(), why.clone())).collect()
+    pub fn load_errors(&self) -> Vec<(String, LoadFailure)> {
+        self.table.read().broken.clone().into_iter().collect()
+    }
+
+    /// Keeps agents' folders away from these files too.
+    pub fn protect(&self, files: &[PathBuf]) {
+        if let Some(sandbox) = self.sandbox.get() {
+            sandbox.protect(files);
+        }
     }
 
     pub fn is_online(&self, agent: &Agent) -> bool {
@@ -200,8 +216,8 @@ impl Directory {
     }
 
     /// The wasm agents that other nodes have.
-    pub fn set_elsewhere(&self, cards: BTreeMap<String, Arc<Card>>) {
-        self.change(|table| table.elsewhere = cards);
+    pub fn set_elsewhere(&self, agents: BTreeMap<String, Elsewhere>) {
+        self.change(|table| table.elsewhere = agents);
     }
 
     pub fn set_remote_settings(&self, name: &str, settings: AgentSettings) {
@@ -214,7 +230,7 @@ impl Directory {
     /// Waits while `name` has a file that has neither loaded nor failed.
     pub async fn first_load(&self, name: &str) {
         self.until(|table| {
-            let failed = |(files, _): &(Files, _)| *files == Files::of(&self.folder, name);
+            let failed = |failure: &LoadFailure| failure.files == Files::of(&self.folder, name);
             let known = table.wasm.contains_key(name) || table.broken.get(name).is_some_and(failed);
             (known || !self.has_file(name)).then_some(())
         })

@@ -100,7 +100,7 @@ impl Directory {
                 tracing::warn!("{name}.wasm takes the name of the remote agent {}", card.identity);
             } else {
                 // What an earlier version accepted still opens, if without its skills.
-                let skills = wire::card_of(&card).unwrap_or_default();
+                let skills = wire::card_of(&card).unwrap_or_else(Card::defective);
                 self.change(|table| table.remote.insert(name, Remote::new(card, skills, None).into()));
             }
         }
@@ -134,7 +134,8 @@ impl Directory {
     fn list_card(&self, card: Arc<Registration>, skills: Card) {
         let name = card.identity.name();
         self.change(|table| {
-            let has_polled = table.remote.get(&name).is_some_and(|old| old.has_polled()).into();
+            let old = table.remote.get(&name).filter(|old| old.registration.identity == card.identity);
+            let has_polled = old.is_some_and(|old| old.has_polled()).into();
             table
                 .remote
                 .insert(name, Remote { has_polled, ..Remote::new(card, skills, Some(Instant::now())) }.into())
@@ -147,7 +148,7 @@ impl Directory {
         match stored {
             stored if stored == listed => {}
             Some(_) if listed.is_none() && self.has_file(name) => {}
-            Some(card) => self.list_card(card.clone(), compile(&card).await.unwrap_or_default()),
+            Some(card) => self.list_card(card.clone(), compile(&card).await.unwrap_or_else(Card::defective)),
             None => drop(self.change(|table| table.remote.remove(name))),
         }
     }

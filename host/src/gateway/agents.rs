@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::routing::Addressed;
 use super::{Error, Gateway, Result};
 use crate::config::AgentSettings;
-use crate::directory::{Agent, CardError, Remote};
-use crate::model::text::quoted;
-use crate::model::{Caller, Card, Identity, Registration, name};
+use crate::directory::{Agent, CardError, LoadFailure, Remote};
+use crate::model::text::{quoted, shorten};
+use crate::model::{Caller, Card, Identity, Registration, Summary, name};
 use crate::wire::Entry;
 
 /// An agent, as a list shows it.
@@ -37,6 +37,10 @@ impl Listed {
         self.agent.takes_tasks()
     }
 
+    pub fn has_public_card(&self) -> bool {
+        self.agent.has_public_card()
+    }
+
     pub fn entry(&self) -> Entry<'_> {
         Entry::new(self.name(), &self.identity, self.card(), self.registration(), self.online)
     }
@@ -58,9 +62,15 @@ impl Gateway {
         self.directory.changes()
     }
 
-    /// Whether a task of `agent`'s could have been sent to `target`.
-    pub fn leads_to(&self, target: &Listed, agent: &str) -> bool {
-        target.name() == agent || !self.rules.load().routes.is_empty()
+    /// The one name of the agent that `target` stands for. A name that only a route knows is its own.
+    pub fn name_of(&self, target: &str) -> String {
+        self.directory.known_as(target).map_or_else(|| target.to_owned(), |agent| agent.name().to_string())
+    }
+
+    /// Whether the task was sent to `target`, or runs there.
+    pub fn belongs_to(&self, task: &Summary, target: &str) -> bool {
+        let name = self.name_of(target);
+        self.names_for(task).contains(&name)
     }
 
     pub async fn agent(&self, caller: &Caller, identity: &Identity) -> Result<Listed> {
@@ -93,7 +103,7 @@ impl Gateway {
     }
 
     /// The files that failed to load and why, of the agents that the caller owns.
-    pub async fn load_errors(&self, caller: &Caller) -> Vec<(String, String)> {
+    pub async fn load_errors(&self, caller: &Caller) -> Vec<(String, LoadFailure)> {
         self.ready().await;
         self.directory.load_errors().into_iter().filter(|(name, _)| caller.may_deploy(name)).collect()
     }
@@ -118,7 +128,8 @@ impl Gateway {
     pub(super) fn served(&self, caller: &Caller, target: &str) -> Result<(Arc<Remote>, Arc<AgentSettings>)> {
         let agent =
             self.directory.known_as(target).or_else(|| self.directory.named(&target.replace('.', "-")));
-        check_serves_name(caller, agent.as_ref().map_or(target, |agent| agent.name()))?;
+        let unknown = Identity::parse(target).map_or_else(|| target.to_owned(), |identity| identity.name());
+        check_serves_name(caller, agent.as_ref().map_or(&unknown, |agent| agent.name()), target)?;
         match agent {
             Some(Agent::Remote(remote, settings)) => Ok((remote, settings)),
             Some(other) => Err(CardError::IsWasm(other.name().to_string()).into()),
@@ -169,11 +180,13 @@ impl Gateway {
 
 fn check_serves(caller: &Caller, identity: &Identity) -> Result<()> {
     identity.check().map_err(Error::Invalid)?;
-    check_serves_name(caller, &identity.name())
+    check_serves_name(caller, &identity.name(), &identity.name())
 }
 
-fn check_serves_name(caller: &Caller, name: &str) -> Result<()> {
+/// The refusal repeats only what the caller `typed`, which may be a card's name.
+fn check_serves_name(caller: &Caller, name: &str, typed: &str) -> Result<()> {
     if !caller.may_serve(name) {
+        let name = shorten(typed, 200);
         let text = format!(
             "{} may not serve {name}; that takes the role `worker`, and {name} among its `agents`",
             caller.id

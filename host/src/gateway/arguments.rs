@@ -1,38 +1,80 @@
-//! Fits a task's data to the skill that it names.
+//! Fits a task's data to the skill that it is for.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
 use super::{Error, Result};
+use crate::model::schema::Schema;
 use crate::model::text::quoted;
-use crate::model::{Card, Content, Json, Part};
+use crate::model::{Card, Content, Json, Part, joined_text};
 
 /// Checks that are too dear for a serving thread.
 static SLOW_CHECKS: Semaphore = Semaphore::const_new(2);
 
-pub async fn fit(card: &Card, method: &str, skill: &str, parts: &mut [Part]) -> Result<()> {
+pub async fn fit(card: &Card, method: &str, named: Option<&str>, parts: &mut [Part]) -> Result<()> {
+    if let (Some(defect), Some(_)) = (&card.defect, named) {
+        let text = format!("the arguments can't be checked, since the agent's card is unusable: {defect}");
+        return Err(Error::BadArguments(text));
+    }
+    // A message that names no skill goes to an agent's only one.
+    let skill = match (named, &card.skills[..]) {
+        (Some(named), _) => named,
+        (None, [only]) if !matches!(method, "resources/read" | "prompts/get") => &only.id,
+        (None, _) => return Ok(()),
+    };
     let Some(schema) = card.schemas.get(skill) else {
         if method == "tools/call" {
             parts.iter_mut().for_each(unwrap_message);
         }
         return Ok(());
     };
+    let checked = check_parts(schema, parts, named.is_some()).await;
+    checked.map_err(|why| {
+        Error::BadArguments(format!("the arguments don't fit the skill {}: {why}", quoted(skill)))
+    })
+}
+
+/// Agents take arguments from data or else from text, so both are checked. A message that names no
+/// skill may be for the agent's own handler, and counts as arguments only if it has a parameter's name.
+async fn check_parts(schema: &Arc<Schema>, parts: &[Part], is_named: bool) -> Result<(), String> {
+    let mut has_data = false;
     for part in parts {
         let Content::Data(data) = &part.content else { continue };
-        let checked = if schema.is_quick_for(data) {
-            schema.check(data)
-        } else {
-            let place = SLOW_CHECKS.acquire().await;
-            let (schema, data) = (schema.clone(), Json::clone(data));
-            let checking = tokio::task::spawn_blocking(move || (schema.check(&data), place).0);
-            checking.await.unwrap_or_else(|error| Err(error.to_string()))
-        };
-        checked.map_err(|why| {
-            Error::BadArguments(format!("the arguments don't fit the skill {}: {why}", quoted(skill)))
-        })?;
+        has_data = true;
+        if is_named || schema.has_parameter_in(data) {
+            check(schema, data).await?;
+        }
     }
-    Ok(())
+    let text = joined_text(parts);
+    if has_data || text.trim().is_empty() {
+        return Ok(());
+    }
+    let json = Json::parse(text.trim().to_owned()).ok();
+    if let Some(arguments) = json.as_ref().filter(|json| schema.has_parameter_in(json)) {
+        return check(schema, arguments).await;
+    }
+    // Other text fills a sole parameter: as a string if that fits, and else as JSON.
+    let Some(name) = schema.sole_parameter().filter(|_| is_named) else { return Ok(()) };
+    let filled = |value: &Json| Json::of(&BTreeMap::from([(name, value)]));
+    match (check(schema, &filled(&Json::of(&text))).await, json) {
+        (Err(_), Some(json)) => check(schema, &filled(&json)).await,
+        (as_string, _) => as_string,
+    }
+}
+
+async fn check(schema: &Arc<Schema>, data: &Json) -> Result<(), String> {
+    if schema.is_quick_for(data) {
+        return schema.check(data);
+    }
+    let permit = SLOW_CHECKS.acquire().await;
+    let (schema, data) = (schema.clone(), data.clone());
+    let checking = tokio::task::spawn_blocking(move || {
+        let _permit = permit;
+        schema.check(&data)
+    });
+    checking.await.unwrap_or_else(|error| Err(error.to_string()))
 }
 
 /// A skill with no schema takes text, which a tool call can only send as `{message}`.

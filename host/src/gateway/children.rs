@@ -53,9 +53,25 @@ impl Children {
 impl TurnHost {
     /// The parent's caller by name, with the parent's grants for permissions.
     pub fn caller_of_children(&self) -> Caller {
-        let (id, agents) =
-            (self.task.record().summary.caller.clone(), self.program.settings().allow.agents.clone());
-        Caller { agents, trace: self.task.record().trace().cloned(), ..Caller::named(id) }
+        let record = self.task.record();
+        let id = record.summary.caller.clone();
+        // One whose key has been revoked may call nothing.
+        let on_behalf_of = self.gateway.permissions.of(&record.principal());
+        Caller {
+            agents: self.program.settings().allow.agents.clone(),
+            on_behalf_of: Some(on_behalf_of.unwrap_or_else(|_| Caller::named(id.clone()).into())),
+            trace: record.trace().cloned(),
+            ..Caller::named(id)
+        }
+    }
+
+    /// Why a call to `agent` is denied, with the grant that would allow it.
+    fn denial(&self, agent: &str) -> HostError {
+        let name = self.program.name();
+        let is_matched = self.program.settings().allow.agents.iter().any(|pattern| pattern.matches(agent));
+        let reason = if is_matched { " for this task's caller, who may not call it" } else { "" };
+        let advice = AgentSettings::grant_advice(name, "agents", agent);
+        HostError::Denied(format!("{name} may not call {}{reason}; {advice}", quoted(agent)))
     }
 
     pub async fn start_child(
@@ -64,14 +80,9 @@ impl TurnHost {
         skill: Option<String>,
         parts: Vec<Part>,
     ) -> HostResult<TaskId> {
-        let (parent, name) = (self.task.record(), self.program.name());
-        let denied = HostError::Denied(format!(
-            "{name} may not call {}; {}",
-            quoted(&agent),
-            AgentSettings::grant_advice(name, "agents", &agent)
-        ));
+        let parent = self.task.record();
         if self.program.settings().allow.agents.is_empty() {
-            return Err(denied);
+            return Err(self.denial(&agent));
         }
         self.check_limits(&parent, &parts).map_err(HostError::OverLimit)?;
         crate::sandbox::Host::before_effect(self).await?;
@@ -80,6 +91,7 @@ impl TurnHost {
             context_id: Some(parent.summary.context().into_owned()),
             parent_id: Some(parent.summary.id.to_string()),
             depth: parent.work.depth + 1,
+            principal: Some(parent.principal().into()),
             ..NewTask::message_to(agent.clone())
         };
         let submission = Submission { tell_id: true, ..Submission::new(Target::New(child), parts) };
@@ -87,7 +99,9 @@ impl TurnHost {
         match self.gateway.enter(&caller, submission, Some(&self.children)).await {
             Ok(watch) => Ok(watch.id()),
             // A route can forbid it too, and no grant cures that.
-            Err(Error::Forbidden(_)) if self.gateway.permitted(&caller, &agent).await.is_err() => Err(denied),
+            Err(Error::Forbidden(_)) if self.gateway.permitted(&caller, &agent).await.is_err() => {
+                Err(self.denial(&agent))
+            }
             Err(error) => Err(error.into()),
         }
     }

@@ -31,8 +31,10 @@ impl Gateway {
     }
 
     pub async fn deploy(self: &Arc<Self>, caller: &Caller, upload: Upload) -> Result<()> {
-        let name = upload.name.clone();
-        self.change_agent(caller, &name, "deployed", async { Ok(upload.finish().await?) }).await
+        let (name, owner) = (upload.name.clone(), caller.clone());
+        // An upload can take minutes.
+        self.permissions.guard_of(caller.principal()).check(|caller| check_owns(caller, &name))?;
+        self.change_agent(caller, &name, "deployed", async move { Ok(upload.finish(&owner).await?) }).await
     }
 
     pub async fn undeploy(self: &Arc<Self>, caller: &Caller, name: &str) -> Result<()> {

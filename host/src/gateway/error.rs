@@ -14,6 +14,8 @@ pub enum Error {
     TooLarge(String),
     #[error("{0}")]
     Forbidden(String),
+    #[error("the key or token is no longer valid")]
+    Revoked,
     #[error("{0}")]
     UnknownAgent(String),
     #[error("there is no such task; a finished task is deleted once it expires")]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use dashmap::DashMap;
@@ -9,11 +10,11 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, oneshot};
 use tokio::time::{Instant, timeout_at};
 
-use super::live::Live;
-use super::{Error, Gateway, Result, Watch};
+use super::delivery::Delivery;
+use super::{Error, Gateway, Result};
 use crate::cluster::Request;
-use crate::config::Size;
-use crate::model::{Caller, Failure, NodeId, Outcome, Record, Report, State, TaskId};
+
+use crate::model::{Caller, Failure, NodeId, Outcome, Record, Report, TaskId};
 use crate::wire::worker::Answer;
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub struct Inboxes {
 pub struct Inbox {
     queue: Mutex<Queue>,
     stirred: Notify,
+    /// The bytes that the agent's workers have sent for turns that have not ended.
+    pub held_output: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -60,13 +63,10 @@ pub struct Offer {
     pub claimed: oneshot::Receiver<Claim>,
 }
 
-/// A turn that a worker has.
-pub struct Delivery {
-    pub task: Arc<Live>,
-    pub output_limit: Size,
-    pub heard: Mutex<Instant>,
-    /// Taken by whatever ends the turn. Reports hold the lock, so none lands after that.
-    pub outcome: Mutex<Option<oneshot::Sender<Result<Outcome, Failure>>>>,
+impl Seat {
+    pub fn inbox(&self) -> Arc<Inbox> {
+        self.0.clone()
+    }
 }
 
 impl Drop for Seat {
@@ -159,15 +159,30 @@ impl Inboxes {
 }
 
 impl Gateway {
-    pub fn hear_poll(&self, caller: &Caller, agent: &str) -> Result<()> {
-        if self.served(caller, agent)?.0.hear_poll() {
+    /// Gives the agent's full id. A worker that goes on by that never serves the name's next holder.
+    pub fn hear_poll(&self, caller: &Caller, agent: &str) -> Result<String> {
+        let now = self.permissions.of(&caller.principal())?;
+        let remote = self.served(caller, agent).and_then(|_| self.served(&now, agent))?.0;
+        if remote.hear_poll() {
             self.directory.note_change();
         }
-        Ok(())
+        Ok(remote.registration.identity.to_string())
     }
 
     /// Waits up to `wait` for a task, and gives the id to answer under. `own` is let go with the task.
     pub async fn take_task(
+        &self,
+        caller: &Caller,
+        agent: &str,
+        wait: Duration,
+        own: Option<OwnedSemaphorePermit>,
+    ) -> Result<Option<Assignment>> {
+        let id = self.hear_poll(caller, agent)?;
+        let may_serve = |caller: &Caller| self.served(caller, &id).map(drop);
+        self.permissions.guard(caller).allowing(may_serve, self.wait_for_task(caller, &id, wait, own)).await?
+    }
+
+    async fn wait_for_task(
         &self,
         caller: &Caller,
         agent: &str,
@@ -245,33 +260,5 @@ impl Gateway {
             }
             (None, _) => Err(Error::TooLate),
         }
-    }
-}
-
-impl Delivery {
-    /// With an outcome, it returns once that is stored.
-    pub async fn report(
-        &self,
-        reports: Vec<Report>,
-        outcome: Option<Result<Outcome, Failure>>,
-    ) -> Result<()> {
-        let watch = outcome.as_ref().map(|_| Watch::new(&self.task));
-        self.add(reports, outcome)?;
-        match watch {
-            Some(watch) if watch.settled().await?.summary.state == State::Cancelled => Err(Error::TooLate),
-            _ => Ok(()),
-        }
-    }
-
-    fn add(&self, reports: Vec<Report>, outcome: Option<Result<Outcome, Failure>>) -> Result<()> {
-        let mut open = self.outcome.lock();
-        open.as_ref().ok_or(Error::TooLate)?;
-        *self.heard.lock() = Instant::now();
-        let added = reports.into_iter().try_for_each(|report| self.task.report(report, self.output_limit));
-        let told = added.clone().map_err(|failure| Error::TooLarge(failure.text));
-        if let Some(outcome) = added.err().map(Err).or(outcome) {
-            open.take().and_then(|driver| driver.send(outcome).ok()).ok_or(Error::TooLate)?;
-        }
-        told
     }
 }

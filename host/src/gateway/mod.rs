@@ -6,6 +6,7 @@ mod arguments;
 mod calls;
 mod children;
 mod commit;
+mod delivery;
 mod deploy;
 mod driver;
 mod error;
@@ -16,6 +17,7 @@ mod metrics;
 mod notes;
 mod observe;
 mod peers;
+mod permissions;
 mod presence;
 mod recover;
 mod registry;
@@ -50,10 +52,10 @@ pub use error::{Error, Result};
 pub use metrics::{STEP as STATS_STEP, WINDOW as STATS_WINDOW};
 pub use submission::{NewTask, Submission, Target};
 pub use tasks::Query;
-pub use topics::check_publishes;
+pub use topics::{Subscription, check_publishes};
 pub use watch::{Update, Watch};
 
-pub use crate::bus::{Reader, Start};
+pub use crate::bus::Start;
 pub use crate::directory::{Agent, CardError, DeployError, Upload};
 pub use crate::store::Search;
 
@@ -61,9 +63,9 @@ use self::live::Live;
 use self::scheduler::Scheduler;
 use crate::bus::{Bus, LocalBus};
 use crate::cluster::Cluster;
-use crate::config::{Model, Origin, Route, Settings, Sink, Tasks};
+use crate::config::{Auth, Model, Origin, Route, Settings, Sink, Tasks};
 use crate::directory::Directory;
-use crate::model::TaskId;
+use crate::model::{Caller, TaskId};
 use crate::sandbox::Budget;
 use crate::store::{LocalStore, Store};
 
@@ -86,6 +88,7 @@ pub struct Gateway {
     pub metrics: Option<metrics::Metrics>,
     call_depth: usize,
     rules: ArcSwap<Rules>,
+    permissions: permissions::Permissions,
     memory: Arc<Budget>,
     directory: Arc<Directory>,
     store: Arc<dyn Store>,
@@ -141,6 +144,7 @@ impl Gateway {
             metrics,
             call_depth: settings.limits.call_depth,
             rules: ArcSwap::from_pointee(Rules::of(settings)),
+            permissions: Default::default(),
             scheduler: Scheduler::new(settings.limits, memory.clone()),
             bus,
             peers: cluster.map(|cluster| peers::Peers::new(gateway.clone(), cluster)),
@@ -161,6 +165,17 @@ impl Gateway {
 
     pub fn reload(&self, settings: &Settings) {
         self.rules.store(Rules::of(settings).into());
+        self.directory.protect(&settings.files);
         self.directory.note_change();
+    }
+
+    /// Until this is given a key or an issuer, every caller is an admin.
+    pub fn set_auth(&self, auth: &Auth) {
+        self.permissions.set(auth);
+    }
+
+    /// Waits until the caller's key is revoked or its token expires.
+    pub async fn until_revoked(&self, caller: &Caller) {
+        let _ = self.permissions.guard(caller).allowing(|_| Ok(()), std::future::pending::<()>()).await;
     }
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Error, Result};
 use crate::model::{Change, Changed, Json};
-use crate::store::Store;
+use crate::store::{Store, StoreError};
 
 const MAX_SIZE: usize = 1 << 30;
 
@@ -26,7 +26,9 @@ impl<T: Serialize + DeserializeOwned> Notes<T> {
 
     pub async fn get(&self, key: &str) -> Result<Option<T>> {
         let bytes = self.store.value(&self.shelf, key.into()).await?;
-        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+        let damaged =
+            |error| StoreError::Unavailable(format!("one of its {} is damaged: {error}", &self.shelf[1..]));
+        Ok(bytes.map(|bytes| serde_json::from_slice(&bytes).map_err(damaged)).transpose()?)
     }
 
     pub async fn keys(&self, prefix: &str, limit: usize) -> Result<Vec<String>> {

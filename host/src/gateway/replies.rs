@@ -30,11 +30,8 @@ impl Gateway {
 
     pub(super) async fn pay_reply(&self, record: &Record) -> Result<()> {
         if let Some(topic) = reply_topic(record) {
-            self.append(Published::new(
-                mapping::response_event(record).with("subject", topic),
-                record.work.depth,
-            ))
-            .await?;
+            let response = mapping::response_event(record).with("subject", topic);
+            self.append(Published::new(response, record.work.depth).by(Some(record.principal()))).await?;
         }
         self.owed().delete(&record.summary.id.to_string()).await
     }

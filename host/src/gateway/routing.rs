@@ -2,11 +2,13 @@
 
 use std::cell::LazyCell;
 
+use wildmatch::WildMatch;
+
 use super::{Error, Gateway, Result};
 use crate::config::Route;
 use crate::directory::Agent;
 use crate::model::text::quoted;
-use crate::model::{Attributes, Caller, Digest, Json, Requester, attribute_text};
+use crate::model::{Attributes, Caller, Digest, Json, Requester, Summary, attribute_text};
 use crate::wire::jsonrpc::Request;
 use crate::wire::mapping::{self, Routing};
 
@@ -22,6 +24,30 @@ pub struct Addressed<'a> {
 }
 
 impl Gateway {
+    /// The names under which a caller may have sent this task.
+    pub(super) fn names_for(&self, task: &Summary) -> Vec<String> {
+        let mut names = vec![task.addressed_to().to_owned(), task.agent.to_string()];
+        // A task that was stored without that name may have come by any route that leads to its agent.
+        if task.routed_from.is_none() {
+            let rules = self.rules.load();
+            let leads_there = |route: &&Route| {
+                route.to.iter().map(|(name, _)| name).chain(&route.fallback).any(|name| **name == *task.agent)
+            };
+            let conditions = rules.routes.iter().filter(leads_there).flat_map(|route| &route.conditions);
+            let patterns =
+                conditions.filter(|(attribute, _)| attribute == "targetagent").flat_map(|it| &it.1);
+            names.extend(patterns.map(ToString::to_string));
+        }
+        names
+    }
+    /// Whether some route could send a task for `name` to an agent.
+    pub(super) fn may_be_routed(&self, name: &str) -> bool {
+        let fits = |(attribute, patterns): &(String, Vec<WildMatch>)| {
+            attribute != "targetagent" || patterns.iter().any(|pattern| pattern.matches(name))
+        };
+        self.rules.load().routes.iter().any(|route| route.conditions.iter().all(fits))
+    }
+
     pub(super) async fn route(&self, caller: &Caller, task: Addressed<'_>) -> Result<Agent> {
         if self.rules.load().routes.is_empty() {
             return self.resolve(caller, task.target).await;
@@ -53,6 +79,13 @@ impl Gateway {
         };
         fallback.or(agent).ok_or_else(|| match chosen == name {
             true => self.unknown(caller, task.target),
+            false if !caller.may_call(chosen) => {
+                let problem = format!("the agent that a route sends {} to", quoted(name));
+                match self.directory.is_loading(chosen) {
+                    true => Error::Busy(format!("{problem} is still compiling")),
+                    false => Error::UnknownAgent(format!("{problem} is unknown")),
+                }
+            }
             false if self.directory.is_loading(chosen) => self.unknown(caller, chosen),
             false => Error::UnknownAgent(format!(
                 "a route sends {} to the unknown agent {}",

@@ -27,7 +27,7 @@ impl Story {
 }
 
 impl Gateway {
-    pub async fn story(&self, caller: &Caller, id: TaskId) -> Result<Story> {
+    pub async fn story(&self, caller: &Arc<Caller>, id: TaskId) -> Result<Story> {
         let task = self.find(caller, id).await?;
         let (record, mut journal) = {
             let shared = task.lock();
@@ -46,12 +46,10 @@ impl Gateway {
         let mut parent = Some(id);
         while let Some(id) = parent.filter(|_| !has_more) {
             let limit = MAX_DESCENDANTS - descendants.len();
-            let page = self
-                .store
-                .search_tasks(Search { parent: Some(id.to_string()), limit, ..Search::default() })
-                .await?;
+            let children = Search { parent: Some(id.to_string()), limit, ..Search::default() };
+            let page = self.search(caller, children).await?;
             has_more = page.total > limit;
-            descendants.extend(page.tasks.into_iter().filter(|child| caller.may_read(child)));
+            descendants.extend(page.tasks);
             parent = descendants.get(parents).map(|child| child.id);
             parents += 1;
         }

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::{Error, Result};
 use crate::model::{
-    Attributes, Author, Digest, Event, Idempotency, Json, Message, Part, Requester, Sequence, TaskId, Trace,
+    Attributes, Author, Digest, Event, Idempotency, Json, Message, Part, Principal, Requester, Sequence,
+    TaskId, Trace,
 };
 use crate::wire::Input;
 
@@ -41,6 +42,9 @@ pub struct NewTask {
     pub parent_id: Option<String>,
     #[serde(skip)]
     pub depth: usize,
+    /// On whose behalf it runs, if that is not its caller.
+    #[serde(skip)]
+    pub principal: Option<Box<Principal>>,
     /// Of the event that brought it, for the routes.
     #[serde(skip)]
     pub attributes: Option<Attributes>,

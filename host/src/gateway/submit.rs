@@ -17,7 +17,10 @@ use super::routing::Addressed;
 use super::topics::check_publishes;
 use super::{Error, Gateway, NewTask, Result, Submission, Target, Watch, arguments};
 use crate::directory::Agent;
-use crate::model::{Caller, Idempotency, Message, Record, State, Summary, TaskId, Work, now_millis};
+use crate::model::text::quoted;
+use crate::model::{
+    Caller, Idempotency, Message, Principal, Record, State, Summary, TaskId, Work, now_millis,
+};
 use crate::outbound::traces;
 
 const MAX_MESSAGES: usize = 1000;
@@ -67,7 +70,8 @@ impl Gateway {
     ) -> Result<Watch> {
         submission.check()?;
         if let Target::New(task @ NewTask { sequence: Some(_), .. }) = &mut submission.target {
-            if self.permitted(caller, &task.agent).await?.is_none() && self.rules.load().routes.is_empty() {
+            // A stream is stored before its first task is routed, so a name that leads nowhere stops here.
+            if self.permitted(caller, &task.agent).await?.is_none() && !self.may_be_routed(&task.agent) {
                 return Err(self.unknown(caller, &task.agent));
             }
             submission.idempotency_key = Box::pin(self.join_stream(caller, task)).await?;
@@ -142,7 +146,8 @@ impl Gateway {
         siblings: Option<&Children>,
     ) -> Result<Watch> {
         let NewTask {
-            agent,
+            agent: target,
+            principal,
             method,
             skill,
             context_id,
@@ -159,7 +164,7 @@ impl Gateway {
             None => &id,
         };
         let addressed = Addressed {
-            target: &agent,
+            target: &target,
             method: &method,
             attributes: attributes.as_ref(),
             requester: requester.as_deref(),
@@ -170,8 +175,8 @@ impl Gateway {
         if let Some(topic) = requester.as_ref().and_then(|requester| requester.reply_to.as_ref()) {
             check_publishes(caller, topic)?;
         }
-        if let Some(skill) = &skill {
-            Box::pin(arguments::fit(agent.card(), &method, skill, &mut message.parts)).await?;
+        if skill.is_some() || !agent.card().schemas.is_empty() {
+            Box::pin(arguments::fit(agent.card(), &method, skill.as_deref(), &mut message.parts)).await?;
         }
         let parent_id = match parent_id {
             Some(parent_id) if !child => Box::pin(self.unless_foreign(caller, parent_id)).await?,
@@ -181,10 +186,13 @@ impl Gateway {
             Agent::Registry => Some(Box::pin(self.registry_answer(caller, &message.parts)).await?),
             _ => None,
         };
+        let asked_for = if target == **agent.name() { target } else { self.name_of(&target) };
+        let principal = principal.map_or_else(|| caller.principal().whichever_key(), |it| *it);
         let now = now_millis();
         let summary = Summary {
             id,
             agent: agent.name().clone(),
+            routed_from: (asked_for != **agent.name()).then(|| asked_for.into()),
             caller: caller.id.clone(),
             context_id: context_id.map(Into::into),
             parent_id: parent_id.map(Into::into),
@@ -195,8 +203,19 @@ impl Gateway {
         };
         let messages = vec![Arc::new(message)];
         let traced = traces::begin(trace.map(|trace| *trace).or_else(|| caller.trace.clone())).map(Arc::new);
-        let work =
-            Work { method, skill, depth, child, requester, sequence, traced, messages, ..Work::default() };
+        let work = Work {
+            method,
+            skill,
+            holder: Some(agent.holder()),
+            principal: (principal != Principal::named(caller.id.clone())).then(|| principal.into()),
+            depth,
+            child,
+            requester,
+            sequence,
+            traced,
+            messages,
+            ..Work::default()
+        };
         let (record, mut launch) =
             (Record { summary, revision: 0, work }, Launch { agent, storing, siblings, ready_answer });
         match &self.peers {
@@ -220,16 +239,33 @@ impl Gateway {
         if record.summary.state != State::InputRequired {
             return Err(Error::NotWaiting(record.summary.state));
         }
-        // Permission is for the name that was asked for, which a route may have changed.
-        if self.rules.load().routes.is_empty() {
-            self.resolve(caller, &record.summary.agent).await?;
-        }
+        self.check_answer(caller, &record).await?;
         if record.work.messages.len() >= MAX_MESSAGES || record.size() + message.size() > MAX_HISTORY {
             let text =
                 format!("a task's history may hold {MAX_MESSAGES} messages and 64MiB; start a new task");
             return Err(Error::TooLarge(text));
         }
         task.hand_answer(&record, message.into()).await
+    }
+
+    /// An answer needs the permission that its task did, and goes only to the agent that asked.
+    async fn check_answer(&self, caller: &Caller, asking: &Record) -> Result<()> {
+        let (name, asked_for) = (&asking.summary.agent, asking.summary.addressed_to());
+        let names = match asking.work.holder {
+            Some(_) => vec![asked_for.to_owned()],
+            None => self.names_for(&asking.summary),
+        };
+        if !names.iter().any(|name| caller.may_call(name)) {
+            return Err(Error::Forbidden(format!("{} may not call {}", caller.id, quoted(asked_for))));
+        }
+        match self.directory.resolve(name).await {
+            Some(agent) if agent.is_for(asking) => Ok(()),
+            Some(_) => Err(Error::UnknownAgent(format!(
+                "the agent that asked is gone, and another has the name {}; start a new task",
+                quoted(name)
+            ))),
+            None => Err(self.unknown(caller, name)),
+        }
     }
 }
 

@@ -37,8 +37,9 @@ impl Gateway {
         self.record(id).await?.filter(|record| caller.may_read(&record.summary)).ok_or(Error::NoSuchTask)
     }
 
+    /// The watch ends if the caller loses the right to read the task.
     pub async fn watch(&self, caller: &Caller, id: TaskId) -> Result<Watch> {
-        Ok(Watch::new(&self.find(caller, id).await?))
+        Ok(Watch::new(&self.find(caller, id).await?).guarded_by(self.permissions.guard(caller)))
     }
 
     /// The task once it settles, or as it is after `sync_wait` or at a stop. Either way it is stored.
@@ -69,16 +70,14 @@ impl Gateway {
 
     pub async fn list(&self, caller: &Arc<Caller>, query: Query) -> Result<Page> {
         let Query { states, agent, offset, limit } = query;
-        let agent =
-            agent.map(|agent| self.directory.known_as(&agent).map_or(agent, |it| it.name().to_string()));
+        let agent = agent.map(|agent| self.name_of(&agent));
         Ok(self.store.list_tasks(Filter { reader: caller.clone(), states, agent, offset, limit }).await?)
     }
 
-    /// The caller's own tasks, or everybody's if it owns the agent that is searched.
-    pub async fn search(&self, caller: &Caller, mut search: Search) -> Result<Page> {
-        let sees_all = search.agent.as_deref().map_or(caller.is_admin(), |agent| caller.may_deploy(agent));
-        search.caller = (!sees_all).then(|| caller.id.clone());
-        Ok(self.store.search_tasks(search).await?)
+    /// Among the tasks that the caller may read.
+    pub async fn search(&self, caller: &Arc<Caller>, search: Search) -> Result<Page> {
+        let agent = search.agent.as_deref().map(|agent| self.name_of(agent));
+        Ok(self.store.search_tasks(Search { reader: Some(caller.clone()), agent, ..search }).await?)
     }
 
     /// How many tasks the caller may read.

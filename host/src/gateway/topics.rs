@@ -5,8 +5,9 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::task::unconstrained;
 
+use super::permissions::Guard;
 use super::{Error, Gateway, Result};
-use crate::bus::{Reader, Receipt, Start};
+use crate::bus::{Filters, Reader, Receipt, Scan, Start};
 use crate::model::text::quoted;
 use crate::model::topic::{self, Filter};
 use crate::model::{Caller, Event, Published, Record};
@@ -26,11 +27,41 @@ pub fn check_publishes(caller: &Caller, topic: &str) -> Result<()> {
     Err(Error::Forbidden(format!("{} may not publish to {}; {why}", caller.id, quoted(topic))))
 }
 
+fn check_subscribes(caller: &Caller, filters: &[Filter]) -> Result<()> {
+    let Some(filter) = filters.iter().find(|filter| !caller.may_subscribe(filter)) else { return Ok(()) };
+    let needed =
+        if filter.is_system() { "the role `admin`" } else { "a filter under `subscribe` that covers it" };
+    Err(Error::Forbidden(format!("{} may not subscribe to {filter}; that takes {needed}", caller.id)))
+}
+
+/// A caller's reading of some topics, which ends when it may no longer read them.
+pub struct Subscription {
+    reader: Reader,
+    filters: Filters,
+    guard: Guard,
+}
+
+impl Subscription {
+    /// The last offset that it has passed.
+    pub fn position(&self) -> u64 {
+        self.reader.position()
+    }
+
+    /// As [`Reader::next`].
+    pub async fn next(&mut self) -> Result<Scan> {
+        Ok(self
+            .guard
+            .allowing(|caller| check_subscribes(caller, &self.filters), self.reader.next())
+            .await??)
+    }
+}
+
 impl Gateway {
     /// Publishes to the event's `subject`. Returns its offset, once it is stored. Events that share
     /// a `line` are stored in the order in which their calls were first polled.
     pub async fn publish(&self, caller: &Caller, event: Event, line: &Mutex<()>) -> Result<u64> {
-        let published = Published::new(event.within(caller.trace.as_ref()), 0);
+        let publisher = caller.principal().whichever_key();
+        let published = Published::new(event.within(caller.trace.as_ref()), 0).by(Some(publisher));
         check_publishes(caller, &published.topic)?;
         // Tokio's budget would otherwise send this call to the back before it has joined the line.
         let turn = unconstrained(line.lock()).await;
@@ -57,7 +88,12 @@ impl Gateway {
         Ok(receipt)
     }
 
-    pub async fn subscribe(&self, caller: &Caller, filters: Vec<String>, start: Start) -> Result<Reader> {
+    pub async fn subscribe(
+        &self,
+        caller: &Caller,
+        filters: Vec<String>,
+        start: Start,
+    ) -> Result<Subscription> {
         if !(1..=MAX_FILTERS).contains(&filters.len()) {
             return Err(Error::Invalid(format!(
                 "give 1 to {MAX_FILTERS} topic filters, like topic=market.* or, for `market.>`, topic=market.%3E"
@@ -65,23 +101,13 @@ impl Gateway {
         }
         let filters: Vec<_> =
             filters.into_iter().map(Filter::try_from).collect::<Result<_, _>>().map_err(Error::Invalid)?;
-        if let Some(filter) = filters.iter().find(|filter| !caller.may_subscribe(filter)) {
-            let why = if filter.is_system() {
-                "the role `admin`"
-            } else {
-                "a filter under `subscribe` that covers it"
-            };
-            return Err(Error::Forbidden(format!(
-                "{} may not subscribe to {filter}; that takes {why}",
-                caller.id
-            )));
-        }
-        let (hears_tasks, reader) =
-            (filters.iter().any(Filter::hears_tasks), Reader::open(&self.bus, filters.into(), start).await?);
-        if hears_tasks {
+        check_subscribes(caller, &filters)?;
+        let filters = Filters::from(filters);
+        let reader = Reader::open(&self.bus, filters.clone(), start).await?;
+        if filters.iter().any(Filter::hears_tasks) {
             self.tell_peers();
         }
-        Ok(reader)
+        Ok(Subscription { reader, filters, guard: self.permissions.guard(caller) })
     }
 
     /// Shows a task's request or response to whoever listens on `skep.tasks.AGENT`.

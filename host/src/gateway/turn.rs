@@ -109,7 +109,8 @@ impl Host for TurnHost {
         let event = mapping::new_event("skep.agent.event", format!("skep/agents/{name}"))
             .with("subject", topic)
             .within(self.trace().as_ref());
-        self.gateway.append(Published::new(cloudevent::carrying(event, data), depth + 1)).await?;
+        let published = Published::new(cloudevent::carrying(event, data), depth + 1);
+        self.gateway.append(published.by(Some(self.task.record().principal()))).await?;
         Ok(())
     }
 

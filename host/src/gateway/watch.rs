@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::live::{Entry, Live, Shared};
+use super::permissions::Guard;
 use super::{Error, Result};
-use crate::model::{Artifact, Content, Output, Part, Record, TaskId};
+use crate::model::{Artifact, Caller, Content, Output, Part, Record, TaskId};
 
 /// Chunks that a reader is behind on are joined, up to this size.
 const MAX_JOINED: usize = 64 << 10;
@@ -22,6 +23,8 @@ pub struct Watch {
     restarts: u32,
     /// The count of `Shared::settled` that answers [`Self::settled`].
     awaited: u32,
+    /// Absent for the call that sent the work, which is owed its result.
+    guard: Option<Arc<Guard>>,
 }
 
 #[derive(Debug)]
@@ -57,7 +60,19 @@ impl Watch {
             cursor: shared.log.len(),
             restarts: shared.restarts,
             awaited: shared.settled.0 + u32::from(!shared.record.summary.state.is_settled()),
+            guard: None,
         }
+    }
+
+    pub(super) fn guarded_by(self, guard: Guard) -> Self {
+        Self { guard: Some(guard.into()), ..self }
+    }
+
+    /// Waits for `work`, unless the watch's caller loses the right to read the task.
+    async fn while_readable<T>(guard: &Guard, task: &Record, work: impl Future<Output = T>) -> Result<T> {
+        let may_read =
+            |caller: &Caller| caller.may_read(&task.summary).then_some(()).ok_or(Error::NoSuchTask);
+        Box::pin(guard.allowing(may_read, work)).await
     }
 
     /// For a watch that began at a question: the watch of whoever answered it.
@@ -108,11 +123,23 @@ impl Watch {
             (count, Some(record)) if *count >= self.awaited => Some(Ok(record.clone())),
             _ => shared.closed.then(|| Err(shared.why_closed())),
         };
-        self.task.until(found).await
+        match &self.guard {
+            Some(guard) => Self::while_readable(guard, &self.opening, self.task.until(found)).await?,
+            None => self.task.until(found).await,
+        }
     }
 
     /// The next update, or `None` if there will be no more from this gateway.
     pub async fn next(&mut self) -> Option<Update> {
+        match self.guard.clone() {
+            Some(guard) => {
+                Self::while_readable(&guard, &self.opening.clone(), self.next_update()).await.ok()?
+            }
+            None => self.next_update().await,
+        }
+    }
+
+    async fn next_update(&mut self) -> Option<Update> {
         let task = self.task.clone();
         loop {
             let logged = task.logged.notified();

@@ -22,13 +22,42 @@ pub enum Role {
     Admin,
 }
 
+/// Who stands behind a task, an event or a webhook. It is stored, so that their permissions can be
+/// looked up again for as long as the work lasts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Principal {
+    pub id: Arc<str>,
+    /// Tells a key from a later one of its name, or names the grant that a token matched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<Arc<str>>,
+}
+
+impl Principal {
+    /// Whoever has this identity, by any credential.
+    pub fn named(id: Arc<str>) -> Self {
+        Self { id, credential: None }
+    }
+
+    /// A key that replaces another of its name takes over its tasks and events.
+    pub fn whichever_key(self) -> Self {
+        if self.id.starts_with("key:") { Self::named(self.id) } else { self }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Caller {
     /// `key:NAME`, `jwt:SUB` or `anonymous`.
     pub id: Arc<str>,
+    /// As in [`Principal`].
+    pub credential: Option<Arc<str>>,
+    /// When its token expires, in milliseconds.
+    pub expires_at: Option<u64>,
     pub role: Role,
     /// Patterns for the names of the agents that are this caller's to use.
     pub agents: Vec<WildMatch>,
+    /// Set for an agent that calls others. Its patterns reach only what this caller may call too,
+    /// while a name that is written in full is the operator's delegation.
+    pub on_behalf_of: Option<Arc<Caller>>,
     /// Whether it owns those agents, and so may read their tasks.
     pub deploy: bool,
     pub publish: Vec<Filter>,
@@ -46,8 +75,11 @@ impl Caller {
     pub fn named(id: Arc<str>) -> Self {
         Self {
             id,
+            credential: None,
+            expires_at: None,
             role: Role::Caller,
             agents: Vec::new(),
+            on_behalf_of: None,
             deploy: false,
             publish: Vec::new(),
             subscribe: Vec::new(),
@@ -55,12 +87,21 @@ impl Caller {
         }
     }
 
+    pub fn principal(&self) -> Principal {
+        Principal { id: self.id.clone(), credential: self.credential.clone() }
+    }
+
     pub fn is_admin(&self) -> bool {
         self.role == Role::Admin
     }
 
     pub fn may_call(&self, agent: &str) -> bool {
-        self.is_admin() || self.agents.iter().any(|pattern| pattern.matches(agent))
+        let reaches = |pattern: &WildMatch| {
+            let is_full_name = || !pattern.pattern_chars().iter().any(|c| matches!(c, '*' | '?'));
+            pattern.matches(agent)
+                && self.on_behalf_of.as_ref().is_none_or(|caller| is_full_name() || caller.may_call(agent))
+        };
+        self.is_admin() || self.agents.iter().any(reaches)
     }
 
     pub fn may_serve(&self, agent: &str) -> bool {
@@ -79,12 +120,47 @@ impl Caller {
         self.is_admin() || (!filter.is_system() && self.subscribe.iter().any(|own| own.covers(filter)))
     }
 
-    /// Whether it may answer or cancel the task.
+    /// Permissions that both callers have. Where two patterns only overlap, neither is kept.
+    pub fn shared_with(&self, other: &Self) -> Self {
+        if self.is_admin() {
+            return other.clone();
+        } else if other.is_admin() {
+            return self.clone();
+        }
+        Self {
+            role: self.role.min(other.role),
+            agents: covered_by_both(&self.agents, &other.agents, pattern_covers),
+            deploy: self.deploy && other.deploy,
+            publish: covered_by_both(&self.publish, &other.publish, Filter::covers),
+            subscribe: covered_by_both(&self.subscribe, &other.subscribe, Filter::covers),
+            ..self.clone()
+        }
+    }
+
+    /// Whether it may answer or cancel the task. A child belongs to its parent's caller, but holds
+    /// what one agent told another, so it is only for a caller who may call that agent itself.
     pub fn may_change(&self, task: &Summary) -> bool {
-        self.is_admin() || self.id == task.caller
+        let is_hidden =
+            || task.parent_id.is_some() && !self.may_call(&task.agent) && !self.may_call(task.addressed_to());
+        self.is_admin() || (self.id == task.caller && !is_hidden())
     }
 
     pub fn may_read(&self, task: &Summary) -> bool {
         self.may_change(task) || self.may_deploy(&task.agent)
     }
+}
+
+/// Whether `wide` matches every name that `narrow` does.
+pub fn pattern_covers(wide: &WildMatch, narrow: &WildMatch) -> bool {
+    // A `?` would match a `*`, which stands for more.
+    let is_doubtful = wide.pattern_chars().contains(&'?') && narrow.pattern_chars().contains(&'*');
+    wide == narrow || (!is_doubtful && wide.matches(&narrow.to_string()))
+}
+
+/// The items of each list that an item of the other covers.
+pub fn covered_by_both<T: Clone + PartialEq>(one: &[T], other: &[T], covers: fn(&T, &T) -> bool) -> Vec<T> {
+    let is_covered = |item: &T, list: &[T]| list.iter().any(|wide| covers(wide, item));
+    let from_one = one.iter().filter(|item| is_covered(item, other));
+    let from_other = other.iter().filter(|item| is_covered(item, one) && !one.contains(item));
+    from_one.chain(from_other).cloned().collect()
 }

@@ -15,16 +15,23 @@ pub struct Card {
     pub skills: Vec<Skill>,
     pub schemas: super::schema::Schemas,
     pub extra: Option<Json>,
+    /// Why its skills can't be read, if they can't. Arguments for them can't be checked then.
+    pub defect: Option<String>,
 }
 
 impl Card {
+    /// Stands in for a stored card, or another node's, that this version can't use.
+    pub fn defective(why: String) -> Self {
+        Self { defect: Some(why), ..Self::default() }
+    }
     pub fn new(
         description: String,
         version: String,
         skills: Vec<Skill>,
         extra: Option<Json>,
     ) -> Result<Self, String> {
-        Ok(Self { description, version, schemas: super::schema::compile_all(&skills)?, skills, extra })
+        let schemas = super::schema::compile_all(&skills)?;
+        Ok(Self { description, version, schemas, skills, extra, defect: None })
     }
 
     /// Its skills or, if it has none, one that stands for a plain message.
@@ -105,6 +112,15 @@ impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}/{}", self.org_id, self.unit_id, self.agent_id)
     }
+}
+
+/// Which agent has a name. A name can pass from one to another, and its tasks must not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Holder {
+    /// Any version of the file of that name, or the built-in agent.
+    Local,
+    Remote(Box<Identity>),
 }
 
 /// A remote agent's card, as it was registered.

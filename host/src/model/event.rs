@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
+use super::Principal;
+
 /// Each is a string, an integer or a boolean.
 pub type Attributes = BTreeMap<String, Value>;
 
@@ -33,6 +35,8 @@ pub struct Published {
     pub topic: String,
     /// How many agents' calls and events led to it.
     pub depth: usize,
+    /// On whose behalf it was published. Absent for the gateway's own events.
+    pub publisher: Option<Principal>,
     pub time: u64,
     pub event: Event,
     /// Its structured form, made once however many read it.
@@ -73,6 +77,11 @@ impl Published {
     /// An event for the topic that its `subject` names.
     pub fn new(event: Event, depth: usize) -> Self {
         let topic = event.get("subject").unwrap_or_default().into_owned();
-        Self { offset: 0, topic, depth, time: super::now_millis(), event, encoded: OnceLock::new() }
+        let time = super::now_millis();
+        Self { offset: 0, topic, depth, publisher: None, time, event, encoded: OnceLock::new() }
+    }
+
+    pub fn by(self, publisher: Option<Principal>) -> Self {
+        Self { publisher, ..self }
     }
 }

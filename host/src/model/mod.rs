@@ -21,8 +21,8 @@ mod trace;
 mod value;
 mod webhook;
 
-pub use caller::{Caller, Role};
-pub use card::{Card, Identity, Registration, Skill};
+pub use caller::{Caller, Principal, Role, covered_by_both, pattern_covers};
+pub use card::{Card, Holder, Identity, Registration, Skill};
 pub use digest::Digest;
 pub use event::{Attributes, Data, Event, Published, attribute_text};
 pub use id::{NodeId, TaskId};

@@ -9,8 +9,8 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Artifact, Digest, Failure, Journal, Json, Message, NodeId, Part, State, Step, TaskId, Trace, Traced,
-    size_of_parts,
+    Artifact, Digest, Failure, Holder, Journal, Json, Message, NodeId, Part, Principal, State, Step, TaskId,
+    Trace, Traced, size_of_parts,
 };
 
 /// Later steps are not noted.
@@ -33,6 +33,9 @@ pub struct Record {
 pub struct Summary {
     pub id: TaskId,
     pub agent: Arc<str>,
+    /// The name that the caller asked for, if a route sent the task to another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routed_from: Option<Arc<str>>,
     pub caller: Arc<str>,
     /// The caller's name for the conversation. Without one, the task's id serves.
     pub context_id: Option<Arc<str>>,
@@ -54,6 +57,12 @@ pub struct Work {
     /// Whether the agent may have begun the current turn. If not, it is safe to run after a crash.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub running: bool,
+    /// The agent that it was accepted for, until it ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holder: Option<Holder>,
+    /// Whose permissions bound the agent's patterns, where the caller's id doesn't say it all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub principal: Option<Box<Principal>>,
     /// How many agents' calls and events led to this task.
     #[serde(skip_serializing_if = "is_zero")]
     pub depth: usize,
@@ -139,6 +148,10 @@ pub enum Outcome {
 }
 
 impl Summary {
+    /// The name that a caller needs permission for.
+    pub fn addressed_to(&self) -> &str {
+        self.routed_from.as_deref().unwrap_or(&self.agent)
+    }
     pub fn context(&self) -> Cow<'_, str> {
         self.context_id.as_deref().map_or_else(|| Cow::Owned(self.id.to_string()), Cow::Borrowed)
     }
@@ -160,6 +173,7 @@ impl Record {
         next.summary.state = state;
         next.summary.updated_at = now_millis().max(self.summary.updated_at);
         next.work.running = false;
+        next.work.holder.take_if(|_| state.is_final());
         next
     }
 
@@ -171,6 +185,14 @@ impl Record {
             next.work.steps.push((next.summary.updated_at.saturating_sub(next.summary.created_at), step));
         }
         next
+    }
+
+    pub fn principal(&self) -> Principal {
+        self.work
+            .principal
+            .as_deref()
+            .cloned()
+            .unwrap_or_else(|| Principal::named(self.summary.caller.clone()))
     }
 
     /// The span that the task's own calls and events belong to.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Principal;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Webhook {
@@ -13,6 +15,8 @@ pub struct Webhook {
     pub authentication: Option<(String, Option<String>)>,
     /// The A2A version in whose form the task is sent. Without one, it is the REST record.
     pub a2a: Option<A2aVersion>,
+    /// Who set it. Nothing is sent while they may not see the task. Absent, it is the task's caller.
+    pub owner: Option<Principal>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 mod address;
 pub mod llm;
+mod own;
 pub mod traces;
 
 use std::error::Error;
@@ -16,6 +17,7 @@ use reqwest::{Client, Method, Request, RequestBuilder, Response};
 use url::{Host, Url};
 
 pub use address::Reach;
+pub use own::{OwnGateway, check_not_own, keep_from_own_gateway};
 
 use crate::config::{Size, Span};
 use crate::model::Trace;
@@ -28,6 +30,8 @@ const IDLE_TIME: Duration = Duration::from_secs(30);
 pub enum OutboundError {
     #[error("its address is {}", match .0 { Reach::Public => "not public", Reach::Private => "link-local" })]
     OutOfReach(Reach),
+    #[error("it leads to this gateway itself, which no setting allows")]
+    OwnGateway,
     /// No connection was made, so nothing was sent.
     #[error("{0}")]
     Unreachable(String),
@@ -124,7 +128,8 @@ pub async fn send(request: Request, reach: Reach) -> Result<Response> {
     let (user, password) = (decoded(request.url().username()), request.url().password().map(decoded));
     let has_login = !(user.is_empty() && password.is_none() || request.headers().contains_key(AUTHORIZATION));
     let request = RequestBuilder::from_parts(client(reach)?.clone(), request);
-    Ok(if has_login { request.basic_auth(user, password) } else { request }.send().await?)
+    let response = if has_login { request.basic_auth(user, password) } else { request }.send().await?;
+    if own::is_refusal(&response) { Err(OutboundError::OwnGateway) } else { Ok(response) }
 }
 
 pub async fn within<T, E: From<OutboundError>>(

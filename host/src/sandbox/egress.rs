@@ -39,7 +39,14 @@ pub async fn send(
     let origin = request.url().origin().ascii_serialization();
     host.before_effect().await?;
     let place = profile.calls.clone().acquire_owned().await.ok();
-    let response = outbound::send(request, reach).await.map_err(|error| match error {
+    let sent = async {
+        outbound::keep_from_own_gateway(&request.url().clone(), request.headers_mut()).await?;
+        outbound::send(request, reach).await
+    };
+    let response = sent.await.map_err(|error| match error {
+        OutboundError::OwnGateway => HostError::Denied(format!(
+            "{origin} leads to this gateway itself, which no grant reaches; call other agents through `mesh`"
+        )),
         OutboundError::OutOfReach(Reach::Public) => HostError::Denied(format!(
             "{origin} is not at a public address, and a wildcard reaches no other; {}",
             profile.grant("http", &origin)

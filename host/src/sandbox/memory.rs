@@ -43,6 +43,10 @@ impl Budget {
         Arc::new(Self { limit, ledger: Mutex::default() })
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     pub fn used(&self) -> usize {
         self.ledger.lock().used
     }

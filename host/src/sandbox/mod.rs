@@ -6,6 +6,7 @@ mod cpu;
 mod egress;
 mod engine;
 mod failure;
+mod folders;
 mod guest;
 mod host;
 mod imports;
@@ -13,6 +14,7 @@ mod load;
 mod log;
 mod memory;
 mod program;
+mod quota;
 mod reuse;
 
 use std::path::{Path, PathBuf};
@@ -23,7 +25,8 @@ pub use load::{Code, Compiler, LoadError, compile_into};
 pub use memory::{Budget, Lease};
 pub use program::Program;
 
-use crate::config::{AgentSettings, Settings, Size};
+use self::folders::OwnFiles;
+use crate::config::{Settings, Size};
 
 pub struct Sandbox {
     engines: engine::Engines,
@@ -31,8 +34,8 @@ pub struct Sandbox {
     memory: Arc<Budget>,
     loader: load::Loader,
     idle_places: Arc<tokio::sync::Semaphore>,
-    /// What no agent may write: native code, tasks and keys.
-    own_files: Vec<PathBuf>,
+    own_files: OwnFiles,
+    max_deployed: Size,
 }
 
 impl Sandbox {
@@ -44,25 +47,16 @@ impl Sandbox {
             cpu: cpu::Cpu::start(engines.all())?,
             memory: Budget::new(limits.memory.bytes()),
             loader: load::Loader::new(cache, compiler, limits.wasm, &engines)?,
-            own_files: [data.into(), data.join("cache")].into_iter().chain(settings.files.clone()).collect(),
+            own_files: OwnFiles::new(data, &settings.files),
+            max_deployed: limits.deployed,
             idle_places: Arc::new(tokio::sync::Semaphore::new(reuse::MAX_IDLE)),
             engines,
         }))
     }
 
-    fn check_folders(&self, agent: &str, settings: &AgentSettings) -> Result<(), LoadError> {
-        for dir in &settings.allow.dirs {
-            let mut own = self.own_files.iter().filter_map(|path| real_path(path));
-            let Some(own) = own.find(|own| own.starts_with(&dir.host) || dir.host.starts_with(own)) else {
-                continue;
-            };
-            let problem = format!("`allow.dirs` opens the gateway's own {} to the agent", own.display());
-            if dir.write {
-                return Err(LoadError::new(problem, "Give the agent a folder of its own."));
-            }
-            tracing::warn!(agent, "{problem}, which can then read it");
-        }
-        Ok(())
+    /// Keeps agents' folders away from these files too, from their next turns on.
+    pub fn protect(&self, files: &[PathBuf]) {
+        self.own_files.add(files);
     }
 
     pub fn memory(&self) -> &Arc<Budget> {
@@ -73,10 +67,9 @@ impl Sandbox {
     pub fn max_file(&self) -> Size {
         self.loader.max_file
     }
-}
 
-/// Where `path` is, or would be if it were created.
-fn real_path(path: &Path) -> Option<PathBuf> {
-    let path = std::path::absolute(path).ok()?;
-    path.canonicalize().ok().or_else(|| Some(real_path(path.parent()?)?.join(path.file_name()?)))
+    /// The size of all the files that one owner may deploy.
+    pub fn max_deployed(&self) -> Size {
+        self.max_deployed
+    }
 }

@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use super::cpu::Lane;
 use super::guest::Guest;
 use super::log::LineRate;
+use super::quota::Quota;
 use super::reuse::{Idle, Instance};
 use super::{Code, LoadError, Sandbox, Turn, convert, egress, failure};
 use crate::config::{AgentSettings, Span};
@@ -22,6 +23,7 @@ pub struct Profile {
     pub name: Arc<str>,
     pub settings: AgentSettings,
     pub lines: LineRate,
+    pub quota: Quota,
     /// Places for outbound calls.
     pub calls: Arc<Semaphore>,
     lane: Lane,
@@ -51,10 +53,11 @@ impl Program {
         code: Code,
         settings: AgentSettings,
     ) -> Result<Self, LoadError> {
-        sandbox.check_folders(name, &settings)?;
+        sandbox.own_files.check_grants(&settings)?;
         let calls = Arc::new(Semaphore::new(settings.limits.concurrency.max(egress::MIN_CALLS)));
         let profile = Arc::new(Profile {
             name: name.into(),
+            quota: Quota::new(&settings),
             settings,
             lines: LineRate::default(),
             calls,
@@ -116,6 +119,16 @@ impl Program {
         }
     }
 
+    /// A turn that ran without one of its folders could give a wrong result.
+    fn open_folders(&self, guest: &mut Guest) -> Result<(), String> {
+        let dirs = &self.settings().allow.dirs;
+        if dirs.is_empty() {
+            return Ok(());
+        }
+        guest.open_folders()?;
+        dirs.iter().try_for_each(|dir| self.sandbox.own_files.check(&dir.host))
+    }
+
     async fn call(&self, turn: Turn) -> Result<Outcome, Failure> {
         let (Turn { record, host, mut lease }, reuse) = (turn, self.settings().reuse);
         let task = convert::task_to_guest(&record);
@@ -130,6 +143,14 @@ impl Program {
             None => (Guest::store(self.code.pre.engine(), self.profile.clone(), lease), None, 0),
         };
         store.data_mut().begin_turn(record.summary.id, host);
+        if let Err(problem) = self.open_folders(store.data_mut()) {
+            // The path is for the agent's owners, not for its caller.
+            store.data_mut().log().verdict(&problem);
+            return Err(Failure::new(
+                ErrorCode::Trap,
+                "a folder of the agent's can't be opened; the gateway's log says why",
+            ));
+        }
         let called = async {
             let agent = match agent {
                 Some(agent) => agent,

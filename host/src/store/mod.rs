@@ -145,7 +145,9 @@ impl Filter {
 /// Each field that is given narrows it.
 #[derive(Clone, Debug, Default)]
 pub struct Search {
-    pub caller: Option<Arc<str>>,
+    /// Only tasks that this caller may read.
+    pub reader: Option<Arc<Caller>>,
+    /// Tasks that this agent ran, or that a route sent on from this name.
     pub agent: Option<String>,
     pub context: Option<String>,
     pub parent: Option<String>,
@@ -154,6 +156,13 @@ pub struct Search {
     /// The time and id of the last task of the page before. The total doesn't depend on it.
     pub after: Option<(u64, TaskId)>,
     pub limit: usize,
+}
+
+impl Search {
+    /// The reader's id, if it may read nobody else's tasks.
+    fn sole_caller(&self) -> Option<&str> {
+        self.reader.as_ref().filter(|reader| !reader.is_admin() && !reader.deploy).map(|reader| &*reader.id)
+    }
 }
 
 /// Counting stops past this, so that a page costs the same however many tasks are stored.

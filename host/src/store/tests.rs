@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::config::{Size, Span};
-use crate::model::{Artifact, Content, ErrorCode, Failure, Idempotency, Json, Part, Role};
+use crate::model::{Artifact, Content, ErrorCode, Failure, Idempotency, Json, Part};
 use crate::testing::{record, registration};
 
 macro_rules! on_every_store {
@@ -30,6 +30,7 @@ on_every_store![
     writes_follow_revisions_and_may_repeat,
     a_key_finds_its_callers_task_for_as_long_as_that_is_kept,
     lists_filter_and_page_newest_first,
+    lists_and_searches_show_each_reader_what_it_may_read,
     the_sweep_takes_expired_tasks_and_leaves_live_ones,
     past_the_cap_the_tasks_that_ended_first_go,
     cards_are_replaced_and_deleted_by_name,
@@ -139,13 +140,9 @@ async fn lists_filter_and_page_newest_first(store: &dyn Store) {
     };
     let me = |deploy| {
         Arc::new(Caller {
-            trace: None,
-            publish: Vec::new(),
-            subscribe: Vec::new(),
-            id: "me".into(),
-            role: Role::Caller,
             agents: vec![wildmatch::WildMatch::new("team-*")],
             deploy,
+            ..Caller::named("me".into())
         })
     };
     assert_eq!(list(all()).await, (vec![4, 3, 2, 1, 0], 5));
@@ -161,6 +158,38 @@ async fn lists_filter_and_page_newest_first(store: &dyn Store) {
     assert_eq!(list(Filter { reader: me(false), ..all() }).await, (vec![3, 0], 2));
     assert_eq!(list(Filter { reader: me(false), agent: Some("team-b".into()), ..all() }).await, (vec![], 0));
     assert_eq!(list(Filter { reader: me(true), ..all() }).await, (vec![3, 2, 1, 0], 4));
+}
+
+async fn lists_and_searches_show_each_reader_what_it_may_read(store: &dyn Store) {
+    const ME: &str = "jwt:o'\0?1";
+    let mut all = Vec::new();
+    for (agent, routed_from) in [("front", None), ("back", None), ("back", Some("front")), ("f", None)] {
+        for (caller, parent) in [(ME, None), (ME, Some("p")), ("you", None), ("you", Some("p"))] {
+            let mut task = record(agent, caller, State::Working, 1);
+            task.summary.routed_from = routed_from.map(Into::into);
+            task.summary.parent_id = parent.map(Into::into);
+            put(store, &task).await;
+            all.insert(0, task.summary);
+        }
+    }
+    let mut counts = Vec::new();
+    for pattern in ["*", "fr?n*", "back", "[f]", "FRONT"] {
+        for deploy in [false, true] {
+            let agents = vec![wildmatch::WildMatch::new(pattern)];
+            let reader = Arc::new(Caller { agents, deploy, ..Caller::named(ME.into()) });
+            let mut readable: Vec<_> = all.iter().filter(|task| reader.may_read(task)).cloned().collect();
+            counts.push(readable.len());
+            let filter = Filter { reader: reader.clone(), states: vec![], agent: None, offset: 0, limit: 99 };
+            assert_eq!(store.list_tasks(filter).await.unwrap().tasks, readable, "{pattern} {deploy}");
+
+            readable.retain(|task| task.addressed_to() == "front");
+            let agent = Some("front".into());
+            let search = Search { reader: Some(reader), agent, limit: 99, ..Search::default() };
+            let found = store.search_tasks(search).await.unwrap();
+            assert_eq!((found.total, found.tasks), (readable.len(), readable), "{pattern} {deploy}");
+        }
+    }
+    assert_eq!(counts, [8, 16, 6, 8, 6, 10, 4, 4, 4, 4]);
 }
 
 async fn the_sweep_takes_expired_tasks_and_leaves_live_ones(store: &dyn Store) {
@@ -282,7 +311,8 @@ async fn a_search_pages_by_last_change_among_few_tasks_and_many(store: &dyn Stor
     let all = Search::default;
     assert_eq!(find(all()).await, (vec![old, other], 3));
     assert_eq!(find(Search { after: Some((5, other)), ..all() }).await, (vec![child], 3));
-    assert_eq!(find(Search { caller: Some("you".into()), ..all() }).await, (vec![other], 1));
+    let you = Arc::new(Caller::named("you".into()));
+    assert_eq!(find(Search { reader: Some(you), ..all() }).await, (vec![other], 1));
     assert_eq!(find(Search { context: Some(old.to_string()), ..all() }).await, (vec![old, child], 2));
     assert_eq!(find(Search { parent: Some(old.to_string()), ..all() }).await, (vec![child], 1));
     assert_eq!(find(Search { state: Some(State::Working), ..all() }).await, (vec![child], 1));

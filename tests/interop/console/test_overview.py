@@ -34,3 +34,14 @@ def test_an_outage_is_announced_until_it_ends(serve, visit):
     expect(page.get_by_role("alert")).to_contain_text("unreachable")
     gateway.start()
     expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_settings_that_were_not_applied_show_on_every_page_until_they_are(serve, visit):
+    gateway = serve()
+    page = visit(gateway, "tasks")
+    notice = page.get_by_role("region", name="Files that were not applied")
+    gateway.write("skep.toml", "[limts]\n")
+    expect(notice).to_contain_text("skep.toml is not applied")
+    expect(notice).to_contain_text("unknown key `limts`")
+    gateway.write("skep.toml", "# Mended.\n")
+    expect(page.get_by_text("limts")).to_have_count(0)

@@ -6,39 +6,81 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::IntoResponse;
-use serde::{Deserialize, Serialize};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::operation::stated_version;
 use crate::api::Api;
 use crate::api::error::{Refusal, Result, json_text};
+use crate::api::routes::Sender;
 use crate::gateway::{Error, Listed};
 use crate::model::{A2aVersion, Caller, Card, Digest, Json, Skill, name};
 use crate::wire::object;
 
 const MODES: [&str; 2] = ["text/plain", "application/json"];
 
-pub async fn of_registry(api: State<Arc<Api>>, headers: HeaderMap, uri: Uri) -> Result {
-    of_agent(api, Ok(Path(name::RESERVED.into())), headers, uri).await
+pub async fn of_registry(
+    api: State<Arc<Api>>,
+    sender: Result<Sender>,
+    headers: HeaderMap,
+    uri: Uri,
+) -> Result {
+    of_agent(api, sender, Ok(Path(name::RESERVED.into())), headers, uri).await
+}
+
+/// The agent, if its whole card is for this sender. Anyone else can't even tell whether it exists.
+async fn shown_to(api: &Api, sender: Result<Sender>, name: &str) -> Result<Option<Listed>> {
+    match sender {
+        Ok(Sender(caller)) => match api.gateway.describe(&caller, name).await {
+            Err(Error::Forbidden(_)) if api.auth.is_on() => {}
+            described => return described.map(Some).map_err(Refusal::of_path),
+        },
+        Err(refusal) if refusal.status == StatusCode::UNAUTHORIZED => {}
+        Err(refusal) => return Err(refusal),
+    }
+    Ok(api.gateway.describe(&Caller::anonymous(), name).await.ok().filter(Listed::has_public_card))
+}
+
+/// What a client is told until it signs in. A2A wants a card to have a skill.
+fn sign_in_card() -> Card {
+    let advice = "Send a key or a token to get this agent's whole card.";
+    let skill = Skill {
+        id: "sign-in".into(),
+        name: "Sign in".into(),
+        description: advice.into(),
+        ..Skill::default()
+    };
+    Card { description: advice.into(), skills: vec![skill], ..Card::default() }
+}
+
+fn is_plain(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+/// The name that was asked for, if that needs no escapes, so that a route's name stays.
+pub fn name_in_url<'a>(asked: &'a str, agent: &'a Listed) -> &'a str {
+    if is_plain(asked) { asked } else { agent.name() }
 }
 
 pub async fn of_agent(
     State(api): State<Arc<Api>>,
+    sender: Result<Sender>,
     name: Result<Path<String>, PathRejection>,
     headers: HeaderMap,
     uri: Uri,
 ) -> Result {
     let name = name?.0;
-    let agent = api.gateway.describe(&Caller::anonymous(), &name).await.map_err(|error| match error {
-        // The usual advice would name other agents to a stranger.
-        Error::UnknownAgent(_) if api.auth.is_on() => {
-            Refusal::new(StatusCode::NOT_FOUND, "there is no such agent")
-        }
-        other => Refusal::of_path(other),
-    })?;
+    let is_private = api.auth.is_on() && sender.is_ok();
+    let agent = shown_to(&api, sender, &name).await?;
     let only =
         stated_version(&headers, &uri).ok().flatten().filter(|version| *version == A2aVersion::Current);
-    let card = card(&api, &name, &agent, &api.own_url(&headers, &uri), only).into_string();
+    let base = api.own_url(&headers, &uri);
+    let card = match &agent {
+        Some(agent) => card(&api, name_in_url(&name, agent), agent.card(), &base, only),
+        None => card(&api, &name, &sign_in_card(), &base, only),
+    };
+    let card = card.into_string();
     let tag = format!("\"{:.32}\"", Digest::of(card.as_bytes()).to_string());
     let is_known = headers
         .get(header::IF_NONE_MATCH)
@@ -47,37 +89,44 @@ pub async fn of_agent(
     let response =
         if is_known { StatusCode::NOT_MODIFIED.into_response() } else { json_text(StatusCode::OK, card) };
     let caching = [
-        (header::CACHE_CONTROL, "max-age=60"),
-        (header::VARY, "A2A-Version, X-Forwarded-Proto"),
+        (header::CACHE_CONTROL, if is_private { "private, max-age=60" } else { "max-age=60" }),
+        (header::VARY, "A2A-Version, X-Forwarded-Proto, Authorization, X-API-Key"),
         (header::ETAG, &tag),
     ];
     Ok((caching, response).into_response())
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Serialize)]
 pub struct Extension {
     pub uri: String,
-    #[serde(default)]
     description: String,
-    #[serde(default)]
     pub required: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     params: Option<Json>,
 }
 
+/// Each is read alone, so that a malformed one can't hide another that is required.
 pub fn extensions(card: &Card) -> Vec<Extension> {
-    card.further::<Json>("capabilities").and_then(|it| it.field("extensions")).unwrap_or_default()
+    let listed: Option<Vec<Json>> =
+        card.further::<Json>("capabilities").and_then(|it| it.field("extensions"));
+    let read = |json: Json| {
+        Some(Extension {
+            uri: json.field("uri")?,
+            description: json.field("description").unwrap_or_default(),
+            required: json
+                .field::<Json>("required")
+                .is_some_and(|it| !matches!(it.as_str(), "false" | "null")),
+            params: json.field::<Json>("params").filter(Json::is_object),
+        })
+    };
+    listed.into_iter().flatten().filter_map(read).collect()
 }
 
 /// With both versions' fields, unless it is for `only` 1.0.
-pub fn card(api: &Api, name: &str, agent: &Listed, base: &str, only: Option<A2aVersion>) -> Json {
-    let (own, has_legacy, has_auth): (&Card, _, _) = (agent.card(), only.is_none(), api.auth.is_on());
-    let segment = if name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
-        name
-    } else {
-        agent.name()
-    };
-    let url = format!("{base}/agents/{segment}/");
+pub fn card(api: &Api, name: &str, own: &Card, base: &str, only: Option<A2aVersion>) -> Json {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    let (has_legacy, has_auth) = (only.is_none(), api.auth.is_on());
+    let url = format!("{base}/agents/{}/", utf8_percent_encode(name, ESCAPED));
     let interface =
         |binding, version| json!({ "url": url, "protocolBinding": binding, "protocolVersion": version });
     let interfaces =
@@ -101,8 +150,8 @@ pub fn card(api: &Api, name: &str, agent: &Listed, base: &str, only: Option<A2aV
     let requirements = ["bearer", "apiKey"].map(|scheme| json!({ "schemes": { scheme: { "list": [] } } }));
     let or = |text: &str, other: &str| if text.is_empty() { other.to_owned() } else { text.to_owned() };
     object()
-        .put("name", segment)
-        .put("description", or(&own.description, segment))
+        .put("name", name)
+        .put("description", or(&own.description, name))
         .put("version", or(&own.version, "0.0.0"))
         .put("supportedInterfaces", interfaces)
         .put("capabilities", capabilities)

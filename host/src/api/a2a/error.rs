@@ -65,6 +65,7 @@ impl A2aError {
         let status = match (self.refusal.status, self.code) {
             (StatusCode::NOT_FOUND, _) => "NOT_FOUND",
             (StatusCode::FORBIDDEN, _) => "PERMISSION_DENIED",
+            (StatusCode::UNAUTHORIZED, _) => "UNAUTHENTICATED",
             (StatusCode::SERVICE_UNAVAILABLE, _) => "UNAVAILABLE",
             (_, -32002 | -32004 | -32008 | -32009) => "FAILED_PRECONDITION",
             _ => "INVALID_ARGUMENT",
@@ -79,6 +80,7 @@ impl From<Refusal> for A2aError {
     fn from(refusal: Refusal) -> Self {
         let (code, reason) = match refusal.status {
             StatusCode::FORBIDDEN => (INTERNAL_ERROR, "PERMISSION_DENIED"),
+            StatusCode::UNAUTHORIZED => (INTERNAL_ERROR, "UNAUTHENTICATED"),
             StatusCode::NOT_FOUND => (INTERNAL_ERROR, "AGENT_NOT_FOUND"),
             StatusCode::SERVICE_UNAVAILABLE => (INTERNAL_ERROR, "UNAVAILABLE"),
             _ => (INVALID_PARAMS, "INVALID_PARAMS"),

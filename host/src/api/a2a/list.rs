@@ -26,7 +26,7 @@ impl Call<'_> {
         }
         let status = lookup.status.as_ref().map(Json::text).unwrap_or_default();
         let search = Search {
-            agent: Some(self.agent.name().into()),
+            agent: Some(self.asked.path[0].clone()),
             context: given(lookup.context_id),
             state: state(&status)?,
             changed_since: given(lookup.status_timestamp_after).map_or(Ok(0), |time| millis(&time))?,

@@ -123,7 +123,7 @@ impl Call<'_> {
         let Asked { api, caller, .. } = self.asked;
         let id = id.filter(|id| !id.is_empty()).ok_or_else(|| "the task's id is missing".to_owned())?;
         let watch = api.gateway.watch(caller, TaskId::parse(id).ok_or(Error::NoSuchTask)?).await?;
-        if !api.gateway.leads_to(&self.agent, &watch.opening().summary.agent) {
+        if !api.gateway.belongs_to(&watch.opening().summary, &self.asked.path[0]) {
             return Err(Error::NoSuchTask.into());
         }
         Ok(watch)
@@ -135,10 +135,11 @@ impl Call<'_> {
             Operation::List => return self.list(lookup).await.map(Answer::One),
             Operation::ExtendedCard => {
                 let only = Some(self.version).filter(|version| *version == A2aVersion::Current);
+                let name = card::name_in_url(&self.asked.path[0], &self.agent);
                 return Ok(Answer::One(card::card(
                     api,
-                    &self.asked.path[0],
-                    &self.agent,
+                    name,
+                    self.agent.card(),
                     &api.own_url(headers, uri),
                     only,
                 )));

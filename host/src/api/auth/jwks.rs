@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header};
 use serde::Deserialize;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep_until};
 use url::Url;
 
 use crate::config::{self, SettingsError};
-use crate::model::text;
+use crate::model::{Digest, text};
 use crate::outbound;
 
 /// Reads are at least this far apart, however many unknown keys callers name.
@@ -56,18 +56,21 @@ pub struct KeySet {
     source: Source,
     keys: ArcSwap<Vec<SigningKey>>,
     last_read: Mutex<LastRead>,
+    /// Why the last read failed, if it did.
+    error: ArcSwapOption<String>,
+    changes: watch::Sender<()>,
 }
 
 #[derive(Default)]
 struct LastRead {
     began: Option<Instant>,
-    /// Why it failed, if it did.
-    trouble: Option<String>,
+    /// Of the last document that could be used.
+    digest: Option<Digest>,
 }
 
 impl KeySet {
     /// A file must be usable now. A URL may come up later.
-    pub fn new(settings: &config::Jwt) -> Result<Self, SettingsError> {
+    pub fn new(settings: &config::Jwt, changes: watch::Sender<()>) -> Result<Self, SettingsError> {
         let (source, keys) = match (&settings.jwks_url, settings.jwks_file.clone().unwrap_or_default()) {
             (Some(url), _) => (Source::Url(url.0.clone()), Vec::new()),
             (None, path) => {
@@ -82,7 +85,26 @@ impl KeySet {
                 (Source::File(path), keys)
             }
         };
-        Ok(Self { source, keys: ArcSwap::from_pointee(keys), last_read: Mutex::default() })
+        Ok(Self {
+            source,
+            keys: ArcSwap::from_pointee(keys),
+            last_read: Mutex::default(),
+            error: Default::default(),
+            changes,
+        })
+    }
+
+    pub fn error(&self) -> Option<String> {
+        self.error.load().as_deref().cloned()
+    }
+
+    /// Waits only if the keys have never been read, as just after a change of settings.
+    pub async fn current_or_first(&self) -> Arc<Vec<SigningKey>> {
+        let mut last = self.last_read.lock().await;
+        if last.began.is_none() {
+            self.read(&mut last).await;
+        }
+        self.current()
     }
 
     pub fn current(&self) -> Arc<Vec<SigningKey>> {
@@ -104,7 +126,7 @@ impl KeySet {
         let Ok(mut last) = self.last_read.try_lock() else { return };
         let gap = match self.source {
             Source::File(_) => MIN_GAP,
-            Source::Url(_) if last.trouble.is_some() => FETCH_TIME.0,
+            Source::Url(_) if self.error.load().is_some() => FETCH_TIME.0,
             Source::Url(_) => URL_REFRESH,
         };
         if last.began.is_none_or(|began| began.elapsed() >= gap) {
@@ -122,14 +144,21 @@ impl KeySet {
                 Err(error) => Err(error.to_string()),
             },
         };
-        let trouble = text.and_then(|text| parse(&text)).map(|keys| self.keys.store(Arc::new(keys))).err();
-        if let Some(trouble) = trouble.as_ref().filter(|_| trouble != last.trouble) {
-            tracing::error!(
-                "can't read the JWKS, so its last good keys stay in use: {}",
-                text::printable(trouble)
-            );
+        let stored = text.and_then(|text| {
+            let (keys, digest) = (parse(&text)?, Some(Digest::of(text.as_bytes())));
+            if std::mem::replace(&mut last.digest, digest) != digest {
+                self.keys.store(Arc::new(keys));
+                self.changes.send_replace(());
+            }
+            Ok(())
+        });
+        let error = stored.err().map(|why| {
+            format!("can't read the JWKS, so its last good keys stay in use: {}", text::printable(&why))
+        });
+        if let Some(error) = error.as_ref().filter(|_| error != self.error()) {
+            tracing::error!("{error}");
         }
-        last.trouble = trouble;
+        self.error.store(error.map(Arc::new));
     }
 }
 

@@ -4,13 +4,17 @@ use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{AlgorithmFamily, Header, Validation};
 use serde_json::Value;
 
-use super::AuthError;
+use tokio::sync::watch;
+
 use super::jwks::{KeySet, SigningKey};
 use super::rate::Limiter;
+use super::{AuthError, Purpose};
 use crate::config::{self, SettingsError};
 use crate::model::Caller;
 
 const MAX_SUBJECT: usize = 256;
+/// A token is good for the whole of the second that its `exp` names. In milliseconds.
+const LAST_SECOND: u64 = 1000;
 
 pub struct Tokens {
     pub settings: config::Jwt,
@@ -20,14 +24,23 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn new(settings: config::Jwt) -> Result<Self, SettingsError> {
+    /// `changes` is notified when the issuer's keys change.
+    pub fn new(settings: config::Jwt, changes: watch::Sender<()>) -> Result<Self, SettingsError> {
         // A grant that names no rate must not lift the general one.
         let rates = settings.grants.iter().map(|grant| grant.rate.or(settings.rate)).chain([settings.rate]);
-        Ok(Self { keys: KeySet::new(&settings)?, limiters: rates.map(Limiter::new).collect(), settings })
+        Ok(Self {
+            keys: KeySet::new(&settings, changes)?,
+            limiters: rates.map(Limiter::new).collect(),
+            settings,
+        })
     }
 
-    pub async fn identify(&self, token: &str, counts: bool) -> Result<Caller, AuthError> {
-        let claims = self.verify(token).await?;
+    pub fn jwks_error(&self) -> Option<String> {
+        self.keys.error()
+    }
+
+    pub async fn identify(&self, token: &str, purpose: Purpose) -> Result<Caller, AuthError> {
+        let claims = self.verify(token, purpose).await?;
         let subject = claims["sub"].as_str().filter(|subject| (1..=MAX_SUBJECT).contains(&subject.len()));
         let id = format!(
             "jwt:{}",
@@ -37,8 +50,10 @@ impl Tokens {
         let matched = grants
             .iter()
             .position(|grant| grant.claim.iter().all(|(name, wanted)| has(&claims, name, wanted)));
-        let caller = matched.map_or_else(|| self.settings.caller(&id), |place| grants[place].caller(&id));
-        if counts {
+        let expires_at = Some((claims["exp"].as_f64().unwrap_or(0.0) * 1000.0) as u64)
+            .map(|time| time.saturating_add(LAST_SECOND));
+        let caller = Caller { expires_at, ..self.settings.caller(&id, matched.map(|place| &grants[place])) };
+        if purpose == Purpose::NewRequest {
             self.limiters[matched.unwrap_or(grants.len())].count(&caller.id)?;
         }
         Ok(caller)
@@ -49,7 +64,7 @@ impl Tokens {
         self.keys.refresh_if_due().await;
     }
 
-    async fn verify(&self, token: &str) -> Result<Value, AuthError> {
+    async fn verify(&self, token: &str, purpose: Purpose) -> Result<Value, AuthError> {
         let header = jsonwebtoken::decode_header(token)
             .map_err(|_| AuthError::Invalid("the token is not a signed JWT"))?;
         // With a shared secret, anyone who can read the public keys could sign.
@@ -58,13 +73,16 @@ impl Tokens {
                 "the token's algorithm is not accepted; use RS*, PS*, ES* or EdDSA",
             ));
         }
-        if let Some(verdict) = self.check(token, &header, &self.keys.current()) {
+        if let Some(verdict) = self.check(token, &header, &self.keys.current(), purpose) {
             return verdict;
         }
         // The issuer may have rotated its keys.
-        let keys = self.keys.refresh().await;
+        let keys = match purpose {
+            Purpose::NewRequest => self.keys.refresh().await,
+            Purpose::OpenRequest => self.keys.current_or_first().await,
+        };
         let unsigned = AuthError::Invalid("the token is not signed by any of the issuer's keys");
-        self.check(token, &header, &keys).unwrap_or(Err(if keys.is_empty() {
+        self.check(token, &header, &keys, purpose).unwrap_or(Err(if keys.is_empty() {
             AuthError::NoSigningKeys
         } else {
             unsigned
@@ -72,12 +90,19 @@ impl Tokens {
     }
 
     /// `None` if none of `keys` signed the token.
-    fn check(&self, token: &str, header: &Header, keys: &[SigningKey]) -> Option<Result<Value, AuthError>> {
+    fn check(
+        &self,
+        token: &str,
+        header: &Header,
+        keys: &[SigningKey],
+        purpose: Purpose,
+    ) -> Option<Result<Value, AuthError>> {
         let mut rules = Validation::new(header.alg);
         rules.set_issuer(&[&self.settings.issuer]);
         rules.set_audience(&[&self.settings.audience]);
         rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         rules.validate_nbf = true;
+        rules.validate_exp = purpose == Purpose::NewRequest;
         // The leeway is for an issuer whose clock is ahead. An expiry gets none.
         rules.reject_tokens_expiring_in_less_than = rules.leeway;
         keys.iter().filter(|key| key.suits(header)).find_map(|key| {

@@ -11,13 +11,15 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use axum::http::{HeaderMap, header};
 
+use tokio::sync::watch;
+
 use self::jwt::Tokens;
 use self::rate::Limiter;
 use crate::config::{self, SettingsError};
 use crate::model::{Caller, Digest};
 
 /// No text here may quote a credential.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum AuthError {
     #[error("this gateway needs a key or a token, in `Authorization: Bearer …` or `X-API-Key`")]
     Missing,
@@ -33,9 +35,19 @@ pub struct Authenticator {
     /// Absent while auth is off. Once present, it stays.
     rules: ArcSwapOption<Rules>,
     anonymous: Arc<Caller>,
+    /// Notifies when keys, grants or an issuer's signing keys have changed.
+    changes: watch::Sender<()>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    NewRequest,
+    /// It is not counted again, and its token may have expired meanwhile.
+    OpenRequest,
 }
 
 struct Rules {
+    settings: config::Auth,
     /// By hash. The time that a look-up takes says nothing useful about a key.
     keys: HashMap<Digest, Arc<KeyHolder>>,
     tokens: Option<Arc<Tokens>>,
@@ -49,7 +61,8 @@ struct KeyHolder {
 
 impl Authenticator {
     pub fn new(settings: &config::Auth) -> Result<Self, SettingsError> {
-        let authenticator = Self { rules: ArcSwapOption::empty(), anonymous: Arc::new(Caller::anonymous()) };
+        let anonymous = Arc::new(Caller::anonymous());
+        let authenticator = Self { rules: ArcSwapOption::empty(), anonymous, changes: Default::default() };
         authenticator.reload(settings)?;
         Ok(authenticator)
     }
@@ -58,12 +71,23 @@ impl Authenticator {
         self.rules.load().is_some()
     }
 
+    /// The settings that are in force, if auth is on.
+    pub fn settings(&self) -> Option<config::Auth> {
+        Some(self.rules.load().as_ref()?.settings.clone())
+    }
+
+    /// Why the issuer's signing keys could not be read at the last try.
+    pub fn jwks_error(&self) -> Option<String> {
+        self.rules.load().as_ref()?.tokens.as_ref()?.jwks_error()
+    }
+
     /// Who signs the tokens that are accepted, if any are.
     pub fn issuer(&self) -> Option<String> {
         Some(self.rules.load().as_ref()?.tokens.as_ref()?.settings.issuer.clone())
     }
 
-    /// What has not changed is kept, with its rate counts and its fetched keys.
+    /// What has not changed is kept, with its rate counts and its fetched keys. If the issuer's keys
+    /// can't be read, the rest still applies, and no token is accepted.
     pub fn reload(&self, settings: &config::Auth) -> Result<(), SettingsError> {
         let old = self.rules.load_full();
         if old.is_none() && settings.is_empty() {
@@ -72,7 +96,7 @@ impl Authenticator {
         let holder = |key: &config::Key| {
             let kept =
                 old.as_ref().and_then(|old| old.keys.get(&key.sha256)).filter(|old| old.settings == *key);
-            let caller = Arc::new(key.caller(&format!("key:{}", key.name)));
+            let caller = Arc::new(key.caller());
             let new =
                 || Arc::new(KeyHolder { settings: key.clone(), caller, limiter: Limiter::new(key.rate) });
             (key.sha256, kept.cloned().unwrap_or_else(new))
@@ -80,35 +104,48 @@ impl Authenticator {
         let kept_tokens = old.as_ref().and_then(|old| old.tokens.clone());
         let tokens = settings.jwt.as_ref().map(|jwt| match kept_tokens.filter(|old| old.settings == *jwt) {
             Some(unchanged) => Ok(unchanged),
-            None => Tokens::new(jwt.clone()).map(Arc::new),
+            None => Tokens::new(jwt.clone(), self.changes.clone()).map(Arc::new),
         });
-        let rules = Rules { keys: settings.keys.iter().map(holder).collect(), tokens: tokens.transpose()? };
-        self.rules.store(Some(Arc::new(rules)));
-        Ok(())
+        let (tokens, outcome) = match tokens.transpose() {
+            Ok(tokens) => (tokens, Ok(())),
+            Err(error) => (None, Err(error)),
+        };
+        let keys = settings.keys.iter().map(holder).collect();
+        self.rules.store(Some(Arc::new(Rules { settings: settings.clone(), keys, tokens })));
+        self.changes.send_replace(());
+        outcome
     }
 
     /// Also counts the request against its sender's rate.
-    pub fn identify(&self, headers: &HeaderMap) -> impl Future<Output = Result<Arc<Caller>, AuthError>> {
-        self.check(headers, true)
+    pub async fn identify(&self, headers: &HeaderMap) -> Result<Arc<Caller>, AuthError> {
+        self.check(credential(headers), Purpose::NewRequest).await
     }
 
-    /// For a request that lasts: who sent it, by the keys as they are now.
-    pub async fn recheck(&self, headers: &HeaderMap) -> Result<Arc<Caller>, AuthError> {
-        self.check(headers, false).await
+    /// Call it before [`Self::identify`], so that no change falls between the two.
+    pub fn revocation(self: &Arc<Self>, headers: &HeaderMap) -> Revocation {
+        Revocation {
+            auth: self.clone(),
+            changes: self.changes.subscribe(),
+            credential: credential(headers).map(String::from),
+        }
     }
 
-    async fn check(&self, headers: &HeaderMap, counts: bool) -> Result<Arc<Caller>, AuthError> {
+    async fn check(
+        &self,
+        credential: Result<&str, AuthError>,
+        purpose: Purpose,
+    ) -> Result<Arc<Caller>, AuthError> {
         let Some(rules) = self.rules.load_full() else { return Ok(self.anonymous.clone()) };
-        let credential = credential(headers)?;
+        let credential = credential?;
         if let Some(key) = rules.keys.get(&Digest::of(credential.as_bytes())) {
-            if counts {
+            if purpose == Purpose::NewRequest {
                 key.limiter.count(&key.caller.id)?;
             }
             return Ok(key.caller.clone());
         }
         match &rules.tokens {
             Some(tokens) if credential.contains('.') => {
-                Box::pin(tokens.identify(credential, counts)).await.map(Arc::new)
+                Box::pin(tokens.identify(credential, purpose)).await.map(Arc::new)
             }
             _ => Err(AuthError::Invalid("the key is not known; it may have been revoked")),
         }
@@ -118,6 +155,35 @@ impl Authenticator {
     pub async fn tend(&self) {
         if let Some(tokens) = self.rules.load_full().and_then(|rules| rules.tokens.clone()) {
             tokens.tend().await;
+        }
+    }
+}
+
+/// Finds out when the key or token of an open request stops being good.
+pub struct Revocation {
+    auth: Arc<Authenticator>,
+    changes: watch::Receiver<()>,
+    credential: Result<String, AuthError>,
+}
+
+impl Revocation {
+    /// For a request that was identified a while ago.
+    pub fn checking_at_once(mut self) -> Self {
+        self.changes.mark_changed();
+        self
+    }
+
+    /// Waits until the credential no longer proves that its sender is `caller`.
+    pub async fn wait(mut self, caller: Arc<Caller>) -> AuthError {
+        loop {
+            // The sender lives as long as `self.auth`.
+            let _ = self.changes.changed().await;
+            let credential = self.credential.as_deref().map_err(AuthError::clone);
+            match Box::pin(self.auth.check(credential, Purpose::OpenRequest)).await {
+                Ok(now) if now.principal() == caller.principal() => {}
+                Ok(_) => return AuthError::Invalid("the permissions have changed; send the request again"),
+                Err(error) => return error,
+            }
         }
     }
 }

@@ -41,7 +41,9 @@ impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         let Refusal { status, text, .. } = error.into();
         match status {
-            StatusCode::FORBIDDEN => Self { error: RpcError::new(FORBIDDEN, text), status },
+            StatusCode::FORBIDDEN | StatusCode::UNAUTHORIZED => {
+                Self { error: RpcError::new(FORBIDDEN, text), status }
+            }
             StatusCode::SERVICE_UNAVAILABLE => Self { error: RpcError::new(INTERNAL_ERROR, text), status },
             _ => RpcError::new(INVALID_PARAMS, text).into(),
         }

@@ -95,6 +95,7 @@ pub async fn settings(State(api): State<Arc<Api>>, Sender(caller): Sender, name:
         "subscribe": settings.subscribe,
         "idempotent": settings.idempotent,
         "reuse": settings.reuse,
+        "public_card": settings.public_card,
         "limits": settings.limits,
         "allow": {
             "http": texts(&allow.http),

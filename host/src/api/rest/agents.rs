@@ -42,7 +42,7 @@ pub async fn load_errors(State(api): State<Arc<Api>>, Sender(caller): Sender) ->
     let errors = api.gateway.load_errors(&caller).await.into_iter();
     Ok(json(
         StatusCode::OK,
-        errors.map(|(name, error)| json!({ "name": name, "error": error })).collect::<Vec<_>>(),
+        errors.map(|(name, failure)| json!({ "name": name, "error": failure.error })).collect::<Vec<_>>(),
     ))
 }
 

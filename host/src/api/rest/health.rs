@@ -29,7 +29,7 @@ pub async fn health(State(api): State<Arc<Api>>, sender: Result<Sender>) -> Resu
         (StatusCode::OK, "UP")
     };
     let Ok(Sender(caller)) = sender else { return Ok(json(code, json!({ "status": status }))) };
-    let report = json!({
+    let mut report = json!({
         "status": status,
         "gatewayId": GATEWAY_ID,
         "namespace": NAMESPACE,
@@ -37,5 +37,9 @@ pub async fn health(State(api): State<Arc<Api>>, sender: Result<Sender>) -> Resu
         "agentCount": gateway.agents(&caller).await.len(),
         "timestamp": now_millis(),
     });
+    let unapplied = api.unapplied_files(&caller).await;
+    if !unapplied.is_empty() {
+        report["unapplied"] = json!(unapplied);
+    }
     Ok(json(code, report))
 }

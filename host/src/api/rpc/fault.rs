@@ -46,7 +46,7 @@ impl From<Error> for Fault {
         let code = match &error {
             Error::NoSuchTask => NO_SUCH_TASK,
             Error::AlreadyEnded | Error::TooLate => NOT_CANCELLABLE,
-            Error::Forbidden(_) => FORBIDDEN,
+            Error::Forbidden(_) | Error::Revoked => FORBIDDEN,
             Error::NotWaiting(_) => NOT_WAITING,
             Error::NoTarget(_) => METHOD_NOT_FOUND,
             _ => INVALID_PARAMS,

@@ -16,7 +16,7 @@ use crate::api::routes::Sender;
 use crate::wire::worker;
 
 const DEFAULT_WAIT_MS: usize = 30_000;
-/// Also how long a worker can go on taking tasks with a key that has been revoked.
+
 const MAX_WAIT_MS: usize = 120_000;
 
 #[derive(Deserialize)]

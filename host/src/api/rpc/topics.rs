@@ -16,7 +16,7 @@ use crate::api::Api;
 use crate::api::error::{Refusal, Result};
 use crate::api::routes::Sender;
 use crate::api::sse::{HEARTBEAT, UNBUFFERED};
-use crate::gateway::{Reader, Start};
+use crate::gateway::{Start, Subscription};
 use crate::model::text::quoted;
 use crate::wire::cloudevent::shared_structured;
 
@@ -37,11 +37,9 @@ pub fn gap(missed: Range<u64>) -> Value {
     if missed.is_empty() { json!({}) } else { json!({ "from": missed.start, "to": missed.end - 1 }) }
 }
 
-struct Subscription {
+struct EventStream {
     api: Arc<Api>,
-    headers: HeaderMap,
-    filters: Vec<String>,
-    reader: Reader,
+    reader: Subscription,
     next_beat: Instant,
 }
 
@@ -59,9 +57,9 @@ pub async fn stream(
     let start =
         parse_start(resumed.or(values("from").next()).unwrap_or_default()).map_err(Refusal::invalid)?;
     let filters: Vec<_> = values("topic").map(String::from).collect();
-    let reader = api.gateway.subscribe(&caller, filters.clone(), start).await?;
+    let reader = api.gateway.subscribe(&caller, filters, start).await?;
     let place = reader.position().to_string();
-    let subscription = Subscription { api, headers, filters, reader, next_beat: Instant::now() + HEARTBEAT };
+    let subscription = EventStream { api, reader, next_beat: Instant::now() + HEARTBEAT };
     let chunks =
         stream::unfold(subscription, async |mut it| Some((Ok::<_, Infallible>(it.next_chunk().await?), it)));
     let headers = [("content-type", "text/event-stream"), ("cache-control", "no-cache"), UNBUFFERED];
@@ -69,15 +67,12 @@ pub async fn stream(
     Ok((headers, [("skep-offset", place)], Body::from_stream(chunks)).into_response())
 }
 
-impl Subscription {
+impl EventStream {
     /// All the frames of one step as one write, which is what lets many readers keep up.
     async fn next_chunk(&mut self) -> Option<String> {
         let mut chunk = String::new();
         while chunk.is_empty() {
             if Instant::now() >= self.next_beat {
-                // A key that has been revoked or narrowed ends the stream.
-                let caller = self.api.auth.recheck(&self.headers).await.ok()?;
-                self.api.gateway.subscribe(&caller, self.filters.clone(), Start::Now).await.ok()?;
                 self.next_beat = Instant::now() + HEARTBEAT;
                 return Some(": heartbeat\n\n".into());
             }

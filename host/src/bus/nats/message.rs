@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Data, Event, Published, attribute_text};
+use crate::model::{Data, Event, Principal, Published, attribute_text};
 use crate::store::Result;
 use crate::store::nats::Item;
 
@@ -17,6 +17,8 @@ struct Label {
     form: Form,
     /// The attributes that are integers or booleans, by their places in order of name.
     typed: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    publisher: Option<Principal>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,7 +30,8 @@ enum Form {
     Bytes,
 }
 
-pub fn item_of(subject: String, Event { attributes, data }: Event, depth: usize) -> Item {
+pub fn item_of(subject: String, published: Published) -> Item {
+    let Published { event: Event { attributes, data }, depth, publisher, .. } = published;
     let (form, body) = match data {
         Data::None => (Form::None, Vec::new()),
         Data::Json(json) => (Form::Json, json.into()),
@@ -37,7 +40,8 @@ pub fn item_of(subject: String, Event { attributes, data }: Event, depth: usize)
     };
     let typed =
         attributes.values().enumerate().filter(|(_, value)| !value.is_string()).map(|(place, _)| place);
-    let mut item = Item::new(subject, body).labelled(&Label { depth, form, typed: typed.collect() });
+    let mut item =
+        Item::new(subject, body).labelled(&Label { depth, form, typed: typed.collect(), publisher });
     for (name, value) in &attributes {
         // nats-server 2.9 looks for its own headers inside values too.
         let value =
@@ -48,7 +52,7 @@ pub fn item_of(subject: String, Event { attributes, data }: Event, depth: usize)
 }
 
 pub fn event_of(item: Item) -> Result<Published> {
-    let (Label { depth, form, typed }, mut event) = (item.label()?, Event::default());
+    let (Label { depth, form, typed, publisher }, mut event) = (item.label()?, Event::default());
     for (name, values) in item.headers.iter() {
         if let Some((name, value)) = AsRef::<str>::as_ref(name).strip_prefix("ce-").zip(values.first()) {
             event = event.with(name, percent_decode_str(value.as_str()).decode_utf8_lossy());
@@ -64,5 +68,5 @@ pub fn event_of(item: Item) -> Result<Published> {
         Form::Text => Data::Text(text()),
         Form::Bytes => Data::Bytes(item.body.into()),
     };
-    Ok(Published { offset: item.position, time: item.time, ..Published::new(event, depth) })
+    Ok(Published { offset: item.position, time: item.time, publisher, ..Published::new(event, depth) })
 }

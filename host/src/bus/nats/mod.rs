@@ -63,12 +63,10 @@ impl Log {
         let mut batch = Vec::new();
         while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
             let (mut items, mut replies) = (Vec::new(), Vec::new());
-            for (Published { topic, event, depth, .. }, reply) in batch.drain(..) {
-                let subject = self
-                    .shelf
-                    .link
-                    .subject(format_args!("event.{}", utf8_percent_encode(&topic, IN_SUBJECTS)));
-                match self.shelf.slim(item_of(subject, event, depth), PIECE).await {
+            for (published, reply) in batch.drain(..) {
+                let topic = utf8_percent_encode(&published.topic, IN_SUBJECTS);
+                let subject = self.shelf.link.subject(format_args!("event.{topic}"));
+                match self.shelf.slim(item_of(subject, published), PIECE).await {
                     Ok(item) => {
                         items.push(item);
                         replies.push(reply);

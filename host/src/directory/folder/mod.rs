@@ -17,8 +17,8 @@ use tokio::time::{Instant, sleep};
 
 pub use reload::load_file;
 
-pub use self::scan::Files;
 use self::scan::Listing;
+pub use self::scan::{Files, list};
 use super::Directory;
 use crate::model::text::quoted;
 use crate::sandbox::Sandbox;

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::scan::Files;
-use crate::config::{AgentSettings, SettingsError};
-use crate::directory::Directory;
+use crate::config::{self, AgentSettings, SettingsError};
+use crate::directory::{Directory, LoadFailure};
 use crate::model::{name, text};
 use crate::sandbox::{LoadError, Program, Sandbox};
 
@@ -43,7 +43,7 @@ pub async fn load_file(
 pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, files: Files) -> bool {
     let wasm = directory.folder.join(format!("{name}.wasm"));
     if files.wasm.is_none() {
-        without_wasm(directory, name, &wasm.with_extension("toml"));
+        without_wasm(directory, name, &wasm.with_extension("toml"), files);
         return false;
     }
 
@@ -64,12 +64,17 @@ pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, fi
         serving = "\n  The previous version is still serving.";
         apply_new_settings(directory, sandbox, &current, &wasm.with_extension("toml")).await;
     }
-    let failure = (files, format!("{error}{serving}"));
+    let is_in_settings = matches!(error, FileError::Settings(_));
+    let file = format!("{name}.{}", if is_in_settings { "toml" } else { "wasm" });
+    note_failure(directory, name, LoadFailure { file, error: format!("{error}{serving}"), files });
+    is_in_settings
+}
+
+fn note_failure(directory: &Directory, name: &str, failure: LoadFailure) {
     if directory.table.read().broken.get(name) != Some(&failure) {
-        directory.change(|table| table.broken.insert(name.to_owned(), failure));
-        tracing::error!("{error}{serving}");
+        directory.change(|table| table.broken.insert(name.to_owned(), failure.clone()));
+        tracing::error!("{}", failure.error);
     }
-    matches!(error, FileError::Settings(_))
 }
 
 fn install(directory: &Directory, program: Program, replaces: bool) {
@@ -84,25 +89,36 @@ fn install(directory: &Directory, program: Program, replaces: bool) {
     }
 }
 
-/// A tighter limit or a withdrawn grant must not wait for a broken `.wasm` to be mended.
+/// A withdrawn grant must not wait for a broken file to be mended, whichever file that is.
 async fn apply_new_settings(directory: &Directory, sandbox: &Arc<Sandbox>, current: &Program, toml: &Path) {
-    if let Ok(settings) = AgentSettings::load(toml)
-        && settings != *current.settings()
-        && let Ok(program) = Program::new(sandbox, current.name(), current.code.clone(), settings).await
-    {
-        directory.install(Arc::new(program));
+    let salvaged = current.settings().salvaged(toml, &config::read_lossy(toml));
+    for settings in AgentSettings::load(toml).into_iter().chain([salvaged]) {
+        if settings == *current.settings() {
+            return;
+        }
+        if let Ok(program) = Program::new(sandbox, current.name(), current.code.clone(), settings).await {
+            return directory.install(Arc::new(program));
+        }
     }
 }
 
-fn without_wasm(directory: &Directory, name: &str, toml: &Path) {
-    match AgentSettings::load(toml) {
-        Ok(settings) => directory.set_remote_settings(name, settings),
-        Err(error) => tracing::error!("{error}"),
-    }
+fn without_wasm(directory: &Directory, name: &str, toml: &Path, files: Files) {
     let removed = directory.change(|table| {
         table.broken.remove(name);
         table.wasm.remove(name)
     });
+    match AgentSettings::load(toml) {
+        Ok(settings) => directory.set_remote_settings(name, settings),
+        Err(error) => {
+            let previous = directory.table.read().remote_settings.get(name).cloned().unwrap_or_default();
+            directory.set_remote_settings(name, previous.salvaged(toml, &config::read_lossy(toml)));
+            note_failure(
+                directory,
+                name,
+                LoadFailure { file: format!("{name}.toml"), error: error.to_string(), files },
+            );
+        }
+    }
     if removed.is_some() {
         tracing::info!("removed {name}");
     }

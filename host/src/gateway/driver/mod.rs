@@ -20,7 +20,7 @@ use super::turn::TurnHost;
 use super::{Error, Gateway, Watch};
 use crate::config::{AgentLimits, AgentSettings};
 use crate::directory::Agent;
-use crate::model::{Author, Message, Outcome, Part, Record, Sequence, State, Step};
+use crate::model::{Author, Failure, Message, Outcome, Part, Record, Sequence, State, Step};
 use crate::sandbox::Turn;
 use crate::store::StoreError;
 use crate::wire::mapping;
@@ -129,7 +129,8 @@ impl Driver {
 
     /// Runs the turn of a task that has not queued for a slot, on whatever kind its agent is.
     async fn run_held(&mut self) -> Result<Outcome, Stop> {
-        match self.queued(self.gateway.directory.present(&self.agent)).await? {
+        let agent = self.queued(self.gateway.directory.present(&self.agent)).await?;
+        match self.own(Some(agent))? {
             Agent::Wasm(program) => {
                 self.ticket.requeue(Some(&program), self.task.lock().size());
                 self.run_wasm().await
@@ -143,12 +144,17 @@ impl Driver {
         }
     }
 
+    /// The agent that has the task's name, unless that has passed to another.
+    fn own(&self, agent: Option<Agent>) -> Result<Agent, Failure> {
+        agent.filter(|agent| agent.is_for(&self.task.lock().record)).ok_or_else(removed)
+    }
+
     async fn run_wasm(&mut self) -> Result<Outcome, Stop> {
-        let Self { gateway, task, ticket, agent, limits, .. } = self;
+        let Self { gateway, task, ticket, limits, .. } = self;
         let wait = limits.queue_wait;
         let lease = guard(gateway, task, wait.0, || never_started(wait), ticket.slot()).await?;
         // The version that is current now, not the one that was when the task came.
-        let program = gateway.directory.named(agent).and_then(|agent| agent.program().cloned());
+        let program = self.own(self.gateway.directory.named(&self.agent))?.program().cloned();
         let (program, lease) = program.zip(lease).ok_or_else(removed)?;
         self.follow(program.settings());
         self.begin_turn(if program.settings().writes_files() { Storing::Now } else { self.storing }).await?;

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::oneshot;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
 use super::{Driver, Stop, removed};
 use crate::cluster::Notice;
 use crate::config::Span;
 use crate::directory::Agent;
 use crate::gateway::commit::Storing;
-use crate::gateway::inbox::{Claim, Delivery};
+use crate::gateway::delivery::Delivery;
+use crate::gateway::inbox::Claim;
 use crate::model::{ErrorCode, Failure, Outcome, Step};
 
 /// A task that silences this many workers is not offered to more.
@@ -26,23 +26,28 @@ impl Driver {
             if let Some(peers) = &gateway.peers {
                 peers.tell_soon(Notice::Waiting { agent: self.agent.clone(), task: id });
             }
-            let agent =
-                gateway.directory.named(&self.agent).filter(|agent| matches!(agent, Agent::Remote(..)));
-            self.follow(agent.ok_or_else(removed)?.settings());
-            let Claim { seat: _seat, worker } =
-                self.queued(&mut offer.claimed).await?.map_err(|_| removed())?;
+            self.follow(self.remote_agent()?.settings());
+            let Claim { seat, worker } = self.queued(&mut offer.claimed).await?.map_err(|_| removed())?;
+            // The name may have changed hands while the task waited.
+            self.remote_agent()?;
             self.begin_turn(Storing::Now).await?;
 
             let (outcome, answered) = oneshot::channel();
-            let (task, heard, outcome) =
-                (self.task.clone(), Mutex::new(Instant::now()), Mutex::new(Some(outcome)));
-            let delivery = Arc::new(Delivery { task, output_limit: self.limits.output, heard, outcome });
+            let lease = gateway.memory.lease(0);
+            let eviction = lease.eviction();
+            let delivery =
+                Arc::new(Delivery::new(self.task.clone(), self.limits, seat.inbox(), lease, outcome));
             let delivery_id = format!("{id}.{:032x}", rand::random::<u128>());
             gateway.inboxes.deliveries.insert(delivery_id.clone(), delivery.clone());
             let was_taken = worker.send((delivery_id.clone(), self.task.record())).is_ok();
             let ttl = gateway.directory.card_ttl;
-            let outcome =
-                if was_taken { self.running(answer(&delivery, answered, ttl)).await } else { Ok(None) };
+            let turn = async {
+                tokio::select! {
+                    outcome = answer(&delivery, answered, ttl) => outcome,
+                    failure = eviction => Some(Err(failure)),
+                }
+            };
+            let outcome = if was_taken { self.running(turn).await } else { Ok(None) };
             delivery.outcome.lock().take();
             gateway.inboxes.deliveries.remove(&delivery_id);
             if let Some(outcome) = outcome? {
@@ -57,6 +62,10 @@ impl Driver {
             gateway.commit(&self.task, self.task.record().after(Step::Requeued), Storing::Now).await?;
             self.task.update(|shared| shared.discard_turn());
         }
+    }
+
+    fn remote_agent(&self) -> Result<Agent, Failure> {
+        self.own(self.gateway.directory.named(&self.agent).filter(|agent| matches!(agent, Agent::Remote(..))))
     }
 }
 

@@ -125,7 +125,7 @@ impl Metrics {
             Error::Busy(_) => "busy",
             Error::Stopping => "stopping",
             Error::Store(_) => "store",
-            Error::Forbidden(_) => "forbidden",
+            Error::Forbidden(_) | Error::Revoked => "forbidden",
             Error::UnknownAgent(_) => "unknown_agent",
             _ => "invalid",
         };

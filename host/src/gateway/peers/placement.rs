@@ -100,8 +100,10 @@ impl Peers {
         theirs: f32,
     ) -> Result<Placed> {
         let declined = |pressure| Ok(Placed { is_taken: false, pressure });
-        let Some(Agent::Wasm(program)) =
-            gateway.directory.named(&record.summary.agent).filter(|_| !gateway.is_stopping())
+        let Some(Agent::Wasm(program)) = gateway
+            .directory
+            .named(&record.summary.agent)
+            .filter(|it| it.is_for(&record) && !gateway.is_stopping())
         else {
             return declined(f32::MAX);
         };

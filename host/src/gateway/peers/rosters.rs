@@ -10,6 +10,7 @@ use tokio::sync::Mutex;
 
 use super::Peers;
 use crate::cluster::{Offered, Request, Roster};
+use crate::directory::Elsewhere;
 use crate::gateway::Gateway;
 use crate::model::{Card, Digest, Json, NodeId};
 
@@ -31,8 +32,11 @@ impl Gateway {
     /// It differs whenever the loaded agents do.
     pub(super) fn roster_version(&self) -> u64 {
         let programs = self.directory.programs();
-        let loaded =
-            Vec::from_iter(programs.iter().map(|it| (it.name(), it.code.digest, Arc::as_ptr(&it.card))));
+        let loaded = Vec::from_iter(
+            programs
+                .iter()
+                .map(|it| (it.name(), it.code.digest, Arc::as_ptr(&it.card), it.settings().public_card)),
+        );
         BuildHasherDefault::<DefaultHasher>::new().hash_one(loaded).max(1)
     }
 
@@ -40,7 +44,8 @@ impl Gateway {
         let version = self.roster_version();
         let agents = self.directory.programs().into_iter().map(|program| {
             let Card { description, version, skills, extra, .. } = Card::clone(&program.card);
-            (program.name().clone(), Offered { description, version, skills, extra })
+            let public_card = program.settings().public_card;
+            (program.name().clone(), Offered { description, version, skills, extra, public_card })
         });
         Roster { version, agents: agents.collect(), heard: self.heard_within(Duration::MAX) }
     }
@@ -68,15 +73,16 @@ impl Peers {
         let compiling = tokio::task::spawn_blocking(move || {
             let offers: BTreeMap<_, _> = rosters.iter().flat_map(|roster| &roster.agents).collect();
             let card = |(name, offered): (&Arc<str>, &Offered)| {
-                let (digest, Offered { description, version, skills, extra }) =
+                let (digest, Offered { description, version, skills, extra, public_card }) =
                     (Digest::of(Json::of(offered).as_str().as_bytes()).0, offered);
                 let compile = || {
                     Card::new(description.clone(), version.clone(), skills.clone(), extra.clone())
-                        .unwrap_or_default()
+                        .unwrap_or_else(Card::defective)
                         .into()
                 };
                 let card: Arc<Card> = known.get(&digest).cloned().unwrap_or_else(compile);
-                ((name.to_string(), card.clone()), (digest, card))
+                let agent = Elsewhere { name: name.clone(), card: card.clone(), public_card: *public_card };
+                ((name.to_string(), agent), (digest, card))
             };
             offers.into_iter().map(card).unzip()
         });

@@ -3,13 +3,14 @@
 //! Slots are shared between agents, not tasks: a free one goes to the agent that has the fewest.
 //!
 //! Parents can't starve their children. Tasks that may have children are held to a share of the
-//! slots that grows with their depth; one that waits lends its place in its agent's `concurrency`
-//! to children; and when all running tasks wait, a child starts whatever memory is left.
+//! slots that grows with their depth, and to half of the memory. One that waits lends its place in
+//! its agent's `concurrency` to children. And one chain of children at a time may use the memory
+//! that is kept in reserve.
 
 mod ticket;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -26,6 +27,8 @@ use crate::sandbox::{Budget, Lease, Program};
 /// One slot in this many is kept for agents that have nothing running, and as many for each level
 /// of children.
 const KEPT_SHARE: usize = 64;
+/// What an instance typically allocates as soon as it starts on a task.
+const FIRST_GROWTH: usize = 64 << 10;
 
 pub struct Scheduler {
     limits: Limits,
@@ -42,6 +45,10 @@ struct State {
     waiters: usize,
     next_number: u64,
     paused: bool,
+    /// The memory that running tasks which may have children were given to start with.
+    parents_memory: usize,
+    /// The depths of the running children that were started on the memory reserve.
+    on_reserve: BTreeSet<usize>,
 }
 
 #[derive(Default)]
@@ -55,7 +62,20 @@ struct Lane {
 struct Waiter {
     kin: Kin,
     bytes: usize,
-    grant: oneshot::Sender<Lease>,
+    grant: oneshot::Sender<Grant>,
+}
+
+/// What a task is given to start with.
+struct Grant {
+    lease: Lease,
+    share: MemoryShare,
+}
+
+/// A running task's part in `parents_memory` and `on_reserve`.
+#[derive(Clone, Copy, Default)]
+struct MemoryShare {
+    as_parent: usize,
+    is_on_reserve: bool,
 }
 
 /// Where a task stands among parents and children.
@@ -191,14 +211,16 @@ impl Scheduler {
         lane.needs = Needs::of(program);
         ticket.kin.may_be_parent =
             !program.settings().allow.agents.is_empty() && ticket.kin.depth < self.max_depth;
-        let kin = ticket.kin;
+        let (kin, lane) = (ticket.kin, &state.lanes[&ticket.agent]);
         if lane.waiters.keys().next().is_none_or(|(Reverse(first), _)| *first < kin.depth)
             && self.has_slot(lane, kin, state.total, state.paused)
-            && let Some(lease) = self.lease(lane, kin, state.total)
+            && let Some(Grant { lease, share }) = self.grant(state, lane, kin, bytes)
         {
-            [&mut lane.load, &mut state.total].into_iter().for_each(|load| load.start(kin));
+            state.start(&ticket.agent, kin, share);
+            ticket.share = share;
             return ticket.place = Place::Running(Some(lease));
         }
+        let Some(lane) = state.lanes.get_mut(&ticket.agent) else { return };
         let (grant, granted) = oneshot::channel();
         state.next_number += 1;
         state.waiters += 1;
@@ -219,8 +241,18 @@ impl Scheduler {
                 state.waiters -= 1;
                 Some(bytes)
             }
-            Place::Queued { .. } | Place::Running(_) => None,
+            // It was given a slot, and has not picked that up.
+            Place::Queued { mut granted, .. } => {
+                ticket.share = granted.try_recv().map(|grant| grant.share).unwrap_or_default();
+                None
+            }
+            Place::Running(_) => None,
         };
+        let share = std::mem::take(&mut ticket.share);
+        state.parents_memory -= share.as_parent;
+        if share.is_on_reserve {
+            state.on_reserve.remove(&kin.depth);
+        }
         for load in [&mut lane.load, &mut state.total] {
             match held {
                 Some(bytes) => load.release(bytes),
@@ -240,15 +272,37 @@ impl Scheduler {
             && (!kin.may_be_parent || total.parents + for_children + for_idle_agents < slots)
     }
 
-    /// The last quarter of the memory is for running instances to grow into, for agents with nothing
-    /// running, and for one chain of children at a time. Parents leave another to their children.
-    fn lease(&self, lane: &Lane, kin: Kin, total: Load) -> Option<Lease> {
+    /// The memory for a task whose record is `bytes` large, if it may have that now.
+    ///
+    /// The last quarter is a reserve: for running instances to grow into, for agents with nothing
+    /// running, and for one chain of children.
+    fn grant(&self, state: &State, lane: &Lane, kin: Kin, bytes: usize) -> Option<Grant> {
+        // The record is in memory twice while the turn runs.
+        let needed = lane.needs.memory + 2 * bytes + FIRST_GROWTH;
+        let share =
+            MemoryShare { as_parent: if kin.may_be_parent { needed } else { 0 }, is_on_reserve: false };
+        if state.total.running == 0 {
+            return Some(Grant { lease: self.memory.lease(needed), share });
+        }
         let quarters = match kin.depth {
-            1.. if total.running == total.waiting => return Some(self.memory.lease(lane.needs.memory)),
-            1.. => 3,
             0 => 3 + usize::from(lane.load.running == 0) - usize::from(kin.may_be_parent),
+            _ => 3,
         };
-        self.memory.try_lease(lane.needs.memory, quarters)
+        let parents_have_room = !kin.may_be_parent
+            || state.parents_memory == 0
+            || state.parents_memory + needed <= self.memory.limit() / 2;
+        if parents_have_room && let Some(lease) = self.memory.try_lease(needed, quarters) {
+            return Some(Grant { lease, share });
+        }
+        // Each child on the reserve is deeper than the last, so there are few, and the deepest can end.
+        if kin.depth <= state.on_reserve.last().copied().unwrap_or(0) {
+            return None;
+        }
+        let lease = match state.total.running == state.total.waiting {
+            true => self.memory.lease(needed),
+            false => self.memory.try_lease(needed, 3)?,
+        };
+        Some(Grant { lease, share: MemoryShare { is_on_reserve: true, ..share } })
     }
 
     fn dispatch(&self, state: &mut State) {
@@ -256,23 +310,36 @@ impl Scheduler {
             let (total, paused) = (state.total, state.paused);
             let ready = state.lanes.iter().filter_map(|(name, lane)| {
                 let (&(_, number), first) = lane.waiters.first_key_value()?;
-                self.has_slot(lane, first.kin, total, paused).then_some((name, lane, first.kin, number))
+                self.has_slot(lane, first.kin, total, paused).then_some((name, lane, first, number))
             });
             let fairest = ready.clone().min_by_key(|&(_, lane, _, number)| (lane.load.running, number));
-            let deepest = std::iter::once_with(|| ready.max_by_key(|(_, _, kin, _)| kin.depth)).flatten();
-            let mut candidates = fairest.into_iter().chain(deepest.filter(|(_, _, kin, _)| kin.depth > 0));
-            let next = candidates
-                .find_map(|(name, lane, kin, _)| Some((name.clone(), self.lease(lane, kin, total)?)));
-            let Some((name, lease)) = next else { return };
+            let deepest = std::iter::once_with(|| ready.max_by_key(|(_, _, first, _)| first.kin.depth));
+            let deepest = deepest.flatten().filter(|(_, _, first, _)| first.kin.depth > 0);
+            let next = fairest.into_iter().chain(deepest).find_map(|(name, lane, first, _)| {
+                Some((name.clone(), self.grant(state, lane, first.kin, first.bytes)?))
+            });
+            let Some((name, grant)) = next else { return };
             let Some(lane) = state.lanes.get_mut(&name) else { return };
             let Some((_, waiter)) = lane.waiters.pop_first() else { return };
             state.waiters -= 1;
-            for load in [&mut lane.load, &mut state.total] {
-                load.release(waiter.bytes);
-                load.start(waiter.kin);
-            }
+            lane.load.release(waiter.bytes);
+            state.total.release(waiter.bytes);
+            state.start(&name, waiter.kin, grant.share);
             // The receiver is dropped only under this lock, after its number has left the lane.
-            let _ = waiter.grant.send(lease);
+            let _ = waiter.grant.send(grant);
+        }
+    }
+}
+
+impl State {
+    fn start(&mut self, agent: &str, kin: Kin, share: MemoryShare) {
+        if let Some(lane) = self.lanes.get_mut(agent) {
+            lane.load.start(kin);
+        }
+        self.total.start(kin);
+        self.parents_memory += share.as_parent;
+        if share.is_on_reserve {
+            self.on_reserve.insert(kin.depth);
         }
     }
 }

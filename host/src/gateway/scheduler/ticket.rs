@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
-use super::{Kin, Scheduler, State};
+use super::{Grant, Kin, MemoryShare, Scheduler, State};
 use crate::sandbox::{Lease, Program};
 
 /// Counts for as long as it lives.
@@ -13,6 +13,7 @@ pub struct Ticket {
     pub(super) agent: Arc<str>,
     pub(super) kin: Kin,
     pub(super) place: Place,
+    pub(super) share: MemoryShare,
 }
 
 pub(super) enum Place {
@@ -23,7 +24,7 @@ pub(super) enum Place {
     Queued {
         bytes: usize,
         number: u64,
-        granted: oneshot::Receiver<Lease>,
+        granted: oneshot::Receiver<Grant>,
     },
     Running(Option<Lease>),
     Gone,
@@ -32,7 +33,13 @@ pub(super) enum Place {
 impl Ticket {
     pub(super) fn new(scheduler: &Arc<Scheduler>, agent: &Arc<str>, depth: usize) -> Self {
         let kin = Kin { depth, may_be_parent: false };
-        Self { scheduler: Some(scheduler.clone()), agent: agent.clone(), kin, place: Place::Gone }
+        Self {
+            scheduler: Some(scheduler.clone()),
+            agent: agent.clone(),
+            kin,
+            place: Place::Gone,
+            share: MemoryShare::default(),
+        }
     }
 
     pub fn is_running(&self) -> bool {
@@ -51,7 +58,9 @@ impl Ticket {
     /// Waits for the slot that the ticket has queued for.
     pub async fn slot(&mut self) -> Option<Lease> {
         if let Place::Queued { granted, .. } = &mut self.place {
-            self.place = Place::Running(granted.await.ok());
+            let grant = granted.await.ok();
+            self.share = grant.as_ref().map(|grant| grant.share).unwrap_or_default();
+            self.place = Place::Running(grant.map(|grant| grant.lease));
         }
         match &mut self.place {
             Place::Running(lease) => lease.take(),

@@ -11,7 +11,7 @@ use crate::config::Sink;
 use crate::gateway::live::Order;
 use crate::gateway::{Error, Gateway, Submission, retry};
 use crate::model::text::{printable, shorten};
-use crate::model::{Caller, Published, State, Trace};
+use crate::model::{Caller, Json, Published, State, Trace};
 use crate::outbound::{self, OutboundError, Reach};
 use crate::wire::{Input, cloudevent, state_name};
 
@@ -101,7 +101,14 @@ impl Gateway {
         };
         let mut submission =
             Submission::from_bus(Some(name.into()), input, Some(&published.event), Some(&published.topic))?;
-        submission.target.if_new(|task| task.depth = published.depth);
+        submission.target.if_new(|task| {
+            task.depth = published.depth;
+            task.principal = published.publisher.clone().map(Box::new);
+        });
+        // A publisher writes its event's `source` itself, so only this tells who it was.
+        if let Some(publisher) = published.publisher.as_ref().filter(|it| it.id != Caller::anonymous().id) {
+            submission.add_extra("publisher", Json::of(&publisher.id));
+        }
         // The node that takes over finds the tasks that were made since the place was last stored.
         submission.idempotency_key = (self.peers.is_some() && published.offset > 0)
             .then(|| format!("\n{}/{failures}", published.offset));
@@ -122,7 +129,8 @@ impl Gateway {
         let event = published.event.clone().with("subject", &topic).with("deadtopic", &published.topic);
         // A subscriber that fails on dead letters must not make more for ever.
         if published.depth <= self.call_depth {
-            self.append(Published::new(event.with("deadreason", &why), published.depth + 1)).await?;
+            let dead_letter = Published::new(event.with("deadreason", &why), published.depth + 1);
+            self.append(dead_letter.by(published.publisher.clone())).await?;
         }
         self.metrics.iter().for_each(|metrics| metrics.dead_letters.inc());
         tracing::warn!(

@@ -14,7 +14,7 @@ async fn tasks_of(rig: &Rig, agent: &str) -> Vec<crate::model::Summary> {
 
 #[tokio::test(start_paused = true)]
 async fn children_run_side_by_side_for_their_parents_caller() {
-    let rig = Rig::new("", &[("parent", CALLS_ALL), ("leaf", "")]).await;
+    let rig = Rig::new("", &[("parent", "allow.agents = ['leaf']"), ("leaf", "")]).await;
     let caller =
         Caller { agents: vec![wildmatch::WildMatch::new("parent")], ..Caller::named("key:a".into()) };
     let began = tokio::time::Instant::now();
@@ -77,6 +77,7 @@ async fn a_burst_of_parents_finishes_whatever_is_scarce() {
         ("running = 64", CALLS_ALL),
         ("running = 200", &one_at_a_time),
         ("memory = '12MiB'", CALLS_ALL),
+        ("memory = '8MiB'", CALLS_ALL),
     ] {
         let rig = Rig::new(&format!("[limits]\n{gateway}"), &[("a", agent), ("b", agent)]).await;
         let burst = (0..70).map(|n| match n % 2 {

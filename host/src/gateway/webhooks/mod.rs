@@ -76,6 +76,7 @@ impl Gateway {
         let (url, reach) = self.webhook_target(hook)?;
         let look_up = async {
             outbound::check_literal(&url, reach)?;
+            outbound::check_not_own(&url).await?;
             let Some(name) = url.domain().and_then(|name| name.parse().ok()) else { return Ok(()) };
             reach
                 .resolve(name)
@@ -87,6 +88,9 @@ impl Gateway {
             Err(error @ OutboundError::OutOfReach(_)) => Err(Error::Invalid(format!(
                 "the webhook can't be used: {error}; `allow` under [webhooks] in skep.toml lists the private origins that can"
             ))),
+            Err(error @ OutboundError::OwnGateway) => {
+                Err(Error::Invalid(format!("the webhook can't be used: {error}")))
+            }
             _ => Ok(()),
         }
     }
@@ -113,6 +117,7 @@ impl Gateway {
         self.check_webhook(&hook).await?;
         self.ensure_stored(watch).await?;
         self.find_to_change(caller, id).await?;
+        hook.owner = Some(caller.principal());
         if hook.id.is_empty() {
             hook.id = TaskId::generate().to_string();
         }

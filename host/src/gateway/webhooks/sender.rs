@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::gateway::{Error, Gateway, Result, retry};
 use crate::model::text::printable;
-use crate::model::{A2aVersion, Json, Record, TaskId, Webhook};
+use crate::model::{A2aVersion, Caller, Json, Principal, Record, TaskId, Webhook};
 use crate::outbound;
 use crate::wire::{RecordView, a2a};
 
@@ -33,6 +33,14 @@ pub fn headers(hook: &Webhook) -> outbound::Result<HeaderMap> {
     Ok(headers)
 }
 
+/// One try at a delivery.
+struct Sent {
+    /// Of the state that it told of.
+    mark: u64,
+    is_last: bool,
+    failure: Option<String>,
+}
+
 impl Gateway {
     pub(super) fn start_sender(self: &Arc<Self>, key: String, id: TaskId, hook: Webhook, told: u64) {
         // Held across the spawn, so that a sender which ends at once still finds itself.
@@ -53,14 +61,17 @@ impl Gateway {
     async fn follow_for(&self, key: &str, id: TaskId, hook: &Webhook, mut told: u64) -> bool {
         let (mut failures, mut failing) = (0, told);
         loop {
-            let (sent, outcome) = match self.send_next(key, id, hook, told).await {
+            let sent = match self.send_next(key, id, hook, told).await {
                 Ok(sent) => sent,
-                Err(Error::Store(_)) => ((told, false), Err("the store is unavailable".into())),
+                Err(Error::Store(_)) => {
+                    Sent { mark: told, is_last: false, failure: Some("the store is unavailable".into()) }
+                }
                 Err(error) => return !matches!(error, Error::Stopping),
             };
-            if let Err(why) = outcome {
+            if let Some(why) = sent.failure {
                 // Each change has its own tries.
-                failures = if std::mem::replace(&mut failing, sent.0) == sent.0 { failures + 1 } else { 1 };
+                failures =
+                    if std::mem::replace(&mut failing, sent.mark) == sent.mark { failures + 1 } else { 1 };
                 if failures < MAX_TRIES {
                     let pause = self.rules.load().retry.pause_after(failures);
                     sleep(pause).await;
@@ -68,24 +79,19 @@ impl Gateway {
                 }
                 tracing::warn!(task = %id, "a webhook failed {MAX_TRIES} times, and misses this change: {}", printable(&why));
             }
-            let (mark, is_last) = sent;
-            if is_last {
+            if sent.is_last {
                 return true;
             }
-            (told, failures) = (mark, 0);
+            told = sent.mark;
+            failures = 0;
             let _ = self.webhooks.due.put(key, &told).await;
         }
     }
 
-    /// Waits for a change and POSTs it. Gives its mark, whether it is the last, and how that went.
-    async fn send_next(
-        &self,
-        key: &str,
-        id: TaskId,
-        hook: &Webhook,
-        told: u64,
-    ) -> Result<((u64, bool), Result<(), String>)> {
+    /// Waits for a change, and POSTs it.
+    async fn send_next(&self, key: &str, id: TaskId, hook: &Webhook, told: u64) -> Result<Sent> {
         let task = self.lookup(id).await?.ok_or(Error::NoSuchTask)?;
+        let summary = task.record().summary.clone();
         let changed = task.until(|shared| match mark(&shared.record) == told {
             true => shared.closed.then_some(Err(Error::Stopping)),
             false => Some(Ok(())),
@@ -93,6 +99,22 @@ impl Gateway {
         changed.await?;
         // No result is held in memory while it waits for a place.
         drop(task);
+        let owner = hook.owner.clone().unwrap_or_else(|| Principal::named(summary.caller.clone()));
+        let guard = self.permissions.guard_of(owner);
+        let may_hear = |caller: &Caller| caller.may_change(&summary).then_some(()).ok_or(Error::Revoked);
+        loop {
+            match guard.allowing(may_hear, self.post_current(key, id, hook)).await {
+                Ok(sent) => return sent,
+                // It is kept, since a key that was taken out by mistake can be put back.
+                Err(_) => {
+                    tracing::warn!(task = %id, "a webhook is held back, since its owner may not see the task");
+                    guard.until_allowed(may_hear).await;
+                }
+            }
+        }
+    }
+
+    async fn post_current(&self, key: &str, id: TaskId, hook: &Webhook) -> Result<Sent> {
         let _place = self.webhooks.posts.acquire().await;
         if !self.still_holds(key).await? {
             return Err(Error::Stopping);
@@ -107,11 +129,10 @@ impl Gateway {
         let posted = async {
             let mut headers = headers(hook)?;
             outbound::carry(record.trace(), &mut headers);
+            outbound::keep_from_own_gateway(&url, &mut headers).await?;
             retry::post(url, reach, headers, body).await
         };
-        Ok((
-            (mark(&record), record.summary.state.is_final()),
-            posted.await.map_err(|error| error.to_string()),
-        ))
+        let failure = posted.await.err().map(|error| error.to_string());
+        Ok(Sent { mark: mark(&record), is_last: record.summary.state.is_final(), failure })
     }
 }

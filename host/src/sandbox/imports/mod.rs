@@ -1,6 +1,7 @@
 //! The host's side of each interface that an agent may import, one to a file.
 
 mod config;
+pub mod files;
 mod http;
 mod llm;
 mod mesh;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
-use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::wasi_http::Hooks;
@@ -26,6 +26,9 @@ pub struct Wasi {
 }
 
 impl Wasi {
+    fn new(mut ctx: WasiCtxBuilder) -> Box<Self> {
+        Box::new(Self { ctx: ctx.build(), http: None })
+    }
     /// Lets go of the task, whose instance is kept for another.
     pub fn end_turn(&mut self) {
         self.http = None;
@@ -33,7 +36,22 @@ impl Wasi {
 }
 
 impl Guest {
-    fn start_wasi(&mut self) -> Box<Wasi> {
+    /// Gives the instance its granted folders, unless it has them from an earlier turn.
+    pub fn open_folders(&mut self) -> Result<(), String> {
+        if self.wasi.is_some() {
+            return Ok(());
+        }
+        let mut ctx = self.wasi_without_folders();
+        for dir in &self.profile.settings.allow.dirs {
+            let permissions = if dir.write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+            ctx.preopened_dir(&dir.host, &dir.guest, permissions)
+                .map_err(|error| format!("can't open the folder {}: {error}", dir.host.display()))?;
+        }
+        self.wasi = Some(Wasi::new(ctx));
+        Ok(())
+    }
+
+    fn wasi_without_folders(&mut self) -> WasiCtxBuilder {
         let log = self.log().clone();
         let stream = |level| Stdio(Arc::new(Mutex::new(Lines::new(log.clone(), level))));
         let mut ctx = WasiCtx::builder();
@@ -43,17 +61,11 @@ impl Guest {
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        for dir in self.profile.settings.allow.dirs.iter().filter(|_| self.task.is_some()) {
-            let permissions = if dir.write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
-            if let Err(error) = ctx.preopened_dir(&dir.host, &dir.guest, permissions) {
-                log.line(Level::Warn, &format!("can't open the folder {}: {error}", dir.host.display()));
-            }
-        }
-        Box::new(Wasi { ctx: ctx.build(), http: None })
+        ctx
     }
 
     fn wasi(&mut self) -> (&mut Wasi, &mut wasmtime::component::ResourceTable) {
-        let wasi = self.wasi.take().unwrap_or_else(|| self.start_wasi());
+        let wasi = self.wasi.take().unwrap_or_else(|| Wasi::new(self.wasi_without_folders()));
         (self.wasi.insert(wasi), &mut self.table)
     }
 }

@@ -115,8 +115,11 @@ impl TaskStore for MemoryStore {
     async fn search_tasks(&self, search: Search) -> Result<Page> {
         let tasks = self.tasks.lock();
         let matching = tasks.under(search.parent.as_deref()).map(Kept::summary).filter(|task| {
-            search.caller.as_ref().is_none_or(|caller| *caller == task.caller)
-                && search.agent.as_deref().is_none_or(|agent| agent == &*task.agent)
+            search.reader.as_ref().is_none_or(|reader| reader.may_read(task))
+                && search
+                    .agent
+                    .as_deref()
+                    .is_none_or(|name| name == &*task.agent || name == task.addressed_to())
                 && search.state.is_none_or(|state| state == task.state)
                 && task.updated_at >= search.changed_since
                 && search.context.as_deref().is_none_or(|context| task.context() == context)

@@ -110,7 +110,7 @@ impl Store for NatsStore {
 impl NatsStore {
     pub async fn card(&self, name: &str) -> Result<Option<Arc<Registration>>> {
         let json = self.value(&CARDS.into(), name.into()).await?;
-        Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
+        json.map(|json| read_card(name, &json).map(Arc::new)).transpose()
     }
 
     /// For the directory's own values, which it limits itself.
@@ -121,6 +121,11 @@ impl NatsStore {
     }
 }
 
+fn read_card(name: &str, json: &[u8]) -> Result<Registration> {
+    serde_json::from_slice(json)
+        .map_err(|error| unavailable(format_args!("the card of {name} is damaged: {error}")))
+}
+
 #[async_trait]
 impl CardStore for NatsStore {
     async fn put_card(&self, card: Arc<Registration>) -> Result<()> {
@@ -128,7 +133,7 @@ impl CardStore for NatsStore {
         loop {
             // Another node may just have given the name to another agent.
             let stored = self.value(&group, key.clone()).await?;
-            let holder = stored.as_ref().and_then(|json| serde_json::from_slice::<Registration>(json).ok());
+            let holder = stored.as_ref().map(|json| read_card(&key, json)).transpose()?;
             if holder.is_some_and(|holder| holder.identity != card.identity) {
                 return Err(StoreError::Conflict);
             }

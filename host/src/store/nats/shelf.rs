@@ -21,11 +21,13 @@ use tokio::time::{Instant, sleep};
 
 use super::link::{START_WAIT, once};
 use super::{Item, Link, unavailable};
-use crate::model::TaskId;
+
 use crate::store::{Result, StoreError};
 
 /// The version of the stored format. It begins each stream's description, and an id follows.
 const FORMAT: &str = "skep format 1, ";
+/// The description of a stream that has been created and has no id yet.
+const UNNAMED: &str = "skep format 1, new";
 const MIN_AGE: Duration = Duration::from_secs(1);
 /// NATS looks at each item in between, so this is not larger than it must be.
 const LEADER_LAG: u64 = 256;
@@ -231,12 +233,13 @@ fn leaderless() -> StoreError {
 }
 
 /// Gives the stream's identity. The inner error may pass.
+///
+/// Nodes that start together all get here, and NATS lets each one's request through. So they must
+/// all ask for the same: first for a stream with no id, and then for the id that its age gives it.
 async fn establish(link: &Link, mut wanted: Config) -> anyhow::Result<Result<String, String>> {
     let is_missing = |error: &jetstream::Error| error.error_code() == ErrorCode::STREAM_NOT_FOUND;
-    let present = match link.jetstream.get_stream(&wanted.name).await {
-        Ok(stream) => stream.cached_info().config.clone(),
+    let stream = match link.jetstream.get_stream(&wanted.name).await {
         Err(error) if matches!(error.kind(), GetStreamErrorKind::JetStream(error) if is_missing(&error)) => {
-            let identity = format!("{FORMAT}{}", TaskId::generate());
             let usual = if link.client.server_info().cluster.is_some() { 3 } else { 1 };
             wanted.num_replicas = link.settings.replicas.unwrap_or(usual);
             if wanted.num_replicas > usual && usual == 1 {
@@ -245,17 +248,20 @@ async fn establish(link: &Link, mut wanted: Config) -> anyhow::Result<Result<Str
                     wanted.num_replicas
                 );
             }
-            wanted.description = Some(identity.clone());
-            return Ok(link
-                .jetstream
-                .create_stream(wanted)
-                .await
-                .map(|_| identity)
-                .map_err(|error| error.to_string()));
+            wanted.description = Some(UNNAMED.into());
+            link.jetstream.create_stream(wanted.clone()).await.map_err(|error| error.to_string())
         }
-        Err(error) => return Ok(Err(error.to_string())),
+        found => found.map_err(|error| error.to_string()),
     };
-    let (name, identity) = (&wanted.name, present.description.clone().unwrap_or_default());
+    let Info { config: present, created, .. } = match stream {
+        Ok(stream) => stream.cached_info().clone(),
+        Err(why) => return Ok(Err(why)),
+    };
+    let name = &wanted.name;
+    let identity = match present.description.as_deref().unwrap_or_default() {
+        UNNAMED => format!("{FORMAT}{}", created.unix_timestamp_nanos()),
+        named => named.to_owned(),
+    };
     if identity.starts_with("skep format ") && !identity.starts_with(FORMAT) {
         bail!("a newer skep wrote the stream {name}; it was left untouched. Upgrade skep.");
     } else if !identity.starts_with(FORMAT) {
@@ -267,6 +273,7 @@ async fn establish(link: &Link, mut wanted: Config) -> anyhow::Result<Result<Str
         num_replicas: link.settings.replicas.unwrap_or(present.num_replicas),
         max_bytes: if wanted.max_bytes > 0 { wanted.max_bytes } else { present.max_bytes },
         max_age: wanted.max_age,
+        description: Some(identity.clone()),
         ..present.clone()
     };
     if changed != present

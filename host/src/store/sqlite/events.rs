@@ -51,8 +51,10 @@ fn insert(db: &Connection, published: &Published, attributes: &str) -> rusqlite:
         Data::Bytes(_) => 3,
     };
     let (offset, time, size) = (offset.cast_signed(), time.cast_signed(), event.size() as i64);
-    let values = params![offset, topic, time, *depth as i64, size, form, attributes, event.data.bytes()];
-    db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
+    let publisher = published.publisher.as_ref().map(to_json).transpose()?;
+    let values =
+        params![offset, topic, time, *depth as i64, size, form, attributes, event.data.bytes(), publisher];
+    db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
     Ok(size)
 }
 
@@ -70,6 +72,7 @@ fn published(row: &Row<'_>) -> rusqlite::Result<Arc<Published>> {
     Ok(Arc::new(Published {
         offset: number(0)?,
         time: number(4)?,
+        publisher: from_json(row, 6)?,
         ..Published::new(event, number(5)? as usize)
     }))
 }
@@ -78,8 +81,9 @@ fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<Scan
     let mut scan = Scan::starting(after, Totals::read(db)?.first.cast_unsigned());
     let mut topics =
         db.prepare_cached("SELECT offset, topic FROM events WHERE offset > ? ORDER BY offset LIMIT ?")?;
-    let mut whole =
-        db.prepare_cached("SELECT offset, form, attributes, data, time, depth FROM events WHERE offset = ?")?;
+    let mut whole = db.prepare_cached(
+        "SELECT offset, form, attributes, data, time, depth, publisher FROM events WHERE offset = ?",
+    )?;
     let mut rows = topics.query([scan.reached.cast_signed(), Scan::MAX_LOOKED_AT as i64])?;
     while let Some(row) = rows.next()? {
         let (offset, topic): (i64, _) = (row.get(0)?, row.get_ref(1)?.as_str()?);

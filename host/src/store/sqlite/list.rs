@@ -3,6 +3,7 @@
 
 use rusqlite::{Connection, ToSql};
 
+use super::readable;
 use super::tasks::{SUMMARY_BY_SEQ, code, summary};
 use crate::model::State;
 use crate::store::{Filter, Page};
@@ -22,10 +23,10 @@ pub fn page(db: &Connection, filter: &Filter) -> rusqlite::Result<Page> {
     let states: Vec<_> =
         if filter.states.is_empty() { vec![None] } else { filter.states.iter().copied().map(Some).collect() };
 
-    let mut found = Vec::new();
+    let (mut found, readable) = (Vec::new(), readable::condition(reader));
     for slice in owned.map(|name| Slice { caller: None, agent: Some(name), state: None }).chain([own]) {
         for &state in &states {
-            found.extend(newest(db, Slice { state, ..slice }, filter.count_limit())?);
+            found.extend(newest(db, Slice { state, ..slice }, &readable, filter.count_limit())?);
             found.sort_by(|a, b| b.cmp(a));
             found.dedup();
             found.truncate(filter.count_limit());
@@ -36,7 +37,7 @@ pub fn page(db: &Connection, filter: &Filter) -> rusqlite::Result<Page> {
     Ok(Page { tasks: tasks.collect::<Result<_, _>>()?, total: found.len() })
 }
 
-fn newest(db: &Connection, slice: Slice<'_>, limit: usize) -> rusqlite::Result<Vec<i64>> {
+fn newest(db: &Connection, slice: Slice<'_>, readable: &str, limit: usize) -> rusqlite::Result<Vec<i64>> {
     let (caller, agent, state) = (&slice.caller, &slice.agent, &slice.state.map(code));
     let source = match slice {
         Slice { state: Some(state), .. } if state != State::Completed => {
@@ -58,8 +59,9 @@ fn newest(db: &Connection, slice: Slice<'_>, limit: usize) -> rusqlite::Result<V
         .unzip();
     let limit = i64::try_from(limit).unwrap_or(i64::MAX);
     values.push(&limit);
-    let mut query =
-        db.prepare_cached(&format!("SELECT seq FROM tasks {source}{terms} ORDER BY seq DESC LIMIT ?"))?;
+    let mut query = db.prepare_cached(&format!(
+        "SELECT seq FROM tasks {source}{terms} AND {readable} ORDER BY seq DESC LIMIT ?"
+    ))?;
     query.query_map(&*values, |row| row.get(0))?.collect()
 }
 

@@ -6,6 +6,7 @@ mod flusher;
 pub(super) mod index;
 mod list;
 mod open;
+mod readable;
 mod readers;
 mod search;
 mod state;

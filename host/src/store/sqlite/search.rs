@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
+use super::readable;
 use super::tasks::{SUMMARY_BY_SEQ, code, key_of, summary};
 use crate::model::TaskId;
 use crate::store::{MAX_COUNTED, Page, Search};
@@ -15,8 +16,8 @@ pub fn page(db: &Connection, search: &Search) -> rusqlite::Result<Page> {
     let narrowest = match search {
         Search { parent: Some(_), .. } => "INDEXED BY tasks_by_parent WHERE true",
         Search { context: Some(_), .. } => "WHERE true",
-        Search { caller: Some(_), .. } => "INDEXED BY tasks_by_caller WHERE caller = ?1",
-        Search { agent: Some(_), .. } => "INDEXED BY tasks_by_agent WHERE agent = ?2",
+        _ if search.sole_caller().is_some() => "INDEXED BY tasks_by_caller WHERE caller = ?1",
+        Search { agent: Some(_), .. } => "WHERE (agent = ?2 OR routed_from = ?2)",
         _ => "WHERE true",
     };
     let count =
@@ -50,12 +51,15 @@ pub fn page(db: &Connection, search: &Search) -> rusqlite::Result<Page> {
 /// A `+` keeps a column's index out of the plan.
 fn conditions(search: &Search) -> (String, Vec<Value>) {
     let text = |text: Option<&str>| Value::from(text.map(String::from));
-    let mut terms = "AND (?1 IS NULL OR +caller = ?1) AND (?2 IS NULL OR +agent = ?2) \
+    let mut terms = "AND (?1 IS NULL OR +caller = ?1) AND (?2 IS NULL OR +agent = ?2 OR +routed_from = ?2) \
                      AND (?3 IS NULL OR +state = ?3) AND +updated_at >= ?4"
         .to_owned();
+    if let Some(reader) = &search.reader {
+        terms += &format!(" AND {}", readable::condition(reader));
+    }
     let since = search.changed_since.min(i64::MAX as u64) as i64;
     let mut values = vec![
-        text(search.caller.as_deref()),
+        text(search.sole_caller()),
         text(search.agent.as_deref()),
         search.state.map(code).into(),
         since.into(),

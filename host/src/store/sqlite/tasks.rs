@@ -16,7 +16,8 @@ const SWEEP_BATCH: i64 = 500;
 
 macro_rules! select {
     (summary $rest:literal) => {
-        concat!("SELECT seq, salt, state, agent, caller, created_at, updated_at, context_id, parent_id, failure", $rest)
+        concat!("SELECT seq, salt, state, agent, caller, created_at, updated_at, context_id, parent_id, failure, \
+                 routed_from", $rest)
     };
     (record $rest:literal) => {
         concat!(select!(summary ", revision, work"), $rest)
@@ -65,11 +66,12 @@ pub fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
         context_id: row.get(7)?,
         parent_id: row.get(8)?,
         failure: from_json(row, 9)?,
+        routed_from: row.get(10)?,
     })
 }
 
 fn record(row: &Row<'_>) -> rusqlite::Result<Arc<Record>> {
-    Ok(Arc::new(Record { summary: summary(row)?, revision: row.get(10)?, work: from_json(row, 11)? }))
+    Ok(Arc::new(Record { summary: summary(row)?, revision: row.get(11)?, work: from_json(row, 12)? }))
 }
 
 /// The inner error is a conflict, which leaves the rest of the batch alone.
@@ -84,12 +86,24 @@ fn put(
     let state = code(task.state);
     let changed = if revision == 1 {
         let insert = "INSERT OR IGNORE INTO tasks (seq, salt, revision, state, agent, caller, created_at, updated_at, \
-                      context_id, parent_id, idempotency_key, failure, work) VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        let Summary { agent, caller, context_id, parent_id, .. } = task;
+                      context_id, parent_id, idempotency_key, failure, work, routed_from) \
+                      VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let Summary { agent, caller, context_id, parent_id, routed_from, .. } = task;
         let key = record.idempotency_key();
         let values = params![
-            seq, salt, state, agent, caller, created_at, updated_at, context_id, parent_id, key, failure,
-            work
+            seq,
+            salt,
+            state,
+            agent,
+            caller,
+            created_at,
+            updated_at,
+            context_id,
+            parent_id,
+            key,
+            failure,
+            work,
+            routed_from
         ];
         batch.db.prepare_cached(insert)?.execute(values)?
     } else {

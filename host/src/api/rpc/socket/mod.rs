@@ -26,8 +26,10 @@ use crate::api::auth::AuthError;
 use crate::api::connection::Upgraded;
 use crate::api::error::{Refusal, Result};
 use crate::api::query::Mode;
+use crate::api::routes::Sender;
 use crate::api::sse::HEARTBEAT;
 use crate::gateway::Error;
+use crate::model::Caller;
 
 const MAX_IN_FLIGHT: usize = 1024;
 /// Frames that wait to be written. Whatever would add more waits too, so nothing piles up.
@@ -40,6 +42,7 @@ const READ_BUFFER: usize = 8 << 10;
 
 pub async fn upgrade(
     State(api): State<Arc<Api>>,
+    Sender(caller): Sender,
     connection: Option<Extension<Upgraded>>,
     headers: HeaderMap,
     uri: Uri,
@@ -59,7 +62,7 @@ pub async fn upgrade(
         let (out, unsent) = mpsc::channel(MAX_UNSENT);
         let socket = Socket { api, headers: headers.into(), is_async, out, standing: Arc::default(), parked };
         let stop = connection.as_ref().map(|connection| connection.stop.clone()).unwrap_or_default();
-        let reading = stop.run_until_cancelled(socket.read(source));
+        let reading = stop.run_until_cancelled(socket.read_until_revoked(source, caller));
         write(
             sink,
             unsent,
@@ -70,6 +73,8 @@ pub async fn upgrade(
 }
 
 type End = (u16, &'static str);
+
+const REVOKED: End = (close_code::POLICY, "the key or token is no longer valid");
 
 /// Writes frames and pings until `reading` ends, and then says why.
 async fn write(
@@ -117,9 +122,19 @@ struct Socket {
 }
 
 impl Socket {
+    async fn read_until_revoked(self, source: SplitStream<WebSocket>, caller: Arc<Caller>) -> End {
+        let (api, revocation) =
+            (self.api.clone(), self.api.auth.revocation(&self.headers).checking_at_once());
+        tokio::select! {
+            biased;
+            _ = revocation.wait(caller.clone()) => REVOKED,
+            () = api.gateway.until_revoked(&caller) => REVOKED,
+            end = self.read(source) => end,
+        }
+    }
+
     /// Messages are begun in the order in which they came, which keeps chunks and events in order.
     async fn read(self, mut source: SplitStream<WebSocket>) -> End {
-        const REVOKED: End = (close_code::POLICY, "the key or token is no longer valid");
         const UNREAD: End = (close_code::POLICY, "responses are not being read");
         let (mut in_flight, mut heard) = (FuturesUnordered::new(), Instant::now());
         let line = Arc::<tokio::sync::Mutex<()>>::default();
@@ -131,10 +146,9 @@ impl Socket {
                     false => continue,
                 },
                 frame = source.next() => frame,
-                _ = checks.tick() => match self.api.auth.recheck(&self.headers).await {
-                    Err(AuthError::Missing | AuthError::Invalid(_)) => return REVOKED,
-                    _ if heard.elapsed() > PATIENCE => return (close_code::AWAY, "no pong came"),
-                    _ => continue,
+                _ = checks.tick() => match heard.elapsed() > PATIENCE {
+                    true => return (close_code::AWAY, "no pong came"),
+                    false => continue,
                 },
             };
             heard = Instant::now();

@@ -17,7 +17,7 @@ use crate::api::rpc::incoming::Incoming;
 use crate::api::rpc::session::{Handled, Reply, Session};
 use crate::api::rpc::topics::{gap, parse_start};
 use crate::api::sse::HEARTBEAT;
-use crate::gateway::{Error, Start};
+
 use crate::model::Json;
 use crate::wire::cloudevent::shared_structured;
 use crate::wire::jsonrpc::{self, Message, Request};
@@ -83,7 +83,7 @@ impl Standing {
     async fn subscribe(&self, session: &Session, request: &Request) -> Result<()> {
         let (Subscribe { topic, from }, gateway) = (request.params()?, &session.api.gateway);
         let start = parse_start(&from.as_ref().map(Json::text).unwrap_or_default())?;
-        let mut reader = gateway.subscribe(&session.caller, vec![topic.clone()], start).await?;
+        let mut reader = gateway.subscribe(&session.caller, vec![topic], start).await?;
         if self.subscriptions.lock().len() >= MAX_SUBSCRIPTIONS {
             return Err(format!("a socket may have {MAX_SUBSCRIPTIONS} subscriptions; end one first").into());
         }
@@ -93,7 +93,7 @@ impl Standing {
         confirm(session, request, json!({ "subscription": name })).await;
         let relay = async {
             loop {
-                let scan = reader.next().await.map_err(Error::from)?;
+                let scan = reader.next().await?;
                 if let Some(mut params) = scan.gap.map(gap) {
                     params["subscription"] = name.clone().into();
                     send(session, jsonrpc::notification("topic/gap", params)).await;
@@ -114,18 +114,11 @@ impl Standing {
                 }
             }
         };
-        let permitted = async {
-            loop {
-                tokio::time::sleep(HEARTBEAT).await;
-                let caller = session.api.auth.recheck(&session.headers).await?;
-                gateway.subscribe(&caller, vec![topic.clone()], Start::Now).await?;
-            }
-        };
         let stopped: Result<()> = tokio::select! {
             biased;
             () = ended.cancelled() => Ok(()),
             stopped = relay => stopped,
-            stopped = permitted => stopped,
+
         };
         self.subscriptions.lock().remove(&name);
         if let Err(fault) = stopped {
@@ -149,20 +142,21 @@ impl Standing {
 
 async fn serve(session: &Session, request: &Request) -> Result<()> {
     let (Serve { agent, concurrency }, gateway) = (request.params()?, &session.api.gateway);
-    gateway.hear_poll(&session.caller, &agent)?;
+    let id = gateway.hear_poll(&session.caller, &agent)?;
     confirm(session, request, json!({ "ok": true })).await;
     let places =
         Arc::new(Semaphore::new(concurrency.map_or(DEFAULT_CONCURRENCY, |count| count.get().into())));
     let push_next = async || {
-        let caller = session.api.auth.recheck(&session.headers).await?;
-        gateway.hear_poll(&caller, &agent)?;
+        gateway.hear_poll(&session.caller, &id)?;
         // A worker that is full still counts as alive.
         let Ok(place) = tokio::time::timeout(Duration::from_secs(1), places.clone().acquire_owned()).await
         else {
             return Ok(());
         };
-        if let Some((id, record)) = gateway.take_task(&caller, &agent, HEARTBEAT, place.ok()).await? {
-            send(session, worker::assignment(&id, &record)).await;
+        if let Some((delivery, record)) =
+            gateway.take_task(&session.caller, &id, HEARTBEAT, place.ok()).await?
+        {
+            send(session, worker::assignment(&delivery, &record)).await;
         }
         Ok::<_, Fault>(())
     };

@@ -29,12 +29,13 @@ CREATE TABLE source (identity TEXT NOT NULL, position INTEGER NOT NULL);
 CREATE TABLE tasks (
     position INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, state INTEGER NOT NULL, agent TEXT NOT NULL,
     caller TEXT NOT NULL, updated_at INTEGER NOT NULL, context_id TEXT, parent_id TEXT, key TEXT,
-    owner TEXT, pieces TEXT, summary TEXT NOT NULL, version INTEGER NOT NULL
+    owner TEXT, pieces TEXT, summary TEXT NOT NULL, version INTEGER NOT NULL, routed_from TEXT
 );
 -- Records that came second for their version.
 CREATE TABLE losers (position INTEGER PRIMARY KEY);
 CREATE INDEX by_caller ON tasks (caller, id);
 CREATE INDEX by_agent ON tasks (agent, id);
+CREATE INDEX by_route ON tasks (routed_from) WHERE routed_from IS NOT NULL;
 CREATE INDEX by_state ON tasks (state, id) WHERE state != 3;
 CREATE INDEX by_change ON tasks (updated_at, id);
 CREATE INDEX by_context ON tasks (context_id) WHERE context_id IS NOT NULL;
@@ -136,7 +137,7 @@ impl Index {
         let write = self.writer.write(move |batch| {
             let mut replace = batch
                 .db
-                .prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+                .prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
             let mut beats = batch.db.prepare_cached("SELECT 1 FROM tasks WHERE id = ? AND version >= ?")?;
             for Row { position, version, pieces, label: Label { summary, key, owner } } in &*rows {
                 if beats.exists((bytes(summary.id), signed(*version)))? {
@@ -161,7 +162,8 @@ impl Index {
                     owner,
                     pieces,
                     to_json(summary)?,
-                    signed(*version)
+                    signed(*version),
+                    summary.routed_from
                 ])?;
             }
             batch.db.prepare_cached("UPDATE source SET position = ?")?.execute([signed(reached)]).map(drop)

@@ -6,7 +6,7 @@ use rusqlite::{Connection, params_from_iter};
 use super::{Index, bytes, signed};
 use crate::model::{Summary, TaskId};
 use crate::store::sqlite::tasks::code;
-use crate::store::sqlite::{from_json, to_json};
+use crate::store::sqlite::{from_json, readable, to_json};
 use crate::store::{Filter, MAX_COUNTED, Page, Result, Search};
 
 impl Index {
@@ -23,6 +23,7 @@ impl Index {
             } else if !reader.is_admin() {
                 terms.add("caller = ?", [reader.id.to_string().into()]);
             }
+            terms.add(&readable::condition(reader), []);
             terms.equal("agent", filter.agent.clone());
             if !filter.states.is_empty() {
                 let codes = Vec::from_iter(filter.states.iter().map(|state| code(*state).to_string()));
@@ -40,8 +41,14 @@ impl Index {
             let mut terms = Terms::from(first);
             // A `+` leaves the choice to the narrower index.
             let mark = if search.parent.is_some() || search.context.is_some() { "+" } else { "" };
-            terms.equal(&format!("{mark}caller"), search.caller.as_deref().map(String::from));
-            terms.equal(&format!("{mark}agent"), search.agent);
+            terms.equal(&format!("{mark}caller"), search.sole_caller().map(String::from));
+            if let Some(reader) = &search.reader {
+                terms.add(&readable::condition(reader), []);
+            }
+            if let Some(agent) = search.agent {
+                let term = format!("({mark}agent = ? OR {mark}routed_from = ?)");
+                terms.add(&term, [agent.clone().into(), agent.into()]);
+            }
             terms.equal("parent_id", search.parent);
             terms.equal("+state", search.state.map(code));
             terms.add("+updated_at >= ?", [signed(search.changed_since).into()]);

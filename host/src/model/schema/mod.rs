@@ -1,23 +1,24 @@
 //! Checks arguments against skills' JSON Schemas.
 //!
 //! Both the schema and the data come from strangers, and a validator can't be interrupted. So the
-//! cost of a check is estimated first, and one that is too dear is left to the agent.
+//! cost of a check is estimated first, and arguments whose check is too dear are refused.
 
-use std::collections::HashMap;
+mod cost;
+
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use jsonschema::{PatternOptions, Validator};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use self::cost::{is_affordable, weigh};
 use super::text::{quoted, shorten};
 use super::{Json, Skill};
 
-/// Values in a schema, with its references followed as deep as the data goes.
-const MAX_WEIGHT: usize = 100_000;
-/// Weight times bytes of data. Up to the first a check is quick, and past the second it is skipped.
+/// Weight times bytes of data. Up to the first a check is quick. Past the second, its real cost is counted.
 const QUICK_COST: usize = 1 << 20;
 const MAX_COST: usize = 1 << 32;
-const MAX_NESTING: usize = 200;
 const MAX_BACKTRACKING: usize = 10_000;
 
 #[derive(Debug)]
@@ -60,12 +61,27 @@ impl Schema {
         self.fixed_weight.is_some_and(|weight| weight * data.as_str().len() <= QUICK_COST)
     }
 
+    fn parameters(&self) -> Option<&serde_json::Map<String, Value>> {
+        self.source.get("properties")?.as_object()
+    }
+
+    pub fn sole_parameter(&self) -> Option<&str> {
+        self.parameters().filter(|all| all.len() == 1)?.keys().next().map(String::as_str)
+    }
+
+    /// Whether `data` is an object with a field that the schema names.
+    pub fn has_parameter_in(&self, data: &Json) -> bool {
+        let fields: BTreeMap<String, IgnoredAny> = data.read().unwrap_or_default();
+        self.parameters().is_some_and(|all| all.keys().any(|name| fields.contains_key(name)))
+    }
+
     pub fn check(&self, data: &Json) -> Result<(), String> {
         let value: Value =
             data.read().ok_or("they are nested too deeply, or hold a number that is too large")?;
         let weight = self.fixed_weight.or_else(|| weigh(&self.source, depth_of(&value)));
-        if weight.is_none_or(|weight| weight * data.as_str().len() > MAX_COST) {
-            return Ok(());
+        let is_surely_cheap = weight.is_some_and(|weight| weight * data.as_str().len() <= MAX_COST);
+        if !is_surely_cheap && !is_affordable(&self.source, &value) {
+            return Err("checking them would take too long; send less, or nest it less deeply".into());
         }
         self.validator.validate(&value).map_err(|error| {
             let why = shorten(&error.masked().to_string(), 300).into_owned();
@@ -83,40 +99,6 @@ fn depth_of(value: &Value) -> usize {
         Value::Object(fields) => 1 + fields.values().map(depth_of).max().unwrap_or(0),
         _ => 0,
     }
-}
-
-/// The weight of `root` against data that is `depth` deep, unless that is past the limit.
-fn weigh(root: &Value, depth: usize) -> Option<usize> {
-    let (mut weight, mut pending) = (0, vec![(root, depth, 0)]);
-    while let Some((value, depth, nesting)) = pending.pop() {
-        weight += 1;
-        if weight + pending.len() > MAX_WEIGHT || nesting > MAX_NESTING {
-            return None;
-        }
-        pending.extend(value.as_array().into_iter().flatten().map(|item| (item, depth, nesting + 1)));
-        for (keyword, inner) in value.as_object().into_iter().flatten() {
-            let mut visit = |inner, depth| pending.push((inner, depth, nesting + 1));
-            match (keyword.as_str(), inner) {
-                ("$defs" | "definitions" | "default" | "examples", _) => {}
-                ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(target)) => {
-                    // What is not a plain pointer may lead anywhere, so it is weighed as the root.
-                    let pointed = target.strip_prefix('#').and_then(|pointer| root.pointer(pointer));
-                    pointed
-                        .or(target.starts_with('#').then_some(root))
-                        .into_iter()
-                        .for_each(|it| visit(it, depth));
-                }
-                ("properties" | "patternProperties", Value::Object(each)) => {
-                    each.values().filter(|_| depth > 0).for_each(|inner| visit(inner, depth - 1));
-                }
-                ("items" | "prefixItems" | "contains" | "additionalProperties" | "additionalItems", _) => {
-                    depth.checked_sub(1).into_iter().for_each(|depth| visit(inner, depth));
-                }
-                _ => visit(inner, depth),
-            }
-        }
-    }
-    Some(weight)
 }
 
 #[cfg(test)]
@@ -154,6 +136,18 @@ mod tests {
         }
         let branch = json!({ "items": { "$ref": "#" }, "type": "array" });
         let deep = (0..100).fold(json!(1), |inner, _| json!([inner]));
-        assert_eq!(check(&json!({ "anyOf": [branch, branch] }), deep), Ok(()));
+        assert!(check(&json!({ "anyOf": [branch, branch] }), deep).unwrap_err().contains("too long"));
+    }
+
+    #[test]
+    fn deep_data_switches_no_check_off() {
+        let filter = json!({ "properties": { "amount": { "maximum": 100 }, "and": { "$ref": "#" }, "or": { "$ref": "#" } } });
+        let padding = (0..40).fold(json!(1), |inner, _| json!([inner]));
+        let nested =
+            |amount: u32| (0..40).fold(json!({ "amount": amount }), |inner, _| json!({ "and": inner }));
+        for (amount, fits) in [(100, true), (999_999, false)] {
+            assert_eq!(check(&filter, json!({ "amount": amount, "padding": padding })).is_ok(), fits);
+            assert_eq!(check(&filter, nested(amount)).is_ok(), fits);
+        }
     }
 }

@@ -1,0 +1,255 @@
+//! What is taken from a settings file that doesn't load: every permission that it withdraws, so that
+//! a typo can't hold up a revocation. Nothing is added, since the typo may have moved lines about.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, Deserializer};
+use toml::{Table, Value};
+
+use super::file::folder_of;
+use super::grants::{Dir, Secret};
+use super::{AgentSettings, Auth, Jwt, Key, Origin};
+use crate::model::topic::Filter;
+use crate::model::{Digest, covered_by_both, pattern_covers};
+
+const PERMISSIONS: [&str; 5] = ["role", "agents", "deploy", "publish", "subscribe"];
+
+/// A file that has a fault somewhere.
+struct Broken {
+    /// What the parser makes of it.
+    table: Value,
+    /// Its text in lower case, less the comments, for what the parser may have skipped.
+    text: String,
+}
+
+impl Broken {
+    fn new(text: &str) -> Self {
+        let readable = without_other_broken_tables(text);
+        let (parsed, _errors) = DeTable::parse_recoverable(&readable);
+        let table = Table::deserialize(Deserializer::from(parsed)).unwrap_or_default();
+        let lines = text.lines().filter_map(|line| line.split('#').next());
+        Self { table: table.into(), text: lines.collect::<Vec<_>>().join("\n").to_lowercase() }
+    }
+
+    fn at(&self, table: &str, key: &str) -> Option<&Value> {
+        self.table.get(table)?.get(key)
+    }
+
+    fn mentions(&self, text: &str) -> bool {
+        self.text.contains(&text.to_lowercase())
+    }
+
+    /// Whether anything in it looks like a key's hash.
+    fn has_a_hash(&self) -> bool {
+        self.text.split(|c: char| !c.is_ascii_hexdigit()).any(|word| Digest::from_hex(word).is_some())
+    }
+
+    /// The list under `[allow]`, or `None` if that is where the fault is.
+    fn granted<T: DeserializeOwned>(&self, key: &str) -> Option<Vec<T>> {
+        match self.at("allow", key) {
+            Some(list) => list.clone().try_into().ok(),
+            None if self.assigns(key) => None,
+            None => Some(Vec::new()),
+        }
+    }
+
+    fn assigns(&self, key: &str) -> bool {
+        let mut names = self.text.lines().filter_map(|line| Some(line.split_once('=')?.0.trim()));
+        names.any(|name| name.rsplit('.').next() == Some(key))
+    }
+}
+
+/// An open bracket or quote in a table that grants nothing would swallow the tables after it.
+fn without_other_broken_tables(text: &str) -> String {
+    let mut tables = vec![String::new()];
+    for line in text.split_inclusive('\n') {
+        match tables.last_mut() {
+            Some(table) if !line.trim_start().starts_with('[') => table.push_str(line),
+            _ => tables.push(line.into()),
+        }
+    }
+    let grants =
+        |table: &str| ["auth", "allow", "secrets", "public_card"].iter().any(|word| table.contains(word));
+    tables.into_iter().filter(|table| grants(table) || table.parse::<Table>().is_ok()).collect()
+}
+
+/// Reads a table by its permissions and `own` fields, so that a stray line in it does no harm.
+fn read_entry<T: DeserializeOwned>(entry: &Value, own: &[&str]) -> Option<T> {
+    let mut fields = entry.as_table()?.clone();
+    fields.retain(|name, _| PERMISSIONS.contains(&name) || own.contains(&name));
+    fields.try_into().ok()
+}
+
+impl Auth {
+    /// What is left of these keys and tokens once `skep.toml` reads `text`, which doesn't load.
+    pub fn salvaged(&self, text: &str) -> Self {
+        let file = Broken::new(text);
+        let entries = file.at("auth", "keys").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let written: Vec<Key> = entries.iter().filter_map(|it| read_entry(it, &["name", "sha256"])).collect();
+        // Entries with no hash at all can't tell which keys are meant to stay.
+        let is_illegible = !entries.is_empty() && !file.has_a_hash();
+        let mut keys = self.keys.clone();
+        keys.retain(|key| is_illegible || file.mentions(&key.sha256.to_string()));
+        for key in &mut keys {
+            if let Some(entry) = written.iter().find(|entry| entry.sha256 == key.sha256) {
+                key.narrow_to(entry);
+            }
+        }
+        Self { keys, jwt: self.jwt.as_ref().and_then(|jwt| salvage_jwt(jwt, &file)) }
+    }
+
+    /// The keys in a file that doesn't load, for a gateway on which everyone is still an admin.
+    pub fn first_keys(text: &str) -> Self {
+        let file = Broken::new(text);
+        let entries = file.at("auth", "keys").and_then(Value::as_array).into_iter().flatten();
+        Self { keys: entries.filter_map(|it| read_entry(it, &["name", "sha256"])).collect(), jwt: None }
+    }
+}
+
+fn salvage_jwt(old: &Jwt, file: &Broken) -> Option<Jwt> {
+    let own = ["issuer", "audience", "jwks_url", "jwks_file", "grants"];
+    let Some(new) = file.at("auth", "jwt").and_then(|table| read_entry::<Jwt>(table, &own)) else {
+        return file.mentions(&old.issuer).then(|| old.clone());
+    };
+    let is_same_file = match (&old.jwks_file, &new.jwks_file) {
+        (Some(old), Some(new)) => old.ends_with(new.strip_prefix(".").unwrap_or(new)),
+        (old, new) => old == new,
+    };
+    if !is_same_file
+        || (&old.issuer, &old.audience, &old.jwks_url) != (&new.issuer, &new.audience, &new.jwks_url)
+    {
+        return None;
+    }
+    let mut kept = old.clone();
+    kept.narrow_to(&new);
+    kept.grants.retain_mut(|grant| {
+        let written = new.grants.iter().find(|written| written.claim == grant.claim);
+        written.map(|written| grant.narrow_to(written)).is_some()
+    });
+    Some(kept)
+}
+
+impl AgentSettings {
+    /// These settings, less the grants that `text` withdraws. It is the file at `path`, and doesn't load.
+    pub fn salvaged(&self, path: &Path, text: &str) -> Self {
+        let (file, mut kept) = (Broken::new(text), self.clone());
+        let allow = &mut kept.allow;
+        if let Some(origins) = file.granted::<Origin>("http") {
+            allow.http.retain(|origin| origins.contains(origin));
+        }
+        if let Some(filters) = file.granted::<Filter>("publish") {
+            allow.publish = covered_by_both(&allow.publish, &filters, Filter::covers);
+        }
+        for (key, patterns) in [("agents", &mut allow.agents), ("llm", &mut allow.llm)] {
+            if let Some(written) = file.granted::<String>(key) {
+                let written: Vec<_> = written.iter().map(|text| wildmatch::WildMatch::new(text)).collect();
+                *patterns = covered_by_both(patterns, &written, pattern_covers);
+            }
+        }
+        if let Some(mut dirs) = file.granted::<Dir>("dirs") {
+            dirs.retain_mut(|dir| dir.settle(folder_of(path)).is_ok());
+            allow.dirs.retain_mut(|old| {
+                let written = dirs.iter().find(|dir| dir.host == old.host);
+                written.map(|dir| old.write &= dir.write).is_some()
+            });
+        }
+        match file.table.get("secrets").map(|list| list.clone().try_into::<Vec<Secret>>()) {
+            Some(Ok(secrets)) => kept.secrets.retain(|secret| secrets.contains(secret)),
+            None if !file.mentions("secrets") => kept.secrets.clear(),
+            _ => {}
+        }
+        kept.public_card &= file.table.get("public_card") == Some(&Value::Boolean(true));
+        kept
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Settings;
+
+    const TYPOS: [&str; 7] = [
+        "[limts]",
+        "[limits]\nbody = 1MiB",
+        "[limits",
+        "oops",
+        "[limits]\nbody = 'open",
+        "x = [1,",
+        "a = 1\na = 2",
+    ];
+
+    fn key(name: &str, more: &str) -> String {
+        format!("[[auth.keys]]\nname = '{name}'\nsha256 = '{}'\n{more}\n", Digest::of(name.as_bytes()))
+    }
+
+    fn auth(text: &str) -> Auth {
+        Settings::parse(Path::new("skep.toml"), text).unwrap().auth
+    }
+
+    fn outline(auth: &Auth) -> Vec<String> {
+        let line = |caller: crate::model::Caller| {
+            let agents: Vec<_> = caller.agents.iter().map(ToString::to_string).collect();
+            format!("{} {:?} {}", caller.id, caller.role, agents.join(","))
+        };
+        auth.keys.iter().map(|key| line(key.caller())).collect()
+    }
+
+    #[test]
+    fn a_broken_file_takes_permissions_away_and_gives_none() {
+        let before = [key("root", "role = 'admin'"), key("gone", ""), key("cut", "agents = ['a', 'b-*']")];
+        let commented: String = key("gone", "").lines().map(|line| format!("# {line}\n")).collect();
+        let after = [
+            key("root", "role = 'worker'\nagents = ['w']"),
+            commented,
+            key("cut", "agents = ['b-1', 'c']\ndeploy = true"),
+            key("new", ""),
+        ];
+        for typo in TYPOS {
+            for text in [format!("{}{typo}", after.concat()), format!("{typo}\n{}", after.concat())] {
+                assert!(Settings::parse(Path::new("skep.toml"), &text).is_err(), "{text}");
+                let left = outline(&auth(&before.concat()).salvaged(&text));
+                assert_eq!(left, ["key:root Worker w", "key:cut Caller b-1"], "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_typo_in_a_keys_own_entry_neither_revokes_nor_widens_it() {
+        let before = auth(&key("a", "agents = ['x']"));
+        for entry in ["agnets = ['x']", "agents = ['x'", "agents = 'x'", "[oops]\nagents = ['x']"] {
+            assert_eq!(outline(&before.salvaged(&key("a", entry))), ["key:a Caller x"], "{entry}");
+        }
+    }
+
+    #[test]
+    fn a_broken_file_can_withdraw_tokens_and_their_grants() {
+        let jwt = "[auth.jwt]\nissuer = 'idp'\naudience = 'a'\njwks_file = 'f'\nagents = ['x']\n";
+        let grant = "[[auth.jwt.grants]]\nclaim = { g = 1 }\nrole = 'admin'\n";
+        let before = auth(&[jwt, grant].concat());
+        let grants = |text: String| before.salvaged(&(text + "[limts")).jwt.map(|jwt| jwt.grants.len());
+        assert_eq!(grants([jwt, grant].concat()), Some(1));
+        assert_eq!(grants(jwt.into()), Some(0));
+        assert_eq!(grants(jwt.replace("idp", "other")), None);
+        assert_eq!(grants(String::new()), None);
+    }
+
+    #[test]
+    fn a_broken_agent_file_withdraws_grants_and_keeps_the_rest() {
+        let path = Path::new("a.toml");
+        let settings = |text: &str| AgentSettings::parse(path, text).unwrap();
+        let before = "public_card = true\nconfig.a = 'b'\n\
+                      [allow]\nhttp = ['https://a.test', 'https://b.test']\nagents = ['*']\nllm = ['m']\n";
+        let after = "config.a = 'c'\n[allow]\nhttp = ['https://b.test', 'https://c.test']\nagents = ['x']\n";
+        let left = settings("config.a = 'b'\n[allow]\nhttp = ['https://b.test']\nagents = ['x']");
+        for typo in TYPOS {
+            assert_eq!(settings(before).salvaged(path, &format!("{after}{typo}")), left, "{typo}");
+            assert_eq!(
+                settings(before).salvaged(path, &format!("{before}{typo}")),
+                settings(before),
+                "{typo}"
+            );
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Keeps agents' requests and callers' webhooks away from the gateway itself.
+//!
+//! The gateway's own address is refused before any connection. But a request can also arrive by way of
+//! a proxy, a forwarded port or another node, so each carries a mark that the gateway turns away.
+
+use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::sync::OnceLock;
+
+use reqwest::Response;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use url::Url;
+
+use super::{OutboundError, Result};
+use crate::model::Digest;
+
+const MARK: HeaderName = HeaderName::from_static("skep-via");
+/// On the gateway's refusal, so that its sender can say what went wrong.
+const REFUSED: HeaderName = HeaderName::from_static("skep-refused");
+
+static OWN: OnceLock<OwnGateway> = OnceLock::new();
+
+pub struct OwnGateway {
+    listener: SocketAddr,
+    public_url: Option<Url>,
+    mark: HeaderValue,
+}
+
+impl OwnGateway {
+    /// Call it before any agent can run. The nodes of a cluster give the same `identity`.
+    pub fn declare(listener: SocketAddr, public_url: Option<Url>, identity: &str) -> anyhow::Result<()> {
+        let mark = HeaderValue::from_str(&hex::encode(&Digest::of(identity.as_bytes()).0[..12]))?;
+        OWN.get_or_init(|| Self { listener, public_url, mark });
+        Ok(())
+    }
+
+    /// If the request is from an agent or a webhook of this gateway: the header for its refusal.
+    pub fn refusal_for(request: &HeaderMap) -> Option<(HeaderName, HeaderValue)> {
+        let mark = &OWN.get()?.mark;
+        request.get_all(MARK).iter().any(|sent| sent == mark).then(|| (REFUSED, mark.clone()))
+    }
+
+    fn is_public_url(&self, url: &Url) -> bool {
+        self.public_url.as_ref().is_some_and(|own| {
+            let rest = url.path().strip_prefix(own.path().trim_end_matches('/'));
+            own.origin() == url.origin() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        })
+    }
+}
+
+/// Whether a connection to `address` ends at a listener on `own`. `is_local` knows the machine's addresses.
+fn leads_to(own: IpAddr, address: IpAddr, is_local: impl Fn(IpAddr) -> bool) -> bool {
+    let (own, address) = (own.to_canonical(), address.to_canonical());
+    // To connect to the unspecified address is to connect to this machine.
+    address == own || address.is_unspecified() || (own.is_unspecified() && is_local(address))
+}
+
+pub async fn check_not_own(url: &Url) -> Result<()> {
+    let Some(own) = OWN.get() else { return Ok(()) };
+    if own.is_public_url(url) {
+        return Err(OutboundError::OwnGateway);
+    }
+    if url.port_or_known_default() != Some(own.listener.port()) {
+        return Ok(());
+    }
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let found = tokio::net::lookup_host((host, 0)).await;
+    let mut found =
+        found.map_err(|error| OutboundError::Unreachable(format!("can't look up its host: {error}")))?;
+    // Only an address of this machine can be bound. Nothing is sent.
+    let is_local = |address| UdpSocket::bind((address, 0)).is_ok();
+    match found.any(|address| leads_to(own.listener.ip(), address.ip(), is_local)) {
+        true => Err(OutboundError::OwnGateway),
+        false => Ok(()),
+    }
+}
+
+/// For every request whose URL an agent or a caller chose.
+pub async fn keep_from_own_gateway(url: &Url, headers: &mut HeaderMap) -> Result<()> {
+    if let Some(own) = OWN.get() {
+        headers.insert(MARK, own.mark.clone());
+    }
+    check_not_own(url).await
+}
+
+pub(super) fn is_refusal(response: &Response) -> bool {
+    OWN.get().is_some_and(|own| response.headers().get(REFUSED) == Some(&own.mark))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listener_is_found_under_each_of_its_addresses_and_no_other() {
+        let is_local = |address: IpAddr| address.is_loopback() || address.to_string() == "192.0.2.1";
+        for (listener, own, others) in [
+            ("127.0.0.1", "127.0.0.1 ::ffff:127.0.0.1 0.0.0.0 ::", "127.0.0.2 192.0.2.1"),
+            ("0.0.0.0", "127.0.0.2 192.0.2.1 ::ffff:192.0.2.1 0.0.0.0", "192.0.2.2"),
+            ("::", "::1 127.0.0.1 192.0.2.1", "192.0.2.2 2001:db8::1"),
+        ] {
+            let is_own =
+                |address: &str| leads_to(listener.parse().unwrap(), address.parse().unwrap(), is_local);
+            assert!(own.split(' ').all(is_own) && !others.split(' ').any(is_own), "{listener}");
+        }
+    }
+}

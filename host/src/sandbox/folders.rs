@@ -1,0 +1,74 @@
+//! The gateway's own files, which no agent's folder may hold.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use parking_lot::RwLock;
+
+use super::LoadError;
+use crate::config::AgentSettings;
+
+/// It shows the gateway's environment and memory, and so its secrets.
+const PROCESSES: &str = "/proc";
+
+/// Native code, tasks, settings and keys.
+pub struct OwnFiles(RwLock<Vec<PathBuf>>);
+
+impl OwnFiles {
+    pub fn new(data: &Path, files: &[PathBuf]) -> Self {
+        let own = Self(RwLock::new(vec![data.into(), data.join("cache"), PROCESSES.into()]));
+        own.add(files);
+        own
+    }
+
+    pub fn add(&self, files: &[PathBuf]) {
+        let mut known = self.0.write();
+        for file in files {
+            if !known.contains(file) {
+                known.push(file.clone());
+            }
+        }
+    }
+
+    pub fn check_grants(&self, settings: &AgentSettings) -> Result<(), LoadError> {
+        let checked = settings.allow.dirs.iter().try_for_each(|dir| self.check(&dir.host));
+        checked.map_err(|problem| LoadError::new(problem, "Give the agent a folder of its own."))
+    }
+
+    /// `folder` is where a grant led when it was loaded. Links and settings may have changed since.
+    pub fn check(&self, folder: &Path) -> Result<(), String> {
+        let shown = folder.display();
+        if folder.canonicalize().map_err(|error| format!("can't open the folder {shown}: {error}"))? != folder
+        {
+            return Err(format!("the folder {shown} has been replaced by a link"));
+        }
+        for file in self.0.read().iter() {
+            let places = places_of(file)
+                .map_err(|error| format!("can't tell where {} is: {error}", file.display()))?;
+            if let Some(own) = places.iter().find(|own| own.starts_with(folder) || folder.starts_with(own)) {
+                return Err(format!("`allow.dirs` opens the gateway's own {} to the agent", own.display()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where the file is, and where the link is that leads to it, if one does.
+fn places_of(file: &Path) -> io::Result<[PathBuf; 2]> {
+    let file = std::path::absolute(file)?;
+    let link = match (file.parent(), file.file_name()) {
+        (Some(folder), Some(name)) => real_path(folder)?.join(name),
+        _ => real_path(&file)?,
+    };
+    Ok([real_path(&file)?, link])
+}
+
+/// Where `path` is, or would be if it were created.
+fn real_path(path: &Path) -> io::Result<PathBuf> {
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Err(error), Some(folder), Some(name)) if error.kind() == io::ErrorKind::NotFound => {
+            Ok(real_path(folder)?.join(name))
+        }
+        (found, ..) => found,
+    }
+}
