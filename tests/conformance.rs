@@ -61,9 +61,7 @@ async fn skills(server: &Server) {
     assert_eq!(call("greet", json!("Zoë")).await.data(), "Hello, Zoë!");
     assert_eq!(call("unlisted", json!("echo for the handler")).await.data(), "for the handler");
     for (skill, message, why) in [("add", r#"{"a": 2}"#, "b"), ("add", "two", "add")] {
-        let reply = call(skill, json!(message)).await;
-        assert_eq!(reply["errorCode"], "rejected", "{}", reply.text);
-        assert_contains(&reply.string("error"), why);
+        call(skill, json!(message)).await.assert_refused(400, why);
     }
 }
 

@@ -81,7 +81,7 @@ impl Target {
         assert!(!self.server.log().contains("panicked"));
         self.server = self.server.crash_and_restart().await;
         for task in self.server.get("/a2a/tasks?limit=200").await["tasks"].as_array().unwrap() {
-            self.read_task(task["taskId"].as_str().unwrap(), "echo").await;
+            self.read_task(task["taskId"].as_str().unwrap(), task["targetAgent"].as_str().unwrap()).await;
         }
         self.read("/a2a/agents").await;
         assert!(!self.server.log().contains("panicked"));

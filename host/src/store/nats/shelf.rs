@@ -258,7 +258,10 @@ async fn establish(link: &Link, mut wanted: Config) -> anyhow::Result<Result<Str
         Err(why) => return Ok(Err(why)),
     };
     let name = &wanted.name;
+    let is_new = present.description.as_deref() == Some(UNNAMED);
     let identity = match present.description.as_deref().unwrap_or_default() {
+        // While NATS is still making a stream, it gives no time for it.
+        UNNAMED if created.unix_timestamp() <= 0 => return Ok(Err("it is being created".into())),
         UNNAMED => format!("{FORMAT}{}", created.unix_timestamp_nanos()),
         named => named.to_owned(),
     };
@@ -281,7 +284,8 @@ async fn establish(link: &Link, mut wanted: Config) -> anyhow::Result<Result<Str
     {
         return Ok(Err(error.to_string()));
     }
-    Ok(Ok(identity))
+    // Another node's request may still be on its way, so a new id is read back before it is relied on.
+    Ok(if is_new { Err("it is being created".into()) } else { Ok(identity) })
 }
 
 fn found(got: Result<StreamMessage, RawMessageError>) -> Result<Option<Item>> {
