@@ -60,9 +60,10 @@ async fn skills(server: &Server) {
     assert_eq!(call("add", json!(r#"{"a": 2, "b": -3}"#)).await.data(), "-1");
     assert_eq!(call("greet", json!("Zoë")).await.data(), "Hello, Zoë!");
     assert_eq!(call("unlisted", json!("echo for the handler")).await.data(), "for the handler");
-    for (skill, message, why) in [("add", r#"{"a": 2}"#, "b"), ("add", "two", "add")] {
-        call(skill, json!(message)).await.assert_refused(400, why);
-    }
+    call("add", json!(r#"{"a": 2}"#)).await.assert_refused(400, "\"b\" is a required property");
+    let reply = call("add", json!("two")).await;
+    assert_eq!(reply["errorCode"], "rejected", "{}", reply.text);
+    assert_contains(&reply.string("error"), "add");
 }
 
 async fn mcp_offers(server: &Server) {

@@ -20,6 +20,7 @@ mod harness;
 mod imports;
 mod keys;
 mod leaks;
+mod losses;
 mod models;
 mod observe;
 mod outbound;

@@ -42,9 +42,10 @@ async function call(path, body) {
 async function serve() {
   await call(`/a2a/cards/card/default/default/${name}`, card);
   while (true) {
-    const task = await call(`/a2a/inbox/${name}?timeout=30000`);
+    const task = await call(`/a2a/inbox/${name}?ack=true&timeout=30000`);
     if (!task) continue;
-    await work(task)
+    await progress(task, {}) // Acknowledges the task. Until then, it may go to another worker.
+      .then(() => work(task))
       .then((answer) => call("/a2a/rpc", { jsonrpc: "2.0", id: task.id, ...answer }))
       .catch((error) => {
         if (error.status !== 409) throw error; // 409: the task has ended, as when its caller cancels it.

@@ -41,8 +41,9 @@ def call(path: str, body: object = None) -> Any:
 def serve() -> None:
     call(f"/a2a/cards/card/default/default/{NAME}", CARD)
     while True:
-        if request := call(f"/a2a/inbox/{NAME}?timeout=30000"):
+        if request := call(f"/a2a/inbox/{NAME}?ack=true&timeout=30000"):
             try:
+                progress(request)  # Acknowledges the task. Until then, it may go to another worker.
                 call("/a2a/rpc", {"jsonrpc": "2.0", "id": request["id"], **work(request)})
             except HTTPError as error:
                 if error.code != 409:  # The task has ended, as when its caller cancels it.

@@ -134,6 +134,11 @@ impl Line {
         Self { client, id, closed: CancellationToken::new() }
     }
 
+    pub async fn acknowledge(&self) -> Result<()> {
+        let message = json!({ "jsonrpc": "2.0", "method": "task/progress", "params": { "id": self.id } });
+        self.deliver(&message, Error::is_transient).await
+    }
+
     /// With no field, it only shows that the job is alive.
     pub async fn progress(&self, field: Option<(&str, &str)>) -> Result<()> {
         let mut params = json!({ "id": self.id });

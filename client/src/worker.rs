@@ -113,6 +113,7 @@ impl RemoteAgent {
 
     async fn poll(&self, millis: u64) -> Result<Option<Job>> {
         let get = self.transport.request(Method::GET, &["inbox", &self.name()]).query(&[("timeout", millis)]);
+        let get = get.query(&[("ack", true)]);
         let response = self.transport.send(get).await?;
         if response.status() == StatusCode::NO_CONTENT {
             return Ok(None);
@@ -134,6 +135,10 @@ impl RemoteAgent {
 }
 
 async fn attend(line: Line, heartbeat: Duration, work: impl Future<Output = Result<Reply, HandlerError>>) {
+    // Until this is accepted, the gateway may give the task to another worker.
+    if line.acknowledge().await.is_err() {
+        return;
+    }
     // A task of its own, so that a handler that computes for long without yielding is kept alive too.
     let _alive = AbortOnDropHandle::new(tokio::spawn(keep_alive(line.clone(), heartbeat)));
     let Some(ended) = line.closed.run_until_cancelled(AssertUnwindSafe(work).catch_unwind()).await else {

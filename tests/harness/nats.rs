@@ -4,14 +4,11 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::Once;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
-
-/// Where Debian puts it, which is not on every user's path.
-const DEBIAN: &str = "/usr/sbin/nats-server";
 
 pub struct Nats {
     folder: TempDir,
@@ -20,15 +17,13 @@ pub struct Nats {
 }
 
 fn program() -> &'static str {
-    static INSTALLED: Once = Once::new();
-    if Command::new("nats-server").arg("--version").output().is_ok() {
-        return "nats-server";
-    }
-    INSTALLED.call_once(|| {
-        let need = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/need");
-        assert!(Command::new(need).arg(format!("{DEBIAN}=nats-server")).status().unwrap().success());
-    });
-    DEBIAN
+    static PATH: OnceLock<String> = OnceLock::new();
+    PATH.get_or_init(|| {
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/nats-server");
+        let found = Command::new(script).stderr(Stdio::inherit()).output().unwrap();
+        assert!(found.status.success());
+        String::from_utf8(found.stdout).unwrap().trim().into()
+    })
 }
 
 /// Below the range that the kernel gives out, so that it stays free while its server is down.

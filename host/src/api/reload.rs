@@ -17,7 +17,7 @@ const KEYS_GRACE: Duration = Duration::from_millis(1100);
 pub async fn follow_files(api: Arc<Api>, settings_file: Watched, started: Settings) {
     let tend = async {
         loop {
-            api.auth.tend().await;
+            api.gateway.set_signers(api.auth.tend().await);
             sleep(POLL * 2).await;
         }
     };

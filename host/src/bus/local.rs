@@ -23,6 +23,7 @@ pub struct LocalBus {
 struct Log {
     store: Arc<dyn EventStore>,
     settings: Topics,
+    origin: u64,
     first_kept: AtomicU64,
     tail: Tail,
 }
@@ -30,7 +31,8 @@ struct Log {
 impl LocalBus {
     pub async fn start(store: Arc<dyn EventStore>, settings: Topics) -> Result<Arc<dyn Bus>> {
         let kept = store.expire_events(0).await?;
-        let log = Arc::new(Log { store, settings, first_kept: kept.start.into(), tail: Tail::new(kept.end) });
+        let (origin, tail) = (store.origin().await?, Tail::new(kept.end));
+        let log = Arc::new(Log { store, settings, origin, first_kept: kept.start.into(), tail });
         let (appends, queue) = mpsc::channel(MAX_BATCH);
         tokio::spawn(log.clone().write(queue));
         Ok(Arc::new(Self { log, appends, feed: Arc::default() }))
@@ -83,6 +85,17 @@ impl Log {
 impl Bus for LocalBus {
     async fn publish(&self, event: Published) -> Result<Receipt> {
         enqueue(&self.appends, event).await
+    }
+
+    fn origin(&self) -> u64 {
+        self.log.origin
+    }
+
+    async fn event(&self, offset: u64) -> Result<Option<Arc<Published>>> {
+        match self.log.tail.event(offset) {
+            None => self.log.store.event(offset).await,
+            recent => Ok(recent),
+        }
     }
 
     async fn kept(&self) -> Result<Range<u64>> {

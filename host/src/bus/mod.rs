@@ -34,7 +34,13 @@ pub trait Bus: Send + Sync {
     /// Returns once the event's place in the order is fixed. It costs the same whoever is listening.
     async fn publish(&self, event: Published) -> Result<Receipt>;
 
-    /// The offsets that are kept. The end is the next event's.
+    /// The log's first offset ever, which is above every offset of any log before it.
+    fn origin(&self) -> u64;
+
+    /// The event at `offset`, if it is still kept.
+    async fn event(&self, offset: u64) -> Result<Option<Arc<Published>>>;
+
+    /// From the oldest event that is kept up to the next to be published.
     async fn kept(&self) -> Result<Range<u64>>;
 
     /// Waits until the log has gone past `after`. Now and then the step holds no event, so that a

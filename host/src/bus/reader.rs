@@ -75,10 +75,11 @@ pub struct Reader {
 
 impl Reader {
     pub async fn open(bus: &Arc<dyn Bus>, filters: Filters, start: Start) -> Result<Self> {
-        let kept = bus.kept().await?;
+        let (kept, before_all) = (bus.kept().await?, bus.origin() - 1);
         let (position, is_lost) = match start {
             Start::Now => (kept.end - 1, false),
-            Start::After(offset) if offset < kept.end => (offset, false),
+            Start::After(0) => (before_all, false),
+            Start::After(offset) if (before_all..kept.end).contains(&offset) => (offset, false),
             Start::After(_) | Start::Earliest => (kept.start - 1, start != Start::Earliest),
         };
         let live = filters.iter().any(|filter| filter.hears_tasks()).then(|| bus.feed().sender.subscribe());

@@ -49,6 +49,11 @@ impl Tail {
         self.recent.read().span.end
     }
 
+    pub fn event(&self, offset: u64) -> Option<Arc<Published>> {
+        let events = &self.recent.read().events;
+        events.get(events.binary_search_by_key(&offset, |event| event.offset).ok()?).cloned()
+    }
+
     /// Adds the log's next events, and forgets those before `first`.
     pub fn extend(&self, events: &[Arc<Published>], first: u64) {
         let mut waiters = self.waiters.lock();

@@ -36,6 +36,8 @@ on_every_bus![
     events_come_back_whole_from_far_behind,
     a_large_event_with_odd_attributes_comes_back_whole,
     a_reader_that_retention_overtakes_is_told_and_goes_on,
+    one_publishers_flood_pushes_out_only_its_own_events,
+    a_place_in_an_earlier_log_is_a_gap_however_far_this_one_has_come,
 ];
 
 fn settings() -> Topics {
@@ -116,14 +118,53 @@ async fn a_reader_that_retention_overtakes_is_told_and_goes_on(bus: Arc<dyn Bus>
     for _ in 0..30 {
         publish(&bus, "a", Data::Bytes(vec![0; 500_000])).await;
     }
-    let scan = slow.next().await.unwrap();
-    assert_eq!((scan.gap, scan.events[0].offset), (Some(1..6), 6));
+    let (scan, nth) = (slow.next().await.unwrap(), |number: u64| bus.origin() - 1 + number);
+    assert_eq!((scan.gap, scan.events[0].offset), (Some(nth(1)..nth(6)), nth(6)));
 
     bus.sweep(now_millis()).await.unwrap();
-    assert_eq!(bus.kept().await.unwrap(), 6..31);
+    assert_eq!(bus.kept().await.unwrap(), nth(6)..nth(31));
     bus.sweep(now_millis() + 61_000).await.unwrap();
-    assert_eq!(slow.next().await.unwrap().gap, Some(7..31));
-    assert_eq!(publish(&bus, "a", Data::None).await, 31);
-    assert_eq!(take(&mut slow, 1).await[0].offset, 31);
-    assert!(reader(&bus, "a", Start::After(99)).await.next().await.unwrap().gap.is_some());
+    assert_eq!(slow.next().await.unwrap().gap, Some(nth(7)..nth(31)));
+    assert_eq!(publish(&bus, "a", Data::None).await, nth(31));
+    assert_eq!(take(&mut slow, 1).await[0].offset, nth(31));
+    assert!(reader(&bus, "a", Start::After(nth(99))).await.next().await.unwrap().gap.is_some());
+}
+
+async fn one_publishers_flood_pushes_out_only_its_own_events(bus: Arc<dyn Bus>) {
+    let publish_as = async |who: &str, size: usize| {
+        let event = Event { data: Data::Bytes(vec![0; size]), ..Event::default() }.with("subject", who);
+        let published = Published::new(event, 0).by(Some(crate::model::Principal::named(who.into())));
+        bus.publish(published).await.unwrap().await.unwrap()
+    };
+    let (mut quiet, mut noisy) = (Vec::new(), Vec::new());
+    for _ in 0..4 {
+        quiet.push(publish_as("quiet", 10).await);
+        for size in [200_000, 900_000].repeat(10) {
+            noisy.push(publish_as("noisy", size).await);
+        }
+    }
+    let (mut all, mut read, mut gaps) = (reader(&bus, ">", Start::Earliest).await, Vec::new(), Vec::new());
+    while read.last() != noisy.last() {
+        let scan = all.next().await.unwrap();
+        gaps.extend(scan.gap);
+        read.extend(scan.events.iter().map(|event| event.offset));
+    }
+    assert!(quiet.iter().all(|offset| read.contains(offset)), "{quiet:?} are not all in {read:?}");
+    assert!(read.len() < 30, "{}", read.len());
+    let is_told_of = |offset| read.contains(offset) != gaps.iter().any(|gap| gap.contains(offset));
+    assert!(noisy.iter().all(is_told_of));
+    assert!(bus.event(quiet[0]).await.unwrap().is_some() && bus.event(noisy[0]).await.unwrap().is_none());
+}
+
+async fn a_place_in_an_earlier_log_is_a_gap_however_far_this_one_has_come(bus: Arc<dyn Bus>) {
+    let first = publish(&bus, "a", Data::None).await;
+    for _ in 0..5 {
+        publish(&bus, "a", Data::None).await;
+    }
+    for place in [2, (now_millis() - 60_000) * 1000] {
+        let mut resumed = reader(&bus, "a", Start::After(place)).await;
+        assert_eq!(resumed.next().await.unwrap().gap, Some(0..0));
+        assert_eq!(take(&mut resumed, 6).await[0].offset, first);
+    }
+    assert_eq!(take(&mut reader(&bus, "a", Start::After(0)).await, 6).await[0].offset, first);
 }

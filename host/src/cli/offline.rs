@@ -41,7 +41,7 @@ impl AgentFile {
             None => TempDir::new().map(|scratch| (scratch.path().to_owned(), Some(scratch)))?,
         };
         let sandbox = Sandbox::new(&settings, &data, Compiler::Child)?;
-        let program = Arc::new(directory::load_file(&sandbox, &self.file, None).await?);
+        let program = Arc::new(directory::load_file(&sandbox, &self.file).await?);
         Ok(Loaded { settings, sandbox, program, _scratch: scratch })
     }
 }

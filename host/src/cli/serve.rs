@@ -15,12 +15,12 @@ use super::signals::StopSignals;
 use crate::api::{self, Access, Api, Authenticator, Tls, Watched};
 use crate::bus::NatsBus;
 use crate::cluster::Cluster;
-use crate::config::{Settings, StoreKind};
+use crate::config::{Settings, Size, StoreKind, Topics};
 use crate::gateway::{Backend, Gateway};
 use crate::model::{Caller, TaskId, text};
 use crate::outbound::OwnGateway;
-use crate::store;
-use crate::store::nats::{Link, NatsStore};
+use crate::store::nats::{Link, NatsStore, Sizes};
+use crate::store::{self, Retention};
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:10105";
 
@@ -114,21 +114,23 @@ async fn open_backend(
     address: SocketAddr,
 ) -> anyhow::Result<Backend> {
     let store = match kind {
-        StoreKind::Sqlite => store::on_disk(&data.join("skep.db"), &settings.tasks, settings.fsync)?,
-        StoreKind::Memory if settings.fsync => {
+        StoreKind::Sqlite => store::on_disk(&data.join("skep.db"), &settings.tasks, settings.syncs())?,
+        StoreKind::Memory if settings.fsync == Some(true) => {
             bail!("`fsync` can't hold with the memory store; use --store sqlite")
         }
         StoreKind::Memory => store::in_memory(&settings.tasks),
-        StoreKind::Nats(_) if settings.fsync => {
+        StoreKind::Nats(_) if settings.fsync == Some(true) => {
             bail!(
-                "`fsync` can't hold with NATS, which keeps data safe by copying it; remove it, and see `replicas` under [nats]"
+                "`fsync` can't hold with NATS, whose servers decide that; remove it, and give each server `sync_interval: always`"
             )
         }
         StoreKind::Nats(servers) => {
             let link = Link::connect(&servers, &settings.nats).await?;
+            let sizes =
+                Sizes::fitting(&link, Retention::durable(&settings.tasks), settings.topics.max_size).await?;
             let (store, bus) = tokio::try_join!(
-                NatsStore::open(link.clone(), data, &settings.tasks),
-                NatsBus::start(&link, settings.topics)
+                NatsStore::open(link.clone(), data, &sizes),
+                NatsBus::start(&link, Topics { max_size: Size(sizes.events), ..settings.topics })
             )?;
             let name = format!("{}:{}", sysinfo::System::host_name().unwrap_or_default(), address.port());
             return Ok(Backend { store: store.clone(), bus, cluster: Some(Cluster::new(store, name)) });

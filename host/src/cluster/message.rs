@@ -82,7 +82,12 @@ pub enum Request {
     /// Gives the task's journal, if it is live there.
     Journal { task: TaskId },
     /// A task for a remote agent's worker. Gives a [`Taken`].
-    Take { agent: Arc<str> },
+    /// With `acks`, a report follows before the worker starts.
+    Take {
+        agent: Arc<str>,
+        #[serde(default)]
+        acks: bool,
+    },
     /// From that worker. Gives nothing, once an outcome is stored.
     Report { delivery: String, reports: Vec<Report>, outcome: Option<Result<Outcome, Failure>> },
 }

@@ -61,8 +61,8 @@ macro_rules! with_permissions {
             }
 
             /// Gives up whatever `other` doesn't allow as well.
-            pub(super) fn narrow_to(&mut self, other: &Self) {
-                let shared = self.permissions("").shared_with(&other.permissions(""));
+            pub(super) fn narrow_to(&mut self, other: &Caller) {
+                let shared = self.permissions("").shared_with(other);
                 self.role = shared.role;
                 self.agents = Some(shared.agents.iter().map(WildMatch::to_string).collect());
                 self.deploy = shared.deploy;
@@ -107,7 +107,7 @@ impl Key {
 impl Jwt {
     /// The holder of a token that matches `grant`, or that matches none.
     pub fn caller(&self, id: &str, grant: Option<&Grant>) -> Caller {
-        let source = Json::of(&(&self.issuer, grant.map(|grant| &grant.claim)));
+        let source = Json::of(&(&self.issuer, &self.audience, grant.map(|grant| &grant.claim)));
         let permissions = grant.map_or_else(|| self.permissions(id), |grant| grant.permissions(id));
         Caller { credential: Some(fingerprint(source.as_str().as_bytes())), ..permissions }
     }

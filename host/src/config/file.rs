@@ -15,7 +15,7 @@ const MAX_FILE: u64 = 4 << 20;
 /// Bytes kept from each end of a long message.
 const MESSAGE_END: usize = 400;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SettingsError(String);
 

@@ -25,9 +25,8 @@ pub struct Settings {
     pub public_url: Option<WebUrl>,
     /// Web pages that may call the gateway. None, since any page could otherwise reach localhost.
     pub cors_origins: Vec<WebUrl>,
-    /// Makes each commit wait for the disk, so that it survives a power cut too. Off, since that
-    /// adds the disk's latency to every task.
-    pub fsync: bool,
+    /// Whether each commit waits for the disk, so that it survives a power cut too. On, unless set.
+    pub fsync: Option<bool>,
     /// `false` turns off `/metrics` and the console's charts.
     pub metrics: Option<bool>,
     pub tasks: Tasks,
@@ -86,8 +85,8 @@ pub struct Tasks {
     pub ttl: Option<Span>,
     /// How many finished tasks are kept. The default depends on the store.
     pub max_finished: Option<u32>,
-    /// The bytes of finished tasks that the memory store keeps.
-    pub max_size: Size,
+    /// The bytes of the finished tasks that are kept. The default depends on the store.
+    pub max_size: Option<Size>,
     /// How often expired tasks and cards are deleted.
     pub sweep: Span,
     /// How long a sync call waits before it answers with the task's id.
@@ -102,7 +101,7 @@ impl Default for Tasks {
         Self {
             ttl: None,
             max_finished: None,
-            max_size: Size::mib(512),
+            max_size: None,
             sweep: Span::secs(60),
             sync_wait: Span::secs(30),
             input_wait: Span::secs(86_400),
@@ -178,11 +177,16 @@ impl Settings {
         Self { files: vec![path.into()], ..Self::default() }
     }
 
+    pub fn syncs(&self) -> bool {
+        self.fsync.unwrap_or(true)
+    }
+
     /// The keys and tables that differ from those that the gateway `started` with, and take a restart.
     pub fn awaiting_restart<'a>(&'a self, started: &'a Self) -> BTreeSet<&'a str> {
         let names = self.fixed.keys().chain(started.fixed.keys());
         names.filter(|name| self.fixed.get(*name) != started.fixed.get(*name)).map(String::as_str).collect()
     }
+
     pub fn load(path: &Path) -> Result<Self, SettingsError> {
         Self::parse(path, &file::read_text(path)?)
     }

@@ -16,6 +16,9 @@ use crate::model::{Digest, covered_by_both, pattern_covers};
 
 const PERMISSIONS: [&str; 5] = ["role", "agents", "deploy", "publish", "subscribe"];
 
+/// In lines. A longer one is taken for a fault.
+const MAX_STATEMENT: usize = 500;
+
 /// A file that has a fault somewhere.
 struct Broken {
     /// What the parser makes of it.
@@ -26,7 +29,7 @@ struct Broken {
 
 impl Broken {
     fn new(text: &str) -> Self {
-        let readable = without_other_broken_tables(text);
+        let readable = mended(text);
         let (parsed, _errors) = DeTable::parse_recoverable(&readable);
         let table = Table::deserialize(Deserializer::from(parsed)).unwrap_or_default();
         let lines = text.lines().filter_map(|line| line.split('#').next());
@@ -55,24 +58,44 @@ impl Broken {
         }
     }
 
+    /// Whether the key is set where a fault in its table's header could have put it.
     fn assigns(&self, key: &str) -> bool {
-        let mut names = self.text.lines().filter_map(|line| Some(line.split_once('=')?.0.trim()));
-        names.any(|name| name.rsplit('.').next() == Some(key))
+        let mut tables = self.table.as_table().into_iter().flatten().filter(|(name, _)| *name != "config");
+        self.table.get(key).is_some() || tables.any(|(_, table)| table.get(key).is_some())
     }
 }
 
-/// An open bracket or quote in a table that grants nothing would swallow the tables after it.
-fn without_other_broken_tables(text: &str) -> String {
-    let mut tables = vec![String::new()];
-    for line in text.split_inclusive('\n') {
-        match tables.last_mut() {
-            Some(table) if !line.trim_start().starts_with('[') => table.push_str(line),
-            _ => tables.push(line.into()),
+/// The text with each fault confined to its own line. An open bracket or quote would otherwise
+/// swallow all that follows.
+fn mended(text: &str) -> String {
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let (mut mended, mut next) = (String::new(), 0);
+    while let Some(line) = lines.get(next) {
+        let length = statement_length(&lines[next..]);
+        match (length, line.split_once('=')) {
+            (Some(length), _) => mended += &lines[next..next + length].concat(),
+            _ if line.trim_start().starts_with('[') => mended += &format!("[illegible-{next}]\n"),
+            // No permission takes this value, so it reads as a fault and not as a default.
+            (None, Some((key, _))) if is_toml(&format!("{key}= 0")) => mended += &format!("{key}= 0\n"),
+            (None, _) => {}
         }
+        next += length.unwrap_or(1);
     }
-    let grants =
-        |table: &str| ["auth", "allow", "secrets", "public_card"].iter().any(|word| table.contains(word));
-    tables.into_iter().filter(|table| grants(table) || table.parse::<Table>().is_ok()).collect()
+    mended
+}
+
+/// How many lines the first statement has, if it is whole.
+fn statement_length(lines: &[&str]) -> Option<usize> {
+    let opens = |line: &&str| ["[", "{", "\"\"\"", "'''"].iter().any(|mark| line.contains(mark));
+    let closes = |line: &str| ["]", "}", "\"\"\"", "'''"].iter().any(|mark| line.contains(mark));
+    let longest = if lines.first().is_some_and(opens) { MAX_STATEMENT } else { 1 };
+    (1..=lines.len().min(longest))
+        .filter(|length| *length == 1 || closes(lines[length - 1]))
+        .find(|length| is_toml(&lines[..*length].concat()))
+}
+
+fn is_toml(text: &str) -> bool {
+    text.parse::<Table>().is_ok()
 }
 
 /// Reads a table by its permissions and `own` fields, so that a stray line in it does no harm.
@@ -94,7 +117,7 @@ impl Auth {
         keys.retain(|key| is_illegible || file.mentions(&key.sha256.to_string()));
         for key in &mut keys {
             if let Some(entry) = written.iter().find(|entry| entry.sha256 == key.sha256) {
-                key.narrow_to(entry);
+                key.narrow_to(&entry.permissions(""));
             }
         }
         Self { keys, jwt: self.jwt.as_ref().and_then(|jwt| salvage_jwt(jwt, &file)) }
@@ -123,11 +146,12 @@ fn salvage_jwt(old: &Jwt, file: &Broken) -> Option<Jwt> {
         return None;
     }
     let mut kept = old.clone();
-    kept.narrow_to(&new);
-    kept.grants.retain_mut(|grant| {
+    kept.narrow_to(&new.permissions(""));
+    // A grant that is gone stays as a limit, since the general permissions may be the wider.
+    for grant in &mut kept.grants {
         let written = new.grants.iter().find(|written| written.claim == grant.claim);
-        written.map(|written| grant.narrow_to(written)).is_some()
-    });
+        grant.narrow_to(&written.map_or_else(|| new.permissions(""), |written| written.permissions("")));
+    }
     Some(kept)
 }
 
@@ -170,7 +194,11 @@ mod tests {
     use super::*;
     use crate::config::Settings;
 
-    const TYPOS: [&str; 7] = [
+    const TYPOS: [&str; 11] = [
+        "[webhooks]\nallow = ['http://127.0.0.1:9000'",
+        "[webhooks]\nallow = 127.0.0.1",
+        "[[routes]]\nto = 'auth-svc",
+        "[config]\nllm = oops",
         "[limts]",
         "[limits]\nbody = 1MiB",
         "[limits",
@@ -228,9 +256,11 @@ mod tests {
         let jwt = "[auth.jwt]\nissuer = 'idp'\naudience = 'a'\njwks_file = 'f'\nagents = ['x']\n";
         let grant = "[[auth.jwt.grants]]\nclaim = { g = 1 }\nrole = 'admin'\n";
         let before = auth(&[jwt, grant].concat());
-        let grants = |text: String| before.salvaged(&(text + "[limts")).jwt.map(|jwt| jwt.grants.len());
-        assert_eq!(grants([jwt, grant].concat()), Some(1));
-        assert_eq!(grants(jwt.into()), Some(0));
+        let grants = |text: String| {
+            before.salvaged(&(text + "[limts")).jwt.map(|jwt| jwt.grants[0].permissions("").role)
+        };
+        assert_eq!(grants([jwt, grant].concat()), Some(crate::model::Role::Admin));
+        assert_eq!(grants(jwt.into()), Some(crate::model::Role::Caller));
         assert_eq!(grants(jwt.replace("idp", "other")), None);
         assert_eq!(grants(String::new()), None);
     }
@@ -243,6 +273,9 @@ mod tests {
                       [allow]\nhttp = ['https://a.test', 'https://b.test']\nagents = ['*']\nllm = ['m']\n";
         let after = "config.a = 'c'\n[allow]\nhttp = ['https://b.test', 'https://c.test']\nagents = ['x']\n";
         let left = settings("config.a = 'b'\n[allow]\nhttp = ['https://b.test']\nagents = ['x']");
+        let open_list = "[allow]\nhttp = [\nagents = [\n'x',\n]\n";
+        let kept = settings(before).salvaged(path, open_list).allow;
+        assert_eq!((kept.http.len(), kept.agents), (2, left.allow.agents.clone()));
         for typo in TYPOS {
             assert_eq!(settings(before).salvaged(path, &format!("{after}{typo}")), left, "{typo}");
             assert_eq!(

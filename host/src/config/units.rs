@@ -3,7 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
+use anyhow::Context;
 use serde::{Deserialize, Deserializer, de::Error};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 use toml::Value;
 
 /// A number of bytes: `"128MiB"`, `"1.5 GB"` or `4096`.
@@ -92,17 +94,22 @@ pub enum Memory {
 }
 
 impl Memory {
-    pub fn bytes(self) -> usize {
+    pub fn bytes(self) -> anyhow::Result<usize> {
+        let unknown = "can't tell how much memory there is; give `limits.memory` a size, like \"4GiB\"";
         match self {
-            Self::Size(size) => size.0,
-            Self::Percent(share) => {
-                let mut system = sysinfo::System::new();
-                system.refresh_memory();
-                let allowed = system.cgroup_limits().map_or(u64::MAX, |cgroup| cgroup.total_memory);
-                (system.total_memory().min(allowed) as f64 * share / 100.0) as usize
-            }
+            Self::Size(size) => Ok(size.0),
+            Self::Percent(share) => Ok((usable_memory().context(unknown)? as f64 * share / 100.0) as usize),
         }
     }
+}
+
+/// The machine's memory, or the least that this process's cgroup and those above it allow.
+fn usable_memory() -> Result<u64, sysinfo::Error> {
+    let (mut system, own) = (System::new()?, Pid::from_u32(std::process::id()));
+    system.refresh_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
+    let cgroup = system.process(own).and_then(Process::cgroup_limits);
+    Ok(cgroup.map_or(u64::MAX, |cgroup| cgroup.total_memory).min(system.total_memory()))
 }
 
 impl<'de> Deserialize<'de> for Memory {

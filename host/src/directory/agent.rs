@@ -70,7 +70,11 @@ impl Agent {
 
     pub fn holder(&self) -> Holder {
         match self {
-            Self::Remote(remote, _) => Holder::Remote(remote.registration.identity.clone().into()),
+            Self::Remote(remote, _) => {
+                let (identity, founder) =
+                    (remote.registration.identity.clone(), remote.registration.founder.clone());
+                Holder::Remote(Box::new(crate::model::RemoteHolder { identity, founder }))
+            }
             _ => Holder::Local,
         }
     }

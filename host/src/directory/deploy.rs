@@ -116,6 +116,7 @@ impl Directory {
                 removed => removed?,
             },
         }
+        self.dismiss(name);
         let is_gone = |table: &Table| {
             let is_broken = table.broken.get(name).is_some_and(|failure| failure.files.wasm.is_some());
             !table.wasm.contains_key(name) && !is_broken

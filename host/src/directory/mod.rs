@@ -55,6 +55,8 @@ struct Table {
     elsewhere: BTreeMap<String, Elsewhere>,
     /// From each `NAME.toml` that has no `NAME.wasm`.
     remote_settings: BTreeMap<String, Arc<AgentSettings>>,
+    /// Names that were removed through the API. Any other that is missing may be back in a moment.
+    dismissed: BTreeSet<String>,
     /// Names whose latest files failed to load.
     broken: BTreeMap<String, LoadFailure>,
     /// Whether the files that were there at start have loaded or failed.
@@ -84,6 +86,10 @@ impl Table {
                 None => self.elsewhere.get(name).cloned().map(Agent::Elsewhere),
             },
         }
+    }
+
+    fn is_away(&self, name: &str) -> bool {
+        self.named(name).is_none() && !self.dismissed.contains(name)
     }
 
     fn identified(&self, identity: &Identity) -> Option<Agent> {
@@ -184,9 +190,18 @@ impl Directory {
         self.change(|table| table.ready = true);
     }
 
-    /// Waits until `name` is an agent.
-    pub async fn present(&self, name: &str) -> Agent {
-        self.until(|table| table.named(name)).await
+    /// Waits until `name` is an agent, or has been removed through the API.
+    pub async fn present(&self, name: &str) -> Option<Agent> {
+        self.until(|table| (!table.is_away(name)).then(|| table.named(name))).await
+    }
+
+    /// Whether `name` is missing, and its tasks wait for it.
+    pub fn is_away(&self, name: &str) -> bool {
+        self.table.read().is_away(name)
+    }
+
+    fn dismiss(&self, name: &str) {
+        self.change(|table| table.dismissed.insert(name.to_owned()));
     }
 
     pub fn changes(&self) -> watch::Receiver<u64> {
@@ -206,6 +221,7 @@ impl Directory {
     pub fn install(&self, program: Arc<Program>) {
         self.change(|table| {
             table.broken.remove(&**program.name());
+            table.dismissed.remove(&**program.name());
             table.wasm.insert(program.name().to_string(), program)
         });
     }

@@ -108,12 +108,15 @@ impl Directory {
     }
 
     pub async fn register(&self, card: Registration) -> Result<(), CardError> {
-        let card = Arc::new(card);
+        let mut card = Arc::new(card);
         let skills = compile(&card).await.map_err(CardError::Unusable)?;
         let _order = self.registering.lock().await;
         let name = card.identity.name();
         let taken = match self.named(&name) {
-            Some(Agent::Remote(holder, _)) => holder.registration.identity != card.identity,
+            Some(Agent::Remote(holder, _)) => {
+                Arc::make_mut(&mut card).founder = holder.registration.founder.clone();
+                holder.registration.identity != card.identity
+            }
             Some(_) => true,
             None => self.has_file(&name),
         };

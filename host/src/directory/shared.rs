@@ -96,7 +96,10 @@ impl Directory {
             let mut files = receipt.files.clone();
             match version.filter(|_| bytes.is_some()) {
                 Some(version) => files.insert(name, *version),
-                None => files.remove(&name),
+                None => {
+                    self.dismiss(&name);
+                    files.remove(&name)
+                }
             };
             let next = Receipt { cluster: receipt.cluster.clone(), files };
             let json = Json::of(&next).into_string().into_bytes();

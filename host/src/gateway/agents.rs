@@ -81,6 +81,7 @@ impl Gateway {
 
     pub async fn register(&self, caller: &Caller, card: Registration) -> Result<()> {
         check_serves(caller, &card.identity)?;
+        let card = Registration { founder: Some(caller.id.clone()), ..card };
         let directory = self.directory.clone();
         detached(async move { directory.register(card).await }).await?;
         self.spread().await;

@@ -52,7 +52,10 @@ async fn check_parts(schema: &Arc<Schema>, parts: &[Part], is_named: bool) -> Re
         return Ok(());
     }
     let json = Json::parse(text.trim().to_owned()).ok();
-    if let Some(arguments) = json.as_ref().filter(|json| schema.has_parameter_in(json)) {
+    let is_arguments = |json: &&Json| {
+        schema.has_parameter_in(json) || (is_named && json.is_object() && schema.sole_parameter().is_none())
+    };
+    if let Some(arguments) = json.as_ref().filter(is_arguments) {
         return check(schema, arguments).await;
     }
     // Other text fills a sole parameter: as a string if that fits, and else as JSON.

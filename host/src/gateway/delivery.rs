@@ -18,7 +18,8 @@ type Ending = Result<Outcome, Failure>;
 
 pub struct Delivery {
     pub task: Arc<Live>,
-    pub heard: Mutex<Instant>,
+    /// When the worker last showed that it has the task, if it ever has.
+    pub heard: Mutex<Option<Instant>>,
     /// Taken by whatever ends the turn. Reports hold the lock, so none lands after that.
     pub outcome: Mutex<Option<oneshot::Sender<Ending>>>,
     limits: AgentLimits,
@@ -35,7 +36,7 @@ impl Delivery {
         lease: Lease,
         outcome: oneshot::Sender<Ending>,
     ) -> Self {
-        let (heard, outcome) = (Mutex::new(Instant::now()), Mutex::new(Some(outcome)));
+        let (heard, outcome) = (Mutex::new(None), Mutex::new(Some(outcome)));
         Self { task, heard, outcome, limits, inbox, lease: Mutex::new(lease) }
     }
 
@@ -52,7 +53,7 @@ impl Delivery {
     fn add(&self, reports: Vec<Report>, outcome: Option<Ending>) -> Result<()> {
         let mut open = self.outcome.lock();
         open.as_ref().ok_or(Error::TooLate)?;
-        *self.heard.lock() = Instant::now();
+        *self.heard.lock() = Some(Instant::now());
         let added = reports.into_iter().try_for_each(|report| {
             // What comes with the outcome is stored at once, and so is not held.
             if outcome.is_none() {

@@ -33,7 +33,7 @@ impl Gateway {
     pub async fn deploy(self: &Arc<Self>, caller: &Caller, upload: Upload) -> Result<()> {
         let (name, owner) = (upload.name.clone(), caller.clone());
         // An upload can take minutes.
-        self.permissions.guard_of(caller.principal()).check(|caller| check_owns(caller, &name))?;
+        self.permissions.guard_of(caller.principal(), None).check(|caller| check_owns(caller, &name))?;
         self.change_agent(caller, &name, "deployed", async move { Ok(upload.finish(&owner).await?) }).await
     }
 

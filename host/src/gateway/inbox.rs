@@ -11,6 +11,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, oneshot};
 use tokio::time::{Instant, timeout_at};
 
 use super::delivery::Delivery;
+use super::fair_queue::FairQueue;
 use super::{Error, Gateway, Result};
 use crate::cluster::Request;
 
@@ -34,15 +35,29 @@ pub struct Inbox {
 
 #[derive(Default)]
 struct Queue {
-    /// Oldest first.
-    offers: BTreeMap<TaskId, oneshot::Sender<Claim>>,
+    offers: FairQueue<TaskId, oneshot::Sender<Claim>>,
     claimed: usize,
     /// The oldest task that each other node was last known to have waiting.
     elsewhere: HashMap<NodeId, TaskId>,
 }
 
+impl Queue {
+    fn oldest(&self) -> Option<TaskId> {
+        self.offers.firsts().map(|(_, id, _)| id).min()
+    }
+}
+
 /// The id that a worker answers under, and its task.
 pub type Assignment = (String, Arc<Record>);
+
+/// What a worker asks of its inbox.
+pub struct Poll {
+    pub wait: Duration,
+    /// Whether it acknowledges a task before it starts, so that one whose reply is lost can go to another.
+    pub acks: bool,
+    /// A place in the worker's own concurrency, which is let go with the task.
+    pub place: Option<OwnedSemaphorePermit>,
+}
 
 /// A worker's wish for one task.
 pub struct Claim {
@@ -59,6 +74,7 @@ pub struct Seat(
 /// A task that waits in its inbox, while this lives.
 pub struct Offer {
     inbox: Arc<Inbox>,
+    caller: Arc<str>,
     id: TaskId,
     pub claimed: oneshot::Receiver<Claim>,
 }
@@ -78,13 +94,13 @@ impl Drop for Seat {
 
 impl Drop for Offer {
     fn drop(&mut self) {
-        self.inbox.queue.lock().offers.remove(&self.id);
+        self.inbox.queue.lock().offers.remove(&self.caller, self.id);
     }
 }
 
 impl Inbox {
     pub fn oldest(&self) -> Option<TaskId> {
-        self.queue.lock().offers.first_key_value().map(|(id, _)| *id)
+        self.queue.lock().oldest()
     }
 
     pub fn hint(&self, node: NodeId, task: TaskId) {
@@ -101,21 +117,21 @@ impl Inbox {
     fn take_hint(&self, concurrency: usize) -> Option<NodeId> {
         let mut queue = self.queue.lock();
         let (node, task) = queue.elsewhere.iter().min_by_key(|(_, task)| **task)?;
-        let own = queue.offers.first_key_value().filter(|_| queue.claimed < concurrency);
-        let node = own.is_none_or(|(own, _)| task < own).then_some(*node)?;
+        let own = queue.oldest().filter(|_| queue.claimed < concurrency);
+        let node = own.is_none_or(|own| *task < own).then_some(*node)?;
         queue.elsewhere.remove(&node).map(|_| node)
     }
 
-    /// Gives the oldest task that waits here, once it is stored as running.
+    /// Gives the oldest task of the caller whose turn it is, once it is stored as running.
     pub async fn assign(
         self: &Arc<Self>,
         concurrency: usize,
         own: &mut Option<OwnedSemaphorePermit>,
     ) -> Option<Assignment> {
         loop {
-            let (_, offer) = {
+            let offer = {
                 let mut queue = self.queue.lock();
-                let offer = (queue.claimed < concurrency).then(|| queue.offers.pop_first())??;
+                let offer = (queue.claimed < concurrency).then(|| queue.offers.serve_next())??;
                 queue.claimed += 1;
                 offer
             };
@@ -134,11 +150,11 @@ impl Inboxes {
         self.by_agent.entry(agent.clone()).or_default().clone()
     }
 
-    pub fn offer(&self, agent: &Arc<str>, id: TaskId) -> Offer {
+    pub fn offer(&self, agent: &Arc<str>, caller: &Arc<str>, id: TaskId) -> Offer {
         let (inbox, (claim, claimed)) = (self.of(agent), oneshot::channel());
-        inbox.queue.lock().offers.insert(id, claim);
+        inbox.queue.lock().offers.push(caller, id, claim);
         inbox.stirred.notify_one();
-        Offer { inbox, id, claimed }
+        Offer { inbox, caller: caller.clone(), id, claimed }
     }
 
     pub fn oldest(&self) -> BTreeMap<Arc<str>, TaskId> {
@@ -150,7 +166,7 @@ impl Inboxes {
         self.by_agent.retain(|agent, inbox| {
             let stays = stays(agent);
             if !stays {
-                inbox.queue.lock().offers.clear();
+                inbox.queue.lock().offers = FairQueue::default();
                 inbox.stirred.notify_waiters();
             }
             stays
@@ -169,17 +185,20 @@ impl Gateway {
         Ok(remote.registration.identity.to_string())
     }
 
-    /// Waits up to `wait` for a task, and gives the id to answer under. `own` is let go with the task.
-    pub async fn take_task(
-        &self,
-        caller: &Caller,
-        agent: &str,
-        wait: Duration,
-        own: Option<OwnedSemaphorePermit>,
-    ) -> Result<Option<Assignment>> {
+    /// Waits for a task, and gives the id to answer under.
+    pub async fn take_task(&self, caller: &Caller, agent: &str, poll: Poll) -> Result<Option<Assignment>> {
         let id = self.hear_poll(caller, agent)?;
         let may_serve = |caller: &Caller| self.served(caller, &id).map(drop);
-        self.permissions.guard(caller).allowing(may_serve, self.wait_for_task(caller, &id, wait, own)).await?
+        let waiting = self.wait_for_task(caller, &id, poll.wait, poll.place);
+        let taken = self.permissions.guard(caller).allowing(may_serve, waiting).await??;
+        match &taken {
+            // This worker may start without a word, so the task counts as begun from here on.
+            Some((delivery, _)) if !poll.acks => match self.progress(caller, delivery, Vec::new()).await {
+                Err(Error::TooLate) => Ok(None),
+                acknowledged => acknowledged.map(|()| taken),
+            },
+            _ => Ok(taken),
+        }
     }
 
     async fn wait_for_task(

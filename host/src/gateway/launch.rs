@@ -12,6 +12,7 @@ use super::live::{Live, Order};
 use super::{Gateway, Result, Watch};
 use crate::directory::Agent;
 use crate::model::{Part, Record};
+use crate::sandbox::Account;
 use crate::store::StoreError;
 use crate::wire::mapping;
 
@@ -47,7 +48,7 @@ impl Gateway {
         // A task in a stream queues for a slot only once its turn has come.
         let program = agent.program().map(Arc::as_ref).filter(|_| work.sequence.is_none());
         let (limits, level) = (&agent.settings().limits, if work.child { work.depth } else { 0 });
-        let ticket = self.scheduler.admit(agent.name(), limits, program, level, record.size())?;
+        let ticket = self.scheduler.admit(Account::of(&record), limits, program, level, record.size())?;
         let task = self.track(&record).ok_or(StoreError::Conflict)?;
         self.announce(&record, mapping::request_event);
         let watch = launch.attach(self, &task);

@@ -221,7 +221,11 @@ impl Shared {
 
     /// Roughly the memory that the task holds while it waits.
     pub fn size(&self) -> usize {
-        self.record.size() + self.spent.bytes + size_of_val(&*self.log)
+        self.record.size() + self.output_size()
+    }
+
+    pub fn output_size(&self) -> usize {
+        self.spent.bytes + size_of_val(&*self.log)
     }
 
     pub fn journal(&mut self) -> &mut Journal {

@@ -10,6 +10,7 @@ mod delivery;
 mod deploy;
 mod driver;
 mod error;
+mod fair_queue;
 mod inbox;
 mod launch;
 mod live;
@@ -22,6 +23,7 @@ mod presence;
 mod recover;
 mod registry;
 mod replies;
+mod resting;
 mod retry;
 mod routing;
 mod scheduler;
@@ -49,6 +51,7 @@ use dashmap::DashMap;
 pub use agents::Listed;
 pub use arguments::unwrap_message;
 pub use error::{Error, Result};
+pub use inbox::Poll;
 pub use metrics::{STEP as STATS_STEP, WINDOW as STATS_WINDOW};
 pub use submission::{NewTask, Submission, Target};
 pub use tasks::Query;
@@ -172,6 +175,10 @@ impl Gateway {
     /// Until this is given a key or an issuer, every caller is an admin.
     pub fn set_auth(&self, auth: &Auth) {
         self.permissions.set(auth);
+    }
+
+    pub fn set_signers(&self, signers: Vec<Arc<str>>) {
+        self.permissions.set_signers(signers);
     }
 
     /// Waits until the caller's key is revoked or its token expires.

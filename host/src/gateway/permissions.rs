@@ -21,6 +21,8 @@ struct Table {
     keys: HashMap<Arc<str>, Arc<Caller>>,
     /// Those of tokens that match no grant, and then each grant's.
     tokens: Vec<Arc<Caller>>,
+    /// The issuer's signing keys, as in [`Caller::signer`].
+    signers: Vec<Arc<str>>,
 }
 
 impl Permissions {
@@ -32,8 +34,13 @@ impl Permissions {
         });
         self.0.send_modify(|table| {
             let is_on = table.is_on || !auth.is_empty();
-            *table = Table { is_on, keys: keys.collect(), tokens: tokens.collect() };
+            let signers = std::mem::take(&mut table.signers);
+            *table = Table { is_on, keys: keys.collect(), tokens: tokens.collect(), signers };
         });
+    }
+
+    pub fn set_signers(&self, signers: Vec<Arc<str>>) {
+        self.0.send_if_modified(|table| std::mem::replace(&mut table.signers, signers) != table.signers);
     }
 
     /// The principal's permissions, unless its key, its issuer or its grant is gone.
@@ -56,11 +63,12 @@ impl Permissions {
 
     /// Watches the permissions of `caller`, which also end when its token expires.
     pub fn guard(&self, caller: &Caller) -> Guard {
-        Guard { expires_at: caller.expires_at, ..self.guard_of(caller.principal()) }
+        Guard { expires_at: caller.expires_at, ..self.guard_of(caller.principal(), None) }
     }
 
-    pub fn guard_of(&self, principal: Principal) -> Guard {
-        Guard { permissions: self.clone(), principal, expires_at: None }
+    /// For work that has no open request, whose token would be checked again.
+    pub fn guard_of(&self, principal: Principal, signer: Option<Arc<str>>) -> Guard {
+        Guard { permissions: self.clone(), principal, signer, expires_at: None }
     }
 }
 
@@ -69,12 +77,16 @@ impl Permissions {
 pub struct Guard {
     permissions: Permissions,
     principal: Principal,
+    signer: Option<Arc<str>>,
     expires_at: Option<u64>,
 }
 
 impl Guard {
     pub fn check(&self, check: impl Fn(&Caller) -> Result<()>) -> Result<()> {
-        if self.expires_at.is_some_and(|time| time <= now_millis()) {
+        let is_withdrawn = |signer| !self.permissions.0.borrow().signers.contains(signer);
+        if self.expires_at.is_some_and(|time| time <= now_millis())
+            || self.signer.as_ref().is_some_and(is_withdrawn)
+        {
             return Err(Error::Revoked);
         }
         check(&*self.permissions.of(&self.principal)?)

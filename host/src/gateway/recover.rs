@@ -9,6 +9,7 @@ use super::live::Order;
 use super::{Gateway, Result};
 use crate::directory::Agent;
 use crate::model::{Record, State};
+use crate::sandbox::Account;
 
 impl Gateway {
     /// Returns once the tasks are live, so call it before serving. Each goes on when its agent has
@@ -29,7 +30,7 @@ impl Gateway {
         }
         for record in unfinished {
             let agent = record.summary.agent.clone();
-            let ticket = self.scheduler.readmit(&agent, record.size());
+            let ticket = self.scheduler.readmit(Account::of(&record), record.size());
             let sequence =
                 record.work.sequence.as_ref().filter(|_| record.holds_up_stream() && self.peers.is_none());
             let place = sequence.and_then(|sequence| self.streams.take_place(sequence).ok()).map(Box::new);

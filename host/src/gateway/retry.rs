@@ -1,8 +1,9 @@
 //! How deliveries to agents, sinks and webhooks are made again.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use hyper::HeaderMap;
+use hyper::header::RETRY_AFTER;
 use reqwest::{Method, Request};
 use url::Url;
 
@@ -10,6 +11,7 @@ use crate::config::{Size, Span};
 use crate::outbound::{self, OutboundError, Reach};
 
 const MAX_PAUSE: Duration = Duration::from_secs(300);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const POST_TIME: Span = Span::secs(30);
 const MAX_REPLY: Size = Size(64 << 10);
 
@@ -25,13 +27,86 @@ impl Policy {
     }
 }
 
-/// Anything but a 2xx is a failure, a redirect too.
-pub async fn post(url: Url, reach: Reach, headers: HeaderMap, body: Vec<u8>) -> outbound::Result<()> {
+/// Why a delivery wasn't taken.
+pub struct Refusal {
+    pub why: String,
+    pub kind: RefusalKind,
+    /// The wait that the receiver asked for.
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum RefusalKind {
+    /// The receiver is down or busy. That says nothing about what was sent, so no try is used.
+    Away,
+    Failed,
+    /// Another try would get the same answer.
+    Final,
+}
+
+impl Refusal {
+    pub fn new(kind: RefusalKind, why: impl ToString) -> Self {
+        Self { why: why.to_string(), kind, retry_after: None }
+    }
+
+    pub fn away(why: impl ToString) -> Self {
+        Self::new(RefusalKind::Away, why)
+    }
+
+    pub fn failed(why: impl ToString) -> Self {
+        Self::new(RefusalKind::Failed, why)
+    }
+}
+
+impl From<OutboundError> for Refusal {
+    fn from(error: OutboundError) -> Self {
+        match error {
+            OutboundError::Unreachable(_) | OutboundError::OutOfReach(_) => Self::away(error),
+            _ => Self::failed(error),
+        }
+    }
+}
+
+/// The header gives either seconds or a date.
+fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until_date = || httpdate::parse_http_date(text).ok()?.duration_since(now).ok();
+    let wait = text.parse().ok().map(Duration::from_secs).or_else(until_date)?;
+    Some(wait.min(MAX_RETRY_AFTER))
+}
+
+/// Anything but a 2xx is a refusal, a redirect too.
+pub async fn post(url: Url, reach: Reach, headers: HeaderMap, body: Vec<u8>) -> Result<(), Refusal> {
     let mut request = Request::new(Method::POST, url);
     (*request.headers_mut(), *request.body_mut()) = (headers, Some(body.into()));
     let response = outbound::within(POST_TIME, outbound::send(request, reach)).await?;
-    let status = response.status();
+    let (status, retry_after) = (response.status(), retry_after(response.headers(), SystemTime::now()));
     // Read only so that the connection can be used again.
     let _ = outbound::within(Span::secs(1), outbound::read_body(response, MAX_REPLY, |_| Ok(()))).await;
-    if status.is_success() { Ok(()) } else { Err(OutboundError::Failed(format!("it answered {status}"))) }
+    let kind = match status.as_u16() {
+        200..300 => return Ok(()),
+        // Too many requests, and what a server or its proxy says while it is down.
+        429 | 502..=504 => RefusalKind::Away,
+        _ => RefusalKind::Failed,
+    };
+    Err(Refusal { why: format!("it answered {status}"), kind, retry_after })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_an_hour_at_most() {
+        let now = httpdate::parse_http_date("Tue, 05 Jan 2027 10:00:00 GMT").unwrap();
+        let seconds = |value: &str| {
+            let headers = HeaderMap::from_iter([(RETRY_AFTER, value.parse().unwrap())]);
+            retry_after(&headers, now).map(|wait| wait.as_secs())
+        };
+        assert_eq!(
+            [" 7", "Tue, 05 Jan 2027 10:02:00 GMT", "99999999"].map(seconds),
+            [7, 120, 3600].map(Some)
+        );
+        assert_eq!(["soon", "-1", "Tue, 05 Jan 2027 09:00:00 GMT"].map(seconds), [None; 3]);
+    }
 }

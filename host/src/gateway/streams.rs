@@ -1,5 +1,6 @@
 //! Ordered streams: numbered tasks that run one at a time, in order, however they arrive.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,8 +11,9 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use super::notes::Notes;
+use super::resting::Resting;
 use super::{Error, Gateway, NewTask, Result};
-use crate::model::{Caller, Digest, ErrorCode, Failure, Json, Sequence, TaskId, now_millis};
+use crate::model::{Caller, Digest, ErrorCode, Failure, Json, Sequence, Shares, TaskId, now_millis};
 use crate::store::Store;
 
 pub const GAP_WAIT: Duration = Duration::from_secs(30);
@@ -21,7 +23,10 @@ const MAX_AHEAD: u64 = 10_000;
 
 pub struct Streams {
     open: Mutex<HashMap<String, Stream>>,
+    /// How many of those are each caller's. Take it after `open`.
+    open_by_caller: Mutex<Shares>,
     pub notes: Notes<Note>,
+    pub resting: Resting,
     store: Arc<dyn Store>,
 }
 
@@ -68,6 +73,12 @@ impl Note {
         format!("\n{}/{number}", self.epoch)
     }
 
+    /// Whether this number goes on with an idle stream, rather than begins another under its key. A
+    /// sender that lost its last reply sends that number again.
+    pub fn is_continued_by(&self, number: u64) -> bool {
+        number > 1 && number + 1 >= self.next
+    }
+
     /// Whether a new task may have this number.
     pub fn check(&self, number: u64) -> Result<()> {
         match number.checked_sub(self.next) {
@@ -109,11 +120,15 @@ impl Gateway {
 }
 
 impl Stream {
+    fn new(note: Note, stored: Option<Note>, active: Instant) -> Self {
+        Self { note, stored, present: BTreeMap::new(), active }
+    }
+
     fn touch(&mut self) {
         (self.active, self.note.active_at) = (Instant::now(), now_millis());
     }
 
-    fn is_forgotten(&self) -> bool {
+    fn is_idle(&self) -> bool {
         self.active.elapsed() >= IDLE && self.present.values().all(Option::is_none)
     }
 
@@ -130,22 +145,36 @@ impl Stream {
 
 impl Streams {
     pub fn new(store: &Arc<dyn Store>) -> Arc<Self> {
-        Arc::new(Self { open: Mutex::default(), notes: Notes::new(store, "streams"), store: store.clone() })
+        let (notes, resting) = (Notes::new(store, "streams"), Resting::new(store));
+        let (open, open_by_caller) = Default::default();
+        Arc::new(Self { open, open_by_caller, notes, resting, store: store.clone() })
     }
 
     async fn join(&self, caller: &Caller, sequence: &Sequence, context: Option<String>) -> Result<Note> {
+        let Sequence { stream: key, number } = sequence;
+        // An idle stream can go to rest at any moment, so its note is taken along.
+        let known = self.open.lock().get(key).map(|stream| stream.note.clone());
+        let earlier = match known {
+            Some(note) => Some(note).filter(|note| note.is_continued_by(*number)),
+            None => self.resting.continued_by(key, *number).await?,
+        };
         let (note, is_stored) = {
             let mut open = self.open.lock();
-            if open.get(&sequence.stream).is_none_or(Stream::is_forgotten) {
-                if open.len() >= MAX_STREAMS {
-                    return Err(Error::Busy(format!("{MAX_STREAMS} ordered streams are open")));
+            let note = || earlier.clone().unwrap_or_else(|| Note::new(caller, context.clone()));
+            let stream = match open.entry(key.clone()) {
+                Entry::Occupied(place) => place.into_mut(),
+                Entry::Vacant(place) => {
+                    let mut by_caller = self.open_by_caller.lock();
+                    if !by_caller.has_room_for_one(&caller.id, MAX_STREAMS) {
+                        return Err(Error::Busy(format!("{MAX_STREAMS} ordered streams are open")));
+                    }
+                    by_caller.add(&caller.id, 1);
+                    place.insert(Stream::new(note(), None, Instant::now()))
                 }
-                open.remove(&sequence.stream);
+            };
+            if stream.is_idle() && earlier.is_none() {
+                *stream = Stream::new(note(), None, Instant::now());
             }
-            let stream = open.entry(sequence.stream.clone()).or_insert_with(|| {
-                let note = Note::new(caller, context);
-                Stream { note, stored: None, present: BTreeMap::new(), active: Instant::now() }
-            });
             stream.touch();
             (stream.note.clone(), stream.stored.is_some())
         };
@@ -175,25 +204,30 @@ impl Streams {
         Ok(())
     }
 
-    /// Stores how far each stream has come, and forgets the idle ones.
+    /// Stores how far each stream has come, and puts the idle ones to rest.
     pub async fn sweep(&self) -> Result<()> {
-        let stale = |stream: &Stream| stream.is_forgotten() || stream.stored.as_ref() != Some(&stream.note);
+        let stale = |stream: &Stream| stream.is_idle() || stream.stored.as_ref() != Some(&stream.note);
         let keys: Vec<_> =
             self.open.lock().iter().filter(|(_, stream)| stale(stream)).map(|(key, _)| key.clone()).collect();
         for key in keys {
-            let note = {
-                let mut open = self.open.lock();
-                let note =
-                    open.get(&key).filter(|stream| !stream.is_forgotten()).map(|stream| stream.note.clone());
-                if note.is_none() {
-                    open.remove(&key);
-                }
-                note
-            };
-            match note {
-                Some(note) => self.save(&key, note).await?,
-                None => self.notes.delete(&key).await?,
+            let current = self.open.lock().get(&key).map(|stream| (stream.note.clone(), stream.is_idle()));
+            match current {
+                Some((note, true)) => self.put_to_rest(&key, &note).await?,
+                Some((note, false)) => self.save(&key, note).await?,
+                None => {}
             }
+        }
+        Ok(())
+    }
+
+    /// It stays open until it can be found among the resting.
+    async fn put_to_rest(&self, key: &str, note: &Note) -> Result<()> {
+        self.resting.put(key, note).await?;
+        self.notes.delete(key).await?;
+        let mut open = self.open.lock();
+        match open.get_mut(key) {
+            Some(stream) if !stream.is_idle() => stream.stored = None,
+            _ => open.remove(key).iter().for_each(|_| self.open_by_caller.lock().remove(&note.caller, 1)),
         }
         Ok(())
     }
@@ -209,9 +243,8 @@ impl Streams {
             }
             let idle = Duration::from_millis(now_millis().saturating_sub(note.active_at)).saturating_sub(lag);
             let active = Instant::now().checked_sub(idle.min(IDLE)).unwrap_or_else(Instant::now);
-            self.open
-                .lock()
-                .insert(key, Stream { stored: Some(note.clone()), note, present: BTreeMap::new(), active });
+            self.open_by_caller.lock().add(&note.caller, 1);
+            self.open.lock().insert(key, Stream::new(note.clone(), Some(note), active));
         }
         Ok(())
     }

@@ -251,11 +251,7 @@ impl Gateway {
     /// An answer needs the permission that its task did, and goes only to the agent that asked.
     async fn check_answer(&self, caller: &Caller, asking: &Record) -> Result<()> {
         let (name, asked_for) = (&asking.summary.agent, asking.summary.addressed_to());
-        let names = match asking.work.holder {
-            Some(_) => vec![asked_for.to_owned()],
-            None => self.names_for(&asking.summary),
-        };
-        if !names.iter().any(|name| caller.may_call(name)) {
+        if !self.names_for(&asking.summary).iter().any(|name| caller.may_call(name)) {
             return Err(Error::Forbidden(format!("{} may not call {}", caller.id, quoted(asked_for))));
         }
         match self.directory.resolve(name).await {

@@ -115,6 +115,7 @@ impl Gateway {
         self.bus.feed().send(|| {
             let topic = format!("{}{}", topic::TASKS, record.summary.agent);
             Published::new(event(record).with("subject", topic), record.work.depth + 1)
+                .by(Some(record.principal()))
         });
     }
 }

@@ -25,7 +25,11 @@ impl Gateway {
         // A failure shows at the first sweep.
         let _ = self.pay_owed_replies().await;
         loop {
-            sleep(self.timing.sweep.0).await;
+            let mut due = std::pin::pin!(sleep(self.timing.sweep.0));
+            while tokio::select! { biased; () = &mut due => false, () = self.store.until_grown() => true } {
+                // A failure shows at the regular sweep.
+                let _ = self.store.sweep(now_millis()).await;
+            }
             if let Some(error) = self.sweep(now_millis()).await.into_iter().find_map(Result::err) {
                 tracing::warn!("the sweep failed, and will run again: {error}");
             }
@@ -41,6 +45,7 @@ impl Gateway {
                 self.bus.sweep(now).await.map_err(Error::from),
                 self.directory.delete_abandoned_cards().await.map_err(Error::from),
                 self.sweep_webhooks().await,
+                self.streams.resting.sweep().await,
                 if self.peers.is_some() {
                     self.sweep_shared_streams().await
                 } else {
@@ -54,9 +59,14 @@ impl Gateway {
     async fn follow_reloads(&self) {
         let mut changes = self.directory.changes();
         while changes.changed().await.is_ok() {
-            self.scheduler.refresh(|name| self.directory.named(name)?.program().cloned());
+            self.scheduler.refresh(&self.directory);
             self.inboxes.close_unless(|name| matches!(self.directory.named(name), Some(Agent::Remote(..))));
         }
+    }
+
+    /// Why new work can't be stored just now, if it can't.
+    pub fn check_writable(&self) -> Result<(), Error> {
+        Ok(self.store.check()?)
     }
 
     pub fn is_stopping(&self) -> bool {

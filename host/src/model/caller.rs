@@ -50,6 +50,8 @@ pub struct Caller {
     pub id: Arc<str>,
     /// As in [`Principal`].
     pub credential: Option<Arc<str>>,
+    /// Tells the issuer's key that signed its token from the others.
+    pub signer: Option<Arc<str>>,
     /// When its token expires, in milliseconds.
     pub expires_at: Option<u64>,
     pub role: Role,
@@ -67,8 +69,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// Everyone's id while auth is off.
+    pub const ANONYMOUS: &str = "anonymous";
+
     pub fn anonymous() -> Self {
-        Self { role: Role::Admin, deploy: true, ..Self::named("anonymous".into()) }
+        Self { role: Role::Admin, deploy: true, ..Self::named(Self::ANONYMOUS.into()) }
     }
 
     /// A caller that may do nothing yet.
@@ -76,6 +81,7 @@ impl Caller {
         Self {
             id,
             credential: None,
+            signer: None,
             expires_at: None,
             role: Role::Caller,
             agents: Vec::new(),

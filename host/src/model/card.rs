@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -120,7 +121,14 @@ impl fmt::Display for Identity {
 pub enum Holder {
     /// Any version of the file of that name, or the built-in agent.
     Local,
-    Remote(Box<Identity>),
+    Remote(Box<RemoteHolder>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RemoteHolder {
+    pub identity: Identity,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub founder: Option<Arc<str>>,
 }
 
 /// A remote agent's card, as it was registered.
@@ -131,4 +139,7 @@ pub struct Registration {
     pub version: String,
     pub description: String,
     pub card: Json,
+    /// The caller that first registered it. A worker chooses its identity, so that alone proves nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub founder: Option<Arc<str>>,
 }

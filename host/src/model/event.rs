@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
@@ -79,6 +79,11 @@ impl Published {
         let topic = event.get("subject").unwrap_or_default().into_owned();
         let time = super::now_millis();
         Self { offset: 0, topic, depth, publisher: None, time, event, encoded: OnceLock::new() }
+    }
+
+    /// Whose share of the log it is in. The gateway's own events have one to themselves.
+    pub fn owner(&self) -> Arc<str> {
+        self.publisher.as_ref().map(|publisher| publisher.id.clone()).unwrap_or_default()
     }
 
     pub fn by(self, publisher: Option<Principal>) -> Self {

@@ -7,12 +7,14 @@ mod caller;
 mod card;
 mod digest;
 mod event;
+mod holdings;
 mod id;
 mod journal;
 mod json;
 pub mod name;
 mod part;
 pub mod schema;
+mod shares;
 mod state;
 mod task;
 pub mod text;
@@ -22,13 +24,15 @@ mod value;
 mod webhook;
 
 pub use caller::{Caller, Principal, Role, covered_by_both, pattern_covers};
-pub use card::{Card, Holder, Identity, Registration, Skill};
+pub use card::{Card, Holder, Identity, Registration, RemoteHolder, Skill};
 pub use digest::Digest;
 pub use event::{Attributes, Data, Event, Published, attribute_text};
+pub use holdings::Holdings;
 pub use id::{NodeId, TaskId};
 pub use journal::{Journal, Level, Line, Step};
 pub use json::Json;
 pub use part::{Artifact, Author, Content, Message, Part, joined_text, size_of_parts};
+pub use shares::{Shares, fair_level, is_within_share};
 pub use state::{ErrorCode, Failure, State};
 pub use task::{
     Idempotency, Outcome, Output, Record, Report, Requester, Sequence, Summary, Work, now_millis,

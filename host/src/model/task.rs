@@ -85,6 +85,9 @@ pub struct Work {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub journal: Option<Arc<Journal>>,
     pub output: Output,
+    /// What a failed or cancelled task had sent. It is kept apart, so that nothing shows it as a result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial_output: Option<Box<Output>>,
 }
 
 /// The message on the bus that a task answers.
@@ -213,6 +216,11 @@ impl Record {
         self.work.sequence.is_some() && self.work.messages.len() == 1 && !self.summary.state.is_settled()
     }
 
+    /// Whether it brings an event to a subscribed agent.
+    pub fn delivers_event(&self) -> bool {
+        self.summary.caller.starts_with("agent:") && !self.work.child
+    }
+
     /// The key under which the task was submitted.
     pub fn idempotency_key(&self) -> Option<&str> {
         Some(&self.work.messages.first()?.idempotency.as_ref()?.key)
@@ -223,11 +231,15 @@ impl Record {
         let messages: usize = self.work.messages.iter().map(|message| message.size()).sum();
         let failure = self.summary.failure.as_ref().map_or(0, |failure| failure.text.len());
         let journal = self.work.journal.as_ref().map_or(0, |journal| journal.size());
-        size_of::<Self>() + messages + failure + journal + self.work.output.size()
+        let partial_output = self.work.partial_output.as_ref().map_or(0, |output| output.size());
+        size_of::<Self>() + messages + failure + journal + self.work.output.size() + partial_output
     }
 }
 
 impl Output {
+    pub fn is_empty(&self) -> bool {
+        self.parts.is_empty() && self.artifacts.is_empty() && self.metadata.is_empty()
+    }
     pub fn size(&self) -> usize {
         let artifacts: usize = self.artifacts.iter().map(|a| a.name.len() + size_of_parts(&a.parts)).sum();
         let metadata: usize = self.metadata.iter().map(|(key, value)| key.len() + value.as_str().len()).sum();

@@ -17,6 +17,8 @@ pub struct Webhook {
     pub a2a: Option<A2aVersion>,
     /// Who set it. Nothing is sent while they may not see the task. Absent, it is the task's caller.
     pub owner: Option<Principal>,
+    /// The key that signed its owner's token. Nothing is sent while the issuer doesn't list that.
+    pub signer: Option<std::sync::Arc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

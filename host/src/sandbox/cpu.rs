@@ -1,17 +1,19 @@
-//! Shares the processors between agents, and counts what each turn uses.
+//! Shares the processors between agents and their callers, and counts what each turn uses.
 //!
 //! Guests run on the serving threads. One that outlasts its first slice continues only when its
 //! agent has a turn, and only after pending I/O, so no number of spinning tasks delays the rest.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock};
 use std::task::Poll;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmtime::{Engine, UpdateDeadline};
@@ -35,9 +37,7 @@ pub fn on_tick() -> UpdateDeadline {
     if TICKS_IN_SLICE.get() < 2 { UpdateDeadline::Continue(1) } else { UpdateDeadline::Yield(1) }
 }
 
-fn cores() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
-}
+static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 fn thread_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
@@ -59,13 +59,35 @@ struct Clock {
 /// One agent's share. Its tasks queue here first, so it has only a few places in the common queue.
 pub struct Lane {
     turns: Semaphore,
+    callers: Mutex<HashMap<Arc<str>, Arc<CallerLane>>>,
+}
+
+/// One caller's share of an agent's, which works in the same way.
+struct CallerLane {
+    turns: Semaphore,
     /// Its tasks that have used their allowance and want more.
     hungry: AtomicUsize,
 }
 
 impl Default for Lane {
     fn default() -> Self {
-        Self { turns: Semaphore::new(cores()), hungry: AtomicUsize::new(0) }
+        Self { turns: Semaphore::new(*CORES), callers: Mutex::default() }
+    }
+}
+
+impl Lane {
+    fn of(&self, caller: &Arc<str>) -> Arc<CallerLane> {
+        let mut callers = self.callers.lock();
+        if let Some(own) = callers.get(caller) {
+            return own.clone();
+        }
+        // Idle callers are forgotten when the table would otherwise have to grow.
+        if callers.len() == callers.capacity() {
+            callers.retain(|_, lane| Arc::strong_count(lane) > 1);
+        }
+        let own = Arc::new(CallerLane { turns: Semaphore::new(*CORES), hungry: AtomicUsize::new(0) });
+        callers.insert(caller.clone(), own.clone());
+        own
     }
 }
 
@@ -92,24 +114,25 @@ impl Cpu {
         // An OS thread, since spinning guests would starve a timer of the runtime.
         let ticker =
             thread::Builder::new().name("skep-ticker".into()).spawn(move || shared.tick(&engines))?;
-        Ok(Self { turns: Semaphore::new(cores()), clock, ticker: ticker.thread().clone() })
+        Ok(Self { turns: Semaphore::new(*CORES), clock, ticker: ticker.thread().clone() })
     }
 
     /// Drives `call` a slice at a time, until it ends or has computed for `limit`.
     pub async fn meter<T>(
         &self,
-        lane: &Lane,
+        agent: &Lane,
+        caller: &Arc<str>,
         limit: Span,
         call: impl Future<Output = T>,
     ) -> Result<T, Failure> {
-        let mut call = pin!(call);
+        let (mut call, lane) = (pin!(call), agent.of(caller));
         let (mut used, mut unpaid) = (Duration::ZERO, Duration::ZERO);
         loop {
             let hungry = (unpaid >= ALLOWANCE).then(|| Counted::new(&lane.hungry));
             // Beside a hungry sibling even a first slice queues, or a burst would take one each.
             let turn = if lane.hungry.load(SeqCst) > 0 {
                 unpaid = Duration::ZERO;
-                self.turn(lane).await
+                self.turn(agent, &lane).await
             } else {
                 None
             };
@@ -142,8 +165,12 @@ impl Cpu {
         }
     }
 
-    async fn turn<'a>(&'a self, lane: &'a Lane) -> Option<[SemaphorePermit<'a>; 2]> {
-        let permits = [lane.turns.acquire().await.ok()?, self.turns.acquire().await.ok()?];
+    async fn turn<'a>(&'a self, agent: &'a Lane, lane: &'a CallerLane) -> Option<[SemaphorePermit<'a>; 3]> {
+        let permits = [
+            lane.turns.acquire().await.ok()?,
+            agent.turns.acquire().await.ok()?,
+            self.turns.acquire().await.ok()?,
+        ];
         if lane.hungry.load(SeqCst) > 0 {
             tokio::task::yield_now().await;
         }

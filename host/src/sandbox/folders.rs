@@ -32,7 +32,7 @@ impl OwnFiles {
 
     pub fn check_grants(&self, settings: &AgentSettings) -> Result<(), LoadError> {
         let checked = settings.allow.dirs.iter().try_for_each(|dir| self.check(&dir.host));
-        checked.map_err(|problem| LoadError::new(problem, "Give the agent a folder of its own."))
+        checked.map_err(|problem| LoadError::passing(problem, "Give the agent a folder of its own."))
     }
 
     /// `folder` is where a grant led when it was loaded. Links and settings may have changed since.

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 pub use host::{Host, HostError, HostResult, Turn};
 pub use load::{Code, Compiler, LoadError, compile_into};
-pub use memory::{Budget, Lease};
+pub use memory::{Account, Budget, Lease};
 pub use program::Program;
 
 use self::folders::OwnFiles;
@@ -45,7 +45,7 @@ impl Sandbox {
         let engines = engine::Engines::new(limits.running)?;
         Ok(Arc::new(Self {
             cpu: cpu::Cpu::start(engines.all())?,
-            memory: Budget::new(limits.memory.bytes()),
+            memory: Budget::new(limits.memory.bytes()?),
             loader: load::Loader::new(cache, compiler, limits.wasm, &engines)?,
             own_files: OwnFiles::new(data, &settings.files),
             max_deployed: limits.deployed,

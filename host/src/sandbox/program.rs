@@ -64,16 +64,16 @@ impl Program {
             lane: Lane::default(),
         });
         let _slot = sandbox.loader.spare_slots.acquire().await;
-        let mut store = Guest::store(code.pre.engine(), profile.clone(), sandbox.memory.lease(0));
+        let mut store = Guest::store(code.pre.engine(), profile.clone(), sandbox.memory.lease(0, None));
         let call = async {
             let agent = code.pre.instantiate_async(&mut store).await?;
             let base_memory = store.data().memory;
             wasmtime::error::Ok((agent.skep_agent_handler().call_card(&mut store).await?, base_memory))
         };
-        let metered = sandbox.cpu.meter(&profile.lane, CARD_TIME, call);
+        let metered = sandbox.cpu.meter(&profile.lane, &profile.name, CARD_TIME, call);
         let Ok(Ok(called)) = tokio::time::timeout(CARD_TIME.0 * 2, metered).await else {
             let problem = format!("it did not give its card within {CARD_TIME}");
-            return Err(LoadError::new(
+            return Err(LoadError::passing(
                 problem,
                 "Its start-up code and its `card` function must return promptly.",
             ));
@@ -107,12 +107,12 @@ impl Program {
 
     /// Runs one turn. Dropping the future stops the guest.
     pub async fn run(&self, turn: Turn) -> Result<Outcome, Failure> {
-        let eviction = turn.lease.eviction();
+        let (eviction, caller) = (turn.lease.eviction(), turn.record.summary.caller.clone());
         let call = AssertUnwindSafe(self.call(turn)).catch_unwind();
         let panicked = || Failure::new(ErrorCode::Trap, "the sandbox failed; see the gateway's log");
         tokio::select! {
             biased;
-            called = self.sandbox.cpu.meter(&self.profile.lane, self.settings().limits.cpu, call) => {
+            called = self.sandbox.cpu.meter(&self.profile.lane, &caller, self.settings().limits.cpu, call) => {
                 called?.unwrap_or_else(|_| Err(panicked()))
             }
             failure = eviction => Err(failure),

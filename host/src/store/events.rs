@@ -9,10 +9,17 @@ use async_trait::async_trait;
 use super::Result;
 use crate::model::{Published, topic};
 
-/// One log for all topics. Each call that deletes returns the offsets that are still kept.
+/// One log for all topics. Each call that deletes returns the span of the offsets that are still kept.
 #[async_trait]
 pub trait EventStore: Send + Sync {
-    /// `events` have the next offsets. Older ones go while the log is larger than `max_size`.
+    /// The log's first offset ever. A new log starts above every offset that an earlier one gave, so
+    /// that a reader's place in that one can be told from a place in this.
+    async fn origin(&self) -> Result<u64>;
+
+    async fn event(&self, offset: u64) -> Result<Option<Arc<Published>>>;
+
+    /// `events` have the next offsets. While the log is larger than `max_size`, the publisher that has
+    /// the most in it loses its oldest.
     async fn append_events(&self, events: Vec<Arc<Published>>, max_size: usize) -> Result<Range<u64>>;
 
     /// Deletes the events that were published before `time`.
@@ -43,6 +50,21 @@ impl Scan {
     pub fn starting(after: u64, first_kept: u64) -> Self {
         let gap = Some(after + 1..first_kept).filter(|gap| !gap.is_empty());
         Self { gap, reached: after.max(first_kept.saturating_sub(1)), ..Self::default() }
+    }
+
+    /// Goes on to `offset`, past any that were deleted. Says no if the step must end first, since a
+    /// gap comes before a step's events.
+    pub fn advance_to(&mut self, offset: u64) -> bool {
+        let missing = self.reached + 1..offset;
+        if missing.is_empty() {
+            return true;
+        }
+        if !self.events.is_empty() {
+            return false;
+        }
+        self.gap = Some(self.gap.as_ref().map_or(missing.start, |gap| gap.start)..offset);
+        self.reached = offset - 1;
+        true
     }
 
     /// Takes the next event of the log, or `None` for one that doesn't match. Says whether to go on.

@@ -3,19 +3,20 @@
 mod events;
 mod memory;
 pub mod nats;
+mod retention;
 mod sqlite;
 #[cfg(test)]
 mod tests;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 
 pub use events::{EventStore, Filters, Scan};
 
 use self::memory::MemoryStore;
+pub use self::retention::Retention;
 pub use self::sqlite::OpenError;
 use self::sqlite::SqliteStore;
 use crate::config::Tasks;
@@ -34,10 +35,7 @@ pub enum StoreError {
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 pub fn in_memory(settings: &Tasks) -> Arc<dyn LocalStore> {
-    Arc::new(MemoryStore::new(
-        Retention::new(settings, Duration::from_secs(300), 100_000),
-        settings.max_size.0,
-    ))
+    Arc::new(MemoryStore::new(Retention::in_memory(settings)))
 }
 
 /// Opens or creates the database in `file`.
@@ -48,6 +46,11 @@ pub fn on_disk(file: &Path, settings: &Tasks, fsync: bool) -> Result<Arc<dyn Loc
 pub trait Store: TaskStore + CardStore + StateStore {
     /// Whether what is stored outlives the process.
     fn is_durable(&self) -> bool;
+
+    /// Why it takes no writes just now, if it doesn't.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The store of a single gateway, which holds its events too.
@@ -78,6 +81,11 @@ pub trait TaskStore: Send + Sync {
 
     /// Deletes the finished tasks that [`Retention`] no longer covers at `now`.
     async fn sweep(&self, now: u64) -> Result<()>;
+
+    /// Waits until so much has been stored that a sweep should come early.
+    async fn until_grown(&self) {
+        std::future::pending().await
+    }
 }
 
 #[async_trait]
@@ -99,30 +107,6 @@ pub trait StateStore: Send + Sync {
 
     /// Compares, checks the quota and writes, as one step.
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed>;
-}
-
-/// How long finished tasks are kept. Those that ended first go first.
-#[derive(Clone, Copy, Debug)]
-pub struct Retention {
-    pub ttl: Duration,
-    pub max_finished: usize,
-}
-
-impl Retention {
-    /// As `settings` say, with a store's own defaults where they are silent.
-    fn new(settings: &Tasks, ttl: Duration, max_finished: u32) -> Self {
-        let max_finished = settings.max_finished.unwrap_or(max_finished) as usize;
-        Self { ttl: settings.ttl.map_or(ttl, |ttl| ttl.0), max_finished }
-    }
-
-    fn durable(settings: &Tasks) -> Self {
-        Self::new(settings, Duration::from_secs(24 * 3600), 1_000_000)
-    }
-
-    /// Tasks that ended at this time or before have expired.
-    fn cutoff(&self, now: u64) -> u64 {
-        now.saturating_sub(self.ttl.as_millis() as u64)
-    }
 }
 
 #[derive(Clone, Debug)]

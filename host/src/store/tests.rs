@@ -16,7 +16,9 @@ macro_rules! on_every_store {
         mod nats {
             $(#[tokio::test] async fn $test() {
                 let ((_server, link), data) = (crate::testing::nats().await, tempfile::TempDir::new().unwrap());
-                super::$test(&*crate::store::nats::NatsStore::open(link, data.path(), &super::retention()).await.unwrap()).await
+                let retention = super::Retention::durable(&super::retention());
+                let sizes = crate::store::nats::Sizes::fitting(&link, retention, super::Size::mib(1)).await.unwrap();
+                super::$test(&*crate::store::nats::NatsStore::open(link, data.path(), &sizes).await.unwrap()).await
             })*
         }
         mod memory {
@@ -33,6 +35,8 @@ on_every_store![
     lists_and_searches_show_each_reader_what_it_may_read,
     the_sweep_takes_expired_tasks_and_leaves_live_ones,
     past_the_cap_the_tasks_that_ended_first_go,
+    past_the_cap_on_tasks_only_the_caller_with_the_most_loses_any,
+    past_the_cap_on_bytes_only_the_caller_with_the_most_loses_any,
     cards_are_replaced_and_deleted_by_name,
     a_search_pages_by_last_change_among_few_tasks_and_many,
     state_is_each_agents_own_and_lists_by_prefix,
@@ -41,7 +45,12 @@ on_every_store![
 ];
 
 fn retention() -> Tasks {
-    Tasks { ttl: Some(Span::secs(10)), max_finished: Some(20), ..Tasks::default() }
+    Tasks {
+        ttl: Some(Span::secs(10)),
+        max_finished: Some(20),
+        max_size: Some(Size::mib(16)),
+        ..Tasks::default()
+    }
 }
 
 async fn put(store: &dyn Store, record: &Record) -> TaskId {
@@ -224,6 +233,46 @@ async fn past_the_cap_the_tasks_that_ended_first_go(store: &dyn Store) {
     }
 }
 
+/// Stores a few keyed results of one caller, and then `count` of another's. Gives how many of those are left.
+async fn flood(store: &dyn Store, count: u64, size: usize) -> usize {
+    let mut quiet = Vec::new();
+    for key in ["a", "b", "c"] {
+        let mut task = record("agent", "quiet", State::Completed, 1);
+        Arc::make_mut(&mut task.work.messages[0]).idempotency =
+            Some(Idempotency { key: key.into(), fingerprint: "f".into() });
+        quiet.push((key, put(store, &task).await));
+    }
+    let mut noisy = Vec::new();
+    for time in 2..2 + count {
+        let mut task = record("agent", "noisy", State::Completed, time);
+        task.work.output.parts = vec![Part::text("x".repeat(size))];
+        noisy.push(put(store, &task).await);
+        if time % 10 == 0 {
+            store.sweep(time).await.unwrap();
+        }
+    }
+    store.sweep(100).await.unwrap();
+    for (key, id) in quiet {
+        let found = store.task_by_key(&"quiet".into(), key).await.unwrap();
+        assert_eq!(found.map(|task| task.summary.id), Some(id));
+    }
+    let left = store.count_tasks().await.unwrap() - 3;
+    for (newer, id) in noisy.into_iter().rev().enumerate() {
+        assert_eq!(is_kept(store, id).await, newer < left);
+    }
+    store.sweep(20_000).await.unwrap();
+    assert_eq!(store.count_tasks().await, Ok(0));
+    left
+}
+
+async fn past_the_cap_on_tasks_only_the_caller_with_the_most_loses_any(store: &dyn Store) {
+    assert_eq!(flood(store, 60, 1).await, 17);
+}
+
+async fn past_the_cap_on_bytes_only_the_caller_with_the_most_loses_any(store: &dyn Store) {
+    assert_eq!(flood(store, 12, 3 << 20).await, 5);
+}
+
 async fn cards_are_replaced_and_deleted_by_name(store: &dyn Store) {
     let replacement = Registration { version: "2".into(), ..registration("a.b") };
     for card in [registration("a.b"), registration("c"), replacement.clone()] {
@@ -236,7 +285,7 @@ async fn cards_are_replaced_and_deleted_by_name(store: &dyn Store) {
 
 #[tokio::test]
 async fn the_memory_store_is_bounded_in_bytes() {
-    let store = in_memory(&Tasks { max_size: Size::mib(1), ..Tasks::default() });
+    let store = in_memory(&Tasks { max_size: Some(Size::mib(1)), ..Tasks::default() });
     for _ in 0..10 {
         let mut task = record("agent", "me", State::Completed, 1);
         task.work.output.parts = vec![Part::text("x".repeat(300_000))];

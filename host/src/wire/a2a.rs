@@ -152,6 +152,9 @@ pub fn task<'a>(
         recent.map(|(place, stored)| stored_message(version, task, place, stored)).collect();
     let mut metadata = record.work.output.metadata.clone();
     metadata.extend(task.failure.iter().map(|failure| ("errorCode".into(), Json::of(&failure.code))));
+    // Not among the artifacts, which many clients take for the result whatever the state.
+    let partial_output = output.and(super::task::PartialOutput::of(record));
+    metadata.extend(partial_output.map(|sent| ("partialOutput".into(), Json::of(&sent))));
     (object().maybe("kind", kind(version, "task")).put("id", task.id).put("contextId", task.context()))
         .put("status", status(version, record, None))
         .maybe("artifacts", artifacts)

@@ -156,6 +156,7 @@ pub fn read_registration(identity: Identity, text: &str) -> Result<Registration,
     }
     Ok(Registration {
         identity,
+        founder: None,
         card_name: fields.name.filter(|name| !name.trim().is_empty()).ok_or("name: a card needs a name")?,
         version: fields.version.unwrap_or_default(),
         description: fields.description.unwrap_or_default(),

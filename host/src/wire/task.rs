@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::GATEWAY_ID;
 use super::part::PartsOut;
-use crate::model::{Content, ErrorCode, Json, Part, Record, State, Summary, TaskId, joined_text};
+use crate::model::{Content, ErrorCode, Json, Output, Part, Record, State, Summary, TaskId, joined_text};
 
 pub fn state_name(state: State) -> &'static str {
     match state {
@@ -45,6 +45,23 @@ struct Details<'a> {
     artifacts: Vec<ArtifactView<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     metadata: Option<&'a BTreeMap<String, Json>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    partial_output: Option<Box<PartialOutput<'a>>>,
+}
+
+/// What a failed or cancelled task had sent.
+#[derive(Serialize)]
+pub struct PartialOutput<'a> {
+    text: Cow<'a, str>,
+    #[serde(flatten)]
+    details: Details<'a>,
+}
+
+impl<'a> PartialOutput<'a> {
+    pub fn of(record: &'a Record) -> Option<Self> {
+        let output = record.work.partial_output.as_deref()?;
+        Some(Self { text: joined_text(&output.parts), details: Details::of_output(output, &output.parts) })
+    }
 }
 
 #[derive(Serialize)]
@@ -69,10 +86,13 @@ impl<'a> Details<'a> {
     }
 
     fn of(record: &'a Record) -> Self {
-        let output = &record.work.output;
-        if !has_reply(record) {
-            return Self::of_summary(&record.summary);
+        if has_reply(record) {
+            return Self::of_output(&record.work.output, record.reply());
         }
+        Self { partial_output: PartialOutput::of(record).map(Box::new), ..Self::of_summary(&record.summary) }
+    }
+
+    fn of_output(output: &'a Output, parts: &'a [Part]) -> Self {
         Self {
             artifacts: output
                 .artifacts
@@ -80,7 +100,7 @@ impl<'a> Details<'a> {
                 .map(|a| ArtifactView { name: &a.name, parts: PartsOut(&a.parts) })
                 .collect(),
             metadata: Some(&output.metadata).filter(|metadata| !metadata.is_empty()),
-            ..Self::of_parts(record.reply())
+            ..Self::of_parts(parts)
         }
     }
 }

@@ -24,7 +24,9 @@ def test_the_cards(client, auth):
     assert card["protocolVersion"].startswith("0.3")
     assert bool(card.get("security")) == auth
     assert card["supportsAuthenticatedExtendedCard"]
-    assert client.call("agent/getAuthenticatedExtendedCard")["skills"] == card["skills"]
+    skills = client.call("agent/getAuthenticatedExtendedCard")["skills"]
+    assert "add" in [skill["id"] for skill in skills]
+    assert [skill["id"] for skill in card["skills"]] == ["sign-in"] if auth else card["skills"] == skills
 
 
 def test_send_then_get(client):

@@ -14,10 +14,11 @@ with_auth = pytest.mark.parametrize("auth", [True], ids=["auth"])
 INVALID = "InvalidParams|RequestMalformed"
 
 
-def test_the_card_describes_the_agent(client, auth):
+def test_the_card_describes_the_agent_or_how_to_sign_in(client, auth):
     card = client.but(key=None).call("card")
-    assert (card["name"], card["description"]) == ("fixture", "Does what a test tells it to")
-    assert "add" in [skill["id"] for skill in card["skills"]]
+    assert card["name"] == "fixture"
+    assert (card["description"] == "Does what a test tells it to") != auth
+    assert [skill["id"] for skill in card["skills"]] == ["sign-in" if auth else "add"]
     assert card["capabilities"]["streaming"] and card["capabilities"]["pushNotifications"]
     assert bool(card.get("securitySchemes")) == bool(card.get("securityRequirements")) == auth
 
@@ -219,7 +220,7 @@ def test_errors_arrive_as_the_sdks_own(client):
 def test_a_remote_agent(client):
     worker = Worker(client.gateway)
     remote = client.but(agent=worker.name)
-    assert remote.call("card")["description"] == "Played by a test"
+    assert remote.call("GetExtendedAgentCard")["description"] == "Played by a test"
     task = start(remote, "hello")
     assert worker.take()["parts"] == [{"text": "hello"}]
     worker.report(chunk="one ")

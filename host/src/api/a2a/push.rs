@@ -16,7 +16,7 @@ impl Call<'_> {
             (given(scheme).unwrap_or_else(|| "Bearer".into()), given(given_as.credentials))
         });
         let (id, token) = (config.id.unwrap_or_default(), given(config.token));
-        Webhook { id, url: config.url, token, authentication, a2a: Some(self.version), owner: None }
+        Webhook { id, url: config.url, token, authentication, a2a: Some(self.version), ..Webhook::default() }
     }
 
     pub async fn push(&self, operation: Operation, lookup: Lookup, params: &str) -> Result<Json> {

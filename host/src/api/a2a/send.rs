@@ -11,7 +11,7 @@ use super::stream::{self, Until};
 use crate::api::query::idempotency_key;
 use crate::gateway::{Error, NewTask, Submission, Target};
 use crate::model::text::{given, quoted};
-use crate::model::{Card, Content, Json, Part};
+use crate::model::{Card, Content, Digest, Json, Part};
 use crate::wire::{a2a, cloudevent, object};
 
 impl Call<'_> {
@@ -41,9 +41,14 @@ impl Call<'_> {
         let submission = self.submission(send.message, send.metadata).await?;
         let submission =
             Submission { tell_id: !waits, idempotency_key: idempotency_key(headers)?, ..submission };
+        let key = submission.idempotency_key.clone();
         let watch = api.gateway.submit(caller, submission).await?;
-        if let Some(hook) = hook {
-            Box::pin(api.gateway.set_webhook_from(caller, &watch, hook)).await?;
+        if let Some(mut hook) = hook {
+            if let Some(key) = key.filter(|_| hook.id.is_empty()) {
+                // So that a repeat of the request finds the webhook that the first one set.
+                hook.id = Digest::of(Json::of(&(key, &hook.url)).as_str().as_bytes()).to_string();
+            }
+            Box::pin(api.gateway.ensure_webhook(caller, &watch, hook)).await?;
         }
         if streams {
             return Ok(Answer::Many({

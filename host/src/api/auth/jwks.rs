@@ -26,6 +26,7 @@ const MAX_KEYS: usize = 100;
 
 pub struct SigningKey {
     pub key: DecodingKey,
+    pub fingerprint: Arc<str>,
     id: Option<String>,
     algorithm: Option<Algorithm>,
 }
@@ -37,7 +38,9 @@ impl SigningKey {
         let key = DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
         let algorithm = jwk.common.key_algorithm.map(Algorithm::try_from).transpose().ok()?;
         let signs = matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature));
-        signs.then_some(Self { key, id: jwk.common.key_id, algorithm })
+        let material = serde_json::to_vec(&jwk.algorithm).ok()?;
+        let fingerprint = hex::encode(&Digest::of(&material).0[..8]).into();
+        signs.then_some(Self { key, fingerprint, id: jwk.common.key_id, algorithm })
     }
 
     pub fn suits(&self, token: &Header) -> bool {

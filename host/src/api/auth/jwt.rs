@@ -1,5 +1,7 @@
 //! Checks JSON Web Tokens, and picks their permissions.
 
+use std::sync::Arc;
+
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{AlgorithmFamily, Header, Validation};
 use serde_json::Value;
@@ -15,6 +17,11 @@ use crate::model::Caller;
 const MAX_SUBJECT: usize = 256;
 /// A token is good for the whole of the second that its `exp` names. In milliseconds.
 const LAST_SECOND: u64 = 1000;
+
+struct Verified {
+    claims: Value,
+    signer: Arc<str>,
+}
 
 pub struct Tokens {
     pub settings: config::Jwt,
@@ -40,7 +47,7 @@ impl Tokens {
     }
 
     pub async fn identify(&self, token: &str, purpose: Purpose) -> Result<Caller, AuthError> {
-        let claims = self.verify(token, purpose).await?;
+        let Verified { claims, signer } = self.verify(token, purpose).await?;
         let subject = claims["sub"].as_str().filter(|subject| (1..=MAX_SUBJECT).contains(&subject.len()));
         let id = format!(
             "jwt:{}",
@@ -52,19 +59,24 @@ impl Tokens {
             .position(|grant| grant.claim.iter().all(|(name, wanted)| has(&claims, name, wanted)));
         let expires_at = Some((claims["exp"].as_f64().unwrap_or(0.0) * 1000.0) as u64)
             .map(|time| time.saturating_add(LAST_SECOND));
-        let caller = Caller { expires_at, ..self.settings.caller(&id, matched.map(|place| &grants[place])) };
+        let caller = Caller {
+            expires_at,
+            signer: Some(signer),
+            ..self.settings.caller(&id, matched.map(|place| &grants[place]))
+        };
         if purpose == Purpose::NewRequest {
             self.limiters[matched.unwrap_or(grants.len())].count(&caller.id)?;
         }
         Ok(caller)
     }
 
-    pub async fn tend(&self) {
+    pub async fn tend(&self) -> Vec<Arc<str>> {
         self.limiters.iter().for_each(Limiter::forget_idle);
         self.keys.refresh_if_due().await;
+        self.keys.current().iter().map(|key| key.fingerprint.clone()).collect()
     }
 
-    async fn verify(&self, token: &str, purpose: Purpose) -> Result<Value, AuthError> {
+    async fn verify(&self, token: &str, purpose: Purpose) -> Result<Verified, AuthError> {
         let header = jsonwebtoken::decode_header(token)
             .map_err(|_| AuthError::Invalid("the token is not a signed JWT"))?;
         // With a shared secret, anyone who can read the public keys could sign.
@@ -96,7 +108,7 @@ impl Tokens {
         header: &Header,
         keys: &[SigningKey],
         purpose: Purpose,
-    ) -> Option<Result<Value, AuthError>> {
+    ) -> Option<Result<Verified, AuthError>> {
         let mut rules = Validation::new(header.alg);
         rules.set_issuer(&[&self.settings.issuer]);
         rules.set_audience(&[&self.settings.audience]);
@@ -107,7 +119,7 @@ impl Tokens {
         rules.reject_tokens_expiring_in_less_than = rules.leeway;
         keys.iter().filter(|key| key.suits(header)).find_map(|key| {
             match jsonwebtoken::decode(token, &key.key, &rules) {
-                Ok(token) => Some(Ok(token.claims)),
+                Ok(token) => Some(Ok(Verified { claims: token.claims, signer: key.fingerprint.clone() })),
                 Err(error) => Some(Err(AuthError::Invalid(match error.kind() {
                     ErrorKind::ExpiredSignature => "the token has expired",
                     ErrorKind::ImmatureSignature => "the token is not valid yet",

@@ -151,10 +151,12 @@ impl Authenticator {
         }
     }
 
-    /// Follows the rotation of signing keys, and forgets idle senders' counts. Call it often.
-    pub async fn tend(&self) {
-        if let Some(tokens) = self.rules.load_full().and_then(|rules| rules.tokens.clone()) {
-            tokens.tend().await;
+    /// Follows the rotation of signing keys, and forgets idle senders' counts. Call it often. It gives
+    /// the keys that are good now.
+    pub async fn tend(&self) -> Vec<Arc<str>> {
+        match self.rules.load_full().and_then(|rules| rules.tokens.clone()) {
+            Some(tokens) => tokens.tend().await,
+            None => Vec::new(),
         }
     }
 }

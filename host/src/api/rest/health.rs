@@ -16,7 +16,7 @@ use crate::wire::{GATEWAY_ID, NAMESPACE};
 pub async fn health(State(api): State<Arc<Api>>, sender: Result<Sender>) -> Result {
     let gateway = &api.gateway;
     gateway.ready().await;
-    if let Err(error) = gateway.check_store() {
+    if let Err(error) = gateway.check_writable() {
         let why = sender.is_ok().then(|| error.to_string());
         return Ok(json(
             StatusCode::SERVICE_UNAVAILABLE,

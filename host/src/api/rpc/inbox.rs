@@ -13,6 +13,7 @@ use crate::api::Api;
 use crate::api::error::{Refusal, Result, json_text};
 use crate::api::query::number;
 use crate::api::routes::Sender;
+use crate::gateway::Poll;
 use crate::wire::worker;
 
 const DEFAULT_WAIT_MS: usize = 30_000;
@@ -22,6 +23,8 @@ const MAX_WAIT_MS: usize = 120_000;
 #[derive(Deserialize)]
 struct Options {
     timeout: Option<String>,
+    #[serde(default)]
+    ack: bool,
 }
 
 pub async fn poll(
@@ -37,11 +40,13 @@ pub async fn poll(
             "HEAD would take a task and drop it; use GET",
         ));
     }
-    let millis = number("timeout", Query::<Options>::try_from_uri(&uri)?.0.timeout)?;
+    let Options { timeout, ack } = Query::try_from_uri(&uri)?.0;
+    let millis = number("timeout", timeout)?;
     let wait = Duration::from_millis(millis.unwrap_or(DEFAULT_WAIT_MS).min(MAX_WAIT_MS) as u64);
-    let response = match api.gateway.take_task(&caller, &agent?.0, wait, None).await? {
-        Some((id, record)) => json_text(StatusCode::OK, worker::assignment(&id, &record)),
-        None => StatusCode::NO_CONTENT.into_response(),
-    };
+    let response =
+        match api.gateway.take_task(&caller, &agent?.0, Poll { wait, acks: ack, place: None }).await? {
+            Some((id, record)) => json_text(StatusCode::OK, worker::assignment(&id, &record)),
+            None => StatusCode::NO_CONTENT.into_response(),
+        };
     Ok(([("cache-control", "no-store")], response).into_response())
 }

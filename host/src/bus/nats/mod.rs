@@ -1,7 +1,8 @@
-//! The bus of a cluster: one stream, in which an event's position is its offset. Each node follows
+//! The bus of a cluster: one stream, in which an event's position gives its offset. Each node follows
 //! the stream once, however many readers it has.
 
 mod message;
+mod shares;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use tokio::time::{Instant, sleep};
 
 pub use message::{event_of, item_of};
 
+use self::shares::Shares;
 use super::tail::{CATCH_UP, Tail};
 use super::{Append, Bus, Feed, Filters, MAX_BATCH, Receipt, Scan, enqueue};
 use crate::config::Topics;
@@ -39,6 +41,9 @@ pub struct NatsBus {
 struct Log {
     shelf: Arc<Shelf>,
     settings: Topics,
+    /// An offset less its position. It is the stream's time, so a new stream repeats no offset.
+    base: u64,
+    shares: Shares,
     tail: Tail,
 }
 
@@ -50,10 +55,15 @@ impl NatsBus {
             ..Config::default()
         };
         let shelf = Shelf::open(link, "EVENTS", &["event", "event-piece"], limits).await?;
-        let log = Arc::new(Log { tail: Tail::new(shelf.extent().await?.last + 1), shelf, settings });
+        let base = shelf.created_micros().unwrap_or(0);
+        let tail = Tail::new(base + shelf.extent().await?.last + 1);
+        let shares = Shares::new(shelf.clone(), settings.max_size.0);
+        let log = Arc::new(Log { shelf, settings, base, shares, tail });
         let ((appends, queue), mut background) = (mpsc::channel(MAX_BATCH), JoinSet::new());
         background.spawn(log.clone().write(queue));
         background.spawn(log.clone().follow());
+        let shared = log.clone();
+        background.spawn(async move { shared.shares.keep_fair().await });
         Ok(Arc::new(Self { log, appends, feed: Arc::default(), _background: background }))
     }
 }
@@ -62,6 +72,7 @@ impl Log {
     async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<Append>) {
         let mut batch = Vec::new();
         while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
+            self.shares.until_trimmed().await;
             let (mut items, mut replies) = (Vec::new(), Vec::new());
             for (published, reply) in batch.drain(..) {
                 let topic = utf8_percent_encode(&published.topic, IN_SUBJECTS);
@@ -76,7 +87,7 @@ impl Log {
             }
             for (reply, stored) in replies.into_iter().zip(self.append(&items).await) {
                 // The event stands even if its publisher has gone.
-                let _ = reply.send(stored);
+                let _ = reply.send(stored.map(|position| self.base + position));
             }
         }
     }
@@ -107,12 +118,13 @@ impl Log {
     }
 
     async fn follow(self: Arc<Self>) {
-        let (mut cursor, mut woken) = (Cursor::new(&self.shelf, self.tail.end() - 1, false), Instant::now());
+        let mut cursor = Cursor::new(&self.shelf, self.tail.end() - 1 - self.base, false);
+        let mut woken = Instant::now();
         let mut woken_at = cursor.position;
         loop {
-            let (mut next, mut events) = (cursor.position + 1, Vec::new());
+            let (mut next, mut events) = (self.base + cursor.position + 1, Vec::new());
             for item in cursor.next().await {
-                let offset = item.position;
+                let offset = self.base + item.position;
                 let (is_next, event) =
                     (std::mem::replace(&mut next, offset + 1) == offset, self.event(item).await);
                 match event {
@@ -135,15 +147,28 @@ impl Log {
     /// `None` for a piece, or for what another program has put in the stream.
     async fn event(&self, item: Item) -> Result<Option<Arc<Published>>> {
         let whole = self.shelf.whole(item).await?.ok_or_else(|| unavailable("the event has expired"))?;
-        Ok(event_of(whole).ok().map(Arc::new))
+        Ok(self.published(whole))
+    }
+
+    fn published(&self, whole: Item) -> Option<Arc<Published>> {
+        let published = event_of(whole).ok()?;
+        Some(Arc::new(Published { offset: self.base + published.offset, ..published }))
+    }
+
+    async fn kept(&self) -> Result<Range<u64>> {
+        let extent = self.shelf.extent().await?;
+        Ok(self.base + extent.first..self.base + extent.last + 1)
+    }
+
+    async fn at(&self, offset: u64) -> Result<Option<Item>> {
+        self.shelf.at(offset.saturating_sub(self.base)).await
     }
 
     async fn scan(&self, after: u64, filters: &Filters) -> Result<Scan> {
-        let extent = self.shelf.extent().await?;
-        let mut scan = Scan::starting(after, extent.first);
-        let offsets = (scan.reached + 1..=extent.last).take(Scan::MAX_LOOKED_AT);
-        let mut items =
-            stream::iter(offsets).map(|offset| self.shelf.at(offset)).buffered(READS_AT_ONCE).boxed();
+        let kept = self.kept().await?;
+        let mut scan = Scan::starting(after, kept.start);
+        let offsets = (scan.reached + 1..kept.end).take(Scan::MAX_LOOKED_AT);
+        let mut items = stream::iter(offsets).map(|offset| self.at(offset)).buffered(READS_AT_ONCE).boxed();
         while let Some(item) = items.try_next().await? {
             let offset = scan.reached + 1;
             let is_wanted = |item: &Item| {
@@ -151,17 +176,14 @@ impl Log {
             };
             let whole = match item {
                 Some(item) if !is_wanted(&item) => Some(None),
-                Some(item) => self.shelf.whole(item).await?.map(|item| event_of(item).ok().map(Arc::new)),
+                Some(item) => self.shelf.whole(item).await?.map(|item| self.published(item)),
                 None => None,
             };
             match whole {
                 Some(event) if !scan.take(offset, event.clone()) => break,
                 Some(_) => {}
-                // It has expired since the scan began, and a gap comes before a step's events.
-                None if scan.events.is_empty() => {
-                    scan.gap = Some(scan.gap.map_or(offset, |gap| gap.start)..offset + 1);
-                    scan.reached = offset;
-                }
+                // It has been deleted since the scan began.
+                None if scan.advance_to(offset + 1) => {}
                 None => break,
             }
         }
@@ -180,10 +202,22 @@ impl Bus for NatsBus {
         enqueue(&self.appends, event).await
     }
 
+    fn origin(&self) -> u64 {
+        self.log.base + 1
+    }
+
+    async fn event(&self, offset: u64) -> Result<Option<Arc<Published>>> {
+        if let Some(recent) = self.log.tail.event(offset) {
+            return Ok(Some(recent));
+        }
+        let Some(item) = self.log.at(offset).await? else { return Ok(None) };
+        Ok(self.log.shelf.whole(item).await?.and_then(|whole| self.log.published(whole)))
+    }
+
     async fn kept(&self) -> Result<Range<u64>> {
-        let extent = self.log.shelf.extent().await?;
-        self.log.tail.extend(&[], extent.first.min(self.log.tail.end()));
-        Ok(extent.first..extent.last + 1)
+        let kept = self.log.kept().await?;
+        self.log.tail.extend(&[], kept.start.min(self.log.tail.end()));
+        Ok(kept)
     }
 
     async fn read(&self, after: u64, filters: &Filters) -> Result<Scan> {
@@ -197,10 +231,10 @@ impl Bus for NatsBus {
     async fn sweep(&self, now: u64) -> Result<()> {
         let cutoff = self.log.settings.cutoff(now);
         for offset in self.kept().await? {
-            if self.log.shelf.at(offset).await?.is_some_and(|item| item.time >= cutoff) {
+            if self.log.at(offset).await?.is_some_and(|item| item.time >= cutoff) {
                 break;
             }
-            self.log.shelf.delete(offset).await?;
+            self.log.shelf.delete(offset - self.log.base).await?;
         }
         self.kept().await.map(drop)
     }

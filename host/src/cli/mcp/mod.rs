@@ -57,7 +57,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 fn own_store(data: &Path, settings: &Settings) -> anyhow::Result<Arc<dyn LocalStore>> {
     let mut number = 1;
     loop {
-        match store::on_disk(&data.join(format!("mcp-{number}.db")), &settings.tasks, settings.fsync) {
+        match store::on_disk(&data.join(format!("mcp-{number}.db")), &settings.tasks, settings.syncs()) {
             Err(error) if error.is_in_use() && number < MAX_AT_ONCE => number += 1,
             opened => return Ok(opened?),
         }

@@ -4,6 +4,7 @@
 
 mod reload;
 mod scan;
+mod tracked;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -19,18 +20,13 @@ pub use reload::load_file;
 
 use self::scan::Listing;
 pub use self::scan::{Files, list};
+use self::tracked::{Due, Retry, SETTLE, Tracked};
 use super::Directory;
 use crate::model::text::quoted;
 use crate::sandbox::Sandbox;
 
 /// Catches what events miss: network mounts, the targets of links, and a folder that was replaced.
 const POLL: Duration = Duration::from_millis(750);
-/// A changed file loads once it has looked the same for this long.
-const SETTLE: Duration = Duration::from_millis(40);
-/// A missing file counts as removed after this long, since many tools delete before they write.
-const VANISH: Duration = Duration::from_millis(300);
-/// The pause before a load that may yet succeed is tried again.
-const RETRY: Duration = Duration::from_secs(1);
 
 /// Runs until it is dropped.
 pub async fn watch_folder(directory: Arc<Directory>, sandbox: Arc<Sandbox>) {
@@ -80,19 +76,10 @@ struct Folder {
     names: HashMap<String, Tracked>,
     /// Those that the log has told of.
     miscased: BTreeSet<String>,
-    /// Each gives its name, and whether to try again.
-    loads: JoinSet<(String, bool)>,
+    /// Each gives its name, and when to try again.
+    loads: JoinSet<(String, Retry)>,
     /// The names from the first look that have not loaded or failed yet.
     at_start: Option<HashSet<String>>,
-}
-
-struct Tracked {
-    seen: Files,
-    since: Instant,
-    /// What the last load was started for.
-    loaded: Files,
-    loading: bool,
-    retry_at: Option<Instant>,
 }
 
 impl Folder {
@@ -108,36 +95,29 @@ impl Folder {
         }
         let (now, first_look) = (Instant::now(), self.at_start.is_none());
         self.at_start.get_or_insert_with(|| listing.keys().cloned().collect());
-        for (name, &seen) in &listing {
-            let new =
-                || Tracked { seen, since: now, loaded: Files::default(), loading: false, retry_at: None };
-            self.names.entry(name.clone()).or_insert_with(new);
+        for name in listing.keys() {
+            self.names.entry(name.clone()).or_insert_with(|| Tracked::new(now));
         }
         let mut unsettled = false;
         for (name, tracked) in &mut self.names {
             let seen = listing.get(name).copied().unwrap_or_default();
-            if seen != tracked.seen {
-                (tracked.seen, tracked.since) = (seen, now);
+            match tracked.see(seen, now) {
+                Due::No => continue,
+                Due::Soon if !first_look => {
+                    unsettled = true;
+                    continue;
+                }
+                Due::Soon | Due::Now => tracked.begin_load(now),
             }
-            let is_due = seen != tracked.loaded || tracked.retry_at.is_some_and(|time| time <= now);
-            if !is_due || tracked.loading {
-                continue;
-            }
-            let patience = if seen.lacks_some_of(&tracked.loaded) { VANISH } else { SETTLE };
-            if now - tracked.since < patience && !first_look {
-                unsettled = true;
-                continue;
-            }
-            (tracked.loaded, tracked.loading) = (seen, true);
             let (directory, sandbox, name) = (self.directory.clone(), self.sandbox.clone(), name.clone());
             self.loads.spawn(async move {
-                let retries = reload::apply(&directory, &sandbox, &name, seen).await;
-                (name, retries)
+                let retry = reload::apply(&directory, &sandbox, &name, seen).await;
+                (name, retry)
             });
         }
-        let gone = Files::default();
+
         let count = self.names.len();
-        self.names.retain(|_, tracked| tracked.loading || tracked.seen != gone || tracked.loaded != gone);
+        self.names.retain(|_, tracked| !tracked.is_gone());
         if self.names.len() < count {
             // A call may be waiting for a file that went away before it loaded.
             self.directory.change(|_| ());
@@ -152,10 +132,10 @@ impl Folder {
         }
     }
 
-    fn finish(&mut self, load: Option<(String, bool)>) {
-        let Some((name, retries)) = load else { return };
+    fn finish(&mut self, load: Option<(String, Retry)>) {
+        let Some((name, retry)) = load else { return };
         if let Some(tracked) = self.names.get_mut(&name) {
-            (tracked.loading, tracked.retry_at) = (false, retries.then(|| Instant::now() + RETRY));
+            tracked.end_load(retry, Instant::now());
         }
         if let Some(at_start) = &mut self.at_start {
             at_start.remove(&name);

@@ -1,10 +1,11 @@
 //! Brings one agent up to date with its files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::scan::Files;
-use crate::config::{self, AgentSettings, SettingsError};
+use super::tracked::Retry;
+use crate::config::{self, AgentSettings, SettingsError, Stamp};
 use crate::directory::{Directory, LoadFailure};
 use crate::model::{name, text};
 use crate::sandbox::{LoadError, Program, Sandbox};
@@ -23,14 +24,34 @@ impl FileError {
     }
 }
 
-/// Loads the agent at `wasm`, with the settings beside it. `current` saves work if it is unchanged.
-pub async fn load_file(
+/// `NAME.toml`, as it was at one moment.
+struct SettingsFile {
+    path: PathBuf,
+    text: String,
+    loaded: Result<AgentSettings, SettingsError>,
+}
+
+impl SettingsFile {
+    /// `None` if it no longer has this stamp. What was read could then be the defaults, by accident.
+    fn read(path: PathBuf, stamp: Option<Stamp>) -> Option<Self> {
+        let (text, loaded) = (config::read_lossy(&path), AgentSettings::load(&path));
+        (Stamp::of(&path) == stamp).then_some(Self { path, text, loaded })
+    }
+}
+
+/// Loads the agent at `wasm`, with the settings beside it.
+pub async fn load_file(sandbox: &Arc<Sandbox>, wasm: &Path) -> Result<Program, FileError> {
+    load(sandbox, wasm, AgentSettings::load(&wasm.with_extension("toml")), None).await
+}
+
+/// `current` saves work if it is unchanged.
+async fn load(
     sandbox: &Arc<Sandbox>,
     wasm: &Path,
+    settings: Result<AgentSettings, SettingsError>,
     current: Option<&Program>,
 ) -> Result<Program, FileError> {
-    let name = wasm.file_stem().unwrap_or_default().to_string_lossy();
-    let settings = AgentSettings::load(&wasm.with_extension("toml"))?;
+    let (name, settings) = (wasm.file_stem().unwrap_or_default().to_string_lossy(), settings?);
     let loaded = async {
         let code = sandbox.load(wasm, current.map(|program| &program.code)).await?;
         Program::new(sandbox, &name, code, settings).await
@@ -38,36 +59,42 @@ pub async fn load_file(
     loaded.await.map_err(|error| FileError::wasm(wasm, error))
 }
 
-/// Says whether to try again though the files stay as they are: settings can name a folder that is
-/// yet to be made or mounted.
-pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, files: Files) -> bool {
+pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, files: Files) -> Retry {
     let wasm = directory.folder.join(format!("{name}.wasm"));
+    let Some(toml) = SettingsFile::read(wasm.with_extension("toml"), files.toml) else {
+        return Retry::EverySecond;
+    };
     if files.wasm.is_none() {
-        without_wasm(directory, name, &wasm.with_extension("toml"), files);
-        return false;
+        without_wasm(directory, name, toml, files);
+        return Retry::Never;
     }
 
     let current = directory.table.read().wasm.get(name).cloned();
     let loaded = match name::check(name) {
-        Ok(()) => load_file(sandbox, &wasm, current.as_deref()).await,
+        Ok(()) => load(sandbox, &wasm, toml.loaded.clone(), current.as_deref()).await,
         Err(rule) => Err(FileError::wasm(&wasm, LoadError::new(rule, "Rename the file."))),
     };
     let error = match loaded {
         Ok(program) => {
             install(directory, program, current.is_some());
-            return false;
+            return Retry::Never;
         }
         Err(error) => error,
     };
     let mut serving = "";
     if let Some(current) = current {
         serving = "\n  The previous version is still serving.";
-        apply_new_settings(directory, sandbox, &current, &wasm.with_extension("toml")).await;
+        apply_new_settings(directory, sandbox, &current, toml).await;
     }
-    let is_in_settings = matches!(error, FileError::Settings(_));
-    let file = format!("{name}.{}", if is_in_settings { "toml" } else { "wasm" });
+    let (kind, retry) = match &error {
+        // Settings can name a folder that is yet to be made or mounted.
+        FileError::Settings(_) => ("toml", Retry::EverySecond),
+        FileError::Wasm(_, error) if error.may_pass => ("wasm", Retry::LessAndLess),
+        FileError::Wasm(..) => ("wasm", Retry::Never),
+    };
+    let file = format!("{name}.{kind}");
     note_failure(directory, name, LoadFailure { file, error: format!("{error}{serving}"), files });
-    is_in_settings
+    retry
 }
 
 fn note_failure(directory: &Directory, name: &str, failure: LoadFailure) {
@@ -90,9 +117,14 @@ fn install(directory: &Directory, program: Program, replaces: bool) {
 }
 
 /// A withdrawn grant must not wait for a broken file to be mended, whichever file that is.
-async fn apply_new_settings(directory: &Directory, sandbox: &Arc<Sandbox>, current: &Program, toml: &Path) {
-    let salvaged = current.settings().salvaged(toml, &config::read_lossy(toml));
-    for settings in AgentSettings::load(toml).into_iter().chain([salvaged]) {
+async fn apply_new_settings(
+    directory: &Directory,
+    sandbox: &Arc<Sandbox>,
+    current: &Program,
+    toml: SettingsFile,
+) {
+    let salvaged = current.settings().salvaged(&toml.path, &toml.text);
+    for settings in toml.loaded.into_iter().chain([salvaged]) {
         if settings == *current.settings() {
             return;
         }
@@ -102,16 +134,16 @@ async fn apply_new_settings(directory: &Directory, sandbox: &Arc<Sandbox>, curre
     }
 }
 
-fn without_wasm(directory: &Directory, name: &str, toml: &Path, files: Files) {
+fn without_wasm(directory: &Directory, name: &str, toml: SettingsFile, files: Files) {
     let removed = directory.change(|table| {
         table.broken.remove(name);
         table.wasm.remove(name)
     });
-    match AgentSettings::load(toml) {
+    match toml.loaded {
         Ok(settings) => directory.set_remote_settings(name, settings),
         Err(error) => {
             let previous = directory.table.read().remote_settings.get(name).cloned().unwrap_or_default();
-            directory.set_remote_settings(name, previous.salvaged(toml, &config::read_lossy(toml)));
+            directory.set_remote_settings(name, previous.salvaged(&toml.path, &toml.text));
             note_failure(
                 directory,
                 name,

@@ -20,8 +20,9 @@ impl Files {
         Self { wasm, toml }
     }
 
-    pub fn lacks_some_of(&self, other: &Self) -> bool {
-        (self.wasm.is_none() && other.wasm.is_some()) || (self.toml.is_none() && other.toml.is_some())
+    /// An empty file is what a copy looks like as it begins.
+    pub fn has_settings(&self) -> bool {
+        self.toml.is_some_and(|stamp| stamp.length() > 0)
     }
 }
 

@@ -42,6 +42,8 @@ impl Driver {
         });
         last.summary.failure = failure;
         last.work.output = Output::default();
+        let sent = self.task.lock().output.clone();
+        last.work.partial_output = (!sent.is_empty()).then(|| sent.into());
         last
     }
 
@@ -63,7 +65,10 @@ impl Driver {
 
     /// The record under which a turn that was cut short queues again, if it may.
     pub(super) fn interrupted(&self) -> Result<Record, Failure> {
-        self.idempotent.then(|| self.task.record().after(Step::Requeued)).ok_or_else(interruption)
+        let record = self.task.record();
+        // An event is delivered at least once. To fail its task would only make a second one.
+        let may_repeat = self.idempotent || record.delivers_event();
+        may_repeat.then(|| record.after(Step::Requeued)).ok_or_else(interruption)
     }
 }
 

@@ -116,8 +116,10 @@ impl Driver {
             let turn =
                 if self.ticket.is_held() { Box::pin(self.run_held()).await } else { self.run_wasm().await };
             match turn? {
-                Outcome::Completed(parts) => return Ok(parts),
-                Outcome::InputRequired(question) => Box::pin(self.ask(question)).await?,
+                Some(Outcome::Completed(parts)) => return Ok(parts),
+                Some(Outcome::InputRequired(question)) => Box::pin(self.ask(question)).await?,
+                // Its agent's file went just as its turn came, so it waits for the agent.
+                None => self.ticket.requeue(None, self.task.lock().size()),
             }
         }
     }
@@ -128,18 +130,18 @@ impl Driver {
     }
 
     /// Runs the turn of a task that has not queued for a slot, on whatever kind its agent is.
-    async fn run_held(&mut self) -> Result<Outcome, Stop> {
+    async fn run_held(&mut self) -> Result<Option<Outcome>, Stop> {
         let agent = self.queued(self.gateway.directory.present(&self.agent)).await?;
-        match self.own(Some(agent))? {
+        match self.own(agent)? {
             Agent::Wasm(program) => {
                 self.ticket.requeue(Some(&program), self.task.lock().size());
                 self.run_wasm().await
             }
-            Agent::Remote(..) => self.run_remote().await,
+            Agent::Remote(..) => self.run_remote().await.map(Some),
             Agent::Elsewhere(..) => Err(Stop::Misplaced),
             Agent::Registry => {
                 self.begin_turn(self.storing).await?;
-                Ok(Outcome::Completed(self.ready_answer.take().ok_or_else(interruption)?))
+                Ok(Some(Outcome::Completed(self.ready_answer.take().ok_or_else(interruption)?)))
             }
         }
     }
@@ -149,12 +151,17 @@ impl Driver {
         agent.filter(|agent| agent.is_for(&self.task.lock().record)).ok_or_else(removed)
     }
 
-    async fn run_wasm(&mut self) -> Result<Outcome, Stop> {
+    /// `None` if the agent is no longer a file that this gateway has.
+    async fn run_wasm(&mut self) -> Result<Option<Outcome>, Stop> {
         let Self { gateway, task, ticket, limits, .. } = self;
         let wait = limits.queue_wait;
         let lease = guard(gateway, task, wait.0, || never_started(wait), ticket.slot()).await?;
         // The version that is current now, not the one that was when the task came.
-        let program = self.own(self.gateway.directory.named(&self.agent))?.program().cloned();
+        let agent = self.gateway.directory.named(&self.agent);
+        if agent.as_ref().and_then(Agent::program).is_none() {
+            return Ok(None);
+        }
+        let program = self.own(agent)?.program().cloned();
         let (program, lease) = program.zip(lease).ok_or_else(removed)?;
         self.follow(program.settings());
         self.begin_turn(if program.settings().writes_files() { Storing::Now } else { self.storing }).await?;
@@ -164,7 +171,7 @@ impl Driver {
         let turn = Box::pin(host.program.run(Turn { record: self.task.record(), host: host.clone(), lease }));
         let outcome = self.running(turn).await;
         host.children.cancel_all();
-        self.accept_outcome(outcome??)
+        self.accept_outcome(outcome??).map(Some)
     }
 
     fn begin_turn(&self, storing: Storing) -> impl Future<Output = Result<(), StoreError>> {
@@ -206,7 +213,8 @@ impl Driver {
     async fn ask(&mut self, question: Vec<Part>) -> Result<(), Stop> {
         let mut asking = self.with_output(self.task.record().after(Step::Asked), Vec::new());
         asking.work.messages.push(Arc::new(Message::new(Author::Agent, question)));
-        let size = self.task.lock().size() + asking.size();
+        // The messages are shared with the record before, but the output is a copy.
+        let size = asking.size() + self.task.lock().output_size();
         self.ticket.requeue(None, size);
         Ok(self.settle(asking).await?)
     }

@@ -64,7 +64,7 @@ impl Peers {
                 Json::of(task.hand_answer(&record, message).await?.opening())
             }
             Request::Journal { task } => Json::of(&live(task).and_then(|task| task.lock().journal.clone())),
-            Request::Take { agent } => Json::of(&gateway.give_task(&agent).await),
+            Request::Take { agent, acks } => Json::of(&gateway.give_task(&agent, acks).await),
             Request::Report { delivery, reports, outcome } => {
                 let open = gateway.inboxes.deliveries.get(&delivery).map(|open| open.clone());
                 Json::of(&open.ok_or(Error::TooLate)?.report(reports, outcome).await?)

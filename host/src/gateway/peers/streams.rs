@@ -28,8 +28,14 @@ impl Gateway {
             let (stored, now) = (notes.get(&sequence.stream).await?, now_millis());
             let note = match &stored {
                 Some(note) if note.active_at + TOUCH > now => note.clone(),
-                Some(note) if !self.is_forgotten(note).await? => Note { active_at: now, ..note.clone() },
-                _ => Note { active_at: now, ..Note::new(caller, context.clone()) },
+                Some(note) if note.is_continued_by(sequence.number) || !self.is_idle(note).await? => {
+                    Note { active_at: now, ..note.clone() }
+                }
+                Some(_) => Note { active_at: now, ..Note::new(caller, context.clone()) },
+                None => {
+                    let rested = self.streams.resting.continued_by(&sequence.stream, sequence.number).await?;
+                    Note { active_at: now, ..rested.unwrap_or_else(|| Note::new(caller, context.clone())) }
+                }
             };
             if stored.as_ref() == Some(&note)
                 || notes.swap(&sequence.stream, stored.as_ref(), Some(&note)).await?
@@ -45,7 +51,7 @@ impl Gateway {
         Ok(self.store.task_by_key(&note.caller, &note.key(number)).await?)
     }
 
-    async fn is_forgotten(&self, note: &Note) -> Result<bool> {
+    async fn is_idle(&self, note: &Note) -> Result<bool> {
         let is_idle = now_millis().saturating_sub(note.active_at) >= IDLE.as_millis() as u64;
         Ok(is_idle && self.numbered(note, note.next).await?.is_none_or(|next| !next.holds_up_stream()))
     }
@@ -109,8 +115,9 @@ impl Gateway {
         let notes = &self.streams.notes;
         for key in notes.keys("", usize::MAX).await? {
             if let Some(note) = notes.get(&key).await?
-                && self.is_forgotten(&note).await?
+                && self.is_idle(&note).await?
             {
+                self.streams.resting.put(&key, &note).await?;
                 notes.swap(&key, Some(&note), None).await?;
             }
         }

@@ -19,13 +19,18 @@ impl Gateway {
         }
     }
 
-    pub(super) async fn give_task(&self, agent: &Arc<str>) -> Taken {
+    pub(super) async fn give_task(&self, agent: &Arc<str>, acks: bool) -> Taken {
         let Some(Agent::Remote(_, settings)) = self.directory.named(agent).filter(|_| !self.is_stopping())
         else {
             return Taken { assignment: None, next: None };
         };
         let (inbox, concurrency) = (self.inboxes.of(agent), settings.limits.concurrency);
         let assignment = inbox.assign(concurrency, &mut None).await;
+        if !acks
+            && let Some(delivery) = assignment.as_ref().and_then(|(id, _)| self.inboxes.deliveries.get(id))
+        {
+            *delivery.heard.lock() = Some(tokio::time::Instant::now());
+        }
         Taken { next: inbox.oldest().filter(|_| assignment.is_some()), assignment }
     }
 }
@@ -38,7 +43,8 @@ impl Peers {
         agent: &Arc<str>,
         own: &mut Option<OwnedSemaphorePermit>,
     ) -> Option<Assignment> {
-        let taken: Taken = self.ask(Some(node), &Request::Take { agent: agent.clone() }).await.ok()?;
+        let taken: Taken =
+            self.ask(Some(node), &Request::Take { agent: agent.clone(), acks: true }).await.ok()?;
         self.gateway().ok()?.hint(agent, node, taken.next);
         let (id, record) = taken.assignment?;
         if let Some(own) = own.take() {

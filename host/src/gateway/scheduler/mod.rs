@@ -1,16 +1,19 @@
 //! Decides which tasks run now, which wait, and which are refused.
 //!
 //! Slots are shared between agents, not tasks: a free one goes to the agent that has the fewest.
+//! There its callers take turns, and none can take the last slots from the others.
 //!
 //! Parents can't starve their children. Tasks that may have children are held to a share of the
 //! slots that grows with their depth, and to half of the memory. One that waits lends its place in
 //! its agent's `concurrency` to children. And one chain of children at a time may use the memory
 //! that is kept in reserve.
 
+mod lane;
+mod load;
 mod ticket;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -18,15 +21,23 @@ use tokio::sync::oneshot;
 
 pub use ticket::{Ticket, Waiting};
 
+use self::lane::{Lane, Needs, Rank, Waiter};
+use self::load::{Load, Loads};
 use self::ticket::Place;
 use super::{Error, Result};
 use crate::cluster::Load as Occupancy;
 use crate::config::{AgentLimits, Limits};
-use crate::sandbox::{Budget, Lease, Program};
+use crate::directory::{Agent, Directory};
+use crate::model::Caller;
+use crate::sandbox::{Account, Budget, Lease, Program};
 
 /// One slot in this many is kept for agents that have nothing running, and as many for each level
-/// of children.
+/// of children. As many again are out of reach of a caller that has all the rest.
 const KEPT_SHARE: usize = 64;
+/// A caller with at most one running task in this many may use the memory reserve.
+const LIGHT_SHARE: usize = 8;
+/// How many callers in an agent's queue are looked at, for one that memory allows to start.
+const CALLERS_TRIED: usize = 8;
 /// What an instance typically allocates as soon as it starts on a task.
 const FIRST_GROWTH: usize = 64 << 10;
 
@@ -41,7 +52,7 @@ pub struct Scheduler {
 #[derive(Default)]
 struct State {
     lanes: HashMap<Arc<str>, Lane>,
-    total: Load,
+    total: Loads,
     waiters: usize,
     next_number: u64,
     paused: bool,
@@ -51,18 +62,12 @@ struct State {
     on_reserve: BTreeSet<usize>,
 }
 
-#[derive(Default)]
-struct Lane {
-    needs: Needs,
-    load: Load,
-    /// The deepest first, since others wait for them; then by order of arrival.
-    waiters: BTreeMap<(Reverse<usize>, u64), Waiter>,
-}
-
-struct Waiter {
-    kin: Kin,
-    bytes: usize,
-    grant: oneshot::Sender<Grant>,
+/// A waiter that has a slot if it can have the memory.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    lane: &'a Lane,
+    rank: Rank,
+    waiter: &'a Waiter,
 }
 
 /// What a task is given to start with.
@@ -86,29 +91,6 @@ struct Kin {
     may_be_parent: bool,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Needs {
-    concurrency: usize,
-    memory: usize,
-}
-
-impl Needs {
-    fn of(program: &Program) -> Self {
-        Self { concurrency: program.settings().limits.concurrency, memory: program.base_memory }
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-struct Load {
-    running: usize,
-    /// Running tasks that may have children, and those that wait for one now.
-    parents: usize,
-    waiting: usize,
-    /// Tasks that wait for a slot, for their agent, for input or for the store.
-    held: usize,
-    held_bytes: usize,
-}
-
 impl Scheduler {
     pub fn new(limits: Limits, memory: Arc<Budget>) -> Arc<Self> {
         let max_depth = limits.call_depth.min(limits.running - limits.running / KEPT_SHARE - 1);
@@ -118,45 +100,55 @@ impl Scheduler {
     /// Takes in a new task that holds `bytes`. Without a `program` it waits for one to appear.
     pub fn admit(
         self: &Arc<Self>,
-        agent: &Arc<str>,
+        account: Account,
         limits: &AgentLimits,
         program: Option<&Program>,
         depth: usize,
         bytes: usize,
     ) -> Result<Ticket> {
-        let mut ticket = Ticket::new(self, agent, depth);
+        let mut ticket = Ticket::new(self, account, depth);
         let mut state = self.state.lock();
         self.enter(&mut state, &mut ticket, program, bytes);
-        let (own, all) = (state.lanes.get(agent).map(|lane| lane.load).unwrap_or_default(), state.total);
+        let refusal = self.refusal(&state, &ticket, limits);
+        // Dropping the ticket takes the lock.
         drop(state);
-        // A task that runs at once takes no room in the common queue. Its own agent's tasks that
-        // wait for input do count, or there would be no end to them.
-        let waits = !ticket.is_running();
-        if let Some(key) = own.passed(limits.queued, limits.queued_size.0) {
-            Err(Error::Busy(format!(
-                "the queue of the agent {agent} is full (`limits.{key}` in its settings)"
-            )))
-        } else if waits && let Some(key) = all.passed(self.limits.queued, self.limits.queued_size.0) {
-            Err(Error::Busy(format!("the gateway's queue is full (`limits.{key}` in skep.toml)")))
-        } else {
-            Ok(ticket)
+        refusal.map_or(Ok(ticket), |why| Err(Error::Busy(why)))
+    }
+
+    fn refusal(&self, state: &State, ticket: &Ticket, limits: &AgentLimits) -> Option<String> {
+        let Account { agent, caller } = &ticket.account;
+        // The agent's tasks that wait for input count even against one that runs at once, or there
+        // would be no end to them.
+        if let Some(key) =
+            state.lanes.get(agent)?.loads.passed_by(caller, limits.queued, limits.queued_size.0)
+        {
+            return Some(format!("the queue of the agent {agent} is full (`limits.{key}` in its settings)"));
         }
+        if ticket.is_running() {
+            return None;
+        }
+        let key = state.total.passed_by(caller, self.limits.queued, self.limits.queued_size.0)?;
+        Some(format!("the gateway's queue is full (`limits.{key}` in skep.toml)"))
     }
 
     /// Takes in a task that was accepted before a restart, and so can't be refused.
-    pub fn readmit(self: &Arc<Self>, agent: &Arc<str>, bytes: usize) -> Ticket {
-        let mut ticket = Ticket::new(self, agent, 0);
+    pub fn readmit(self: &Arc<Self>, account: Account, bytes: usize) -> Ticket {
+        let mut ticket = Ticket::new(self, account, 0);
         self.enter(&mut self.state.lock(), &mut ticket, None, bytes);
         ticket
     }
 
     /// Applies each agent's current settings to its waiting tasks.
-    pub fn refresh(&self, program: impl Fn(&str) -> Option<Arc<Program>>) {
+    pub fn refresh(&self, directory: &Directory) {
         let mut state = self.state.lock();
         for (name, lane) in &mut state.lanes {
-            // The tasks of a removed agent are let through, to find that out.
-            let removed = Needs { concurrency: usize::MAX, memory: 0 };
-            lane.needs = program(name).map_or(removed, |program| Needs::of(&program));
+            lane.needs = match directory.named(name).as_ref().and_then(Agent::program) {
+                Some(program) => Needs::of(program),
+                // They keep their order until the file is back.
+                None if directory.is_away(name) => Needs::default(),
+                // The tasks of a removed agent are let through, to find that out.
+                None => Needs { concurrency: usize::MAX, memory: 0 },
+            };
         }
         self.dispatch(&mut state);
     }
@@ -169,8 +161,8 @@ impl Scheduler {
     pub fn loads(&self) -> Vec<(Arc<str>, Occupancy)> {
         let state = self.state.lock();
         let occupancy = |lane: &Lane| Occupancy {
-            running: lane.load.running,
-            waiting: lane.load.held,
+            running: lane.loads.all.running,
+            waiting: lane.loads.all.held,
             pressure: self.pressure_in(&state, lane, lane.needs),
         };
         state.lanes.iter().map(|(name, lane)| (name.clone(), occupancy(lane))).collect()
@@ -187,56 +179,58 @@ impl Scheduler {
     }
 
     fn pressure_in(&self, state: &State, lane: &Lane, needs: Needs) -> f32 {
-        let (slots, running) = (needs.concurrency.clamp(1, self.limits.running), lane.load.running);
-        let is_full = !lane.waiters.is_empty()
-            || state.total.running + self.limits.running / KEPT_SHARE >= self.limits.running;
-        (if is_full { running.max(slots) } else { running } + lane.waiters.len()) as f32 / slots as f32
+        let (slots, running) = (needs.concurrency.clamp(1, self.limits.running), lane.loads.all.running);
+        let is_full = lane.waiters() > 0
+            || state.total.all.running + self.limits.running / KEPT_SHARE >= self.limits.running;
+        (if is_full { running.max(slots) } else { running } + lane.waiters()) as f32 / slots as f32
     }
 
     /// Whether any task is running or about to.
     pub fn is_busy(&self) -> bool {
         let state = self.state.lock();
-        state.total.running > 0 || (state.waiters > 0 && !state.paused)
+        state.total.all.running > 0 || (state.waiters > 0 && !state.paused)
     }
 
     fn enter(&self, state: &mut State, ticket: &mut Ticket, program: Option<&Program>, bytes: usize) {
-        let lane = match state.lanes.get_mut(&ticket.agent) {
+        let account = &ticket.account;
+        let lane = match state.lanes.get_mut(&account.agent) {
             Some(lane) => lane,
-            None => state.lanes.entry(ticket.agent.clone()).or_default(),
+            None => state.lanes.entry(account.agent.clone()).or_default(),
         };
         let Some(program) = program else {
-            [&mut lane.load, &mut state.total].into_iter().for_each(|load| load.hold(bytes));
+            state.change_loads(account, |loads| loads.hold(&account.caller, bytes));
             return ticket.place = Place::Held { bytes };
         };
         lane.needs = Needs::of(program);
         ticket.kin.may_be_parent =
             !program.settings().allow.agents.is_empty() && ticket.kin.depth < self.max_depth;
-        let (kin, lane) = (ticket.kin, &state.lanes[&ticket.agent]);
-        if lane.waiters.keys().next().is_none_or(|(Reverse(first), _)| *first < kin.depth)
-            && self.has_slot(lane, kin, state.total, state.paused)
-            && let Some(Grant { lease, share }) = self.grant(state, lane, kin, bytes)
+        let (kin, lane) = (ticket.kin, &state.lanes[&account.agent]);
+        if !lane.has_waiter_before(&account.caller, kin)
+            && self.has_slot(state, lane, &account.caller, kin)
+            && let Some(Grant { lease, share }) = self.grant(state, lane, account, kin, bytes)
         {
-            state.start(&ticket.agent, kin, share);
+            state.start(account, kin, share);
             ticket.share = share;
             return ticket.place = Place::Running(Some(lease));
         }
-        let Some(lane) = state.lanes.get_mut(&ticket.agent) else { return };
+        let Some(lane) = state.lanes.get_mut(&account.agent) else { return };
         let (grant, granted) = oneshot::channel();
         state.next_number += 1;
         state.waiters += 1;
-        lane.waiters.insert((Reverse(kin.depth), state.next_number), Waiter { kin, bytes, grant });
-        [&mut lane.load, &mut state.total].into_iter().for_each(|load| load.hold(bytes));
+        let waiter = Waiter { account: account.clone(), kin, bytes, grant };
+        lane.queue_for(kin).push(&account.caller, (Reverse(kin.depth), state.next_number), waiter);
+        state.change_loads(account, |loads| loads.hold(&account.caller, bytes));
         ticket.place = Place::Queued { bytes, number: state.next_number, granted };
     }
 
     fn leave(&self, state: &mut State, ticket: &mut Ticket) {
-        let Some(lane) = state.lanes.get_mut(&ticket.agent) else { return };
-        let kin = ticket.kin;
+        let (account, kin) = (&ticket.account, ticket.kin);
+        let Some(lane) = state.lanes.get_mut(&account.agent) else { return };
         let held = match std::mem::replace(&mut ticket.place, Place::Gone) {
             Place::Gone => return,
             Place::Held { bytes } => Some(bytes),
             Place::Queued { bytes, number, .. }
-                if lane.waiters.remove(&(Reverse(kin.depth), number)).is_some() =>
+                if lane.queue_for(kin).remove(&account.caller, (Reverse(kin.depth), number)).is_some() =>
             {
                 state.waiters -= 1;
                 Some(bytes)
@@ -253,78 +247,120 @@ impl Scheduler {
         if share.is_on_reserve {
             state.on_reserve.remove(&kin.depth);
         }
-        for load in [&mut lane.load, &mut state.total] {
-            match held {
-                Some(bytes) => load.release(bytes),
-                None => load.stop(kin),
-            }
-        }
+        state.change_loads(account, |loads| match held {
+            Some(bytes) => loads.release(&account.caller, bytes),
+            None => loads.stop(&account.caller, kin),
+        });
     }
 
-    fn has_slot(&self, lane: &Lane, kin: Kin, total: Load, paused: bool) -> bool {
-        let (slots, is_child) = (self.limits.running, kin.depth > 0);
-        let for_idle_agents = slots / KEPT_SHARE;
+    /// What is left of the gateway's slots, for this agent.
+    fn free_slots(&self, state: &State, lane: &Lane) -> usize {
+        let for_idle_agents = if lane.loads.all.running == 0 { 0 } else { self.limits.running / KEPT_SHARE };
+        self.limits.running.saturating_sub(state.total.all.running + for_idle_agents)
+    }
+
+    /// What is left of the slots for tasks at this depth that may have children.
+    fn free_for_parents(&self, state: &State, depth: usize) -> usize {
+        let (slots, for_idle_agents) = (self.limits.running, self.limits.running / KEPT_SHARE);
         let per_level = for_idle_agents.min(slots / 2 / self.max_depth.max(1)).max(1);
-        let for_children = self.max_depth.saturating_sub(kin.depth) * per_level;
-        (is_child || !paused)
-            && lane.load.running - if is_child { lane.load.waiting } else { 0 } < lane.needs.concurrency
-            && total.running + if lane.load.running == 0 { 0 } else { for_idle_agents } < slots
-            && (!kin.may_be_parent || total.parents + for_children + for_idle_agents < slots)
+        let for_children = self.max_depth.saturating_sub(depth) * per_level;
+        slots.saturating_sub(state.total.all.parents + for_children + for_idle_agents)
+    }
+
+    fn has_slot(&self, state: &State, lane: &Lane, caller: &str, kin: Kin) -> bool {
+        let is_child = kin.depth > 0;
+        let (in_lane, in_all) = (lane.loads.of(caller), state.total.of(caller));
+        // With auth off there is one caller, and nobody to keep slots for.
+        let may_take =
+            |free: usize, own: usize| free > 0 && (own / KEPT_SHARE < free || caller == Caller::ANONYMOUS);
+        // A child's parents don't count against it, since they can't end before it does.
+        let own = |load: Load| if is_child { load.running - load.parents } else { load.running };
+        let own_parents = if is_child { 0 } else { in_all.parents };
+        (is_child || !state.paused)
+            && may_take(lane.free_places(is_child), own(in_lane))
+            && may_take(self.free_slots(state, lane), own(in_all))
+            && (!kin.may_be_parent || may_take(self.free_for_parents(state, kin.depth), own_parents))
     }
 
     /// The memory for a task whose record is `bytes` large, if it may have that now.
     ///
     /// The last quarter is a reserve: for running instances to grow into, for agents with nothing
-    /// running, and for one chain of children.
-    fn grant(&self, state: &State, lane: &Lane, kin: Kin, bytes: usize) -> Option<Grant> {
+    /// running, for callers with little, and for one chain of children.
+    fn grant(&self, state: &State, lane: &Lane, account: &Account, kin: Kin, bytes: usize) -> Option<Grant> {
         // The record is in memory twice while the turn runs.
         let needed = lane.needs.memory + 2 * bytes + FIRST_GROWTH;
         let share =
             MemoryShare { as_parent: if kin.may_be_parent { needed } else { 0 }, is_on_reserve: false };
-        if state.total.running == 0 {
-            return Some(Grant { lease: self.memory.lease(needed), share });
+        let running = state.total.all.running;
+        if running == 0 {
+            return Some(Grant { lease: self.memory.lease(needed, Some(account)), share });
         }
+        let is_light =
+            lane.loads.all.running == 0 || state.total.of(&account.caller).running * LIGHT_SHARE <= running;
         let quarters = match kin.depth {
-            0 => 3 + usize::from(lane.load.running == 0) - usize::from(kin.may_be_parent),
+            0 => 3 + usize::from(is_light) - usize::from(kin.may_be_parent),
             _ => 3,
         };
         let parents_have_room = !kin.may_be_parent
             || state.parents_memory == 0
             || state.parents_memory + needed <= self.memory.limit() / 2;
-        if parents_have_room && let Some(lease) = self.memory.try_lease(needed, quarters) {
+        if parents_have_room && let Some(lease) = self.memory.try_lease(needed, quarters, account) {
             return Some(Grant { lease, share });
         }
         // Each child on the reserve is deeper than the last, so there are few, and the deepest can end.
         if kin.depth <= state.on_reserve.last().copied().unwrap_or(0) {
             return None;
         }
-        let lease = match state.total.running == state.total.waiting {
-            true => self.memory.lease(needed),
-            false => self.memory.try_lease(needed, 3)?,
+        let lease = match running == state.total.waiting {
+            true => self.memory.lease(needed, Some(account)),
+            false => self.memory.try_lease(needed, 3, account)?,
         };
         Some(Grant { lease, share: MemoryShare { is_on_reserve: true, ..share } })
     }
 
+    /// The first waiter of each caller that has a slot in this lane: children, then in order of turn.
+    fn candidates<'a>(&'a self, state: &'a State, lane: &'a Lane) -> impl Iterator<Item = Candidate<'a>> {
+        let in_queue = move |is_child: bool| {
+            let (queue, count) =
+                if is_child { (&lane.children, usize::MAX) } else { (&lane.roots, CALLERS_TRIED) };
+            // Saves a pass over every caller when none of them can start.
+            let any_slot =
+                |first: &Waiter| is_child || self.has_slot(state, lane, Caller::ANONYMOUS, first.kin);
+            let is_open = lane.free_places(is_child) > 0
+                && queue.firsts().next().is_some_and(|(_, _, first)| any_slot(first));
+            let firsts = queue.firsts().take(if is_open { usize::MAX } else { 0 });
+            let ready =
+                firsts.filter(move |(caller, _, first)| self.has_slot(state, lane, caller, first.kin));
+            ready.take(count).map(move |(_, rank, waiter)| Candidate { lane, rank, waiter })
+        };
+        in_queue(true).chain(in_queue(false))
+    }
+
+    /// The fairest waiter or, if memory doesn't allow that one, another that may use the reserve.
+    fn choose(&self, state: &State) -> Option<(Account, Kin, Rank, Grant)> {
+        let all = || state.lanes.values().flat_map(|lane| self.candidates(state, lane));
+        let with_memory = |Candidate { lane, rank, waiter }: Candidate<'_>| {
+            let grant = self.grant(state, lane, &waiter.account, waiter.kin, waiter.bytes)?;
+            Some((waiter.account.clone(), waiter.kin, rank, grant))
+        };
+        let firsts = state.lanes.values().filter_map(|lane| self.candidates(state, lane).next());
+        let fairest = firsts.min_by_key(|first| (first.lane.loads.all.running, first.rank.1))?;
+        let deepest = || all().filter(|it| it.waiter.kin.depth > 0).min_by_key(|it| it.rank);
+        let lightest = || all().min_by_key(|it| state.total.of(&it.waiter.account.caller).running);
+        with_memory(fairest).or_else(|| with_memory(deepest()?)).or_else(|| {
+            let lightest = lightest().filter(|it| it.waiter.account.caller != fairest.waiter.account.caller);
+            with_memory(lightest?)
+        })
+    }
+
     fn dispatch(&self, state: &mut State) {
         while state.waiters > 0 {
-            let (total, paused) = (state.total, state.paused);
-            let ready = state.lanes.iter().filter_map(|(name, lane)| {
-                let (&(_, number), first) = lane.waiters.first_key_value()?;
-                self.has_slot(lane, first.kin, total, paused).then_some((name, lane, first, number))
-            });
-            let fairest = ready.clone().min_by_key(|&(_, lane, _, number)| (lane.load.running, number));
-            let deepest = std::iter::once_with(|| ready.max_by_key(|(_, _, first, _)| first.kin.depth));
-            let deepest = deepest.flatten().filter(|(_, _, first, _)| first.kin.depth > 0);
-            let next = fairest.into_iter().chain(deepest).find_map(|(name, lane, first, _)| {
-                Some((name.clone(), self.grant(state, lane, first.kin, first.bytes)?))
-            });
-            let Some((name, grant)) = next else { return };
-            let Some(lane) = state.lanes.get_mut(&name) else { return };
-            let Some((_, waiter)) = lane.waiters.pop_first() else { return };
+            let Some((account, kin, rank, grant)) = self.choose(state) else { return };
+            let Some(lane) = state.lanes.get_mut(&account.agent) else { return };
+            let Some(waiter) = lane.queue_for(kin).serve(&account.caller, rank) else { return };
             state.waiters -= 1;
-            lane.load.release(waiter.bytes);
-            state.total.release(waiter.bytes);
-            state.start(&name, waiter.kin, grant.share);
+            state.change_loads(&account, |loads| loads.release(&account.caller, waiter.bytes));
+            state.start(&account, kin, grant.share);
             // The receiver is dropped only under this lock, after its number has left the lane.
             let _ = waiter.grant.send(grant);
         }
@@ -332,41 +368,19 @@ impl Scheduler {
 }
 
 impl State {
-    fn start(&mut self, agent: &str, kin: Kin, share: MemoryShare) {
-        if let Some(lane) = self.lanes.get_mut(agent) {
-            lane.load.start(kin);
+    /// Changes the agent's counts and the gateway's alike.
+    fn change_loads(&mut self, account: &Account, change: impl Fn(&mut Loads)) {
+        if let Some(lane) = self.lanes.get_mut(&account.agent) {
+            change(&mut lane.loads);
         }
-        self.total.start(kin);
+        change(&mut self.total);
+    }
+
+    fn start(&mut self, account: &Account, kin: Kin, share: MemoryShare) {
+        self.change_loads(account, |loads| loads.start(&account.caller, kin));
         self.parents_memory += share.as_parent;
         if share.is_on_reserve {
             self.on_reserve.insert(kin.depth);
         }
-    }
-}
-
-impl Load {
-    /// The key of the limit that the held tasks are past, if any.
-    fn passed(&self, queued: usize, queued_size: usize) -> Option<&'static str> {
-        (self.held > queued).then_some("queued").or((self.held_bytes > queued_size).then_some("queued_size"))
-    }
-
-    fn hold(&mut self, bytes: usize) {
-        self.held += 1;
-        self.held_bytes += bytes;
-    }
-
-    fn release(&mut self, bytes: usize) {
-        self.held -= 1;
-        self.held_bytes -= bytes;
-    }
-
-    fn start(&mut self, kin: Kin) {
-        self.running += 1;
-        self.parents += usize::from(kin.may_be_parent);
-    }
-
-    fn stop(&mut self, kin: Kin) {
-        self.running -= 1;
-        self.parents -= usize::from(kin.may_be_parent);
     }
 }

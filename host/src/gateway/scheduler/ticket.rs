@@ -5,12 +5,12 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::{Grant, Kin, MemoryShare, Scheduler, State};
-use crate::sandbox::{Lease, Program};
+use crate::sandbox::{Account, Lease, Program};
 
 /// Counts for as long as it lives.
 pub struct Ticket {
     scheduler: Option<Arc<Scheduler>>,
-    pub(super) agent: Arc<str>,
+    pub(super) account: Account,
     pub(super) kin: Kin,
     pub(super) place: Place,
     pub(super) share: MemoryShare,
@@ -31,11 +31,11 @@ pub(super) enum Place {
 }
 
 impl Ticket {
-    pub(super) fn new(scheduler: &Arc<Scheduler>, agent: &Arc<str>, depth: usize) -> Self {
+    pub(super) fn new(scheduler: &Arc<Scheduler>, account: Account, depth: usize) -> Self {
         let kin = Kin { depth, may_be_parent: false };
         Self {
             scheduler: Some(scheduler.clone()),
-            agent: agent.clone(),
+            account,
             kin,
             place: Place::Gone,
             share: MemoryShare::default(),
@@ -83,8 +83,9 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         self.leave_and(|_, state, ticket| {
-            if state.lanes.get(&ticket.agent).is_some_and(|lane| lane.load.running + lane.load.held == 0) {
-                state.lanes.remove(&ticket.agent);
+            let agent = &ticket.account.agent;
+            if state.lanes.get(agent).is_some_and(|lane| lane.loads.all.running + lane.loads.all.held == 0) {
+                state.lanes.remove(agent);
             }
         });
     }
@@ -105,7 +106,7 @@ impl<'a> Waiting<'a> {
 
     fn count(&self, change: isize) {
         let state = &mut *self.scheduler.state.lock();
-        let own = state.lanes.get_mut(self.agent).map(|lane| &mut lane.load);
+        let own = state.lanes.get_mut(self.agent).map(|lane| &mut lane.loads);
         for load in own.into_iter().chain([&mut state.total]) {
             load.waiting = load.waiting.saturating_add_signed(change);
         }

@@ -1,34 +1,46 @@
 //! Reads one subscriber's events, hands them over in order per topic, and keeps its place.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Subscriber;
+use super::backlog::{Backlog, Due, Pending, Progress};
 use crate::bus::{Reader, Scan, Start};
 use crate::gateway::notes::Notes;
-use crate::gateway::{Gateway, Result};
-use crate::model::Published;
+use crate::gateway::retry::{Refusal, RefusalKind};
+use crate::gateway::{Error, Gateway, Result};
+use crate::model::text::printable;
 
-/// How far it reads past an event that is stuck, so that other topics go on.
-const WINDOW: usize = 1024;
-const WINDOW_SIZE: usize = 4 << 20;
 const TOPICS_AT_ONCE: usize = 32;
 const STORE_RETRY: Duration = Duration::from_secs(1);
+/// A subscriber that is away is looked for at the pause of this many failures, at the slowest.
+const MAX_WAITS: usize = 5;
 
 pub struct Consumer {
     gateway: Arc<Gateway>,
     subscriber: Subscriber,
     reader: Reader,
+    backlog: Backlog,
+    /// Where to read from after a restart, and what to pass over then.
     places: Notes<u64>,
+    progress: Notes<Progress>,
     stored_place: Option<u64>,
-    /// Events that are read and not done, by topic. The first of each is under way or in `ready`.
-    topics: HashMap<String, VecDeque<Arc<Published>>>,
-    ready: VecDeque<Arc<Published>>,
-    offsets: BTreeSet<u64>,
-    held: (usize, usize),
+    stored_progress: Progress,
+    /// No try starts before this.
+    paused_until: Instant,
+    is_away: bool,
+    has_missed: bool,
+}
+
+/// How one try went.
+enum Tried {
+    Done,
+    /// Retention took the event before its turn came.
+    Missed,
+    Refused(Refusal),
 }
 
 impl Consumer {
@@ -39,95 +51,149 @@ impl Consumer {
                 Ok(consumer) => return consumer,
                 Err(error) => tracing::warn!("can't read the place of {}: {error}", subscriber.key()),
             }
-            tokio::time::sleep(STORE_RETRY).await;
+            sleep(STORE_RETRY).await;
         }
     }
 
     async fn try_open(gateway: &Arc<Gateway>, subscriber: &Subscriber) -> Result<Self> {
-        let places = Notes::new(&gateway.store, "places");
-        let stored_place = places.get(&subscriber.key()).await?;
-        let reader =
-            Reader::open(&gateway.bus, subscriber.filters(), stored_place.map_or(Start::Now, Start::After))
-                .await?;
-        let (gateway, subscriber) = (gateway.clone(), subscriber.clone());
-        let (topics, ready, offsets, held) = Default::default();
-        let mut consumer =
-            Self { gateway, subscriber, reader, places, stored_place, topics, ready, offsets, held };
-        let place = consumer.reader.position();
-        match stored_place {
-            Some(_) => consumer.store_place().await,
+        let key = subscriber.key();
+        let (places, progress) =
+            (Notes::new(&gateway.store, "places"), Notes::new(&gateway.store, "progress"));
+        let (stored_place, stored_progress) = tokio::try_join!(places.get(&key), progress.get(&key))?;
+        let (start, end) = (stored_place.map_or(Start::Now, Start::After), gateway.bus.kept().await?.end);
+        let mut consumer = Self {
+            gateway: gateway.clone(),
+            subscriber: subscriber.clone(),
+            reader: Reader::open(&gateway.bus, subscriber.filters(), start).await?,
+            backlog: Backlog::default(),
+            places,
+            progress,
+            stored_place,
+            stored_progress: stored_progress.filter(|it: &Progress| it.reached < end).unwrap_or_default(),
+            paused_until: Instant::now(),
+            is_away: false,
+            has_missed: false,
+        };
+        if stored_place.is_none() {
             // Another node may just have stored one. If this write fails, the next is soon.
-            None => {
-                consumer.stored_place = consumer
-                    .places
-                    .swap(&consumer.subscriber.key(), None, Some(&place))
-                    .await
-                    .ok()
-                    .map(|_| place)
-            }
+            let place = consumer.reader.position();
+            consumer.stored_place = consumer.places.swap(&key, None, Some(&place)).await.ok().map(|_| place);
         }
         Ok(consumer)
     }
 
     pub async fn run(mut self) {
-        let mut deliveries = JoinSet::new();
+        let mut tries = JoinSet::new();
         loop {
-            while deliveries.len() < TOPICS_AT_ONCE
-                && let Some(event) = self.ready.pop_front()
+            let is_paused = Instant::now() < self.paused_until;
+            while !is_paused
+                && tries.len() < TOPICS_AT_ONCE
+                && let Some(due) = self.backlog.next_due()
             {
-                deliveries.spawn(self.gateway.clone().deliver(self.subscriber.clone(), event));
+                tries.spawn(try_once(self.gateway.clone(), self.subscriber.clone(), due));
             }
             self.store_place().await;
-            let has_room = self.held.0 < WINDOW && self.held.1 < WINDOW_SIZE;
+            let wake = if is_paused { Some(self.paused_until) } else { self.backlog.next_wake() };
+            let wake = wake.filter(|_| tries.len() < TOPICS_AT_ONCE);
             tokio::select! {
-                scan = self.reader.next(), if has_room => match scan {
+                scan = self.reader.next(), if self.backlog.has_room() => match scan {
                     Ok(scan) => self.take(scan),
-                    Err(_) => tokio::time::sleep(STORE_RETRY).await,
+                    Err(_) => sleep(STORE_RETRY).await,
                 },
-                Some(Ok(event)) = deliveries.join_next() => self.finish(&event),
+                Some(Ok((due, tried))) = tries.join_next() => self.note(due, tried),
+                () = sleep_until(wake.unwrap_or(self.paused_until)), if wake.is_some() => {}
                 else => return,
             }
-            while let Some(Ok(event)) = deliveries.try_join_next() {
-                self.finish(&event);
+            while let Some(Ok((due, tried))) = tries.try_join_next() {
+                self.note(due, tried);
             }
         }
     }
 
     fn take(&mut self, scan: Scan) {
         if let Some(gap) = scan.gap {
-            let (key, count) = (self.subscriber.key(), gap.end - gap.start);
-            tracing::warn!(missed = count, "{key} fell behind what is kept, and may have missed events");
+            self.warn_of_missed(gap.end - gap.start);
         }
         for event in scan.events {
             // A sink starts no task, so no loop runs through it.
             if event.depth > self.gateway.call_depth && matches!(self.subscriber, Subscriber::Agent(..)) {
                 tracing::debug!("{} skips an event that is past `limits.call_depth`", self.subscriber.key());
-                continue;
+            } else if !self.stored_progress.is_done(&event) && !self.backlog.add(event) {
+                self.warn_of_missed(1);
             }
-            self.held = (self.held.0 + 1, self.held.1 + event.event.size());
-            self.offsets.insert(event.offset);
-            let queue = self.topics.entry(event.topic.clone()).or_default();
-            self.ready.extend(queue.is_empty().then(|| event.clone()));
-            queue.push_back(event);
         }
     }
 
-    fn finish(&mut self, event: &Published) {
-        self.held = (self.held.0 - 1, self.held.1 - event.event.size());
-        self.offsets.remove(&event.offset);
-        let Some(queue) = self.topics.get_mut(&event.topic) else { return };
-        queue.pop_front();
-        match queue.front() {
-            Some(next) => self.ready.push_back(next.clone()),
-            None => drop(self.topics.remove(&event.topic)),
+    /// Once, until the subscriber has had an event again.
+    fn warn_of_missed(&mut self, count: u64) {
+        if !std::mem::replace(&mut self.has_missed, true) {
+            let key = self.subscriber.key();
+            tracing::warn!(missed = count, "{key} fell behind what is kept, and may have missed events");
         }
     }
 
-    /// The place is just before the oldest event that isn't done. A failed write only means repeats.
+    fn note(&mut self, mut due: Due, tried: Tried) {
+        let refusal = match tried {
+            Tried::Done => {
+                (self.is_away, self.has_missed) = (false, false);
+                return self.backlog.finish(due);
+            }
+            Tried::Missed => {
+                self.warn_of_missed(1);
+                return self.backlog.finish(due);
+            }
+            Tried::Refused(refusal) => refusal,
+        };
+        let (policy, now) = (self.gateway.rules.load().retry, Instant::now());
+        let asked_for = refusal.retry_after.unwrap_or_default();
+        let pause = if refusal.kind == RefusalKind::Away {
+            if !std::mem::replace(&mut self.is_away, true) && !self.gateway.is_stopping() {
+                let (key, why) = (self.subscriber.key(), printable(&refusal.why));
+                tracing::warn!("{key} is away, and its events wait: {why}");
+            }
+            // All its topics wait a little, or a subscriber with many would be flooded while it is down.
+            self.paused_until = self.paused_until.max(now + asked_for.max(policy.pause_after(1) / 10));
+            due.waits += 1;
+            policy.pause_after(due.waits.min(MAX_WAITS))
+        } else {
+            due.failures += 1;
+            policy.pause_after(due.failures)
+        };
+        self.backlog.retry_at(now + pause.max(asked_for), due);
+    }
+
+    /// A failed write only means that a sink may get repeats.
     async fn store_place(&mut self) {
-        let place = self.offsets.range(1..).next().map_or(self.reader.position(), |oldest| oldest - 1);
-        if self.stored_place != Some(place) && self.places.put(&self.subscriber.key(), &place).await.is_ok() {
+        let (key, read) = (self.subscriber.key(), self.reader.position());
+        let (place, progress) = (self.backlog.place(read), self.backlog.progress(read));
+        let has_moved = self.stored_place != Some(place);
+        // Until the reader is back where it was before a restart, the stored progress says more.
+        let says_more = read >= self.stored_progress.reached && progress != self.stored_progress;
+        let (is_place_stored, is_progress_stored) =
+            tokio::join!(async { has_moved && self.places.put(&key, &place).await.is_ok() }, async {
+                says_more && place < read && self.progress.put(&key, &progress).await.is_ok()
+            },);
+        if is_place_stored {
             self.stored_place = Some(place);
         }
+        if is_progress_stored {
+            self.stored_progress = progress;
+        }
     }
+}
+
+async fn try_once(gateway: Arc<Gateway>, subscriber: Subscriber, due: Due) -> (Due, Tried) {
+    let event = match &due.event {
+        Pending::Stored(offset) => gateway.bus.event(*offset).await,
+        Pending::Live(event) => Ok(Some(event.clone())),
+    };
+    let tried = match event {
+        Ok(Some(event)) => gateway
+            .deliver(&subscriber, &event, due.failures)
+            .await
+            .map_or_else(Tried::Refused, |()| Tried::Done),
+        Ok(None) => Tried::Missed,
+        Err(error) => Tried::Refused(Error::Store(error).into()),
+    };
+    (due, tried)
 }

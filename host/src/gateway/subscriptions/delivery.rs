@@ -1,70 +1,48 @@
-//! Gives one event to one subscriber, until that works or the event is a dead letter.
+//! One try at giving an event to a subscriber.
 
 use std::sync::Arc;
 
 use hyper::header::AUTHORIZATION;
-use tokio::time::sleep;
+
 use wildmatch::WildMatch;
 
 use super::Subscriber;
 use crate::config::Sink;
 use crate::gateway::live::Order;
+use crate::gateway::retry::{Refusal, RefusalKind};
 use crate::gateway::{Error, Gateway, Submission, retry};
 use crate::model::text::{printable, shorten};
 use crate::model::{Caller, Json, Published, State, Trace};
-use crate::outbound::{self, OutboundError, Reach};
+use crate::outbound::{self, Reach};
 use crate::wire::{Input, cloudevent, state_name};
 
-/// A subscriber that is away is looked for at the pause of this many failures, at the slowest.
-const MAX_WAITS: usize = 5;
-
-enum Miss {
-    /// The subscriber never had the event, so no try is used.
-    Away(String),
-    Failed(String),
-}
-
-impl From<Error> for Miss {
+impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
-            Error::Busy(_) | Error::Stopping | Error::Store(_) | Error::UnknownAgent(_) => {
-                Self::Away(error.to_string())
+            Error::Busy(_) | Error::Stopping | Error::Store(_) | Error::UnknownAgent(_) => Self::away(error),
+            Error::BadArguments(_) | Error::Invalid(_) | Error::TooLarge(_) => {
+                Self::new(RefusalKind::Final, error)
             }
-            _ => Self::Failed(error.to_string()),
+            _ => Self::failed(error),
         }
     }
 }
 
 impl Gateway {
+    /// Succeeds if the subscriber is done with the event: it has taken it, or that is now a dead letter.
     pub(super) async fn deliver(
-        self: Arc<Self>,
-        subscriber: Subscriber,
-        event: Arc<Published>,
-    ) -> Arc<Published> {
-        let (mut failures, mut waits) = (0, 0);
-        loop {
-            let policy = self.rules.load().retry;
-            match self.give(&subscriber, &event, failures).await {
-                Ok(()) => return event,
-                Err(Miss::Away(why)) => {
-                    waits += 1;
-                    if waits == 1 && !self.is_stopping() {
-                        tracing::warn!(
-                            "{} is away, and its events wait: {}",
-                            subscriber.key(),
-                            printable(&why)
-                        );
-                    }
-                    sleep(policy.pause_after(waits.min(MAX_WAITS))).await;
-                }
-                Err(Miss::Failed(why)) => {
-                    failures += 1;
-                    if failures >= policy.tries && self.bury(&subscriber, &event, &why).await.is_ok() {
-                        return event;
-                    }
-                    sleep(policy.pause_after(failures)).await;
-                }
-            }
+        self: &Arc<Self>,
+        subscriber: &Subscriber,
+        event: &Published,
+        failures: usize,
+    ) -> Result<(), Refusal> {
+        let Err(refusal) = self.give(subscriber, event, failures).await else { return Ok(()) };
+        let is_last_try = failures + 1 >= self.rules.load().retry.tries;
+        match refusal.kind {
+            RefusalKind::Away => Err(refusal),
+            RefusalKind::Failed if !is_last_try => Err(refusal),
+            // If the dead letter can't be stored, this try is made again.
+            _ => self.bury(subscriber, event, &refusal.why).await.map_err(Refusal::away),
         }
     }
 
@@ -73,10 +51,10 @@ impl Gateway {
         subscriber: &Subscriber,
         event: &Published,
         failures: usize,
-    ) -> Result<(), Miss> {
+    ) -> Result<(), Refusal> {
         // A node that was paused must not go on where another has taken over.
         if !self.still_holds(&subscriber.key()).await? {
-            return Err(Miss::Away("another node reads for it".into()));
+            return Err(Refusal::away("another node reads for it"));
         }
         match subscriber {
             Subscriber::Agent(name, _) => self.give_to_agent(name, event, failures).await,
@@ -89,7 +67,7 @@ impl Gateway {
         name: &str,
         published: &Published,
         failures: usize,
-    ) -> Result<(), Miss> {
+    ) -> Result<(), Refusal> {
         let caller =
             Caller { agents: vec![WildMatch::new(name)], ..Caller::named(format!("agent:{name}").into()) };
         // A publisher chooses no task to answer, and no conversation of the subscriber's.
@@ -97,7 +75,7 @@ impl Gateway {
             task_id: None,
             context_id: None,
             parent_id: None,
-            ..Input::of_event(&published.event).map_err(Miss::Failed)?
+            ..Input::of_event(&published.event).map_err(Error::Invalid)?
         };
         let mut submission =
             Submission::from_bus(Some(name.into()), input, Some(&published.event), Some(&published.topic))?;
@@ -109,9 +87,9 @@ impl Gateway {
         if let Some(publisher) = published.publisher.as_ref().filter(|it| it.id != Caller::anonymous().id) {
             submission.add_extra("publisher", Json::of(&publisher.id));
         }
-        // The node that takes over finds the tasks that were made since the place was last stored.
-        submission.idempotency_key = (self.peers.is_some() && published.offset > 0)
-            .then(|| format!("\n{}/{failures}", published.offset));
+        // After a restart, or on the node that takes over, the same try finds the task that it made.
+        submission.idempotency_key =
+            (published.offset > 0).then(|| format!("\n{}/{failures}", published.offset));
         let watch = self.submit(&caller, submission).await?;
         let record = watch.settled().await?;
         // Nobody is there to answer a question.
@@ -119,8 +97,9 @@ impl Gateway {
         match (record.summary.state, &record.summary.failure) {
             (State::Completed, _) => Ok(()),
             _ if self.is_stopping() => Err(Error::Stopping.into()),
-            (_, Some(failure)) => Err(Miss::Failed(failure.text.clone())),
-            (state, None) => Err(Miss::Failed(format!("its task was {}", state_name(state)))),
+            (State::Rejected, Some(failure)) => Err(Refusal::new(RefusalKind::Final, &failure.text)),
+            (_, Some(failure)) => Err(Refusal::failed(&failure.text)),
+            (state, None) => Err(Refusal::failed(format!("its task was {}", state_name(state)))),
         }
     }
 
@@ -134,7 +113,7 @@ impl Gateway {
         }
         self.metrics.iter().for_each(|metrics| metrics.dead_letters.inc());
         tracing::warn!(
-            "{} failed on event {} at every try, so that is now on {topic}: {why}",
+            "{} gave up on event {}, so that is now on {topic}: {why}",
             subscriber.key(),
             published.offset
         );
@@ -142,15 +121,12 @@ impl Gateway {
     }
 }
 
-async fn give_to_sink(sink: &Sink, published: &Published) -> Result<(), Miss> {
+async fn give_to_sink(sink: &Sink, published: &Published) -> Result<(), Refusal> {
     let (mut headers, body) = cloudevent::to_http(&published.event, sink.mode);
     outbound::carry(Trace::in_event(&published.event.attributes).as_ref(), &mut headers);
     if let Some(variable) = &sink.key_env {
-        let key = outbound::secret_header(&format!("Bearer {}", variable.read().map_err(Miss::Away)?));
-        headers.insert(AUTHORIZATION, key.map_err(|error| Miss::Away(error.to_string()))?);
+        let key = outbound::secret_header(&format!("Bearer {}", variable.read().map_err(Refusal::away)?));
+        headers.insert(AUTHORIZATION, key.map_err(Refusal::away)?);
     }
-    retry::post(sink.url.0.clone(), Reach::Private, headers, body).await.map_err(|error| match error {
-        OutboundError::Unreachable(_) | OutboundError::OutOfReach(_) => Miss::Away(error.to_string()),
-        _ => Miss::Failed(error.to_string()),
-    })
+    retry::post(sink.url.0.clone(), Reach::Private, headers, body).await
 }

@@ -1,5 +1,6 @@
 //! Keeps one consumer running for each subscribed agent and each sink.
 
+mod backlog;
 mod consumer;
 mod delivery;
 

@@ -1,5 +1,6 @@
 //! The gateway with real guests, on a paused clock.
 
+mod callers;
 mod children;
 mod lifecycle;
 mod queues;
@@ -38,9 +39,13 @@ impl Rig {
         }
         directory.declare_ready();
         let backend = Backend::alone(store.clone(), &settings).await.unwrap();
-        let gateway =
-            Gateway::open(&settings, directory, backend, Budget::new(settings.limits.memory.bytes()))
-                .unwrap();
+        let gateway = Gateway::open(
+            &settings,
+            directory,
+            backend,
+            Budget::new(settings.limits.memory.bytes().unwrap()),
+        )
+        .unwrap();
         tokio::spawn(gateway.clone().run_subscriptions());
         tokio::spawn(gateway.clone().keep_up());
         Self { gateway, store }

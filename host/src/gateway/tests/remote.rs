@@ -13,8 +13,12 @@ async fn rig(settings: &str) -> Rig {
 }
 
 async fn take(rig: &Rig, seconds: u64) -> Option<String> {
-    let taken = rig.gateway.take_task(&Caller::anonymous(), "w", Duration::from_secs(seconds), None).await;
-    taken.unwrap().map(|(id, _)| id)
+    poll(rig, seconds, false).await
+}
+
+async fn poll(rig: &Rig, seconds: u64, acks: bool) -> Option<String> {
+    let poll = Poll { wait: Duration::from_secs(seconds), acks, place: None };
+    rig.gateway.take_task(&Caller::anonymous(), "w", poll).await.unwrap().map(|(id, _)| id)
 }
 
 async fn chunk(rig: &Rig, id: &str, text: &str) -> Result<()> {
@@ -73,4 +77,20 @@ async fn a_deleted_agents_tasks_do_not_go_to_whoever_takes_its_name() {
     rig.gateway.deregister(&Caller::anonymous(), card.identity.clone()).await.unwrap();
     rig.gateway.register(&Caller::anonymous(), card).await.unwrap();
     assert_eq!((take(&rig, 1).await, code(&watch.current())), (None, Some(ErrorCode::Interrupted)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_whose_reply_is_lost_goes_to_the_next_poll_and_runs_once() {
+    let rig = rig("").await;
+    let watch = rig.start("w", "hi").await;
+    let mut lost = Vec::new();
+    for _ in 0..12 {
+        lost.push(poll(&rig, 6, true).await.unwrap());
+    }
+    let taken = poll(&rig, 6, true).await.unwrap();
+    assert!(matches!(chunk(&rig, &lost[11], "late").await, Err(Error::TooLate)));
+    chunk(&rig, &taken, "once").await.unwrap();
+    assert_eq!(poll(&rig, 30, true).await, None);
+    finish(&rig, &taken).await.unwrap();
+    assert_eq!(text(&watch.settled().await.unwrap()), "once!");
 }

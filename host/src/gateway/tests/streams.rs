@@ -71,3 +71,25 @@ async fn a_number_is_used_once_until_the_stream_is_forgotten() {
     pass(301_000).await;
     assert_eq!(text(&rig.submit(numbered(1, "echo b")).await.unwrap().settled().await.unwrap()), "b");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_goes_on_after_a_pause_of_any_length() {
+    // With the second sweep, the stream is still in memory when it goes on.
+    for sweep in ["1m", "100h"] {
+        let rig = Rig::new(&format!("tasks = {{ ttl = '1h', sweep = '{sweep}' }}"), &[("a", "")]).await;
+        let run = async |number| {
+            rig.submit(numbered(number, "increment n")).await.unwrap().settled().await.unwrap()
+        };
+        let first = run(1).await;
+        for (number, pause) in [(2, 301_000), (3, 3_600_000)] {
+            pass(pause).await;
+            let record = run(number).await;
+            assert_eq!(
+                (text(&record), record.summary.context()),
+                (number.to_string(), first.summary.context())
+            );
+        }
+        pass(600_000).await;
+        assert_eq!(text(&run(3).await), "3", "a repeat of the last number is the same task");
+    }
+}

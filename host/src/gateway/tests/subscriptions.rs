@@ -52,3 +52,30 @@ async fn an_agent_that_listens_to_its_own_tasks_is_stopped_too() {
     pass(600).await;
     assert_eq!(states(&rig).await.len(), 1 + 2 + 4);
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_amount_of_failing_events_holds_up_another_topic() {
+    let large = format!("fail {}", "x".repeat(5 << 20));
+    for (count, topics, text) in [(2, 1, &*large), (1100, 1, "fail oh"), (100, 100, "fail oh")] {
+        let rig = Rig::new("", &[("a", "subscribe = ['t.*']\nallow.publish = ['done']")]).await;
+        let done = rig.gateway.subscribe(&Caller::anonymous(), vec!["done".into()], Start::Now).await;
+        for number in 0..count {
+            publish(&rig, &format!("t.{}", number % topics), text).await;
+        }
+        publish(&rig, "t.other", "publish done yes").await;
+        let (mut done, began) = (done.unwrap(), tokio::time::Instant::now());
+        while done.next().await.unwrap().events.is_empty() {}
+        assert!(began.elapsed() < Duration::from_secs(1), "{count} on {topics}: {:?}", began.elapsed());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rejected_event_is_a_dead_letter_at_once() {
+    let rig = Rig::new("", &[("a", "subscribe = ['t']")]).await;
+    let dead = rig.gateway.subscribe(&Caller::anonymous(), vec!["skep.dead.a".into()], Start::Now).await;
+    publish(&rig, "t", "reject not mine").await;
+    publish(&rig, "t", "echo next").await;
+    pass(200_000).await;
+    assert_eq!(states(&rig).await, [State::Rejected, State::Completed]);
+    assert_eq!(dead.unwrap().next().await.unwrap().events[0].event.get("deadreason").unwrap(), "not mine");
+}

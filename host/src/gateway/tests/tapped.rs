@@ -109,6 +109,13 @@ impl StateStore for TappedStore {
 
 #[async_trait]
 impl EventStore for TappedStore {
+    async fn origin(&self) -> Result<u64> {
+        self.inner.origin().await
+    }
+
+    async fn event(&self, offset: u64) -> Result<Option<Arc<Published>>> {
+        self.inner.event(offset).await
+    }
     async fn append_events(&self, events: Vec<Arc<Published>>, max_size: usize) -> Result<Range<u64>> {
         self.inner.append_events(events, max_size).await
     }

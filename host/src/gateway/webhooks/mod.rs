@@ -1,20 +1,22 @@
 //! Callers' webhooks: setting, reading and forgetting them.
 
+mod places;
 mod sender;
 
 use std::sync::Arc;
 
 use dashmap::DashMap;
 use reqwest::dns::Resolve;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
+use self::places::Places;
 use self::sender::mark;
 use super::notes::Notes;
 use super::{Error, Gateway, Result, Watch};
 use crate::config::Span;
-use crate::model::{Caller, Json, TaskId, Webhook};
+use crate::model::{Caller, Json, Shares, TaskId, Webhook};
 use crate::outbound::{self, OutboundError, Reach};
 use crate::store::Store;
 
@@ -32,7 +34,9 @@ pub struct Webhooks {
     /// Those whose task's end has not been delivered, each with the mark of what last was.
     due: Notes<u64>,
     senders: DashMap<String, AbortOnDropHandle<()>>,
-    posts: Semaphore,
+    /// How many of the senders are each caller's.
+    senders_by_caller: parking_lot::Mutex<Shares>,
+    posts: Places,
     /// Spread by task, so that two changes to one task's webhooks don't interleave.
     changing: [Mutex<()>; 64],
 }
@@ -43,7 +47,8 @@ impl Webhooks {
             all: Notes::new(store, "webhooks"),
             due: Notes::new(store, "webhooks that are due"),
             senders: DashMap::new(),
-            posts: Semaphore::new(MAX_POSTS_AT_ONCE),
+            senders_by_caller: Default::default(),
+            posts: Places::new(MAX_POSTS_AT_ONCE),
             changing: [const { Mutex::const_new(()) }; 64],
         }
     }
@@ -106,8 +111,23 @@ impl Gateway {
         self.set_webhook_from(caller, &watch, hook).await
     }
 
+    /// Sets the webhook that came with a message, unless an earlier copy of the message has.
+    pub async fn ensure_webhook(
+        self: &Arc<Self>,
+        caller: &Caller,
+        watch: &Watch,
+        hook: Webhook,
+    ) -> Result<()> {
+        let hook = Webhook { owner: Some(caller.principal()), signer: caller.signer.clone(), ..hook };
+        let stored = self.webhooks.all.get(&format!("{}/{}", watch.id(), hook.id)).await?;
+        if stored.as_ref() != Some(&hook) {
+            self.set_webhook_from(caller, watch, hook).await?;
+        }
+        Ok(())
+    }
+
     /// The webhook hears of any change since the watch began, such as a quick agent's question.
-    pub async fn set_webhook_from(
+    async fn set_webhook_from(
         self: &Arc<Self>,
         caller: &Caller,
         watch: &Watch,
@@ -117,7 +137,7 @@ impl Gateway {
         self.check_webhook(&hook).await?;
         self.ensure_stored(watch).await?;
         self.find_to_change(caller, id).await?;
-        hook.owner = Some(caller.principal());
+        (hook.owner, hook.signer) = (Some(caller.principal()), caller.signer.clone());
         if hook.id.is_empty() {
             hook.id = TaskId::generate().to_string();
         }
@@ -134,7 +154,7 @@ impl Gateway {
                     "a task may have {MAX_PER_TASK} webhooks; delete one first"
                 )));
             }
-            if hooks.senders.len() >= MAX_DUE {
+            if !hooks.senders_by_caller.lock().has_room_for_one(&sender::owner_of(&hook), MAX_DUE) {
                 return Err(Error::Busy(format!("{MAX_DUE} webhooks are waiting")));
             }
             gateway.seize(&key).await?;

@@ -33,20 +33,42 @@ pub fn headers(hook: &Webhook) -> outbound::Result<HeaderMap> {
     Ok(headers)
 }
 
+/// Whose share it is in. One that was stored without an owner is in a share of its own kind.
+pub fn owner_of(hook: &Webhook) -> Arc<str> {
+    hook.owner.as_ref().map(|owner| owner.id.clone()).unwrap_or_default()
+}
+
+/// Counts a sender against its owner's share, while it lives.
+struct Counted(Arc<Gateway>, Arc<str>);
+
+impl Counted {
+    fn new(gateway: &Arc<Gateway>, owner: Arc<str>) -> Self {
+        gateway.webhooks.senders_by_caller.lock().add(&owner, 1);
+        Self(gateway.clone(), owner)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.webhooks.senders_by_caller.lock().remove(&self.1, 1);
+    }
+}
+
 /// One try at a delivery.
 struct Sent {
     /// Of the state that it told of.
     mark: u64,
     is_last: bool,
-    failure: Option<String>,
+    failure: Option<retry::Refusal>,
 }
 
 impl Gateway {
     pub(super) fn start_sender(self: &Arc<Self>, key: String, id: TaskId, hook: Webhook, told: u64) {
         // Held across the spawn, so that a sender which ends at once still finds itself.
         let entry = self.webhooks.senders.entry(key.clone());
-        let gateway = self.clone();
+        let (gateway, counted) = (self.clone(), Counted::new(self, owner_of(&hook)));
         entry.insert(AbortOnDropHandle::new(tokio::spawn(async move {
+            let _counted = counted;
             let is_done = gateway.follow_for(&key, id, &hook, told).await;
             let _alone = gateway.webhooks.lock(id).await;
             if is_done && gateway.webhooks.due.delete(&key).await.is_ok() {
@@ -63,18 +85,18 @@ impl Gateway {
         loop {
             let sent = match self.send_next(key, id, hook, told).await {
                 Ok(sent) => sent,
-                Err(Error::Store(_)) => {
-                    Sent { mark: told, is_last: false, failure: Some("the store is unavailable".into()) }
+                Err(error @ Error::Store(_)) => {
+                    Sent { mark: told, is_last: false, failure: Some(retry::Refusal::failed(error)) }
                 }
                 Err(error) => return !matches!(error, Error::Stopping),
             };
-            if let Some(why) = sent.failure {
+            if let Some(retry::Refusal { why, retry_after, .. }) = sent.failure {
                 // Each change has its own tries.
                 failures =
                     if std::mem::replace(&mut failing, sent.mark) == sent.mark { failures + 1 } else { 1 };
                 if failures < MAX_TRIES {
                     let pause = self.rules.load().retry.pause_after(failures);
-                    sleep(pause).await;
+                    sleep(pause.max(retry_after.unwrap_or_default())).await;
                     continue;
                 }
                 tracing::warn!(task = %id, "a webhook failed {MAX_TRIES} times, and misses this change: {}", printable(&why));
@@ -100,7 +122,7 @@ impl Gateway {
         // No result is held in memory while it waits for a place.
         drop(task);
         let owner = hook.owner.clone().unwrap_or_else(|| Principal::named(summary.caller.clone()));
-        let guard = self.permissions.guard_of(owner);
+        let guard = self.permissions.guard_of(owner, hook.signer.clone());
         let may_hear = |caller: &Caller| caller.may_change(&summary).then_some(()).ok_or(Error::Revoked);
         loop {
             match guard.allowing(may_hear, self.post_current(key, id, hook)).await {
@@ -115,7 +137,7 @@ impl Gateway {
     }
 
     async fn post_current(&self, key: &str, id: TaskId, hook: &Webhook) -> Result<Sent> {
-        let _place = self.webhooks.posts.acquire().await;
+        let _place = self.webhooks.posts.take(&owner_of(hook)).await;
         if !self.still_holds(key).await? {
             return Err(Error::Stopping);
         }
@@ -132,7 +154,7 @@ impl Gateway {
             outbound::keep_from_own_gateway(&url, &mut headers).await?;
             retry::post(url, reach, headers, body).await
         };
-        let failure = posted.await.err().map(|error| error.to_string());
+        let failure = posted.await.err();
         Ok(Sent { mark: mark(&record), is_last: record.summary.state.is_final(), failure })
     }
 }

@@ -69,10 +69,13 @@ impl Schema {
         self.parameters().filter(|all| all.len() == 1)?.keys().next().map(String::as_str)
     }
 
-    /// Whether `data` is an object with a field that the schema names.
+    /// Whether `data` is an object with a field that the schema names, or might be one.
     pub fn has_parameter_in(&self, data: &Json) -> bool {
-        let fields: BTreeMap<String, IgnoredAny> = data.read().unwrap_or_default();
-        self.parameters().is_some_and(|all| all.keys().any(|name| fields.contains_key(name)))
+        let fields: Option<BTreeMap<String, IgnoredAny>> = data.read();
+        match self.parameters().zip(fields) {
+            Some((all, fields)) => all.keys().any(|name| fields.contains_key(name)),
+            None => data.is_object(),
+        }
     }
 
     pub fn check(&self, data: &Json) -> Result<(), String> {

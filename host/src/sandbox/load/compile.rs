@@ -35,16 +35,21 @@ impl Compiler {
 }
 
 async fn in_child(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
-    let unstarted =
-        |error| LoadError::new(format!("the compiler can't start: {error}"), "Touch the file to try again.");
+    let unstarted = |error| {
+        LoadError::passing(
+            format!("the compiler can't start: {error}"),
+            "Check the limits on skep's processes, files and memory.",
+        )
+    };
     // On Linux this is the running program even after an upgrade has replaced its file.
     let program =
         if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
     let mut command = tokio::process::Command::new(program.map_err(unstarted)?);
     command.args(["compile", "--"]).args([wasm, &cache.folder]).arg(cache.engine_settings.to_string());
     command.env_clear().stdin(Stdio::null()).kill_on_drop(true);
+    // A busy machine has the same effects as a costly file.
     let too_costly = |problem: String| {
-        LoadError::new(
+        LoadError::passing(
             problem,
             format!("Compiling may take {MAX_TIME} and {MAX_MEMORY}. Build it with optimisation."),
         )
@@ -78,7 +83,8 @@ fn compile(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
         LoadError::new(format!("it is invalid, or uses a feature that skep lacks: {error:#}"), advice)
     })?;
     let digest = Digest::of(&bytes);
-    let unsaved = |error| LoadError::new(format!("its compiled code can't be saved: {error}"), cache::ADVICE);
+    let unsaved =
+        |error| LoadError::passing(format!("its compiled code can't be saved: {error}"), cache::ADVICE);
     cache.put(digest, &code).map_err(unsaved)?;
     Ok(digest)
 }

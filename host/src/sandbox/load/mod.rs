@@ -35,16 +35,23 @@ const SMALL_FILE: u64 = 2 << 20;
 pub struct LoadError {
     problem: String,
     advice: String,
+    /// Whether the cause lies outside the file, so that another try may work.
+    pub may_pass: bool,
 }
 
 impl LoadError {
     pub fn new(problem: impl AsRef<str>, advice: impl Into<String>) -> Self {
         // A problem may quote names from the file.
-        Self { problem: text::printable(&text::shorten(problem.as_ref(), 1000)), advice: advice.into() }
+        let problem = text::printable(&text::shorten(problem.as_ref(), 1000));
+        Self { problem, advice: advice.into(), may_pass: false }
+    }
+
+    pub fn passing(problem: impl AsRef<str>, advice: impl Into<String>) -> Self {
+        Self { may_pass: true, ..Self::new(problem, advice) }
     }
 
     fn unreadable(error: io::Error) -> Self {
-        Self::new(error.to_string(), "Check that the file exists, and that skep may read it.")
+        Self::passing(error.to_string(), "Check that the file exists, and that skep may read it.")
     }
 }
 
@@ -129,7 +136,7 @@ impl Sandbox {
         }
         let digest = loader.compiler.run(path, &loader.cache).await?;
         let code = self.blocking(move |sandbox| sandbox.open_cached(digest)).await?;
-        code.ok_or_else(|| LoadError::new("its compiled code can't be read back", cache::ADVICE))
+        code.ok_or_else(|| LoadError::passing("its compiled code can't be read back", cache::ADVICE))
     }
 
     fn open_cached(&self, digest: Digest) -> Result<Option<Code>, LoadError> {

@@ -1,6 +1,7 @@
 //! A store that lasts as long as the process.
 
 mod events;
+
 mod kept;
 mod state;
 mod tasks;
@@ -16,7 +17,6 @@ use crate::model::Registration;
 
 pub struct MemoryStore {
     retention: Retention,
-    max_size: usize,
     tasks: Mutex<tasks::Tasks>,
     cards: Mutex<BTreeMap<String, Arc<Registration>>>,
     state: Mutex<HashMap<Arc<str>, state::Values>>,
@@ -24,10 +24,9 @@ pub struct MemoryStore {
 }
 
 impl MemoryStore {
-    /// `max_size` bounds the bytes of the finished tasks.
-    pub fn new(retention: Retention, max_size: usize) -> Self {
-        let (tasks, cards, state, events) = Default::default();
-        Self { retention, max_size, tasks, cards, state, events }
+    pub fn new(retention: Retention) -> Self {
+        let (tasks, cards, state) = Default::default();
+        Self { retention, tasks, cards, state, events: Mutex::new(events::Log::starting_now()) }
     }
 }
 

@@ -1,18 +1,21 @@
 //! Tasks in memory.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use super::MemoryStore;
+
 use super::kept::Kept;
-use crate::model::{Record, Summary, TaskId};
-use crate::store::{Filter, Page, Result, Search, TaskStore, follows};
+use crate::model::{Holdings, Record, Summary, TaskId};
+use crate::store::{Filter, Page, Result, Retention, Search, TaskStore, follows};
 
 /// Tasks deleted under one hold of the lock, so that a sweep never stalls a write.
 const SWEEP_BATCH: usize = 256;
+/// How many callers are passed over, when room is needed, because they have only one result.
+const MAX_SPARED: usize = 8;
 
 #[derive(Default)]
 pub struct Tasks {
@@ -20,27 +23,39 @@ pub struct Tasks {
     by_key: HashMap<(Arc<str>, String), TaskId>,
     by_parent: BTreeSet<(Arc<str>, TaskId)>,
     /// In the order in which they ended.
-    finished: VecDeque<Finished>,
-    finished_size: usize,
+    finished: Holdings<Finished>,
 }
 
 struct Finished {
     id: TaskId,
     ended: u64,
-    size: usize,
 }
 
 impl Tasks {
-    fn remove_oldest(&mut self) {
-        let Some(oldest) = self.finished.pop_front() else { return };
-        self.finished_size -= oldest.size;
-        let Some(kept) = self.by_id.remove(&oldest.id) else { return };
+    /// Removes the caller's oldest task if that `ended_by` then, and says whether it did.
+    fn remove_oldest(&mut self, caller: &Arc<str>, ended_by: u64) -> bool {
+        let Some(oldest) = self.finished.pop_if(caller, |task| task.ended <= ended_by) else { return false };
+        let Some(kept) = self.by_id.remove(&oldest.id) else { return true };
         if let Some(parent) = &kept.summary().parent_id {
             self.by_parent.remove(&(parent.clone(), oldest.id));
         }
         if let Some(key) = kept.idempotency_key() {
-            self.by_key.remove(&(kept.summary().caller.clone(), key.to_owned()));
+            self.by_key.remove(&(caller.clone(), key.to_owned()));
         }
+        true
+    }
+
+    /// The caller that must lose a task, if they are past a cap.
+    fn caller_to_trim(&self, retention: Retention) -> Option<Arc<str>> {
+        let (counts, sizes) = (self.finished.counts(), self.finished.sizes());
+        if counts.total() > retention.max_finished {
+            return counts.largest_first().next().cloned();
+        }
+        if sizes.total() <= retention.max_size {
+            return None;
+        }
+        let with_several = sizes.largest_first().take(MAX_SPARED).find(|caller| counts.of(caller) > 1);
+        with_several.or_else(|| sizes.largest_first().next()).cloned()
     }
 
     /// Every task, or those with this parent.
@@ -51,10 +66,8 @@ impl Tasks {
     }
 
     /// Says whether more may have expired.
-    fn remove_some_expired(&mut self, cutoff: u64) -> bool {
-        let expired = self.finished.iter().take(SWEEP_BATCH).take_while(|task| task.ended <= cutoff).count();
-        (0..expired).for_each(|_| self.remove_oldest());
-        expired == SWEEP_BATCH
+    fn remove_some_expired(&mut self, caller: &Arc<str>, cutoff: u64) -> bool {
+        (0..SWEEP_BATCH).all(|_| self.remove_oldest(caller, cutoff))
     }
 }
 
@@ -62,7 +75,7 @@ impl Tasks {
 impl TaskStore for MemoryStore {
     async fn put_task(&self, record: Arc<Record>) -> Result<()> {
         // One outsize result must not push out every other, and itself too.
-        let (size, kept) = (record.size().min(self.max_size / 2), Kept::new(record));
+        let (size, kept) = (record.size().min(self.retention.max_size / 2), Kept::new(record));
         let task = kept.summary();
         let mut tasks = self.tasks.lock();
         let current = tasks.by_id.get(&task.id).map(|stored| (stored.revision(), stored.summary().state));
@@ -74,13 +87,12 @@ impl TaskStore for MemoryStore {
         }
         tasks.by_parent.extend(task.parent_id.clone().map(|parent| (parent, task.id)));
         if task.state.is_final() {
-            tasks.finished.push_back(Finished { id: task.id, ended: task.updated_at, size });
-            tasks.finished_size += size;
+            tasks.finished.push(&task.caller, Finished { id: task.id, ended: task.updated_at }, size);
         }
         tasks.by_id.insert(task.id, kept);
         // Trimming here rather than at the sweep keeps memory flat under any load.
-        while tasks.finished.len() > self.retention.max_finished || tasks.finished_size > self.max_size {
-            tasks.remove_oldest();
+        while let Some(caller) = tasks.caller_to_trim(self.retention) {
+            tasks.remove_oldest(&caller, u64::MAX);
         }
         Ok(())
     }
@@ -150,8 +162,11 @@ impl TaskStore for MemoryStore {
     }
 
     async fn sweep(&self, now: u64) -> Result<()> {
-        while self.tasks.lock().remove_some_expired(self.retention.cutoff(now)) {
-            tokio::task::yield_now().await;
+        let callers: Vec<_> = self.tasks.lock().finished.counts().largest_first().cloned().collect();
+        for caller in callers {
+            while self.tasks.lock().remove_some_expired(&caller, self.retention.cutoff(now)) {
+                tokio::task::yield_now().await;
+            }
         }
         Ok(())
     }

@@ -31,6 +31,9 @@ const HEADERS: usize = 128 << 10;
 const MIN_PAYLOAD: usize = 256 << 10;
 const MAX_PIECE: usize = 512 << 10;
 
+/// Without these, NATS keeps its data in the temporary folder, and syncs it every two minutes.
+const JETSTREAM: &str = "`jetstream { store_dir: \"/var/lib/nats\", sync_interval: always }`";
+
 pub struct Link {
     pub client: Client,
     pub(super) jetstream: Context,
@@ -62,9 +65,9 @@ impl Link {
                 _ if error.to_string().to_lowercase().contains("certificate") => {
                     "Check `ca`, `cert` and `key` under [nats] in skep.toml."
                 }
-                _ if began.elapsed() >= START_WAIT => {
-                    "Check the address, and that `nats-server -js` runs there."
-                }
+                _ if began.elapsed() >= START_WAIT => &format!(
+                    "Check the address, and that nats-server runs there with {JETSTREAM} in its configuration."
+                ),
                 _ => {
                     if std::mem::take(&mut is_first) {
                         tracing::warn!("waiting up to 30s for NATS at {servers}: {error}");
@@ -76,16 +79,18 @@ impl Link {
             bail!("can't connect to NATS at {servers}: {error}\n  {cure}");
         };
         if !client.server_info().jetstream && client.server_info().cluster.is_none() {
-            bail!("NATS at {servers} has no JetStream; start it as `nats-server -js`");
+            bail!("NATS at {servers} has no JetStream; put {JETSTREAM} in its configuration");
         }
         if client.server_info().max_payload < MIN_PAYLOAD {
             bail!("NATS at {servers} takes only small messages; set its `max_payload` to 256KB or more");
         }
-        let is_replicated = client.server_info().cluster.is_some() && settings.replicas != Some(1);
-        if is_replicated && !client.is_server_compatible(2, 10, 27) {
-            tracing::warn!(
-                "nats-server {} may lose acknowledged writes when one of its cluster stalls or dies; \
-                 upgrade it to 2.10.27 or later",
+        if replicas(&client, settings) > 1
+            && client.server_info().cluster.is_some()
+            && !client.is_server_compatible(2, 10, 27)
+        {
+            bail!(
+                "nats-server {} can lose acknowledged writes when it has replicas\n  \
+                 Upgrade it to 2.10.27 or later, or set `replicas = 1` under [nats] in skep.toml.",
                 client.server_info().version
             );
         }
@@ -99,12 +104,41 @@ impl Link {
         }))
     }
 
+    /// The copies that a new stream gets.
+    pub(super) fn replicas(&self) -> usize {
+        replicas(&self.client, &self.settings)
+    }
+
+    /// If the account wants a size for every stream: the bytes that it allows them together, and each.
+    pub(super) async fn required_limits(&self) -> anyhow::Result<Option<(f64, f64)>> {
+        let began = Instant::now();
+        let account = loop {
+            match self.jetstream.query_account().await {
+                Ok(account) => break account,
+                Err(error) if began.elapsed() >= START_WAIT => bail!(
+                    "can't ask NATS about the account: {error}\n  Check that the account may use JetStream, \
+                     and that most of NATS's servers are up."
+                ),
+                Err(_) => sleep(PAUSE).await,
+            }
+        };
+        // A tier's limit is for one copy. An account's own is for all copies together.
+        let (limits, copies) = match account.tiers.get(&format!("R{}", self.replicas())) {
+            Some(tier) => (tier.limits, 1),
+            None => (account.limits, self.replicas()),
+        };
+        let bytes =
+            |limit: Option<i64>| limit.filter(|bytes| *bytes > 0).map_or(f64::INFINITY, |bytes| bytes as f64);
+        let room = bytes(limits.max_storage) / copies as f64;
+        Ok(limits.max_bytes_required.then_some((room, bytes(limits.storage_max_stream_bytes))))
+    }
+
     pub fn subject(&self, rest: impl Display) -> String {
         format!("{}.{rest}", self.settings.prefix)
     }
 
     /// The largest body that goes in one message.
-    pub(super) fn piece_size(&self) -> usize {
+    pub fn piece_size(&self) -> usize {
         (self.client.max_payload().max(MIN_PAYLOAD) - HEADERS).min(MAX_PIECE)
     }
 
@@ -134,6 +168,10 @@ impl Link {
             }
         }
     }
+}
+
+fn replicas(client: &Client, settings: &Nats) -> usize {
+    settings.replicas.unwrap_or(if client.server_info().cluster.is_some() { 3 } else { 1 })
 }
 
 /// The client's own limits don't cover its wait for room to send.

@@ -6,6 +6,7 @@ mod item;
 mod link;
 mod pieces;
 mod shelf;
+mod sizes;
 mod state;
 mod tasks;
 mod versions;
@@ -25,13 +26,13 @@ pub use cursor::Cursor;
 pub use item::Item;
 pub use link::{Link, once, unavailable};
 pub use shelf::{Extent, Shelf, Stored};
+pub use sizes::Sizes;
 pub use state::{CARDS, FILES};
 
 use self::link::PATIENCE;
 use self::versions::{KEPT_FOR_WRITERS, Version};
 use super::sqlite::index::Index;
-use super::{CardStore, Result, Retention, StateStore, Store, StoreError};
-use crate::config::Tasks;
+use super::{CardStore, Result, StateStore, Store, StoreError};
 use crate::model::{Change, Changed, Json, Registration};
 
 const PROBE: Duration = Duration::from_millis(500);
@@ -49,14 +50,14 @@ pub struct NatsStore {
 
 impl NatsStore {
     /// Returns once its index in `data` has caught up with the cluster.
-    pub async fn open(link: Arc<Link>, data: &Path, settings: &Tasks) -> anyhow::Result<Arc<Self>> {
-        let retention = Retention::durable(settings);
+    pub async fn open(link: Arc<Link>, data: &Path, sizes: &Sizes) -> anyhow::Result<Arc<Self>> {
+        let retention = sizes.retention;
         let claim_life = retention.ttl.clamp(KEPT_FOR_WRITERS, Duration::from_secs(600));
         let (records, claims, values, pieces) = tokio::try_join!(
-            Shelf::open(&link, "TASKS", &["task"], Config::default()),
-            Shelf::open(&link, "KEYS", &["key"], Config { max_age: claim_life, ..Config::default() }),
-            Shelf::open(&link, "STATE", &["state"], Config::default()),
-            Shelf::open(&link, "PIECES", &["piece"], Config::default()),
+            Shelf::open(&link, "TASKS", &["task"], sizes.records()),
+            Shelf::open(&link, "KEYS", &["key"], Config { max_age: claim_life, ..sizes.keys() }),
+            Shelf::open(&link, "STATE", &["state"], sizes.state()),
+            Shelf::open(&link, "PIECES", &["piece"], sizes.records()),
         )?;
         let last = records.extent().await?.last;
         let (index, position) = Index::open(data, &records.identity, last)?;
@@ -104,6 +105,10 @@ async fn watch_health(shelf: Arc<Shelf>) {
 impl Store for NatsStore {
     fn is_durable(&self) -> bool {
         true
+    }
+
+    fn check(&self) -> Result<()> {
+        self.link.check()
     }
 }
 

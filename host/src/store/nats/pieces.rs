@@ -21,6 +21,15 @@ const AT_ONCE: usize = 4;
 const SETTLED: u64 = 600_000;
 
 impl Item {
+    /// About what it takes in its stream, for an item that was read without its body.
+    pub fn stored_size(&self) -> usize {
+        let body: usize = self.header("Nats-Msg-Size").and_then(|size| size.parse().ok()).unwrap_or(0);
+        let headers = self.headers.iter().flat_map(|(name, values)| {
+            values.iter().map(move |value| AsRef::<str>::as_ref(name).len() + value.as_str().len() + 4)
+        });
+        body + self.subject.len() + headers.sum::<usize>()
+    }
+
     /// None, unless its body is elsewhere.
     pub fn pieces(&self) -> Vec<u64> {
         self.header(PIECES).into_iter().flat_map(|list| list.split(',')).flat_map(str::parse).collect()

@@ -92,8 +92,8 @@ impl Shelf {
                     }));
                 }
                 Err(why) if why.contains("insufficient storage") => bail!(
-                    "NATS has no room for the stream {name}\n  It sets `topics.max_size` aside for each replica. \
-                     Lower that in skep.toml, or raise NATS's `max_file_store`."
+                    "NATS has no room for the stream {name}\n  It sets a stream's size aside for each replica. \
+                     Lower `topics.max_size` and `tasks.max_size` in skep.toml, or raise NATS's `max_file_store`."
                 ),
                 Err(why) if began.elapsed() >= START_WAIT => bail!(
                     "can't open the stream {name}: {why}\n  Check that JetStream is on and has room, and that \
@@ -102,6 +102,12 @@ impl Shelf {
                 Err(_) => sleep(Duration::from_millis(200)).await,
             }
         }
+    }
+
+    /// When the stream was made, in microseconds, if its id says so.
+    pub fn created_micros(&self) -> Option<u64> {
+        let nanos: u64 = self.identity.strip_prefix(FORMAT)?.parse().ok()?;
+        Some(nanos / 1000)
     }
 
     /// It is sent again only if nobody took it.
@@ -240,9 +246,8 @@ async fn establish(link: &Link, mut wanted: Config) -> anyhow::Result<Result<Str
     let is_missing = |error: &jetstream::Error| error.error_code() == ErrorCode::STREAM_NOT_FOUND;
     let stream = match link.jetstream.get_stream(&wanted.name).await {
         Err(error) if matches!(error.kind(), GetStreamErrorKind::JetStream(error) if is_missing(&error)) => {
-            let usual = if link.client.server_info().cluster.is_some() { 3 } else { 1 };
-            wanted.num_replicas = link.settings.replicas.unwrap_or(usual);
-            if wanted.num_replicas > usual && usual == 1 {
+            wanted.num_replicas = link.replicas();
+            if wanted.num_replicas > 1 && link.client.server_info().cluster.is_none() {
                 bail!(
                     "`replicas` under [nats] is {}, but this NATS server is not in a cluster",
                     wanted.num_replicas
@@ -275,6 +280,7 @@ async fn establish(link: &Link, mut wanted: Config) -> anyhow::Result<Result<Str
     let changed = Config {
         num_replicas: link.settings.replicas.unwrap_or(present.num_replicas),
         max_bytes: if wanted.max_bytes > 0 { wanted.max_bytes } else { present.max_bytes },
+        discard: if wanted.max_bytes > 0 { wanted.discard } else { present.discard },
         max_age: wanted.max_age,
         description: Some(identity.clone()),
         ..present.clone()

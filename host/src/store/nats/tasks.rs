@@ -12,6 +12,7 @@ use tokio::sync::{Semaphore, watch};
 use super::cursor::advance;
 use super::{Cursor, Extent, Item, NatsStore, Shelf, Version};
 use crate::model::{Digest, Json, Record, State, TaskId};
+use crate::store::retention::Growth;
 use crate::store::sqlite::index::{Index, Label, Row, Unfinished};
 use crate::store::{Filter, Page, Result, Retention, Search, StoreError, TaskStore, follows};
 
@@ -26,6 +27,7 @@ pub struct Tasks {
     /// Keeps few writes between the look for rivals and the write, so that the search stays short.
     replacing: Semaphore,
     retention: Retention,
+    growth: Growth,
     /// The revision and version of this node's last write of each unfinished task, which saves a read before the next.
     written: DashMap<TaskId, (u32, Version)>,
 }
@@ -48,6 +50,7 @@ impl Tasks {
             indexed,
             replacing: Semaphore::new(4 * AT_ONCE),
             retention,
+            growth: Growth::new(retention),
             written,
         })
     }
@@ -69,6 +72,7 @@ impl Tasks {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
             advance(&self.indexed, cursor.position);
+            self.growth.add(rows.iter().map(|row| row.label.size()).sum());
         }
     }
 
@@ -123,23 +127,22 @@ impl Tasks {
         }
     }
 
-    /// The stream is in order of change, so what has expired is at its start. The unfinished tasks
-    /// among that are moved to the end, which lets every index tell by the start what is left.
+    /// The stream is in order of change, so what has expired is at its start. The tasks among that
+    /// which stay are moved to the end, which lets every index tell by the start what is left.
     pub async fn sweep(&self, now: u64) -> Result<()> {
         let mut first = self.catch_up().await?.first;
         loop {
-            let expired =
-                self.index.expired(first, self.retention.cutoff(now), self.retention.max_finished).await?;
-            let unfinished: HashSet<_> = expired.unfinished.iter().map(|(_, position)| *position).collect();
+            let expired = self.index.expired(first, self.retention, now).await?;
+            let kept: HashSet<_> = expired.kept.iter().map(|(_, position)| *position).collect();
             // A task's last record goes last, or an earlier one would count again.
             let earlier = (first..expired.end)
-                .filter(|it| !unfinished.contains(it) && expired.finished.binary_search(it).is_err());
+                .filter(|it| !kept.contains(it) && expired.finished.binary_search(it).is_err());
             let unwanted: Vec<_> = expired.losers.iter().copied().chain(earlier).collect();
             self.records.delete_all(unwanted).await?;
             self.records.delete_all(expired.finished).await?;
             self.pieces.discard(expired.pieces);
             // The moves come after the deletes, which make room for them if NATS is full.
-            let moves = stream::iter(expired.unfinished).map(|(id, position)| async move {
+            let moves = stream::iter(expired.kept).map(|(id, position)| async move {
                 self.move_past(id, expired.end).await.is_ok().then_some(position)
             });
             let moved: Vec<_> =
@@ -226,5 +229,9 @@ impl TaskStore for NatsStore {
         let first = self.tasks.catch_up().await?.first;
         self.tasks.written.retain(|_, (_, version)| version.position() >= first);
         self.tasks.index.delete_before(first).await
+    }
+
+    async fn until_grown(&self) {
+        self.tasks.growth.wait().await;
     }
 }

@@ -6,12 +6,22 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
+use super::disk::Purpose;
 use super::{SqliteStore, from_json, to_json};
 use crate::model::{Data, Event, Published};
 use crate::store::{EventStore, Filters, Result, Scan};
 
 /// Events expired in one commit, so that a sweep never keeps a write waiting long.
 const EXPIRE_BATCH: i64 = 500;
+
+/// The oldest event, if it is from before a time.
+const DELETE_EXPIRED: &str =
+    "DELETE FROM events WHERE offset = (SELECT min(offset) FROM events) AND time < ? RETURNING owner, size";
+/// The oldest event of the publisher that has the most, if it comes before an offset.
+const DELETE_FROM_LARGEST: &str = "DELETE FROM events WHERE offset = (SELECT min(offset) FROM events \
+    WHERE owner = (SELECT owner FROM event_sizes ORDER BY size DESC LIMIT 1)) AND offset < ? RETURNING owner, size";
+const WHOLE: &str =
+    "SELECT offset, form, attributes, data, time, depth, publisher FROM events WHERE offset = ?";
 
 struct Totals {
     first: i64,
@@ -25,14 +35,25 @@ impl Totals {
         query.query_row([], |row| Ok(Self { first: row.get(0)?, next: row.get(1)?, size: row.get(2)? }))
     }
 
-    /// Deletes the oldest event if it is from before `time`, and says whether it did.
-    fn delete_oldest(&mut self, db: &Connection, time: i64) -> rusqlite::Result<bool> {
-        let mut delete =
-            db.prepare_cached("DELETE FROM events WHERE offset = ? AND time < ? RETURNING size")?;
-        let size: Option<i64> = delete.query_row([self.first, time], |row| row.get(0)).optional()?;
-        self.size -= size.unwrap_or(0);
-        self.first += i64::from(size.is_some());
-        Ok(size.is_some())
+    fn add_size(&mut self, db: &Connection, owner: &str, size: i64) -> rusqlite::Result<()> {
+        self.size += size;
+        let add = "INSERT INTO event_sizes VALUES (?1, ?2) ON CONFLICT DO UPDATE SET size = size + ?2 RETURNING size";
+        let own: i64 = db.prepare_cached(add)?.query_row((owner, size), |row| row.get(0))?;
+        if own == 0 {
+            db.prepare_cached("DELETE FROM event_sizes WHERE owner = ?")?.execute([owner])?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the event that `delete` picks with `bound`, and says whether there was one.
+    fn delete_one(&mut self, db: &Connection, delete: &str, bound: i64) -> rusqlite::Result<bool> {
+        let deleted = db.prepare_cached(delete)?.query_row([bound], |row| row.try_into()).optional()?;
+        let Some((owner, size)): Option<(String, i64)> = deleted else { return Ok(false) };
+        self.add_size(db, &owner, -size)?;
+        let oldest: Option<i64> =
+            db.prepare_cached("SELECT min(offset) FROM events")?.query_row([], |row| row.get(0))?;
+        self.first = oldest.unwrap_or(self.next);
+        Ok(true)
     }
 
     fn write(self, db: &Connection) -> rusqlite::Result<Range<u64>> {
@@ -52,9 +73,9 @@ fn insert(db: &Connection, published: &Published, attributes: &str) -> rusqlite:
     };
     let (offset, time, size) = (offset.cast_signed(), time.cast_signed(), event.size() as i64);
     let publisher = published.publisher.as_ref().map(to_json).transpose()?;
-    let values =
-        params![offset, topic, time, *depth as i64, size, form, attributes, event.data.bytes(), publisher];
-    db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
+    let (data, owner) = (event.data.bytes(), published.owner());
+    let values = params![offset, topic, time, *depth as i64, size, form, attributes, data, publisher, owner];
+    db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
     Ok(size)
 }
 
@@ -81,12 +102,13 @@ fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<Scan
     let mut scan = Scan::starting(after, Totals::read(db)?.first.cast_unsigned());
     let mut topics =
         db.prepare_cached("SELECT offset, topic FROM events WHERE offset > ? ORDER BY offset LIMIT ?")?;
-    let mut whole = db.prepare_cached(
-        "SELECT offset, form, attributes, data, time, depth, publisher FROM events WHERE offset = ?",
-    )?;
+    let mut whole = db.prepare_cached(WHOLE)?;
     let mut rows = topics.query([scan.reached.cast_signed(), Scan::MAX_LOOKED_AT as i64])?;
     while let Some(row) = rows.next()? {
         let (offset, topic): (i64, _) = (row.get(0)?, row.get_ref(1)?.as_str()?);
+        if !scan.advance_to(offset.cast_unsigned()) {
+            break;
+        }
         let wanted = filters.iter().any(|filter| filter.matches(topic));
         if !scan
             .take(offset.cast_unsigned(), wanted.then(|| whole.query_row([offset], published)).transpose()?)
@@ -99,6 +121,16 @@ fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<Scan
 
 #[async_trait]
 impl EventStore for SqliteStore {
+    async fn origin(&self) -> Result<u64> {
+        let read =
+            self.readers.read(|db| db.query_row("SELECT origin FROM event_totals", [], |row| row.get(0)));
+        read.await.map(i64::cast_unsigned)
+    }
+
+    async fn event(&self, offset: u64) -> Result<Option<Arc<Published>>> {
+        let wanted = [offset.cast_signed()];
+        self.readers.read(move |db| db.prepare_cached(WHOLE)?.query_row(wanted, published).optional()).await
+    }
     async fn append_events(&self, events: Vec<Arc<Published>>, max_size: usize) -> Result<Range<u64>> {
         let attributes: Vec<_> =
             events.iter().map(|it| to_json(&it.event.attributes)).collect::<Result<_, _>>()?;
@@ -106,13 +138,11 @@ impl EventStore for SqliteStore {
             let mut totals = Totals::read(batch.db)?;
             let new = totals.next;
             for (published, attributes) in events.iter().zip(&attributes) {
-                totals.size += insert(batch.db, published, attributes)?;
+                let size = insert(batch.db, published, attributes)?;
+                totals.add_size(batch.db, &published.owner(), size)?;
                 totals.next += 1;
             }
-            while totals.size > max_size as i64
-                && totals.first < new
-                && totals.delete_oldest(batch.db, i64::MAX)?
-            {}
+            while totals.size > max_size as i64 && totals.delete_one(batch.db, DELETE_FROM_LARGEST, new)? {}
             totals.write(batch.db)
         });
         write.await
@@ -120,15 +150,16 @@ impl EventStore for SqliteStore {
 
     async fn expire_events(&self, time: u64) -> Result<Range<u64>> {
         loop {
-            let write = self.writer.write(move |batch| {
-                let mut totals = Totals::read(batch.db)?;
-                let first = totals.first;
-                while totals.first < first + EXPIRE_BATCH
-                    && totals.delete_oldest(batch.db, time.cast_signed())?
-                {}
-                match totals.first - first {
+            let write = self.writer.write_for(Purpose::Upkeep, move |batch| {
+                let (mut totals, mut deleted) = (Totals::read(batch.db)?, 0);
+                while deleted < EXPIRE_BATCH
+                    && totals.delete_one(batch.db, DELETE_EXPIRED, time.cast_signed())?
+                {
+                    deleted += 1;
+                }
+                match deleted {
                     // Writing nothing lets a gateway start on a full disk.
-                    0 => Ok((0, first.cast_unsigned()..totals.next.cast_unsigned())),
+                    0 => Ok((0, totals.first.cast_unsigned()..totals.next.cast_unsigned())),
                     deleted => Ok((deleted, totals.write(batch.db)?)),
                 }
             });

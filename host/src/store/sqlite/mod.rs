@@ -1,6 +1,7 @@
 //! The default store: one SQLite file in WAL mode, with one writer and a few readers.
 
 mod cards;
+mod disk;
 mod events;
 mod flusher;
 pub(super) mod index;
@@ -8,6 +9,7 @@ mod list;
 mod open;
 mod readable;
 mod readers;
+mod retention;
 mod search;
 mod state;
 mod tasks;
@@ -24,11 +26,13 @@ pub use open::OpenError;
 
 use self::readers::Readers;
 use self::writer::Writer;
+use super::retention::Growth;
 use super::{Retention, Store, StoreError};
 
 /// The fields close in this order, so the writer folds the log into the file before the lock goes.
 pub struct SqliteStore {
     retention: Retention,
+    growth: Growth,
     readers: Readers,
     writer: Writer,
     _lock: File,
@@ -39,7 +43,13 @@ impl SqliteStore {
     pub fn open(path: &Path, retention: Retention, fsync: bool) -> Result<Self, OpenError> {
         let (connection, lock) = open::open(path, fsync)?;
         let writer = Writer::start(connection, path).map_err(|error| OpenError::unusable(path, error))?;
-        Ok(Self { retention, readers: Readers::new(path), writer, _lock: lock })
+        Ok(Self {
+            retention,
+            growth: Growth::new(retention),
+            readers: Readers::new(path),
+            writer,
+            _lock: lock,
+        })
     }
 }
 
@@ -47,12 +57,16 @@ impl Store for SqliteStore {
     fn is_durable(&self) -> bool {
         true
     }
+
+    fn check(&self) -> super::Result<()> {
+        self.writer.check()
+    }
 }
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         Self::Unavailable(match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => "its disk is full".into(),
+            Some(ErrorCode::DiskFull) => return disk::disk_is_full(),
             Some(ErrorCode::SystemIoFailure) => "its disk is full or failing".into(),
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
                 format!("it is damaged: {error}")

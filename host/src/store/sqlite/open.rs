@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::disk::Disk;
+
 /// Entry N takes a database from version N to N + 1. A released entry never changes.
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/1.sql"),
@@ -69,10 +71,15 @@ impl OpenError {
 /// Returns the connection for writing, and the lock that keeps other gateways out.
 pub fn open(path: &Path, fsync: bool) -> Result<(Connection, File), OpenError> {
     let lock = lock(path)?;
+    // Even to read takes a little room, for the index of the log.
+    Disk::of(path).free_reserve_if_full();
     let version = examine(path)?;
     // SQLite gives its other files the mode of this one.
     if !path.exists() {
         create_private(path).map_err(|error| OpenError::unusable(path, error))?;
+        if fsync {
+            sync_folders_above(path);
+        }
     }
     let connection = prepare(path, version, fsync).map_err(|error| OpenError::from_sqlite(path, error))?;
     Ok((connection, lock))
@@ -81,6 +88,14 @@ pub fn open(path: &Path, fsync: bool) -> Result<(Connection, File), OpenError> {
 fn create_private(path: &Path) -> std::io::Result<File> {
     DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
     File::options().create(true).append(true).mode(0o600).open(path)
+}
+
+/// A commit is of no use if a power cut loses the new folder that it is in.
+fn sync_folders_above(path: &Path) {
+    for folder in path.canonicalize().unwrap_or_default().ancestors().skip(1) {
+        // One that can't be opened was not made just now.
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    }
 }
 
 pub(super) fn lock(path: &Path) -> Result<File, OpenError> {
@@ -153,6 +168,10 @@ fn check(db: &Connection, whole: bool) -> rusqlite::Result<Option<String>> {
 
 fn prepare(path: &Path, version: usize, fsync: bool) -> rusqlite::Result<Connection> {
     let mut db = Connection::open(path)?;
+    if version == 0 {
+        // It lets a sweep shrink the file, and can only be chosen for a new one.
+        db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+    }
     db.pragma_update(None, "journal_mode", "WAL")?;
     // NORMAL survives any crash of the process. FULL also survives one of the machine.
     db.pragma_update(None, "synchronous", if fsync { "FULL" } else { "NORMAL" })?;
@@ -160,7 +179,7 @@ fn prepare(path: &Path, version: usize, fsync: bool) -> rusqlite::Result<Connect
     db.pragma_update(None, "wal_autocheckpoint", 8000)?;
     db.pragma_update(None, "journal_size_limit", 64 << 20)?;
     db.pragma_update(None, "temp_store", "MEMORY")?;
-    db.set_prepared_statement_cache_capacity(32);
+    db.set_prepared_statement_cache_capacity(48);
     migrate(&mut db, MIGRATIONS, version)?;
     Ok(db)
 }

@@ -6,13 +6,12 @@ use async_trait::async_trait;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{OptionalExtension, Row, params};
 
+use super::disk::Purpose;
+use super::retention::size_of_row;
 use super::writer::Batch;
 use super::{SqliteStore, from_json, list, to_json};
 use crate::model::{Record, State, Summary, TaskId};
-use crate::store::{Filter, Page, Result, Retention, Search, TaskStore, follows};
-
-/// Tasks deleted in one commit, so that a sweep never keeps a write waiting long.
-const SWEEP_BATCH: i64 = 500;
+use crate::store::{Filter, Page, Result, Search, TaskStore, follows};
 
 macro_rules! select {
     (summary $rest:literal) => {
@@ -116,7 +115,10 @@ fn put(
     };
     if changed == 1 {
         batch.tasks += i64::from(revision == 1);
-        batch.finished += i64::from(task.state.is_final());
+        if task.state.is_final() {
+            batch.finished += 1;
+            batch.finished_size += size_of_row(work, failure) as i64;
+        }
         return Ok(Ok(()));
     }
     let mut current =
@@ -125,29 +127,17 @@ fn put(
     Ok(if follows(current, revision) == Ok(false) { Ok(()) } else { Err(crate::store::StoreError::Conflict) })
 }
 
-/// Returns how many it deleted.
-fn delete_some(batch: &mut Batch<'_>, retention: Retention, now: u64) -> rusqlite::Result<i64> {
-    let finished: i64 =
-        batch.db.prepare_cached("SELECT finished FROM totals")?.query_row([], |row| row.get(0))?;
-    let (ended_by, count) = match finished + batch.finished - retention.max_finished as i64 {
-        excess @ 1.. => (i64::MAX, excess.min(SWEEP_BATCH)),
-        _ => (retention.cutoff(now).cast_signed(), SWEEP_BATCH),
-    };
-    let delete = "DELETE FROM tasks WHERE seq IN (SELECT seq FROM tasks INDEXED BY tasks_by_end \
-                  WHERE state >= 3 AND updated_at <= ? ORDER BY updated_at LIMIT ?)";
-    let deleted = batch.db.prepare_cached(delete)?.execute([ended_by, count])? as i64;
-    batch.tasks -= deleted;
-    batch.finished -= deleted;
-    Ok(deleted)
-}
-
 #[async_trait]
 impl TaskStore for SqliteStore {
     async fn put_task(&self, record: Arc<Record>) -> Result<()> {
         // Encoded here, to keep the one writer free for writing.
         let (failure, work) =
             (record.summary.failure.as_ref().map(to_json).transpose()?, to_json(&record.work)?);
-        self.writer.write(move |batch| put(batch, &record, failure.as_deref(), &work)).await?
+        let finished_size = record.summary.state.is_final().then(|| size_of_row(&work, failure.as_deref()));
+        let purpose = if record.revision == 1 { Purpose::NewWork } else { Purpose::Upkeep };
+        self.writer.write_for(purpose, move |batch| put(batch, &record, failure.as_deref(), &work)).await??;
+        self.growth.add(finished_size.unwrap_or(0));
+        Ok(())
     }
 
     async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
@@ -186,15 +176,10 @@ impl TaskStore for SqliteStore {
     }
 
     async fn sweep(&self, now: u64) -> Result<()> {
-        let retention = self.retention;
-        let mut trimmed_to_cap = false;
-        loop {
-            match self.writer.write(move |batch| delete_some(batch, retention, now)).await? {
-                SWEEP_BATCH => {}
-                // A short batch may only have reached the cap, with expired tasks still to go.
-                1.. if !trimmed_to_cap => trimmed_to_cap = true,
-                _ => return Ok(()),
-            }
-        }
+        self.sweep_tasks(now).await
+    }
+
+    async fn until_grown(&self) {
+        self.growth.wait().await;
     }
 }

@@ -11,7 +11,8 @@ use crate::store::TaskStore;
 use crate::testing::record;
 
 fn store_in(folder: &TempDir, fsync: bool) -> SqliteStore {
-    let retention = Retention::new(&Tasks::default(), std::time::Duration::from_secs(1), 1_000_000);
+    let retention =
+        Retention::durable(&Tasks { ttl: Some(crate::config::Span::secs(1)), ..Tasks::default() });
     SqliteStore::open(&folder.path().join("skep.db"), retention, fsync).unwrap()
 }
 
@@ -60,6 +61,23 @@ async fn the_sweep_keeps_the_file_from_growing() {
         pages.push(pragma(&store, "page_count").await);
     }
     assert!(pages[5] <= pages[2] + 4, "{pages:?}");
+}
+
+#[tokio::test]
+async fn a_file_that_is_mostly_empty_gives_its_room_back() {
+    let folder = TempDir::new().unwrap();
+    let store = store_in(&folder, false);
+    let mut large = record("agent", "me", State::Completed, 1);
+    large.work.output.parts = vec![crate::model::Part::text("x".repeat(40 << 20))];
+    store.put_task(Arc::new(large)).await.unwrap();
+    let kept = Arc::new(record("agent", "me", State::Completed, 9000));
+    store.put_task(kept.clone()).await.unwrap();
+    let size =
+        || -> u64 { folder.path().read_dir().unwrap().map(|it| it.unwrap().metadata().unwrap().len()).sum() };
+    assert!(size() > 40 << 20);
+    store.sweep(9000).await.unwrap();
+    assert!(size() < 2 << 20, "{}", size());
+    assert_eq!(store.task(kept.summary.id).await, Ok(Some(kept)));
 }
 
 #[tokio::test]

@@ -18,6 +18,7 @@ use crate::api::rpc::session::{Handled, Reply, Session};
 use crate::api::rpc::topics::{gap, parse_start};
 use crate::api::sse::HEARTBEAT;
 
+use crate::gateway::Poll;
 use crate::model::Json;
 use crate::wire::cloudevent::shared_structured;
 use crate::wire::jsonrpc::{self, Message, Request};
@@ -46,6 +47,8 @@ struct Unsubscribe {
 
 #[derive(Deserialize)]
 struct Serve {
+    #[serde(default)]
+    ack: bool,
     agent: String,
     concurrency: Option<std::num::NonZeroU16>,
 }
@@ -141,7 +144,7 @@ impl Standing {
 }
 
 async fn serve(session: &Session, request: &Request) -> Result<()> {
-    let (Serve { agent, concurrency }, gateway) = (request.params()?, &session.api.gateway);
+    let (Serve { agent, concurrency, ack }, gateway) = (request.params()?, &session.api.gateway);
     let id = gateway.hear_poll(&session.caller, &agent)?;
     confirm(session, request, json!({ "ok": true })).await;
     let places =
@@ -153,9 +156,8 @@ async fn serve(session: &Session, request: &Request) -> Result<()> {
         else {
             return Ok(());
         };
-        if let Some((delivery, record)) =
-            gateway.take_task(&session.caller, &id, HEARTBEAT, place.ok()).await?
-        {
+        let poll = Poll { wait: HEARTBEAT, acks: ack, place: place.ok() };
+        if let Some((delivery, record)) = gateway.take_task(&session.caller, &id, poll).await? {
             send(session, worker::assignment(&delivery, &record)).await;
         }
         Ok::<_, Fault>(())

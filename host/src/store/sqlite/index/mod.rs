@@ -10,6 +10,7 @@ use std::sync::Arc;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
+use super::disk::Purpose;
 use super::open::lock;
 use super::readers::Readers;
 use super::tasks::code;
@@ -29,7 +30,8 @@ CREATE TABLE source (identity TEXT NOT NULL, position INTEGER NOT NULL);
 CREATE TABLE tasks (
     position INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, state INTEGER NOT NULL, agent TEXT NOT NULL,
     caller TEXT NOT NULL, updated_at INTEGER NOT NULL, context_id TEXT, parent_id TEXT, key TEXT,
-    owner TEXT, pieces TEXT, summary TEXT NOT NULL, version INTEGER NOT NULL, routed_from TEXT
+    owner TEXT, pieces TEXT, summary TEXT NOT NULL, version INTEGER NOT NULL, routed_from TEXT,
+    size INTEGER NOT NULL
 );
 -- Records that came second for their version.
 CREATE TABLE losers (position INTEGER PRIMARY KEY);
@@ -48,6 +50,8 @@ pub struct Label {
     summary: Summary,
     key: Option<String>,
     owner: Option<NodeId>,
+    #[serde(default)]
+    size: usize,
 }
 
 pub struct Unfinished {
@@ -76,7 +80,11 @@ impl Label {
         let (mut summary, key) = (record.summary.clone(), record.idempotency_key().map(Into::into));
         // A label must fit in NATS's 64 KiB of headers, even if each byte has to be escaped.
         summary.failure.iter_mut().for_each(|failure| failure.text = shorten(&failure.text, 4 << 10).into());
-        Self { summary, key, owner: record.work.owner }
+        Self { summary, key, owner: record.work.owner, size: record.size() }
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
     }
 }
 
@@ -137,9 +145,9 @@ impl Index {
         let write = self.writer.write(move |batch| {
             let mut replace = batch
                 .db
-                .prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+                .prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
             let mut beats = batch.db.prepare_cached("SELECT 1 FROM tasks WHERE id = ? AND version >= ?")?;
-            for Row { position, version, pieces, label: Label { summary, key, owner } } in &*rows {
+            for Row { position, version, pieces, label: Label { summary, key, owner, size } } in &*rows {
                 if beats.exists((bytes(summary.id), signed(*version)))? {
                     batch.db.execute("REPLACE INTO losers VALUES (?)", [signed(*position)])?;
                     continue;
@@ -163,7 +171,8 @@ impl Index {
                     pieces,
                     to_json(summary)?,
                     signed(*version),
-                    summary.routed_from
+                    summary.routed_from,
+                    *size as i64
                 ])?;
             }
             batch.db.prepare_cached("UPDATE source SET position = ?")?.execute([signed(reached)]).map(drop)
@@ -175,7 +184,10 @@ impl Index {
         let delete =
             "DELETE FROM tasks WHERE position IN (SELECT position FROM tasks WHERE position < ? LIMIT ?)";
         let values = [signed(first), DELETE_BATCH as i64];
-        while self.writer.write(move |batch| batch.db.prepare_cached(delete)?.execute(values)).await?
+        while self
+            .writer
+            .write_for(Purpose::Upkeep, move |batch| batch.db.prepare_cached(delete)?.execute(values))
+            .await?
             == DELETE_BATCH
         {}
         self.writer

@@ -1,0 +1,176 @@
+//! Decides when one agent's files are loaded.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::scan::Files;
+use crate::config::AWAY;
+
+/// A changed file loads once it has looked the same for this long.
+pub const SETTLE: Duration = Duration::from_millis(40);
+/// A missing `.wasm` counts as removed after this long, since many tools delete before they write.
+const VANISH: Duration = Duration::from_millis(300);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A file that keeps failing gets about one part in this many of a compiler's time.
+const REST_PER_LOAD: u32 = 10;
+
+/// Whether a load is tried again though the files stay as they are.
+#[derive(Clone, Copy)]
+pub enum Retry {
+    Never,
+    /// It costs next to nothing.
+    EverySecond,
+    /// It may take a compile.
+    LessAndLess,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Due {
+    No,
+    Soon,
+    Now,
+}
+
+pub struct Tracked {
+    seen: Files,
+    seen_since: Instant,
+    /// What the last load was started for.
+    loaded: Files,
+    loading_since: Option<Instant>,
+    /// Whether it has had settings, which a copy may have taken away for a moment. That outlasts
+    /// the `.wasm`, which may be the first of the two to come back.
+    expects_settings: bool,
+    retry_at: Option<Instant>,
+    pause: Duration,
+}
+
+impl Tracked {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            seen: Files::default(),
+            seen_since: now,
+            loaded: Files::default(),
+            loading_since: None,
+            expects_settings: false,
+            retry_at: None,
+            pause: FIRST_PAUSE,
+        }
+    }
+
+    pub fn see(&mut self, files: Files, now: Instant) -> Due {
+        if files != self.seen {
+            (self.seen, self.seen_since, self.pause) = (files, now, FIRST_PAUSE);
+        }
+        let is_wanted = files != self.loaded || self.retry_at.is_some_and(|time| time <= now);
+        if !is_wanted || self.loading_since.is_some() {
+            return Due::No;
+        }
+        let patience = if self.has_lost_wasm() {
+            VANISH
+        } else if self.expects_settings && !files.has_settings() {
+            AWAY
+        } else {
+            SETTLE
+        };
+        if now - self.seen_since < patience { Due::Soon } else { Due::Now }
+    }
+
+    fn has_lost_wasm(&self) -> bool {
+        self.seen.wasm.is_none() && self.loaded.wasm.is_some()
+    }
+
+    pub fn begin_load(&mut self, now: Instant) {
+        self.expects_settings = self.seen.has_settings() || (self.expects_settings && self.has_lost_wasm());
+        (self.loaded, self.loading_since) = (self.seen, Some(now));
+    }
+
+    pub fn end_load(&mut self, retry: Retry, now: Instant) {
+        let taken = now - self.loading_since.take().unwrap_or(now);
+        self.retry_at = match retry {
+            Retry::Never => None,
+            Retry::EverySecond => Some(now + FIRST_PAUSE),
+            Retry::LessAndLess => Some(now + self.pause.max(taken * REST_PER_LOAD)),
+        };
+        self.pause = LONGEST_PAUSE.min(self.pause * 2);
+    }
+
+    /// Whether there is nothing left to remember of the name.
+    pub fn is_gone(&self) -> bool {
+        let none = Files::default();
+        self.seen == none && self.loaded == none && self.loading_since.is_none() && !self.expects_settings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Agent {
+        folder: tempfile::TempDir,
+        tracked: Tracked,
+        now: Instant,
+    }
+
+    impl Agent {
+        fn loaded() -> Self {
+            let now = Instant::now();
+            let mut agent =
+                Self { folder: tempfile::TempDir::new().unwrap(), tracked: Tracked::new(now), now };
+            agent.set(Some("code"), Some("a = 1"));
+            agent.load(Retry::Never);
+            agent
+        }
+
+        fn set(&self, wasm: Option<&str>, toml: Option<&str>) {
+            for (name, text) in [("a.wasm", wasm), ("a.toml", toml)] {
+                let path = self.folder.path().join(name);
+                let _ = std::fs::remove_file(&path);
+                text.into_iter().for_each(|text| std::fs::write(&path, text).unwrap());
+            }
+        }
+
+        /// Lets time pass until a load is due, and gives the milliseconds that took.
+        fn load(&mut self, retry: Retry) -> u128 {
+            let (files, began) = (Files::of(self.folder.path(), "a"), self.now);
+            while self.tracked.see(files, self.now) != Due::Now {
+                self.now += Duration::from_millis(20);
+                assert!(self.now - began < LONGEST_PAUSE * 2, "no load came");
+            }
+            self.tracked.begin_load(self.now);
+            self.tracked.end_load(retry, self.now);
+            (self.now - began).as_millis()
+        }
+    }
+
+    #[test]
+    fn settings_that_go_are_waited_for_once() {
+        for (wasm, toml) in [(Some("code"), None), (Some("new code"), Some(""))] {
+            let mut agent = Agent::loaded();
+            agent.set(wasm, toml);
+            assert_eq!(agent.load(Retry::Never), 10_000);
+            agent.set(Some("newer code"), None);
+            assert_eq!(agent.load(Retry::Never), 40);
+        }
+    }
+
+    #[test]
+    fn code_that_comes_back_first_waits_for_its_settings() {
+        let mut agent = Agent::loaded();
+        agent.set(None, None);
+        assert_eq!(agent.load(Retry::Never), 300);
+        assert!(!agent.tracked.is_gone());
+        agent.now += Duration::from_secs(3600);
+        agent.set(Some("code"), None);
+        assert_eq!(agent.load(Retry::Never), 10_000);
+    }
+
+    #[test]
+    fn a_load_that_may_yet_work_is_tried_less_and_less_often() {
+        let mut agent = Agent::loaded();
+        agent.set(Some("new code"), Some("a = 1"));
+        let waits = [(); 9].map(|()| agent.load(Retry::LessAndLess) / 1000);
+        assert_eq!(waits, [0, 1, 2, 4, 8, 16, 32, 60, 60]);
+    }
+}

@@ -1,0 +1,130 @@
+//! A subscriber's events that are read and not done, in a line for each topic.
+//!
+//! Only their offsets are held, so a topic that is stuck takes no room from the others.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use crate::model::Published;
+
+const MAX_TOPICS: usize = 100_000;
+/// Events that are not in the log, and so must be held whole.
+const MAX_LIVE: usize = 1024;
+/// How many topics that lag behind the rest are stored by name.
+const MAX_LAGGING: usize = 128;
+
+#[derive(Clone)]
+pub enum Pending {
+    Stored(u64),
+    Live(Arc<Published>),
+}
+
+/// The first event of a topic, when its time has come.
+pub struct Due {
+    pub topic: Arc<str>,
+    pub event: Pending,
+    /// The tries that it has used, and how often its subscriber has been away for it.
+    pub failures: usize,
+    pub waits: usize,
+}
+
+/// Every event up to `reached` is done, but for those of the `lagging` topics from their offsets on.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub reached: u64,
+    lagging: BTreeMap<String, u64>,
+}
+
+impl Progress {
+    pub fn is_done(&self, event: &Published) -> bool {
+        (1..=self.reached).contains(&event.offset)
+            && self.lagging.get(&event.topic).is_none_or(|first| event.offset < *first)
+    }
+}
+
+#[derive(Default)]
+pub struct Backlog {
+    /// The first of each is under way, in `ready` or in `resting`.
+    topics: HashMap<Arc<str>, VecDeque<Pending>>,
+    /// The offset of each topic's first event.
+    firsts: BTreeSet<(u64, Arc<str>)>,
+    ready: VecDeque<Due>,
+    resting: BTreeMap<(Instant, Arc<str>), Due>,
+    live: usize,
+}
+
+impl Backlog {
+    pub fn has_room(&self) -> bool {
+        self.topics.len() < MAX_TOPICS
+    }
+
+    /// Says whether there was room for it.
+    pub fn add(&mut self, event: Arc<Published>) -> bool {
+        let topic: Arc<str> = event.topic.as_str().into();
+        let pending = match event.offset {
+            0 if self.live == MAX_LIVE => return false,
+            0 => {
+                self.live += 1;
+                Pending::Live(event)
+            }
+            offset => Pending::Stored(offset),
+        };
+        let line = self.topics.entry(topic.clone()).or_default();
+        line.push_back(pending.clone());
+        if line.len() == 1 {
+            self.put_first(topic, pending);
+        }
+        true
+    }
+
+    fn put_first(&mut self, topic: Arc<str>, event: Pending) {
+        if let Pending::Stored(offset) = event {
+            self.firsts.insert((offset, topic.clone()));
+        }
+        self.ready.push_back(Due { topic, event, failures: 0, waits: 0 });
+    }
+
+    pub fn next_due(&mut self) -> Option<Due> {
+        let now = Instant::now();
+        while let Some(rested) = self.resting.first_entry().filter(|first| first.key().0 <= now) {
+            self.ready.push_back(rested.remove());
+        }
+        self.ready.pop_front()
+    }
+
+    pub fn next_wake(&self) -> Option<Instant> {
+        self.resting.keys().next().map(|(time, _)| *time)
+    }
+
+    pub fn retry_at(&mut self, time: Instant, due: Due) {
+        self.resting.insert((time, due.topic.clone()), due);
+    }
+
+    pub fn finish(&mut self, Due { topic, event, .. }: Due) {
+        match event {
+            Pending::Stored(offset) => drop(self.firsts.remove(&(offset, topic.clone()))),
+            Pending::Live(_) => self.live -= 1,
+        }
+        let Some(line) = self.topics.get_mut(&topic) else { return };
+        line.pop_front();
+        match line.front().cloned() {
+            Some(next) => self.put_first(topic, next),
+            None => drop(self.topics.remove(&topic)),
+        }
+    }
+
+    /// Just before the oldest event that isn't done, for a reader that has come as far as `read`.
+    pub fn place(&self, read: u64) -> u64 {
+        self.firsts.first().map_or(read, |(oldest, _)| oldest - 1)
+    }
+
+    pub fn progress(&self, read: u64) -> Progress {
+        let mut firsts = self.firsts.iter();
+        let lagging = firsts.by_ref().take(MAX_LAGGING).map(|(offset, topic)| (topic.to_string(), *offset));
+        let lagging = lagging.collect();
+        Progress { reached: firsts.next().map_or(read, |(unnamed, _)| unnamed - 1), lagging }
+    }
+}

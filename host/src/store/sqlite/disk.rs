@@ -1,0 +1,104 @@
+//! Keeps the database from filling its disk so far that it can no longer delete.
+//!
+//! A commit goes to the write-ahead log, and a checkpoint later copies it into the file. If the file
+//! can't grow for that, the log is never emptied, and every write fails from then on. So a commit is
+//! refused unless the disk has room for all that the file has yet to take.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+
+use crate::store::{Result, StoreError};
+
+/// What new work leaves free, on a disk that is at least 16 times as large.
+const MAX_MARGIN: u64 = 8 << 20;
+
+/// What a write is for, which decides how much of the disk it may take.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    /// Deleting, or taking an accepted task towards its end. Both lead to more room.
+    Upkeep,
+    NewWork,
+}
+
+pub fn disk_is_full() -> StoreError {
+    StoreError::Unavailable("its disk is full".into())
+}
+
+pub struct Disk {
+    database: PathBuf,
+    /// A file that only takes room, to be given up when another program has filled the disk.
+    reserve: PathBuf,
+}
+
+struct Room {
+    free: u64,
+    margin: u64,
+}
+
+impl Disk {
+    pub fn of(database: &Path) -> Self {
+        Self { database: database.into(), reserve: database.with_extension("reserve") }
+    }
+
+    fn room(&self) -> std::io::Result<Room> {
+        let disk = rustix::fs::statvfs(&self.database)?;
+        // Some file systems have no size to report.
+        if disk.f_blocks == 0 {
+            return Ok(Room { free: u64::MAX, margin: MAX_MARGIN });
+        }
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+        Ok(Room { free: bytes(disk.f_bavail), margin: MAX_MARGIN.min(bytes(disk.f_blocks) / 16) })
+    }
+
+    /// The size of the reserve, and of the write that shows whether there is room again.
+    fn reserve_size(&self) -> u64 {
+        self.room().map_or(MAX_MARGIN, |room| room.margin) / 8
+    }
+
+    /// Call it last in a transaction, which is to be rolled back if it fails.
+    pub fn check_room(&self, db: &Connection, purpose: Purpose) -> Result<()> {
+        let unknown = |error| StoreError::Unavailable(format!("its disk can't be measured: {error}"));
+        let wanted = (pragma(db, "PRAGMA page_count")? * pragma(db, "PRAGMA page_size")?).cast_unsigned();
+        let growth = wanted.saturating_sub(self.database.metadata().map_err(unknown)?.len());
+        if growth == 0 {
+            return Ok(());
+        }
+        let Room { free, margin } = self.room().map_err(unknown)?;
+        let margin = if purpose == Purpose::NewWork { margin } else { margin / 4 };
+        if free >= growth + margin { Ok(()) } else { Err(disk_is_full()) }
+    }
+
+    /// Tries a write of some size, and takes it back.
+    pub fn probe(&self, db: &mut Connection) -> Result<()> {
+        let trial = db.transaction()?;
+        trial.execute("CREATE TABLE probe AS SELECT zeroblob(?)", [self.reserve_size().cast_signed()])?;
+        trial.cache_flush()?;
+        self.check_room(&trial, Purpose::NewWork)
+    }
+
+    /// Gives the log's room back to the disk.
+    pub fn make_room(&self, db: &Connection) {
+        self.free_reserve_if_full();
+        // Whether it worked shows at the next write.
+        let _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+    }
+
+    pub fn free_reserve_if_full(&self) {
+        if self.room().is_ok_and(|room| room.free < room.margin / 8) {
+            // It may have been given up already.
+            let _ = std::fs::remove_file(&self.reserve);
+        }
+    }
+
+    pub fn restore_reserve(&self) {
+        if !self.reserve.exists() && self.room().is_ok_and(|room| room.free > room.margin) {
+            // The store works without it.
+            let _ = std::fs::write(&self.reserve, vec![0; self.reserve_size() as usize]);
+        }
+    }
+}
+
+pub fn pragma(db: &Connection, query: &str) -> rusqlite::Result<i64> {
+    db.prepare_cached(query)?.query_row([], |row| row.get(0))
+}

@@ -1,0 +1,35 @@
+//! Ordinary events lose no work, and no caller spoils another's.
+
+mod files;
+mod full_disk;
+mod machine;
+mod nats;
+mod neighbour;
+mod output;
+mod power_cut;
+mod retries;
+mod subscribers;
+
+use std::process::{Command, Stdio};
+
+use crate::harness::{Client, Home, repository};
+
+/// Installs a program if it is missing, as `PROGRAM[=PACKAGE]`.
+fn need(program: &str) {
+    assert!(Command::new(repository().join("scripts/need")).arg(program).status().unwrap().success());
+}
+
+/// Runs `program` as [`Home::command`] runs skep.
+fn command(home: &Home, program: &str, args: &[&str]) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new(program);
+    command.args(args).current_dir(home.path("")).kill_on_drop(true);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+const SERVE: [&str; 4] = [env!("CARGO_BIN_EXE_skep"), "serve", "--listen", "127.0.0.1:0"];
+
+async fn count(client: &Client, query: &str) -> u64 {
+    client.get(&format!("/a2a/tasks?{query}")).await["total"].as_u64().unwrap()
+}
