@@ -70,6 +70,15 @@ async fn a_database_of_version_4_opens_whole() {
 }
 
 #[tokio::test]
+async fn a_question_in_a_database_of_version_4_stays_with_the_agent_that_asked() {
+    let told: Value = serde_json::from_slice(&fixture("v4.json")).unwrap();
+    let server = Home::new().file(DATABASE, fixture("v4.db")).file("skep.toml", FOR_EVER).serve().await;
+    server.register("fixture").await;
+    let answered = server.answer(told["asking"].as_str().unwrap(), "Oslo").await;
+    answered.assert_refused(400, "the agent that asked is gone");
+}
+
+#[tokio::test]
 async fn a_database_that_cannot_be_used_is_explained_and_left_untouched() {
     let good = fixture("v1.db");
     let changed = |at: usize, bytes: &[u8]| [&good[..at], bytes, &good[at + bytes.len()..]].concat();

@@ -50,11 +50,11 @@ async fn a_running_task_goes_on_in_the_old_version_even_once_that_is_removed() {
 }
 
 #[tokio::test]
-async fn the_queued_tasks_of_a_removed_agent_end() {
+async fn the_queued_tasks_of_an_agent_that_is_removed_through_the_api_end() {
     let server = Home::with_fixture("[limits]\nconcurrency = 1").serve().await;
     server.start("fixture", "sleep 600000").await;
     let queued = server.start("fixture", "echo").await;
-    fs::remove_file(server.home.path("agents/fixture.wasm")).unwrap();
+    assert_eq!(server.delete("/a2a/agents/fixture/wasm").await.status, 204);
     assert_eq!(server.wait(&queued).await["errorCode"], "interrupted");
 }
 

@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::bus::{Bus, Receiver};
 use crate::harness::{Client, Home, Server, assert_contains, until};
 
 type Signer = Box<dyn Fn(&[u8]) -> Vec<u8>>;
@@ -185,4 +186,40 @@ async fn keys_rotate_at_a_url_that_may_be_down() {
     let strangers = futures_util::future::join_all((0..40).map(|_| old.status(&server))).await;
     assert!(strangers == [401; 40] && *fetches.lock() - before < 10, "unknown keys share their fetches");
     assert_eq!(new.status(&server).await, 200, "the last good keys stay in use");
+}
+
+#[tokio::test]
+async fn a_withdrawn_signing_key_ends_its_tokens_streams_and_holds_back_their_webhooks() {
+    let (old, new, receiver) = (Issuer::elliptic("old"), Issuer::elliptic("new"), Receiver::start().await);
+    let settings = format!("jwks_file = 'jwks.json'\n[webhooks]\nallow = ['{}']", receiver.origin);
+    let server = home(&settings).file("jwks.json", jwks(&[&old, &new])).serve().await;
+    let (leaving, staying) = (old.client(&server, json!({})), new.client(&server, json!({})));
+    let id = leaving.start("fixture", "sleep 600000").await;
+    let set_hook = async |client: &Client, path: &str| {
+        client
+            .rpc("notification/config/set", json!({ "taskId": id, "url": receiver.origin.clone() + path }))
+            .await
+    };
+    set_hook(&leaving, "/old").await;
+    set_hook(&staying, "/new").await;
+    let mut frames = leaving.follow(&id).await;
+    frames.next().await;
+
+    server.home.file("jwks.json", jwks(&[&new]));
+    assert!(frames.rest().await.iter().all(|frame| frame["kind"] != "end"));
+    staying.cancel(&id).await;
+    server.logs("a webhook is held back").await;
+    receiver.up_to(|post| post.path == "/new" && post.json["state"] == "CANCELLED").await;
+    assert!(!receiver.posts().iter().any(|post| post.path == "/old" && post.json["state"] == "CANCELLED"));
+}
+
+#[tokio::test]
+async fn an_expiry_ends_a_wait_but_not_the_call_that_sent_the_task() {
+    let issuer = Issuer::elliptic("e");
+    let server = home("jwks_file = 'jwks.json'").file("jwks.json", jwks(&[&issuer])).serve().await;
+    let lasting = issuer.client(&server, json!({}));
+    let endless = lasting.start("fixture", "sleep 600000").await;
+    let brief = issuer.client(&server, json!({ "exp": now() + 3 }));
+    let (waited, called) = tokio::join!(brief.wait(&endless), brief.call("fixture", "sleep 5000"));
+    assert_eq!((waited.status, called.data()), (401, "slept".into()));
 }

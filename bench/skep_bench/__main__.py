@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 
-from . import bus, cluster, crowds, languages, mixed, operations, sandbox, standards, store
+from . import bus, cluster, crowds, languages, mixed, neighbour, operations, sandbox, standards, store
 from .figure import Figure
 
 PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
@@ -15,6 +15,7 @@ PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "overload": crowds.overload,
     "footprint": sandbox.footprint,
     "isolation": sandbox.isolation,
+    "neighbour": neighbour.neighbour,
     "languages": languages.languages,
     "bus": bus.bus,
     "standards": standards.standards,

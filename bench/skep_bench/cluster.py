@@ -1,7 +1,7 @@
 """A node on NATS beside one on SQLite, and what more nodes add."""
 
 import json
-import shutil
+
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,7 @@ from .figure import Figure, ratio
 from .load import RATE, ROUND_SECONDS, ROUNDS, post, wrk
 from .servers import ECHO, FIXTURE, ROOT, Server, home, skep, until
 
-DEBIAN = "/usr/sbin/nats-server"
+
 SLEEPER: dict[str, Path | str] = {
     "agents/sleeper.wasm": FIXTURE,
     "agents/sleeper.toml": "limits.concurrency = 8",
@@ -22,8 +22,7 @@ SLEEPER: dict[str, Path | str] = {
 @contextmanager
 def nats() -> Iterator[str]:
     """A server's URL."""
-    program = shutil.which("nats-server") or DEBIAN
-    subprocess.run([ROOT / "scripts/need", f"{program}=nats-server"], check=True)
+    program = subprocess.check_output([ROOT / "scripts/nats-server"], text=True).strip()
     flags = ["-js", "--addr", "127.0.0.1", "--port", "-1", "--store_dir", ".", "--ports_file_dir", "."]
     with home({}) as folder, subprocess.Popen([program, *flags, "--log", "log"], cwd=folder) as process:
         try:

@@ -42,7 +42,7 @@ pub use part::{Artifact, Content, Part};
 pub use remote::RemoteAgent;
 pub use request::Request;
 pub use stream::{TaskStream, Update};
-pub use task::{Outcome, Page, Query, State, Task};
+pub use task::{Outcome, Page, PartialOutput, Query, State, Task};
 pub use topics::{Delivery, Published, Start, Subscription};
 
 /// A caller of one gateway. Clones share their connections.

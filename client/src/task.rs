@@ -96,6 +96,21 @@ pub struct Outcome {
     pub artifacts: Vec<Artifact>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial_output: Option<PartialOutput>,
+}
+
+/// What a failed or cancelled task had sent. The fields are as in [`Outcome`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PartialOutput {
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Json>,
 }
 
 impl Outcome {

@@ -116,6 +116,7 @@
  * @property {number} createdAt
  * @property {number} updatedAt
  * @property {string} [result]
+ * @property {Outcome & {text: string}} [partialOutput]
  *
  * @typedef {Summary & Outcome} Task
  * @typedef {{total: number, hasMore: boolean, tasks: Task[]}} TaskPage

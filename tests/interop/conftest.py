@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 
 import pytest
@@ -29,8 +28,8 @@ def serve(tmp_path_factory):
 @pytest.fixture
 def nats(tmp_path_factory):
     """The URL of a new NATS server."""
-    folder, program = tmp_path_factory.mktemp("nats"), shutil.which("nats-server") or "/usr/sbin/nats-server"
-    subprocess.run([ROOT / "scripts/need", f"{program}=nats-server"], check=True)
+    folder = tmp_path_factory.mktemp("nats")
+    program = subprocess.check_output([ROOT / "scripts/nats-server"], text=True).strip()
     flags = ["-js", "--addr", "127.0.0.1", "--port", "-1", "--store_dir", ".", "--ports_file_dir", "."]
     with subprocess.Popen([program, *flags], cwd=folder) as server:
         try:

@@ -56,6 +56,25 @@ async fn no_form_of_arguments_gets_past_a_schema() {
     }
 }
 
+#[tokio::test]
+async fn arguments_are_checked_where_their_names_cannot_be_told() {
+    let server = Home::new().serve().await;
+    let plain = json!({ "properties": { "amount": { "maximum": 100 }, "to": {} }, "required": ["amount"] });
+    let referring = json!({ "$ref": "#/$defs/a", "$defs": { "a": plain } });
+    for (agent, schema) in [("plain", &plain), ("referring", &referring)] {
+        let card = json!({ "name": agent, "skills": [{ "id": "it", "inputSchema": schema }] });
+        server.post(&format!("/a2a/cards/card/a/b/{agent}"), card).await;
+    }
+    for body in [
+        json!({ "targetAgent": "referring", "skill": "it", "message": r#"{"amount":999}"# }),
+        json!({ "targetAgent": "referring", "parts": [{ "data": { "amount": 999 } }] }),
+        json!({ "targetAgent": "plain", "skill": "it", "message": r#"{"amount":999,"\ud800":1}"# }),
+        json!({ "targetAgent": "plain", "skill": "it", "message": r#"{"other":1}"# }),
+    ] {
+        assert_eq!(server.post("/a2a/tasks?mode=async", body.clone()).await.status, 400, "{body}");
+    }
+}
+
 const FIRST: &str = "/a2a/cards/card/acme/default/bot";
 const NEXT: &str = "/a2a/cards/card/other/default/bot";
 
@@ -96,6 +115,18 @@ async fn an_answer_goes_to_the_agent_that_asked_and_not_to_its_names_next_holder
     admin.post(FIRST, json!({ "name": "Bot" })).await;
     admin.post("/a2a/tasks?mode=async", json!({ "taskId": id, "message": "hunter2" })).await;
     assert_contains(&admin.take("bot").await.to_string(), "my secret");
+}
+
+#[tokio::test]
+async fn an_answer_does_not_go_to_another_key_that_registers_the_same_identity() {
+    let settings = admin_entry() + &key_entry("next", "role = 'worker'\nagents = ['bot']");
+    let server = Home::new().file("skep.toml", settings).serve().await;
+    let (admin, next) = (key(&server, "admin"), key(&server, "next"));
+    let id = asked_by_first_holder(&admin).await;
+    admin.delete(FIRST).await;
+    next.post(FIRST, json!({ "name": "Bot" })).await;
+    admin.answer(&id, "hunter2").await.assert_refused(400, "the agent that asked is gone");
+    assert_eq!(inbox(&next).await, Value::Null);
 }
 
 #[tokio::test]

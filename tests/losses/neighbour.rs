@@ -20,10 +20,13 @@ async fn side_by_side(count: usize, each: impl AsyncFn()) {
 }
 
 async fn make_noise(noisy: &Client, hanging: &str) {
-    let large_questions = async {
-        let question = format!("ask {}", "x".repeat(15_000_000));
-        while noisy.call("fixture", &question).await.status != 503 {}
-    };
+    let question = json!({ "targetAgent": "fixture", "message": format!("ask {}", "x".repeat(15_000_000)) });
+    // Before its own memory hogs keep them from starting.
+    for _ in 0..9 {
+        assert_eq!(noisy.post("/a2a/tasks", question.clone()).await["state"], "INPUT_REQUIRED");
+    }
+    let large_questions =
+        async { while noisy.post("/a2a/tasks?mode=async", question.clone()).await.status != 503 {} };
     let deep_queue = async {
         let batch = json!(vec![request(1, "message/send", to("slow", "sleep 600000")); 500]);
         for _ in 0..10 {

@@ -122,3 +122,26 @@ async fn a_reader_from_a_log_that_has_started_over_is_told_of_the_gap() {
         assert_eq!(resumed.next().await["data"]["params"]["message"], "first");
     }
 }
+
+#[tokio::test]
+async fn a_reader_from_after_a_backup_is_told_of_the_gap_once_that_is_restored() {
+    let mut server = Home::new().serve().await;
+    server.publish("t", "backed up").await;
+    let (database, backup) = (server.home.path(".skep/skep.db"), server.home.path("backup.db"));
+    rusqlite::Connection::open(&database).unwrap().execute("VACUUM INTO ?", [backup.to_str()]).unwrap();
+    let place = server.publish("t", "lost").await;
+    server.stop().await;
+    std::fs::rename(backup, database).unwrap();
+
+    let server = server.home.serve().await;
+    let mut early = server.with("Last-Event-ID", &place.to_string()).listen("t").await;
+    assert_eq!(early.frame().await.unwrap().name.as_deref(), Some("gap"));
+    for message in ["first", "second"] {
+        server.publish("t", message).await;
+    }
+    let mut late = server.with("Last-Event-ID", &place.to_string()).listen("t").await;
+    assert_eq!(late.frame().await.unwrap().name.as_deref(), Some("gap"));
+    for reader in [&mut early, &mut late] {
+        assert_eq!(reader.next().await["data"]["params"]["message"], "first");
+    }
+}

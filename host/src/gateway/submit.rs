@@ -251,7 +251,11 @@ impl Gateway {
     /// An answer needs the permission that its task did, and goes only to the agent that asked.
     async fn check_answer(&self, caller: &Caller, asking: &Record) -> Result<()> {
         let (name, asked_for) = (&asking.summary.agent, asking.summary.addressed_to());
-        if !self.names_for(&asking.summary).iter().any(|name| caller.may_call(name)) {
+        let names = match asking.work.route_is_unknown || asking.work.holder.is_none() {
+            true => self.names_for(&asking.summary),
+            false => vec![asked_for.to_owned()],
+        };
+        if !names.iter().any(|name| caller.may_call(name)) {
             return Err(Error::Forbidden(format!("{} may not call {}", caller.id, quoted(asked_for))));
         }
         match self.directory.resolve(name).await {

@@ -60,6 +60,9 @@ pub struct Work {
     /// The agent that it was accepted for, until it ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holder: Option<Holder>,
+    /// It was stored before tasks kept the name that was asked for, so any route may have brought it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub route_is_unknown: bool,
     /// Whose permissions bound the agent's patterns, where the caller's id doesn't say it all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub principal: Option<Box<Principal>>,

@@ -90,6 +90,8 @@ function inputPanel({ messages }) {
 
 /** @param {Details} details */
 function resultPanel({ task }) {
+  const partial = task.partialOutput;
+  if (partial) return panel("Sent before it stopped", result(partial.text, partial));
   if (task.result === undefined) return undefined;
   return panel(
     task.state === "INPUT_REQUIRED" ? "Waiting for an answer to" : "Result",

@@ -99,12 +99,15 @@ fn published(row: &Row<'_>) -> rusqlite::Result<Arc<Published>> {
 }
 
 fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<Scan> {
-    let mut scan = Scan::starting(after, Totals::read(db)?.first.cast_unsigned());
+    let totals = Totals::read(db)?;
+    let mut scan = Scan::starting(after, totals.first.cast_unsigned());
     let mut topics =
         db.prepare_cached("SELECT offset, topic FROM events WHERE offset > ? ORDER BY offset LIMIT ?")?;
     let mut whole = db.prepare_cached(WHOLE)?;
     let mut rows = topics.query([scan.reached.cast_signed(), Scan::MAX_LOOKED_AT as i64])?;
+    let mut is_at_end = true;
     while let Some(row) = rows.next()? {
+        is_at_end = false;
         let (offset, topic): (i64, _) = (row.get(0)?, row.get_ref(1)?.as_str()?);
         if !scan.advance_to(offset.cast_unsigned()) {
             break;
@@ -115,6 +118,9 @@ fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<Scan
         {
             break;
         }
+    }
+    if is_at_end {
+        scan.advance_to(totals.next.cast_unsigned());
     }
     Ok(scan)
 }

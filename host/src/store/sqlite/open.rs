@@ -18,6 +18,13 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/5.sql"),
 ];
 
+/// The first version that has events.
+const WITH_EVENTS: usize = 3;
+/// Offsets that were given after a backup was made must not be given again, or readers would pass
+/// over the new events. They are told of a gap instead.
+const SKIP_LOST_OFFSETS: &str = "UPDATE event_totals SET next = max(next, CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000) \
+    WHERE next > 1";
+
 /// "skep", in the file's header.
 const APPLICATION_ID: i32 = 0x736b_6570;
 
@@ -168,6 +175,11 @@ fn check(db: &Connection, whole: bool) -> rusqlite::Result<Option<String>> {
 
 fn prepare(path: &Path, version: usize, fsync: bool) -> rusqlite::Result<Connection> {
     let mut db = Connection::open(path)?;
+    // A backup that `VACUUM INTO` made is not in WAL mode, and nothing else is.
+    let mode: String = db.pragma_query_value(None, "journal_mode", |row| row.get(0))?;
+    if version >= WITH_EVENTS && mode != "wal" {
+        db.execute_batch(SKIP_LOST_OFFSETS)?;
+    }
     if version == 0 {
         // It lets a sweep shrink the file, and can only be chosen for a new one.
         db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;

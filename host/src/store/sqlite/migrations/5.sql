@@ -23,7 +23,7 @@ UPDATE event_totals SET origin = CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1
 UPDATE event_totals SET first = origin, next = origin WHERE next = 1;
 
 -- A question belongs to the agent that has its name now, and not to whoever takes that name later.
-UPDATE tasks SET work = '{"holder":' || coalesce(
+UPDATE tasks SET work = '{"route_is_unknown":true,"holder":' || coalesce(
     (
         SELECT '{"remote":{"identity":' || (registration -> '$.identity') || '}}'
         FROM cards WHERE name = tasks.agent AND json_valid(registration)
