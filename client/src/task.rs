@@ -97,7 +97,7 @@ pub struct Outcome {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub partial_output: Option<PartialOutput>,
+    pub partial_output: Option<Box<PartialOutput>>,
 }
 
 /// What a failed or cancelled task had sent. The fields are as in [`Outcome`].
