@@ -1,7 +1,6 @@
 """A node on NATS beside one on SQLite, and what more nodes add."""
 
 import json
-
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,6 @@ from pathlib import Path
 from .figure import Figure, ratio
 from .load import RATE, ROUND_SECONDS, ROUNDS, post, wrk
 from .servers import ECHO, FIXTURE, ROOT, Server, home, skep, until
-
 
 SLEEPER: dict[str, Path | str] = {
     "agents/sleeper.wasm": FIXTURE,

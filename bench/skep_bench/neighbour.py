@@ -3,7 +3,6 @@
 import hashlib
 import json
 import socket
-
 import urllib.request
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -101,7 +100,11 @@ def _round() -> tuple[float, float, float]:
             "skep.toml": f'webhooks.allow = ["{hanging}"]\n' + _key("noisy") + _key("quiet"),
         }
         with skep(files) as server:
-            loads = _quiet(server), _beside_floods(server, _noise(server, hanging)), _beside_floods(server, [])
+            loads = (
+                _quiet(server),
+                _beside_floods(server, _noise(server, hanging)),
+                _beside_floods(server, []),
+            )
             if _send(server, "quiet", "/a2a/tasks?state=failed&limit=1")["total"]:
                 raise RuntimeError("some of the quiet key's tasks failed")
     return loads[0].p99_ms, loads[1].p99_ms, loads[2].p99_ms

@@ -38,6 +38,30 @@ async fn replicas_are_refused_on_a_server_that_can_lose_their_writes() {
 }
 
 #[tokio::test]
+async fn waiting_tasks_cannot_fill_a_sized_stream() {
+    let limits = "max_file: 200MB, max_bytes_required: true";
+    let account =
+        format!("accounts {{ A {{ jetstream {{ {limits} }}, users: [{{ user: a, password: p }}] }} }}");
+    let nats = Nats::start(1, &format!("{account}\nno_auth_user: a"));
+    let keys = ["greedy", "modest"].map(|name| crate::harness::key_entry(name, "")).concat();
+    let server = Home::with_fixture("").file("skep.toml", keys).serve_with(&["--store", &nats.url()]).await;
+    let (greedy, mut asking) = (server.bearing("greedy-secret"), Vec::new());
+    for padding in [300_000, 10_000] {
+        let message = format!("ask {}", "x".repeat(padding));
+        while let reply = greedy.call("fixture", &message).await
+            && reply.status == 200
+        {
+            asking.push(reply.string("taskId"));
+        }
+    }
+    assert_eq!(server.bearing("modest-secret").call("echo", "hi").await.data(), "hi");
+    assert!(asking.len() > 5);
+    for id in asking {
+        assert_eq!(greedy.cancel(&id).await.status, 200);
+    }
+}
+
+#[tokio::test]
 async fn an_account_that_requires_sizes_gets_streams_that_fit_it_and_drop_no_live_task() {
     let limits = "max_file: 200MB, max_bytes_required: true";
     let account =

@@ -106,6 +106,18 @@ async fn a_sink_is_left_alone_for_as_long_as_it_asks() {
 }
 
 #[tokio::test]
+async fn slow_events_of_one_publisher_hold_up_no_other() {
+    let keys = ["slow", "quick"].map(|name| crate::harness::key_entry(name, "publish = ['t.*']")).concat();
+    let server = Home::with_fixture("subscribe = ['t.*']").file("skep.toml", keys).serve().await;
+    server.bearing("slow-secret").call("fixture", "echo it has loaded").await.data();
+    for topic in 0..100 {
+        server.bearing("slow-secret").publish(&format!("t.{topic}"), "sleep 600000").await;
+    }
+    server.bearing("quick-secret").publish("t.quick", "log the quick one ran").await;
+    server.logs("the quick one ran").await;
+}
+
+#[tokio::test]
 async fn a_reader_from_a_log_that_has_started_over_is_told_of_the_gap() {
     let servers = [Nats::start(1, ""), Nats::start(1, "")];
     for stores in

@@ -53,7 +53,7 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
 
     let (kind, data) = (kind.or(settings.store.clone()).unwrap_or_default(), args.home.data(&settings));
     let backend = tokio::select! {
-        backend = open_backend(kind, &data, &settings, listener.local_addr()?) => backend?,
+        backend = open_backend(kind, &data, &mut settings, listener.local_addr()?) => backend?,
         () = signals.next() => return Ok(()),
     };
     let cluster = backend.cluster.as_ref().map(|cluster| cluster.store.identity().to_owned());
@@ -110,7 +110,7 @@ fn access(settings: &Settings, address: SocketAddr, no_auth: bool) -> anyhow::Re
 async fn open_backend(
     kind: StoreKind,
     data: &Path,
-    settings: &Settings,
+    settings: &mut Settings,
     address: SocketAddr,
 ) -> anyhow::Result<Backend> {
     let store = match kind {
@@ -128,6 +128,7 @@ async fn open_backend(
             let link = Link::connect(&servers, &settings.nats).await?;
             let sizes =
                 Sizes::fitting(&link, Retention::durable(&settings.tasks), settings.topics.max_size).await?;
+            settings.limits.queued_size = sizes.queued_size(settings.limits.queued_size);
             let (store, bus) = tokio::try_join!(
                 NatsStore::open(link.clone(), data, &sizes),
                 NatsBus::start(&link, Topics { max_size: Size(sizes.events), ..settings.topics })

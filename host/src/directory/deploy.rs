@@ -211,6 +211,7 @@ impl Upload {
         let _alone = directory.deploys.changing.lock().await;
         directory.table.read().check_room(name)?;
         self.check_quota(owner).await?;
+        directory.hints.lock().push((name.into(), folder::Hint::Deploying));
         match directory.shared.get() {
             Some(shared) => {
                 shared.store.set(FILES, name, Some(tokio::fs::read(&self.path).await?)).await?;

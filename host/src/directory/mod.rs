@@ -23,7 +23,7 @@ pub use folder::{load_file, watch_folder};
 pub use remote::{CardError, Remote};
 pub use starters::create_with_starters;
 
-use self::folder::Files;
+use self::folder::{Files, Hint};
 use crate::config::AgentSettings;
 use crate::model::{Identity, name};
 use crate::sandbox::{Program, Sandbox};
@@ -43,6 +43,8 @@ pub struct Directory {
     registering: Mutex<()>,
     /// Set once the folder is watched.
     sandbox: OnceLock<Arc<Sandbox>>,
+    /// For the folder's watcher, by name.
+    hints: parking_lot::Mutex<Vec<(String, Hint)>>,
     deploys: deploy::Deploys,
     /// Set in a cluster.
     shared: OnceLock<shared::Shared>,
@@ -104,8 +106,24 @@ impl Table {
 
 impl Directory {
     pub fn new(folder: PathBuf, store: Arc<dyn Store>, card_ttl: Duration) -> Arc<Self> {
-        let (table, changes, registering, sandbox, deploys, shared) = Default::default();
-        Arc::new(Self { folder, store, card_ttl, table, changes, registering, sandbox, deploys, shared })
+        let (table, changes, registering, sandbox, hints, deploys, shared) = Default::default();
+        Arc::new(Self {
+            folder,
+            store,
+            card_ttl,
+            table,
+            changes,
+            registering,
+            sandbox,
+            hints,
+            deploys,
+            shared,
+        })
+    }
+
+    /// Tells of an agent that has tasks waiting, and no files just now.
+    pub fn expect_back(&self, name: &str) {
+        self.hints.lock().push((name.into(), Hint::Away));
     }
 
     pub fn named(&self, name: &str) -> Option<Agent> {

@@ -54,6 +54,9 @@ impl Gateway {
             self.directory.ready().await;
         }
         let agent = self.directory.named(&name);
+        if agent.is_none() {
+            self.directory.expect_back(&name);
+        }
         for mut driver in drivers {
             let record = driver.task.record();
             if let Some(agent) = &agent {

@@ -20,6 +20,7 @@ pub use reload::load_file;
 
 use self::scan::Listing;
 pub use self::scan::{Files, list};
+pub use self::tracked::Hint;
 use self::tracked::{Due, Retry, SETTLE, Tracked};
 use super::Directory;
 use crate::model::text::quoted;
@@ -97,6 +98,9 @@ impl Folder {
         self.at_start.get_or_insert_with(|| listing.keys().cloned().collect());
         for name in listing.keys() {
             self.names.entry(name.clone()).or_insert_with(|| Tracked::new(now));
+        }
+        for (name, hint) in self.directory.hints.lock().drain(..) {
+            self.names.entry(name).or_insert_with(|| Tracked::new(now)).take_hint(hint, now);
         }
         let mut unsettled = false;
         for (name, tracked) in &mut self.names {

@@ -33,6 +33,14 @@ pub enum Due {
     Now,
 }
 
+/// What the rest of the gateway knows of a name, which the folder can't show.
+pub enum Hint {
+    /// It was away at the start, with tasks waiting, so its files may come back one at a time.
+    Away,
+    /// Its `.wasm` is about to be deployed, and no settings will follow.
+    Deploying,
+}
+
 pub struct Tracked {
     seen: Files,
     seen_since: Instant,
@@ -56,6 +64,17 @@ impl Tracked {
             expects_settings: false,
             retry_at: None,
             pause: FIRST_PAUSE,
+        }
+    }
+
+    pub fn take_hint(&mut self, hint: Hint, now: Instant) {
+        let has_no_files = self.seen == Files::default();
+        match hint {
+            Hint::Away => self.expects_settings |= has_no_files,
+            Hint::Deploying if has_no_files && now - self.seen_since >= VANISH => {
+                self.expects_settings = false
+            }
+            Hint::Deploying => {}
         }
     }
 
@@ -164,6 +183,21 @@ mod tests {
         agent.now += Duration::from_secs(3600);
         agent.set(Some("code"), None);
         assert_eq!(agent.load(Retry::Never), 10_000);
+    }
+
+    #[test]
+    fn a_deploy_waits_for_no_settings_and_code_that_was_away_at_the_start_does() {
+        for (hint, wait) in [(Hint::Deploying, 40), (Hint::Away, 10_000)] {
+            let mut agent = Agent::loaded();
+            agent.set(None, None);
+            agent.load(Retry::Never);
+            if matches!(hint, Hint::Away) {
+                agent.tracked = Tracked::new(agent.now);
+            }
+            agent.tracked.take_hint(hint, agent.now);
+            agent.set(Some("code"), None);
+            assert_eq!(agent.load(Retry::Never), wait);
+        }
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
+use super::ready::Ready;
 use crate::model::Published;
 
 const MAX_TOPICS: usize = 100_000;
@@ -17,7 +18,14 @@ const MAX_LIVE: usize = 1024;
 const MAX_LAGGING: usize = 128;
 
 #[derive(Clone)]
-pub enum Pending {
+pub struct Pending {
+    /// Empty for the gateway's own events.
+    pub publisher: Arc<str>,
+    pub held: Held,
+}
+
+#[derive(Clone)]
+pub enum Held {
     Stored(u64),
     Live(Arc<Published>),
 }
@@ -51,7 +59,7 @@ pub struct Backlog {
     topics: HashMap<Arc<str>, VecDeque<Pending>>,
     /// The offset of each topic's first event.
     firsts: BTreeSet<(u64, Arc<str>)>,
-    ready: VecDeque<Due>,
+    ready: Ready,
     resting: BTreeMap<(Instant, Arc<str>), Due>,
     live: usize,
 }
@@ -64,14 +72,16 @@ impl Backlog {
     /// Says whether there was room for it.
     pub fn add(&mut self, event: Arc<Published>) -> bool {
         let topic: Arc<str> = event.topic.as_str().into();
-        let pending = match event.offset {
+        let publisher = event.publisher.as_ref().map(|it| it.id.clone()).unwrap_or_default();
+        let held = match event.offset {
             0 if self.live == MAX_LIVE => return false,
             0 => {
                 self.live += 1;
-                Pending::Live(event)
+                Held::Live(event)
             }
-            offset => Pending::Stored(offset),
+            offset => Held::Stored(offset),
         };
+        let pending = Pending { publisher, held };
         let line = self.topics.entry(topic.clone()).or_default();
         line.push_back(pending.clone());
         if line.len() == 1 {
@@ -81,18 +91,18 @@ impl Backlog {
     }
 
     fn put_first(&mut self, topic: Arc<str>, event: Pending) {
-        if let Pending::Stored(offset) = event {
+        if let Held::Stored(offset) = event.held {
             self.firsts.insert((offset, topic.clone()));
         }
-        self.ready.push_back(Due { topic, event, failures: 0, waits: 0 });
+        self.ready.push(Due { topic, event, failures: 0, waits: 0 });
     }
 
     pub fn next_due(&mut self) -> Option<Due> {
         let now = Instant::now();
         while let Some(rested) = self.resting.first_entry().filter(|first| first.key().0 <= now) {
-            self.ready.push_back(rested.remove());
+            self.ready.push(rested.remove());
         }
-        self.ready.pop_front()
+        self.ready.take()
     }
 
     pub fn next_wake(&self) -> Option<Instant> {
@@ -100,13 +110,16 @@ impl Backlog {
     }
 
     pub fn retry_at(&mut self, time: Instant, due: Due) {
+        self.ready.release(&due);
         self.resting.insert((time, due.topic.clone()), due);
     }
 
-    pub fn finish(&mut self, Due { topic, event, .. }: Due) {
-        match event {
-            Pending::Stored(offset) => drop(self.firsts.remove(&(offset, topic.clone()))),
-            Pending::Live(_) => self.live -= 1,
+    pub fn finish(&mut self, due: Due) {
+        self.ready.release(&due);
+        let Due { topic, event, .. } = due;
+        match event.held {
+            Held::Stored(offset) => drop(self.firsts.remove(&(offset, topic.clone()))),
+            Held::Live(_) => self.live -= 1,
         }
         let Some(line) = self.topics.get_mut(&topic) else { return };
         line.pop_front();

@@ -7,14 +7,13 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Subscriber;
-use super::backlog::{Backlog, Due, Pending, Progress};
+use super::backlog::{Backlog, Due, Held, Progress};
 use crate::bus::{Reader, Scan, Start};
 use crate::gateway::notes::Notes;
 use crate::gateway::retry::{Refusal, RefusalKind};
 use crate::gateway::{Error, Gateway, Result};
 use crate::model::text::printable;
 
-const TOPICS_AT_ONCE: usize = 32;
 const STORE_RETRY: Duration = Duration::from_secs(1);
 /// A subscriber that is away is looked for at the pause of this many failures, at the slowest.
 const MAX_WAITS: usize = 5;
@@ -86,15 +85,12 @@ impl Consumer {
         let mut tries = JoinSet::new();
         loop {
             let is_paused = Instant::now() < self.paused_until;
-            while !is_paused
-                && tries.len() < TOPICS_AT_ONCE
-                && let Some(due) = self.backlog.next_due()
-            {
+            while !is_paused && let Some(due) = self.backlog.next_due() {
                 tries.spawn(try_once(self.gateway.clone(), self.subscriber.clone(), due));
             }
             self.store_place().await;
             let wake = if is_paused { Some(self.paused_until) } else { self.backlog.next_wake() };
-            let wake = wake.filter(|_| tries.len() < TOPICS_AT_ONCE);
+
             tokio::select! {
                 scan = self.reader.next(), if self.backlog.has_room() => match scan {
                     Ok(scan) => self.take(scan),
@@ -183,9 +179,9 @@ impl Consumer {
 }
 
 async fn try_once(gateway: Arc<Gateway>, subscriber: Subscriber, due: Due) -> (Due, Tried) {
-    let event = match &due.event {
-        Pending::Stored(offset) => gateway.bus.event(*offset).await,
-        Pending::Live(event) => Ok(Some(event.clone())),
+    let event = match &due.event.held {
+        Held::Stored(offset) => gateway.bus.event(*offset).await,
+        Held::Live(event) => Ok(Some(event.clone())),
     };
     let tried = match event {
         Ok(Some(event)) => gateway

@@ -3,6 +3,7 @@
 mod backlog;
 mod consumer;
 mod delivery;
+mod ready;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;

@@ -5,6 +5,7 @@ mod cursor;
 mod item;
 mod link;
 mod pieces;
+mod room;
 mod shelf;
 mod sizes;
 mod state;
@@ -81,7 +82,9 @@ impl NatsStore {
         };
         let (tasks, state, pieces) =
             tokio::join!(self.tasks.sweep(now), self.state.sweep(now), self.pieces.sweep_pieces(home_of));
-        tasks.and(state).and(pieces)
+        // So that health knows what the sweep has freed.
+        let measured = self.pieces.extent().await.map(drop);
+        tasks.and(state).and(pieces).and(measured)
     }
 }
 
@@ -108,7 +111,9 @@ impl Store for NatsStore {
     }
 
     fn check(&self) -> Result<()> {
-        self.link.check()
+        self.link.check()?;
+        self.tasks.records.room.check()?;
+        self.pieces.room.check()
     }
 }
 

@@ -20,6 +20,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::link::{START_WAIT, once};
+use super::room::Room;
 use super::{Item, Link, unavailable};
 
 use crate::store::{Result, StoreError};
@@ -39,6 +40,7 @@ pub struct Shelf {
     pub(super) name: String,
     /// Tells the stream from an earlier or later one of its name.
     pub(super) identity: String,
+    pub(super) room: Room,
     /// The highest position that is known to be stored.
     seen: AtomicU64,
     /// The latest answer, and when it was asked for.
@@ -87,6 +89,7 @@ impl Shelf {
                         stream,
                         name,
                         identity,
+                        room: Room::of(wanted.max_bytes),
                         seen: 0.into(),
                         extent,
                     }));
@@ -131,6 +134,7 @@ impl Shelf {
 
     /// Items are stored in the order in which these calls return.
     pub async fn send(&self, item: &Item) -> Result<PublishAckFuture> {
+        self.room.take(item.body.len());
         let message = PublishMessage::build().headers(item.headers.clone()).payload(item.body.clone());
         self.link.jetstream.send_publish(item.subject.clone(), message).await.map_err(unavailable)
     }
@@ -199,6 +203,14 @@ impl Shelf {
         known.1.clone()
     }
 
+    /// Whether new work may be stored. A stream that seems full is measured again first.
+    pub(super) async fn check_room(&self) -> Result<()> {
+        if self.room.check().is_err() {
+            self.extent().await?;
+        }
+        self.room.check()
+    }
+
     /// Asks once, even while NATS is held to be down.
     pub async fn probe(&self) -> Result<Extent> {
         let gone = || {
@@ -225,6 +237,7 @@ impl Shelf {
         {
             return Err(leaderless());
         }
+        self.room.measured(state.bytes);
         let last = self.saw(state.last_sequence);
         Ok(Extent {
             first: if state.messages == 0 { last + 1 } else { state.first_sequence },

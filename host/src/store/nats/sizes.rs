@@ -40,6 +40,11 @@ impl Sizes {
         Ok(sizes)
     }
 
+    /// The bytes that waiting tasks may hold, of the `wanted`, so that they can't fill their stream.
+    pub fn queued_size(&self, wanted: Size) -> Size {
+        self.scale.map_or(wanted, |_| Size(wanted.0.min(self.retention.max_size / 2)))
+    }
+
     fn scaled(&self, bytes: usize) -> usize {
         self.scale.map_or(bytes, |scale| (bytes as f64 * scale) as usize)
     }

@@ -95,6 +95,10 @@ impl Tasks {
             let item = Item::new(self.subject(id), Json::of(record).into_string());
             self.pieces.slim(item.labelled(&Label::of(record)), "piece.task")
         };
+        if revision == 1 {
+            self.records.check_room().await?;
+            self.pieces.check_room().await?;
+        }
         // A task that two nodes might run is stored before it runs, so this is not one.
         if revision == 1 && record.summary.state == State::Completed {
             return self.records.create(&item().await?).await;

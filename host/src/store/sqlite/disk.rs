@@ -79,20 +79,30 @@ impl Disk {
 
     /// Gives the log's room back to the disk.
     pub fn make_room(&self, db: &Connection) {
-        self.free_reserve_if_full();
+        if self.is_full()
+            && let Ok(reserve) = std::fs::File::options().write(true).open(&self.reserve)
+        {
+            // The rest is for a restart, in case the other program takes this room too.
+            let _ = reserve.set_len(self.reserve_size() / 2);
+        }
         // Whether it worked shows at the next write.
         let _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
     }
 
+    fn is_full(&self) -> bool {
+        self.room().is_ok_and(|room| room.free < room.margin / 8)
+    }
+
     pub fn free_reserve_if_full(&self) {
-        if self.room().is_ok_and(|room| room.free < room.margin / 8) {
+        if self.is_full() {
             // It may have been given up already.
             let _ = std::fs::remove_file(&self.reserve);
         }
     }
 
     pub fn restore_reserve(&self) {
-        if !self.reserve.exists() && self.room().is_ok_and(|room| room.free > room.margin) {
+        let is_whole = self.reserve.metadata().is_ok_and(|file| file.len() >= self.reserve_size());
+        if !is_whole && self.room().is_ok_and(|room| room.free > room.margin) {
             // The store works without it.
             let _ = std::fs::write(&self.reserve, vec![0; self.reserve_size() as usize]);
         }

@@ -7,7 +7,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 
 /// Well under the commits between two checkpoints, so that little is left for one to wait for.
-const COMMITS_PER_FLUSH: u32 = 64;
+const COMMITS_PER_FLUSH: u32 = 32;
 
 pub struct Flusher {
     wake: SyncSender<()>,

@@ -188,7 +188,8 @@ fn prepare(path: &Path, version: usize, fsync: bool) -> rusqlite::Result<Connect
     // NORMAL survives any crash of the process. FULL also survives one of the machine.
     db.pragma_update(None, "synchronous", if fsync { "FULL" } else { "NORMAL" })?;
     db.pragma_update(None, "fullfsync", fsync)?;
-    db.pragma_update(None, "wal_autocheckpoint", 8000)?;
+    // Every write waits for a checkpoint, so each is kept to about 8 MiB, or some 20 ms.
+    db.pragma_update(None, "wal_autocheckpoint", 2000)?;
     db.pragma_update(None, "journal_size_limit", 64 << 20)?;
     db.pragma_update(None, "temp_store", "MEMORY")?;
     db.set_prepared_statement_cache_capacity(48);
