@@ -77,7 +77,7 @@ const ROWS: &[(Method, &str, [u16; 9])] = &[
     (Method::GET,    A2A_CARD,                 [200, 200, 200, 200, 200, 200, 200, 200, 200]),
     (Method::GET,    EXTENDED_CARD,            [401, 401, 200, 200, 403, 200, 403, 403, 200]),
     (Method::POST,   "/agents/{agent}",        [401, 401, 200, 200, 403, 200, 403, 403, 200]),
-    (Method::POST,   "/agents/{agent}/",       [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::OPTIONS, "/a2a/rpc",              [200, 200, 200, 200, 200, 200, 200, 200, 200]),
     (Method::POST,   SEND,                     [401, 401, 200, 200, 403, 200, 403, 403, 200]),
     (Method::POST,   STREAM,                   [401, 401, 200, 200, 403, 200, 403, 403, 200]),
     (Method::GET,    "/agents/{agent}/tasks",  [401, 401, 200, 200, 403, 200, 403, 403, 200]),
@@ -120,7 +120,7 @@ fn body(route: &str, webhook: &str) -> Value {
     match route {
         SEND | STREAM => send,
         CONFIGS => json!({ "id": "hook", "url": webhook }),
-        "/agents/{agent}" | "/agents/{agent}/" => {
+        "/agents/{agent}" => {
             json!({ "jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": send })
         }
         "/mcp" | "/agents/{agent}/mcp" => json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }),

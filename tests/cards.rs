@@ -100,8 +100,14 @@ async fn a_silent_agent_is_offline_until_its_next_heartbeat() {
 #[tokio::test]
 async fn the_java_client_gets_no_body_that_it_would_leave_unread() {
     let server = Home::with_fixture("").serve().await;
-    let java = server.with("User-Agent", "Apache-HttpClient/4.5.14 (Java/17)");
+    let java = server.with("User-Agent", "Apache-HttpClient/4.5.14 (Java/17)").with("Accept", "");
     let id = java.start("fixture", "sleep 600000").await;
     let replies = [java.post("/a2a/heartbeat", beat()).await, java.cancel(&id).await, java.cancel(&id).await];
-    assert_eq!(replies.map(|reply| (reply.status, reply.text.len())), [(200, 0), (200, 0), (404, 0)]);
+    assert_eq!(replies.map(|reply| (reply.status, reply.text.len())), [(404, 0), (200, 0), (404, 0)]);
+
+    for (agent, accept) in [("Apache-HttpClient/4.5.14", "*/*"), ("Apache-HttpClient/5.4", "")] {
+        let reply =
+            server.with("User-Agent", agent).with("Accept", accept).post("/a2a/heartbeat", beat()).await;
+        assert_eq!((reply.status, &reply["ok"]), (200, &json!(false)));
+    }
 }

@@ -3,6 +3,9 @@
 use std::collections::HashSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::harness::{Home, Outside, Server, assert_contains, repository, until};
@@ -27,6 +30,7 @@ async fn conform(language: &str) {
     let home = Home::new().agent("echo", "echo").file("in/note.txt", "héllo").file("out/.keep", "");
     let server = home.file("skep.toml", outside.model()).conformance(language, &settings).serve_in(&[]).await;
     skills(&server).await;
+    schemas_and_checks_agree(&server).await;
     mcp_offers(&server).await;
     outcomes(&server).await;
     output(&server).await;
@@ -66,6 +70,66 @@ async fn skills(server: &Server) {
     assert_contains(&reply.string("error"), "add");
 }
 
+/// Numbers as floats, since `2` and `2.0` are one value.
+fn by_value(json: &Value) -> Value {
+    match json {
+        Value::Number(number) => number.as_f64().into(),
+        Value::Array(items) => items.iter().map(by_value).collect(),
+        other => other.clone(),
+    }
+}
+
+/// What the card's schema takes, the gateway and the SDK take, and the result fits its own schema.
+async fn schemas_and_checks_agree(server: &Server) {
+    let mcp = async |method: &str, params: Value| {
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        server.post("/agents/it/mcp", request).await["result"].clone()
+    };
+    let find =
+        |all: &Value| all.as_array().unwrap().iter().find(|it| it["name"] == "shelve").unwrap().clone();
+    let skill = find(&server.get("/a2a/cards/card/default/default/it").await["card"]["skills"]);
+    let tool = find(&mcp("tools/list", json!({})).await["tools"]);
+    assert!(tool["inputSchema"]["properties"]["at"].to_string().contains("\"items\""), "{tool}");
+    let strict = |schema| jsonschema::options().should_validate_formats(true).build(schema).unwrap();
+    let (takes, offers) = (strict(&skill["inputSchema"]), strict(&tool["inputSchema"]));
+    let gives = [strict(&skill["outputSchema"]), strict(&tool["outputSchema"])];
+
+    let usual = json!({ "title": null, "copies": 1, "price": 0, "signed": false, "at": [0, 0] });
+    let likely = json!({
+        "title": ["Emma", "", "null \"é\" 😀"], "copies": [null, 0, 2.0, -1, 4_294_967_296u64],
+        "price": [null, 3, -0.5, 1e300], "signed": [null, true], "at": [null, [1, 2.5]],
+    });
+    let odd = json!([null, "1", 1.5, true, [], [1], [1, null], [1, 2, 3], {}]);
+    let (mut random, mut taken) = (StdRng::seed_from_u64(9), 0);
+    for _ in 0..150 {
+        let mut arguments = json!({});
+        for (name, values) in likely.as_object().unwrap() {
+            let values = if random.random_bool(0.12) { &odd } else { values };
+            if random.random_bool(0.85) {
+                arguments[name] = values.as_array().unwrap().choose(&mut random).unwrap().clone();
+            }
+        }
+        let mut meant = arguments.clone();
+        meant.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        let result = mcp("tools/call", json!({ "name": "shelve", "arguments": arguments })).await;
+        assert_eq!(result["isError"], !takes.is_valid(&meant), "{arguments} {result}");
+        if result["isError"] == true {
+            assert_contains(&result.to_string(), "don't fit the skill");
+            continue;
+        }
+        taken += 1;
+        let given = &result["structuredContent"];
+        assert!(offers.is_valid(&meant) && gives.iter().all(|it| it.is_valid(given)), "{arguments} {result}");
+        for (name, usual) in usual.as_object().unwrap() {
+            assert_eq!(by_value(&given[name]), by_value(meant.get(name).unwrap_or(usual)), "{arguments}");
+        }
+    }
+    assert!((40..140).contains(&taken), "{taken}");
+    let as_text =
+        json!({ "targetAgent": "it", "skill": "shelve", "message": r#"{"title":"Emma","copies":null}"# });
+    assert_contains(&server.post("/a2a/tasks", as_text).await.data(), r#""copies":1"#);
+}
+
 async fn mcp_offers(server: &Server) {
     let result = async |method: &str, params: Value| {
         let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
@@ -85,6 +149,9 @@ async fn mcp_offers(server: &Server) {
     for (uri, text) in [("test://greeting", "hello"), ("test://users/Zo%C3%AB", "user Zoë")] {
         let read = result("resources/read", json!({ "uri": uri })).await;
         assert_eq!([&read["contents"][0]["uri"], &read["contents"][0]["text"]], [uri, text]);
+    }
+    for (uri, text) in [("TEST://Greeting/", "hello"), ("test://USERS/Zoë/", "user Zoë")] {
+        assert_eq!(result("resources/read", json!({ "uri": uri })).await["contents"][0]["text"], text);
     }
     let prompt = result("prompts/get", json!({ "name": "review", "arguments": { "code": "x = 1" } })).await;
     assert_eq!(

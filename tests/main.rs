@@ -16,6 +16,7 @@ mod durability;
 mod examples;
 mod folder;
 mod fuzz;
+mod habits;
 mod harness;
 mod imports;
 mod keys;

@@ -86,6 +86,39 @@ fn jwks(issuers: &[&Issuer]) -> String {
         .to_string()
 }
 
+#[tokio::test]
+async fn a_token_may_be_for_any_listed_audience_or_for_an_advertised_resource() {
+    let issuer = Issuer::elliptic("a");
+    let settings = "[auth.jwt]\nissuer = 'https://id.example.com'\naudience = ['skep', 'api://b']\n\
+                    scopes = ['openid', 'skep.call']\njwks_file = 'jwks.json'\n";
+    for public_url in ["", "public_url = 'https://agents.example.com/skep'\n"] {
+        let home = Home::with_fixture("").file("jwks.json", jwks(&[&issuer]));
+        let server = home.file("skep.toml", format!("{public_url}{settings}")).serve().await;
+        let metadata =
+            async |path: &str| server.get(&format!("/.well-known/oauth-protected-resource{path}")).await;
+        assert_eq!(metadata("/mcp").await["scopes_supported"], json!(["openid", "skep.call"]));
+        let challenge = server.request(reqwest::Method::POST, "/mcp").send().await.unwrap();
+        assert_contains(
+            challenge.headers()["www-authenticate"].to_str().unwrap(),
+            r#"scope="openid skep.call""#,
+        );
+
+        let whole = metadata("/mcp").await.string("resource");
+        for (audience, statuses) in [
+            ("api://b".into(), [200, 200]),
+            (format!("{whole}/"), [200, 200]),
+            (whole, [200, 200]),
+            (metadata("/agents/echo/mcp").await.string("resource"), [200, 403]),
+            ("https://agents.example.com/mcp".into(), [401, 401]),
+            ("http://elsewhere.example/mcp".into(), [401, 401]),
+        ] {
+            let client = issuer.client(&server, json!({ "aud": audience })).with("Host", "elsewhere.example");
+            let replies = [client.call("echo", "hi").await, client.call("fixture", "echo hi").await];
+            assert_eq!(replies.map(|reply| reply.status), statuses, "{audience}");
+        }
+    }
+}
+
 fn home(more: &str) -> Home {
     Home::with_fixture("").file(
         "skep.toml",

@@ -10,6 +10,7 @@ mod frames;
 pub mod mcp;
 mod operate;
 mod origin;
+mod path;
 mod query;
 mod reload;
 mod rest;

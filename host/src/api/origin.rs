@@ -56,7 +56,7 @@ impl Policy {
             );
             return Err(Refusal::new(StatusCode::FORBIDDEN, text));
         }
-        if let Some(origin) = header(header::ORIGIN).filter(|origin| !self.allows_origin(origin, host)) {
+        if let Some(origin) = of_page(request.headers()).filter(|origin| !self.allows_origin(origin, host)) {
             let text = format!(
                 "pages on {} may not call this gateway; `cors_origins` in skep.toml allows them",
                 quoted(origin)
@@ -92,6 +92,15 @@ impl Policy {
             || self.public_url.as_ref().is_some_and(|url| same(&url.origin().ascii_serialization()))
             || self.cors_origins.iter().any(|allowed| same(allowed))
     }
+}
+
+/// The request's `Origin`, if a browser may have sent it. A browser's is `null` or has a scheme,
+/// while a sender of webhooks gives its bare DNS name.
+pub fn of_page(headers: &HeaderMap) -> Option<&str> {
+    let origin = headers.get(header::ORIGIN)?.to_str().unwrap_or("?");
+    let is_dns_name =
+        origin.contains('.') && origin.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    (!is_dns_name).then_some(origin)
 }
 
 fn without_port(host: &str) -> &str {

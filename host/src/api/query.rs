@@ -29,12 +29,16 @@ pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
 
 impl Mode {
     pub fn of(uri: &Uri) -> Result<Self> {
+        Ok(Self::named_in(uri)?.unwrap_or(Self::Sync))
+    }
+
+    pub fn named_in(uri: &Uri) -> Result<Option<Self>> {
         let mode = Query::<Options>::try_from_uri(uri)?.0.mode;
-        let Some(mode) = given(mode) else { return Ok(Self::Sync) };
+        let Some(mode) = given(mode) else { return Ok(None) };
         let modes = [("sync", Self::Sync), ("async", Self::Async), ("stream", Self::Stream)];
         let found =
             modes.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&mode)).map(|(_, mode)| mode);
-        found.ok_or_else(|| {
+        found.map(Some).ok_or_else(|| {
             Refusal::invalid(format!("unknown mode {}; use sync, async or stream", quoted(&mode)))
         })
     }

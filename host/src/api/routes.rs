@@ -8,7 +8,7 @@ use axum::body::{Body, HttpBody};
 use axum::extract::FromRequestParts;
 use axum::handler::Handler;
 use axum::http::request::Parts;
-use axum::http::{Method, Request, StatusCode, Uri, header};
+use axum::http::{Method, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use futures_util::future::BoxFuture;
@@ -45,10 +45,11 @@ pub fn all() -> Vec<Route> {
 }
 
 /// The paths that answer without credentials. Every other needs them, whatever its handler does.
-fn is_public(path: &str) -> bool {
+fn is_public(method: &Method, path: &str) -> bool {
     let under_agent =
         path.strip_prefix("/agents/").and_then(|rest| rest.find('/').map(|slash| &rest[slash..]));
     matches!(path, "/" | "/a2a/health")
+        || (method == Method::OPTIONS && path == "/a2a/rpc")
         || path.starts_with("/console/")
         || under_agent.unwrap_or(path).starts_with("/.well-known/")
 }
@@ -95,7 +96,7 @@ impl Front {
             return Ok(([header], Refusal::new(StatusCode::FORBIDDEN, text)).into_response());
         }
         // Only requests from a page pay for CORS. It comes before auth: a preflight has no credentials.
-        if request.headers().contains_key(header::ORIGIN) {
+        if super::origin::of_page(request.headers()).is_some() {
             return Box::pin(
                 self.cors.layer(service_fn(|request| self.authenticated(request))).call(request),
             )
@@ -105,11 +106,7 @@ impl Front {
     }
 
     async fn authenticated(&self, mut request: Request<Body>) -> Result<Response, Infallible> {
-        // An agent's URL ends in a slash, and some clients add another before the rest of the path.
-        if request.uri().path().starts_with("/agents/")
-            && request.uri().path().contains("//")
-            && let Ok(uri) = request.uri().to_string().replace("://", ":///").replace("//", "/").parse()
-        {
+        if let Some(uri) = super::path::normalized(request.uri()) {
             *request.uri_mut() = uri;
         }
         let revocation = self.api.auth.revocation(request.headers());
@@ -121,7 +118,7 @@ impl Front {
                 request.extensions_mut().insert(caller.clone());
                 until_revoked(Box::pin(revocation.wait(caller)), self.router.clone().call(request)).await
             }
-            Err(error) if is_public(request.uri().path()) => {
+            Err(error) if is_public(request.method(), request.uri().path()) => {
                 request.extensions_mut().insert(error);
                 self.router.clone().call(request).await
             }

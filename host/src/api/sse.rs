@@ -1,5 +1,6 @@
 //! Server-sent events, as every protocol sends them.
 
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -17,11 +18,20 @@ const QUIET: Duration = Duration::from_secs(1);
 /// nginx would otherwise hold frames back.
 pub const UNBUFFERED: (&str, &str) = ("x-accel-buffering", "no");
 
+/// JSON with nothing that a client might take for the end of a line. Python's `splitlines` also
+/// ends one at three characters that JSON allows raw in a string.
+pub fn on_one_line(json: &str) -> Cow<'_, str> {
+    let breaks =
+        [("\r", " "), ("\n", " "), ("\u{85}", "\\u0085"), ("\u{2028}", "\\u2028"), ("\u{2029}", "\\u2029")];
+    breaks.into_iter().fold(json.into(), |json, (raw, safe)| match json.contains(raw) {
+        true => json.replace(raw, safe).into(),
+        false => json,
+    })
+}
+
 /// One frame for each JSON text.
 pub fn respond(texts: impl Stream<Item = String> + Send + 'static) -> Response {
-    // A caller's JSON may hold line breaks as white space, and the Java client needs one line.
-    let events =
-        texts.map(|json| Ok::<_, Infallible>(Event::default().data(json.replace(['\r', '\n'], " "))));
+    let events = texts.map(|json| Ok::<_, Infallible>(Event::default().data(on_one_line(&json))));
     ([UNBUFFERED], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT).text("heartbeat")))
         .into_response()
 }

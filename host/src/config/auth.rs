@@ -1,6 +1,6 @@
 //! The `[auth]` tables of `skep.toml`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -81,7 +81,9 @@ with_permissions!(Key {
 
 with_permissions!(Jwt {
     issuer: String,
-    audience: String,
+    #[serde(deserialize_with = "audiences")]
+    audience: Vec<String>,
+    scopes: Option<Vec<String>>,
     jwks_url: Option<WebUrl>,
     jwks_file: Option<PathBuf>,
     #[serde(default)]
@@ -105,9 +107,22 @@ impl Key {
 }
 
 impl Jwt {
+    /// What clients are told to ask for: the setting, or else the scopes that callers' grants look for.
+    pub fn scopes(&self) -> Vec<String> {
+        if let Some(scopes) = &self.scopes {
+            return scopes.clone();
+        }
+        let ordinary = self.grants.iter().filter(|grant| grant.role == Role::Caller && !grant.deploy);
+        let claims = ordinary.flat_map(|grant| ["scope", "scp"].map(|name| grant.claim.get(name)?.as_str()));
+        let scopes: BTreeSet<_> =
+            claims.flatten().flat_map(str::split_whitespace).filter(|it| is_scope(it)).collect();
+        scopes.into_iter().map(String::from).collect()
+    }
+
     /// The holder of a token that matches `grant`, or that matches none.
     pub fn caller(&self, id: &str, grant: Option<&Grant>) -> Caller {
-        let source = Json::of(&(&self.issuer, &self.audience, grant.map(|grant| &grant.claim)));
+        // Only the first audience counts, so that adding one revokes nothing.
+        let source = Json::of(&(&self.issuer, self.audience.first(), grant.map(|grant| &grant.claim)));
         let permissions = grant.map_or_else(|| self.permissions(id), |grant| grant.permissions(id));
         Caller { credential: Some(fingerprint(source.as_str().as_bytes())), ..permissions }
     }
@@ -140,9 +155,24 @@ impl Auth {
             Some(jwt) if jwt.grants.iter().any(|grant| grant.claim.is_empty()) => {
                 Err("a grant's `claim` can't be empty; permissions for every token go in [auth.jwt]".into())
             }
+            Some(jwt) if !jwt.scopes.iter().flatten().all(|scope| is_scope(scope)) => {
+                Err("each of `scopes` must be one word, like [\"openid\", \"skep.call\"]".into())
+            }
             _ => Ok(()),
         }
     }
+}
+
+fn is_scope(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_ascii_graphic() && c != '"' && c != '\\')
+}
+
+fn audiences<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let written = toml::Value::deserialize(deserializer)?;
+    let all = written.as_array().map_or(std::slice::from_ref(&written), Vec::as_slice);
+    let names: Option<Vec<_>> = all.iter().map(|name| name.as_str().map(String::from)).collect();
+    let advice = "expected a name or a list of names, like \"skep\" or [\"skep\", \"api://skep\"]";
+    names.filter(|names| !names.is_empty()).ok_or_else(|| D::Error::custom(advice))
 }
 
 pub fn check_key_name(name: &str) -> Result<(), String> {

@@ -9,7 +9,7 @@ use url::{Host, Url};
 use super::auth::Auth;
 use super::bus::{self, Route, Sink, Topics, Webhooks};
 use super::file::{self, SettingsError};
-use super::grants::Variable;
+use super::llm::{self, Model};
 use super::nats::{Nats, StoreKind};
 use super::units::{Memory, Size, Span, at_least_one, count};
 
@@ -50,25 +50,6 @@ pub struct Settings {
 /// What a running gateway takes from a changed file.
 const RELOADED: [&str; 5] = ["auth", "llm", "routes", "sinks", "webhooks"];
 const RELOADED_OF_TOPICS: [&str; 2] = ["tries", "backoff"];
-
-/// A server with OpenAI's chat-completions API.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Model {
-    /// What comes before `/chat/completions`.
-    pub url: WebUrl,
-    pub model: String,
-    pub key_env: Option<Variable>,
-    /// One call, with its retries, to the end of its reply.
-    #[serde(default = "Model::default_timeout")]
-    pub timeout: Span,
-}
-
-impl Model {
-    fn default_timeout() -> Span {
-        Span::secs(300)
-    }
-}
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -198,6 +179,7 @@ impl Settings {
             .check()
             .and_then(|()| bus::check(&settings.sinks, &settings.routes))
             .and_then(|()| settings.nats.check())
+            .and_then(|()| llm::check(&settings.llm))
             .map_err(|problem| SettingsError::new(path, problem))?;
         let jwks_file = settings.auth.jwt.as_mut().and_then(|jwt| jwt.jwks_file.as_mut());
         let tls_files = settings.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);

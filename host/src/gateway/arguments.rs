@@ -13,7 +13,7 @@ use crate::model::{Card, Content, Json, Part, joined_text};
 /// Checks that are too dear for a serving thread.
 static SLOW_CHECKS: Semaphore = Semaphore::const_new(2);
 
-pub async fn fit(card: &Card, method: &str, named: Option<&str>, parts: &mut [Part]) -> Result<()> {
+pub async fn fit(card: &Card, method: &str, named: Option<&str>, parts: &mut Vec<Part>) -> Result<()> {
     if let (Some(defect), Some(_)) = (&card.defect, named) {
         let text = format!("the arguments can't be checked, since the agent's card is unusable: {defect}");
         return Err(Error::BadArguments(text));
@@ -38,13 +38,15 @@ pub async fn fit(card: &Card, method: &str, named: Option<&str>, parts: &mut [Pa
 
 /// Agents take arguments from data or else from text, so both are checked. A message that names no
 /// skill may be for the agent's own handler, and counts as arguments only if it has a parameter's name.
-async fn check_parts(schema: &Arc<Schema>, parts: &[Part], is_named: bool) -> Result<(), String> {
+async fn check_parts(schema: &Arc<Schema>, parts: &mut Vec<Part>, is_named: bool) -> Result<(), String> {
     let mut has_data = false;
-    for part in parts {
-        let Content::Data(data) = &part.content else { continue };
+    for part in parts.iter_mut() {
+        let Content::Data(data) = &mut part.content else { continue };
         has_data = true;
-        if is_named || schema.has_parameter_in(data) {
-            check(schema, data).await?;
+        if (is_named || schema.has_parameter_in(data))
+            && let Some(cleaned) = check(schema, data).await?
+        {
+            *data = cleaned;
         }
     }
     let text = joined_text(parts);
@@ -56,26 +58,31 @@ async fn check_parts(schema: &Arc<Schema>, parts: &[Part], is_named: bool) -> Re
         schema.has_parameter_in(json) || (is_named && json.is_object() && schema.sole_parameter().is_none())
     };
     if let Some(arguments) = json.as_ref().filter(is_arguments) {
-        return check(schema, arguments).await;
+        if let Some(cleaned) = check(schema, arguments).await? {
+            parts.retain(|part| !matches!(part.content, Content::Text(_)));
+            parts.insert(0, Part::text(cleaned.into_string()));
+        }
+        return Ok(());
     }
     // Other text fills a sole parameter: as a string if that fits, and else as JSON.
     let Some(name) = schema.sole_parameter().filter(|_| is_named) else { return Ok(()) };
     let filled = |value: &Json| Json::of(&BTreeMap::from([(name, value)]));
     match (check(schema, &filled(&Json::of(&text))).await, json) {
-        (Err(_), Some(json)) => check(schema, &filled(&json)).await,
-        (as_string, _) => as_string,
+        (Err(_), Some(json)) => check(schema, &filled(&json)).await.map(drop),
+        (as_string, _) => as_string.map(drop),
     }
 }
 
-async fn check(schema: &Arc<Schema>, data: &Json) -> Result<(), String> {
+/// As [`Schema::fit`].
+async fn check(schema: &Arc<Schema>, data: &Json) -> Result<Option<Json>, String> {
     if schema.is_quick_for(data) {
-        return schema.check(data);
+        return schema.fit(data);
     }
     let permit = SLOW_CHECKS.acquire().await;
     let (schema, data) = (schema.clone(), data.clone());
     let checking = tokio::task::spawn_blocking(move || {
         let _permit = permit;
-        schema.check(&data)
+        schema.fit(&data)
     });
     checking.await.unwrap_or_else(|error| Err(error.to_string()))
 }

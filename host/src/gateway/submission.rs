@@ -64,6 +64,8 @@ struct Envelope<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     message_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    request_metadata: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     topic: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     seq: Option<serde_json::Value>,
@@ -97,7 +99,17 @@ impl Submission {
         event: Option<&Event>,
         topic: Option<&str>,
     ) -> Result<Self> {
-        let Input { method, skill, parts, metadata, message_id, context_id, parent_id, task_id } = input;
+        let Input {
+            method,
+            skill,
+            parts,
+            metadata,
+            request_metadata,
+            message_id,
+            context_id,
+            parent_id,
+            task_id,
+        } = input;
         let attributes = event.map(|event| &event.attributes);
         let target = match (task_id, agent) {
             (Some(id), _) => Target::Answer(TaskId::parse(&id).ok_or(Error::NoSuchTask)?),
@@ -120,8 +132,8 @@ impl Submission {
         let seq = event
             .and_then(|event| event.get("seq"))
             .map(|seq| seq.parse::<u64>().map_or_else(|_| seq.into(), Into::into));
-        let envelope = (message_id.is_some() || event.is_some())
-            .then(|| Json::of(&Envelope { message_id, topic, seq, event: attributes }));
+        let envelope = (message_id.is_some() || request_metadata.is_some() || event.is_some())
+            .then(|| Json::of(&Envelope { message_id, request_metadata, topic, seq, event: attributes }));
         Ok(Self { metadata, envelope, ..Self::new(target, parts) })
     }
 

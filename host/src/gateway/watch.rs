@@ -103,11 +103,6 @@ impl Watch {
         Output { parts, artifacts, ..Output::default() }
     }
 
-    /// The parts of a completed task's result that came with its end, rather than as chunks.
-    pub fn last_parts<'a>(&self, ended: &'a Record) -> &'a [Part] {
-        ended.work.output.parts.get(self.task.lock().output.parts.len()..).unwrap_or_default()
-    }
-
     /// Names the latest update, alike for every reader.
     pub fn position(&self) -> usize {
         self.cursor

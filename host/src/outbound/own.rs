@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use reqwest::Response;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use url::Url;
+use url::{Host, Url};
 
 use super::{OutboundError, Result};
 use crate::model::Digest;
@@ -39,11 +39,27 @@ impl OwnGateway {
         request.get_all(MARK).iter().any(|sent| sent == mark).then(|| (REFUSED, mark.clone()))
     }
 
-    fn is_public_url(&self, url: &Url) -> bool {
-        self.public_url.as_ref().is_some_and(|own| {
-            let rest = url.path().strip_prefix(own.path().trim_end_matches('/'));
-            own.origin() == url.origin() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        })
+    /// The path within the gateway that `url` leads to, if it is known to be one of the gateway's
+    /// addresses. A request's `Host` proves nothing, and `localhost` is only this gateway's to
+    /// those on its machine.
+    pub fn path_of(url: &Url) -> Option<String> {
+        let own = OWN.get()?;
+        let is_listener = match url.host()? {
+            Host::Domain(name) => name == "localhost" && own.listener.ip().is_loopback(),
+            Host::Ipv4(address) => own.listener.ip() == address,
+            Host::Ipv6(address) => own.listener.ip() == address,
+        };
+        let is_direct = is_listener && url.port_or_known_default() == Some(own.listener.port());
+        // Behind a proxy, callers on other machines arrive on loopback too.
+        let direct = (is_direct && own.public_url.is_none()).then(|| url.path());
+        own.under_public_url(url).or(direct).map(Into::into)
+    }
+
+    /// The rest of the path, if `url` begins with the gateway's public one.
+    fn under_public_url<'a>(&self, url: &'a Url) -> Option<&'a str> {
+        let own = self.public_url.as_ref().filter(|own| own.origin() == url.origin())?;
+        let rest = url.path().strip_prefix(own.path().trim_end_matches('/'));
+        rest.filter(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 }
 
@@ -56,7 +72,7 @@ fn leads_to(own: IpAddr, address: IpAddr, is_local: impl Fn(IpAddr) -> bool) -> 
 
 pub async fn check_not_own(url: &Url) -> Result<()> {
     let Some(own) = OWN.get() else { return Ok(()) };
-    if own.is_public_url(url) {
+    if own.under_public_url(url).is_some() {
         return Err(OutboundError::OwnGateway);
     }
     if url.port_or_known_default() != Some(own.listener.port()) {

@@ -10,6 +10,9 @@ use super::read_object;
 use crate::model::{Card, Identity, Json, Registration, Skill};
 
 const MAX_REMOTE_CARD: usize = 1 << 20;
+/// A skill's other fields are its `extra`.
+const SKILL_FIELDS: &[&str] =
+    &["id", "name", "description", "tags", "examples", "inputSchema", "outputSchema"];
 
 /// A wasm agent's card.
 pub struct CardView<'a> {
@@ -61,8 +64,6 @@ struct SkillView<'a>(&'a Skill);
 
 impl Serialize for SkillView<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        const RESERVED: &[&str] =
-            &["id", "name", "description", "tags", "examples", "inputSchema", "outputSchema"];
         let skill = self.0;
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("id", &skill.id)?;
@@ -72,7 +73,7 @@ impl Serialize for SkillView<'_> {
         map.serialize_entry("examples", &skill.examples)?;
         skill.input_schema.iter().try_for_each(|schema| map.serialize_entry("inputSchema", schema))?;
         skill.output_schema.iter().try_for_each(|schema| map.serialize_entry("outputSchema", schema))?;
-        further_fields(skill.extra.as_ref(), RESERVED)
+        further_fields(skill.extra.as_ref(), SKILL_FIELDS)
             .iter()
             .try_for_each(|(key, value)| map.serialize_entry(key, value))?;
         map.end()
@@ -108,27 +109,52 @@ struct SkillIn {
     examples: Option<Vec<String>>,
     input_schema: Option<Json>,
     output_schema: Option<Json>,
-    annotations: Option<Json>,
 }
 
-/// What other agents and protocols see of a remote agent. Skills with no id or name are left out.
+/// What other agents and protocols see of a remote agent.
 pub fn card_of(remote: &Registration) -> Result<Card, String> {
-    let skill = |skill: SkillIn| {
-        let id = skill.id.or_else(|| skill.name.clone()).filter(|id| !id.is_empty())?;
+    let skill = |json: Json| {
+        let skill: SkillIn = json.read()?;
+        let further = further_fields(Some(&json), SKILL_FIELDS);
+        let id = skill
+            .id
+            .filter(|id| !id.is_empty())
+            .or_else(|| skill.name.clone())
+            .filter(|id| !id.is_empty())?;
         Some(Skill {
             name: skill.name.unwrap_or_else(|| id.clone()),
             id,
             description: skill.description.unwrap_or_default(),
             tags: skill.tags.unwrap_or_default(),
             examples: skill.examples.unwrap_or_default(),
-            input_schema: skill.input_schema.filter(Json::is_object),
-            output_schema: skill.output_schema.filter(Json::is_object),
-            extra: skill.annotations.map(|it| Json::of(&super::object().put("annotations", it))),
+            input_schema: skill.input_schema.and_then(schema_in),
+            output_schema: skill.output_schema.and_then(schema_in),
+            extra: (!further.is_empty()).then(|| Json::of(&further)),
         })
     };
-    let skills: Vec<SkillIn> = remote.card.field("skills").unwrap_or_default();
+    let skills: Vec<Json> = remote.card.field("skills").unwrap_or_default();
     let skills = skills.into_iter().filter_map(skill).collect();
     Card::new(remote.description.clone(), remote.version.clone(), skills, Some(remote.card.clone()))
+}
+
+/// A schema is an object. Java's MCP types hold one as a string of JSON.
+fn schema_in(json: Json) -> Option<Json> {
+    Json::parse(json.text().trim().to_owned()).ok().filter(Json::is_object)
+}
+
+/// Refuses a skill that [`card_of`] would have to leave out, or leave without its schema.
+fn check_skill((place, skill): (usize, &SkillIn)) -> Result<(), String> {
+    if [&skill.id, &skill.name].into_iter().flatten().all(String::is_empty) {
+        return Err(format!("skills[{place}]: a skill needs an `id`"));
+    }
+    for (field, schema) in [("inputSchema", &skill.input_schema), ("outputSchema", &skill.output_schema)] {
+        // Neither of these says anything.
+        let says_something = |schema: &&Json| !matches!(schema.as_str(), "true" | "\"\"");
+        if schema.as_ref().filter(says_something).is_some_and(|schema| schema_in(schema.clone()).is_none()) {
+            return Err(format!("skills[{place}].{field}: it must be a JSON Schema, which is an object"));
+        }
+    }
+    Ok(())
 }
 
 /// `remote`, with these methods in place of its skills.
@@ -151,9 +177,11 @@ pub fn read_registration(identity: Identity, text: &str) -> Result<Registration,
         return Err("a card may be 1MiB at most".into());
     }
     let fields: CardIn = read_object(text)?;
-    if fields.skills.is_some_and(|skills| skills.len() > 1000) {
+    let skills = fields.skills.unwrap_or_default();
+    if skills.len() > 1000 {
         return Err("a card may have 1,000 skills at most".into());
     }
+    skills.iter().enumerate().try_for_each(check_skill)?;
     Ok(Registration {
         identity,
         founder: None,

@@ -37,6 +37,30 @@ fn is_text(media_type: &str) -> bool {
     essence.starts_with("text/") || essence.ends_with("xml")
 }
 
+/// Mends what well-known senders write against the specification.
+fn mend(attributes: &mut Attributes) {
+    // Google writes `methodName` in the JSON format, and `ce-methodname` in headers.
+    let capitalized: Vec<_> =
+        attributes.keys().filter(|name| name.contains(char::is_uppercase)).cloned().collect();
+    for name in capitalized {
+        if !attributes.contains_key(&name.to_lowercase())
+            && let Some(value) = attributes.remove(&name)
+        {
+            attributes.insert(name.to_lowercase(), value);
+        }
+    }
+    // Azure sends these empty rather than leave them out, and some times in UTC with no zone.
+    attributes
+        .retain(|name, value| !(matches!(name.as_str(), "subject" | "dataschema" | "time") && value == ""));
+    if let Some(Value::String(time)) = attributes.get_mut("time")
+        && humantime::parse_rfc3339(&format!("{time}Z")).is_ok()
+        && time.ends_with(|c: char| c.is_ascii_digit())
+        && !time.contains('+')
+    {
+        time.push('Z');
+    }
+}
+
 fn check(attributes: &Attributes) -> Result<(), String> {
     let size: usize = attributes.iter().map(|(name, value)| name.len() + attribute_text(value).len()).sum();
     if attributes.len() > MAX_ATTRIBUTES || size > MAX_ATTRIBUTES_SIZE {
@@ -62,9 +86,13 @@ fn check(attributes: &Attributes) -> Result<(), String> {
     if text("datacontenttype").is_some_and(|media_type| HeaderValue::from_str(media_type).is_err()) {
         return Err("`datacontenttype` must be a media type, like text/plain".into());
     }
+    // The SDK wants a full URL, but Azure sends `#` and Google a name with no scheme.
+    if attributes.get("dataschema").is_some_and(|schema| !schema.is_string()) {
+        return Err("the attribute `dataschema` is not valid: it must be a URI".into());
+    }
     // One at a time, since the SDK's errors don't name the attribute.
     let required = ["specversion", "id", "source", "type"].map(|name| (name, attributes[name].clone()));
-    for name in ["specversion", "subject", "datacontenttype", "dataschema", "time"] {
+    for name in ["specversion", "subject", "datacontenttype", "time"] {
         let Some(value) = attributes.get(name) else { continue };
         let event = required.iter().cloned().chain([(name, value.clone())]).collect();
         serde_json::from_value::<cloudevents::Event>(event).map_err(|error| match name {
@@ -84,9 +112,10 @@ pub fn read_structured(text: &str) -> Result<Event, String> {
     // What is too large or too deep to be an attribute fails the check as a list.
     let read =
         |json: Json| Some(json).filter(|it| !it.as_str().starts_with(['[', '{'])).and_then(|it| it.read());
-    let attributes: Attributes = (members.into_iter().take(MAX_ATTRIBUTES + 1))
+    let mut attributes: Attributes = (members.into_iter().take(MAX_ATTRIBUTES + 1))
         .map(|(name, value)| (name, read(value).unwrap_or(Value::Array(Vec::new()))))
         .collect();
+    mend(&mut attributes);
     check(&attributes)?;
     let says_json = attributes.get("datacontenttype").and_then(Value::as_str).is_none_or(is_json);
     let data = match (json, base64) {
@@ -116,6 +145,7 @@ pub fn read_binary(headers: &HeaderMap, body: Vec<u8>) -> Result<Event, String> 
     if let Some(media_type) = headers.get(CONTENT_TYPE) {
         attributes.insert("datacontenttype".into(), String::from_utf8_lossy(media_type.as_bytes()).into());
     }
+    mend(&mut attributes);
     check(&attributes)?;
     let media_type = attributes.get("datacontenttype").and_then(Value::as_str);
     match data_of(media_type, body) {

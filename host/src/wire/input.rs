@@ -9,12 +9,22 @@ use crate::model::{Content, Event, Json, Part};
 
 const ROUTING_KEYS: [&str; 5] = ["_topic", "_agentId", "_seq", "_streamId", "_replyTo"];
 
+/// The arguments that every tool takes: the names that are advertised, and their short forms.
+pub const CONTEXT_ID: [&str; 2] = ["skep_context_id", "_contextId"];
+pub const TASK_ID: [&str; 2] = ["skep_task_id", "_taskId"];
+pub const ANSWER: &str = "skep_answer";
+
+/// The keys of an MCP request's `_meta` that the gateway acts on itself.
+const OWN_META: [&str; 3] = ["progressToken", "traceparent", "tracestate"];
+
 #[derive(Default)]
 pub struct Input {
     pub method: String,
     pub skill: Option<String>,
     pub parts: Vec<Part>,
     pub metadata: Option<Json>,
+    /// The request's own metadata, if the message's hides some of it.
+    pub request_metadata: Option<Json>,
     pub message_id: Option<String>,
     pub context_id: Option<String>,
     pub parent_id: Option<String>,
@@ -65,7 +75,12 @@ impl Input {
 
     pub fn of_message(params: &Json) -> Result<Self, String> {
         let outer: Fields = read_object(params.as_str())?;
-        let (inner, parts) = match outer.message {
+        let has_message = outer.message.as_ref().is_some_and(|message| message.as_str() != "\"\"");
+        let has_parts = outer.parts.as_ref().is_some_and(|parts| !parts.0.is_empty());
+        if has_message && has_parts {
+            return Err("give `message` or `parts`, not both".into());
+        }
+        let (inner, parts) = match outer.message.filter(|_| !has_parts) {
             Some(message) if message.field::<serde::de::IgnoredAny>("parts").is_some() => {
                 let mut inner: Fields =
                     read_object(message.as_str()).map_err(|why| format!("message.{why}"))?;
@@ -78,18 +93,16 @@ impl Input {
             ),
             message => (Fields::default(), vec![message_part(message)?]),
         };
-        let metadata = inner.metadata.or(outer.metadata);
-        if metadata.as_ref().is_some_and(|metadata| !metadata.is_object()) {
-            return Err("`metadata` must be an object".into());
-        }
+        let (metadata, request_metadata) = merge_metadata(inner.metadata, outer.metadata)?;
         Ok(Self {
             method: "message/send".into(),
-            skill: given(outer.skill.or_else(|| metadata.as_ref()?.field("skill"))),
+            skill: given(outer.skill.or(inner.skill).or_else(|| metadata.as_ref()?.field("skill"))),
             parts,
             metadata,
-            message_id: given(inner.message_id),
+            request_metadata,
+            message_id: given(inner.message_id).or(given(outer.message_id)),
             context_id: given(inner.context_id).or(given(outer.context_id)),
-            parent_id: given(outer.parent_task_id),
+            parent_id: given(outer.parent_task_id).or(given(inner.parent_task_id)),
             task_id: given(inner.task_id).or(given(outer.task_id)),
         })
     }
@@ -99,22 +112,66 @@ impl Input {
         struct Call {
             name: String,
             arguments: Option<Json>,
+            #[serde(rename = "_meta")]
+            meta: Option<Json>,
         }
-        let Call { name, arguments } = read_object(if params.is_object() { params.as_str() } else { "{}" })?;
+        let Call { name, arguments, meta } =
+            read_object(if params.is_object() { params.as_str() } else { "{}" })?;
         let mut arguments =
             arguments.unwrap_or_else(|| without_routing(Some(params), &["name", "arguments", "_meta"]));
-        let (mut context_id, mut task_id) = (None, None);
-        // Most calls have neither, and keep their arguments' text.
-        if arguments.is_object()
-            && ["\"_contextId\"", "\"_taskId\""].iter().any(|key| arguments.as_str().contains(key))
-        {
+        let (mut context_id, mut task_id, mut answer) = (None, None, None);
+        // Most calls have none of these, and keep their arguments' text.
+        let mut own_names = CONTEXT_ID.iter().chain(&TASK_ID).chain([&ANSWER]);
+        if arguments.is_object() && own_names.any(|name| arguments.as_str().contains(name)) {
             let mut fields = arguments.fields();
-            [context_id, task_id] = ["_contextId", "_taskId"].map(|key| given(fields.remove(key)?.read()));
+            // Frameworks send null or "" for what their model left out.
+            let mut take =
+                |name| given(fields.remove(name).filter(|it| it.as_str() != "null").map(|it| it.text()));
+            [context_id, task_id] = [CONTEXT_ID, TASK_ID].map(|[name, short]| take(name).or(take(short)));
+            answer = take(ANSWER);
             arguments = Json::of(&fields);
         }
-        let (method, skill) = ("tools/call".into(), Some(name));
-        Ok(Self { method, skill, parts: data(arguments), context_id, task_id, ..Self::default() })
+        let parts = match (answer, &task_id) {
+            (None, _) => data(arguments),
+            (Some(answer), Some(_)) => vec![Part::text(answer)],
+            (Some(_), None) => {
+                return Err(format!(
+                    "`{ANSWER}` only answers a question, with `{}`; leave it out",
+                    TASK_ID[0]
+                ));
+            }
+        };
+        let (method, skill, metadata) =
+            ("tools/call".into(), Some(name), meta.as_ref().and_then(callers_meta));
+        Ok(Self { method, skill, parts, metadata, context_id, task_id, ..Self::default() })
     }
+}
+
+/// What the caller itself has put in an MCP request's `_meta`.
+pub fn callers_meta(meta: &Json) -> Option<Json> {
+    let mut fields = meta.fields();
+    fields.retain(|name, _| {
+        !OWN_META.contains(&name.as_str()) && !name.starts_with("io.modelcontextprotocol/")
+    });
+    (!fields.is_empty()).then(|| Json::of(&fields))
+}
+
+/// A message's metadata over its request's. The request's is also returned whole, if any of it is hidden.
+pub fn merge_metadata(
+    of_message: Option<Json>,
+    of_request: Option<Json>,
+) -> Result<(Option<Json>, Option<Json>), String> {
+    if of_message.iter().chain(&of_request).any(|metadata| !metadata.is_object()) {
+        return Err("`metadata` must be an object".into());
+    }
+    let (Some(of_message), Some(of_request)) = (&of_message, &of_request) else {
+        return Ok((of_message.or(of_request), None));
+    };
+    let (mut merged, mut hides) = (of_request.fields(), false);
+    for (name, value) in of_message.fields() {
+        hides |= merged.insert(name, value.clone()).is_some_and(|hidden| hidden != value);
+    }
+    Ok((Some(Json::of(&merged)), hides.then(|| of_request.clone())))
 }
 
 fn without_routing(params: Option<&Json>, others: &[&str]) -> Json {

@@ -5,11 +5,12 @@ mod card;
 pub mod cloudevent;
 pub mod content;
 mod entry;
-mod input;
+pub mod input;
 pub mod jsonrpc;
 pub mod mapping;
 mod object;
 mod part;
+pub mod schema;
 mod story;
 mod task;
 #[cfg(test)]

@@ -21,6 +21,7 @@ export const llm = {
     checkOptions(options, ["tools", "relay", "maxSteps"], "llm.run()");
     const { relay, maxSteps = 10 } = options;
     const tools = skillsById(options.tools ?? [], "tools");
+    /** @type {{ messages: ChatMessage[], tool_choice?: unknown }} */
     const body = {
       ...bodyOf(request),
       ...(tools.size > 0 && { tools: Array.from(tools.values(), declaration) }),
@@ -39,6 +40,8 @@ export const llm = {
         return { role: "tool", tool_call_id: call.id, content: await useTool(tools, call.function) };
       });
       messages.push(reply, ...(await Promise.all(results)));
+      // A forced choice would never let the model finish.
+      delete body.tool_choice;
     }
   },
 };

@@ -46,9 +46,28 @@ export function hasShape(schema, value) {
   if (choices) return choices.some((choice) => hasShape(choice, value));
   /** @type {unknown[] | undefined} */
   const constants = schema.enum ?? (schema.const === undefined ? undefined : [schema.const]);
-  if (constants) return constants.some((constant) => JSON.stringify(constant) === JSON.stringify(value));
+  if (constants) return constants.some((constant) => sortedJson(constant) === sortedJson(value));
   if (Array.isArray(schema.type)) return schema.type.some((type) => hasShape({ type }, value));
   return TYPES[schema.type]?.[1](value) ?? true;
+}
+
+/** @param {unknown} value */
+function sortedJson(value) {
+  return JSON.stringify(value, (_, inner) =>
+    isObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
+  );
+}
+
+/**
+ * `undefined` for a pattern that JavaScript can't read, which the gateway's check has applied.
+ * @type {(pattern: string, text: string) => boolean | undefined}
+ */
+function matches(pattern, text) {
+  try {
+    return new RegExp(pattern, "u").test(text);
+  } catch {
+    return undefined;
+  }
 }
 
 /** @type {(schema: Schema) => string} */
@@ -74,7 +93,7 @@ function outOfBounds(size, min, max, unit, path) {
 
 /** @type {(schema: Schema, text: string, path: string) => string | undefined} */
 function textProblem({ pattern, minLength, maxLength }, text, path) {
-  if (pattern && !new RegExp(pattern, "u").test(text)) return invalid(path, `it doesn't match /${pattern}/`);
+  if (pattern && matches(pattern, text) === false) return invalid(path, `it doesn't match /${pattern}/`);
   if (minLength === undefined && maxLength === undefined) return undefined;
   return outOfBounds([...text].length, minLength, maxLength, " characters", path);
 }
@@ -89,13 +108,16 @@ function arrayProblem(schema, items, path) {
 }
 
 /** @type {(schema: Schema, object: Record<string, unknown>, path: string) => string | undefined} */
-function objectProblem({ required = [], properties = {}, additionalProperties }, object, path) {
+function objectProblem(whole, object, path) {
+  const { required = [], properties = {}, patternProperties = {}, additionalProperties } = whole;
   const prefix = path && `${path}.`;
   for (const name of required) {
     if (!Object.hasOwn(object, name)) return `the argument \`${prefix}${name}\` is missing`;
   }
   for (const name of Object.keys(object)) {
-    const schema = Object.hasOwn(properties, name) ? properties[name] : additionalProperties;
+    const isPatterned = Object.keys(patternProperties).some((pattern) => matches(pattern, name) !== false);
+    const further = isPatterned ? undefined : additionalProperties;
+    const schema = Object.hasOwn(properties, name) ? properties[name] : further;
     if (schema === false) return `there is no argument \`${prefix}${name}\``;
     const problem = schema && findProblem(schema, object[name], prefix + name);
     if (problem) return problem;

@@ -110,6 +110,17 @@ test("llm.run gives the model its tools' results and their errors", async () => 
   );
 });
 
+test("a forced choice holds for one round, and the reply goes back whole", async () => {
+  const requests = [];
+  const reply = { ...calls(["add", '{"a": 1, "b": 2}']), extra_content: { signature: "s" } };
+  const model = (request) => (requests.push(request) > 1 ? "It is 3" : reply);
+  const request = { messages: [], tool_choice: "required" };
+  await run(() => llm.run("default", request, { tools: [add] }), { llm: { default: model } });
+  assert.deepEqual([requests[0].tool_choice, requests[1].tool_choice], ["required", undefined]);
+  assert.deepEqual(requests[1].messages[0].extra_content, reply.extra_content);
+  assert.equal(request.tool_choice, "required");
+});
+
 test("a model's refusal is its answer", async () => {
   for (const content of [null, ""]) {
     const options = { llm: { default: () => ({ role: "assistant", content, refusal: "I won't" }) } };

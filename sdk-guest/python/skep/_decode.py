@@ -165,10 +165,19 @@ def from_text(reader: Reader) -> Reader:
     return read
 
 
+def _takes_none(read: Reader) -> bool:
+    try:
+        read(None)
+    except Invalid:
+        return False
+    return True
+
+
 def named(fields: Sequence[Field], given: Mapping[str, object]) -> dict[str, Any]:
     values = {}
     for name, read, required, none_if_absent in fields:
-        if name in given:
+        # Models often send `null` for an argument that they mean to leave out.
+        if name in given and (required or given[name] is not None or _takes_none(read)):
             values[name] = within(name, read, given[name])
         elif required:
             # An unknown name is ignored, but here it is probably this one misspelt.

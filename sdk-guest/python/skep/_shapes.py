@@ -69,8 +69,12 @@ _SIMPLE: dict[object, Shape] = {
     float: Shape({"type": "number"}, _decode.number, "a number"),
     bytes: _string(lambda text: b64decode(text, validate=True), "base64", contentEncoding="base64"),
     date: _string(date.fromisoformat, "a date such as 2030-01-31", format="date"),
-    time: _string(time.fromisoformat, "a time such as 09:30:00", format="time"),
-    datetime: _string(datetime.fromisoformat, "a time such as 2030-01-31T09:30:00Z", format="date-time"),
+    time: _string(lambda text: time.fromisoformat(text.upper()), "a time such as 09:30:00", format="time"),
+    datetime: _string(
+        lambda text: datetime.fromisoformat(text.upper()),
+        "a time such as 2030-01-31T09:30:00Z",
+        format="date-time",
+    ),
     UUID: _string(UUID, "a UUID", format="uuid"),
     Decimal: _string(Decimal, 'a decimal number in a string, such as "9.95"'),
 }
@@ -138,17 +142,31 @@ class Shapes:
             return self.of(annotation.__supertype__)
         if _is_alias(annotation):
             return self._named(annotation, lambda: self.of(annotation.__value__))
+        if origin in (datetime, time) and self._for_output:
+            # JSON Schema's formats for these demand an offset, which a Python value may lack.
+            return _SIMPLE[origin]._replace(schema={"type": "string", "description": "As in ISO 8601."})
         if origin in _SIMPLE:
             return _SIMPLE[origin]
         if origin is tuple and args and args[-1] is not ...:
             return self._fixed_array(args)
         if origin in _ARRAYS:
             item = self.of(args[0] if args else Any)
+            if (
+                _ARRAYS[origin] in (set, frozenset)
+                and not self._for_output
+                and args
+                and not _is_hashable(args[0])
+            ):
+                raise Unsupported(
+                    f"a set can't hold {args[0]}; use a list, or a frozen dataclass or a tuple in it"
+                )
             schema: Schema = {"type": "array", "items": item.schema}
             return Shape(schema, _decode.array(item.read, _ARRAYS[origin]), "an array")
         if origin in (dict, abc.Mapping, abc.MutableMapping):
             key, item = map(self.of, args or (str, Any))
             schema = {"type": "object", "additionalProperties": item.schema or True}
+            if names := _key_schema(key.schema):
+                schema["propertyNames"] = names
             return Shape(schema, _decode.mapping(key.read, item.read), "an object")
         return self._class(annotation)
 
@@ -225,6 +243,25 @@ class Shapes:
         if named in self._recursive:
             self._definitions[self._recursive[named]] = shape.schema
         return shape
+
+
+def _is_hashable(annotation: object) -> bool:
+    """Whether what is read for it can be in a set."""
+    for member in alternatives(annotation):
+        origin = get_origin(member) or member
+        made = _ARRAYS.get(origin, dict if origin in (abc.Mapping, abc.MutableMapping) else origin)
+        if getattr(made, "__hash__", True) is None:
+            return False
+        if made is tuple and not all(map(_is_hashable, get_args(member))):
+            return False
+    return True
+
+
+def _key_schema(key: Schema) -> Schema | None:
+    """What an object's names must be, to be read as keys of this type."""
+    if "enum" in key:
+        return {"enum": [each if isinstance(each, str) else _json.write(each) for each in key["enum"]]}
+    return {"pattern": "^-?(0|[1-9][0-9]*)$"} if key.get("type") == "integer" else None
 
 
 def _typed_dict_members(cls: Any) -> Iterator[Member]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from . import _host, _json, mesh
+from . import _host, _json, _search, mesh
 from ._card import Skill
 from ._errors import HostError
 from ._function import Function, analyse
@@ -19,11 +19,13 @@ _Tool = Callable[[dict[str, Any]], _Result]
 _TEXT_SCHEMA = {"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]}
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _MAX_NAME = 64
+_MAX_FOUND = 10
 
 
 class Toolbox:
     def __init__(self, tools: Iterable[Callable[..., object] | mesh.Peer]) -> None:
-        self.declarations: list[dict[str, Any]] = []
+        # Those that are offered come first.
+        self._declarations: list[dict[str, Any]] = []
         self._tools: dict[str, _Tool] = {}
         for tool in tools:
             if isinstance(tool, mesh.Peer):
@@ -51,8 +53,28 @@ class Toolbox:
             suffix = f"_{len(self._tools)}"
             name = name[: _MAX_NAME - len(suffix)] + suffix
         self._tools[name] = tool
-        declaration = {"name": name, "description": description, "parameters": schema}
-        self.declarations.append({"type": "function", "function": declaration})
+        self._declarations.append({"name": name, "description": description, "parameters": schema})
+
+    @property
+    def _has_too_many(self) -> bool:
+        return len(self._declarations) > _search.MAX_TOOLS
+
+    def offered(self) -> list[dict[str, Any]]:
+        """A request's `tools`."""
+        offered = self._declarations
+        if self._has_too_many:
+            offered = [*offered[: _search.MAX_TOOLS - 1], _search.DECLARATION]
+        return [{"type": "function", "function": declaration} for declaration in offered]
+
+    def look_for(self, query: str) -> list[str]:
+        """If not all tools can be offered, puts first those that match `query`, and names them."""
+        if not self._has_too_many:
+            return []
+        texts = [f"{each['name']} {each['description']}" for each in self._declarations]
+        scored = zip(_search.scores(query, texts), self._declarations, strict=True)
+        ranked = sorted(scored, key=lambda pair: -pair[0])
+        self._declarations = [declaration for _, declaration in ranked]
+        return [declaration["name"] for score, declaration in ranked if score]
 
     def answer(self, calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Runs a reply's tool calls, and gives the messages that answer them."""
@@ -62,6 +84,11 @@ class Toolbox:
     def _begin(self, call: object) -> _Result:
         try:
             name, arguments = _read(call)
+            if name == _search.NAME and self._has_too_many:
+                found = ", ".join(self.look_for(str(arguments.get("query")))[:_MAX_FOUND])
+                return lambda: (
+                    f"these are offered now: {found}" if found else "no tool matches; try other words"
+                )
             if name not in self._tools:
                 raise Reject(f"there is no tool `{name}`; the tools are: {', '.join(self._tools)}")
             return self._tools[name](arguments)

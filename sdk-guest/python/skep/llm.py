@@ -47,12 +47,17 @@ def run(
     A tool is a function such as a skill could be, or a `mesh.Peer`, which brings all its skills. The
     model is told of a bad argument, a `Reject`, a `Fail` and a `HostError`, and can try again. Any
     other exception ends the run. So does `OverLimitError`, after `max_rounds` replies.
+
+    Of more than 128 tools, the model is offered those that best match the user's message, and one
+    with which it can search the rest.
     """
     toolbox = Toolbox(tools)
     conversation = _conversation(messages, system)
-    if toolbox.declarations:
-        options["tools"] = toolbox.declarations
+    asked = [message.get("content") for message in conversation if message.get("role") == "user"]
+    toolbox.look_for(str(asked[-1]) if asked else "")
     for rounds_left in reversed(range(max_rounds)):
+        if offered := toolbox.offered():
+            options["tools"] = offered
         reply = chat(conversation, model=model, system=None, relay=relay, **options)
         calls = reply.get("tool_calls")
         if not calls:

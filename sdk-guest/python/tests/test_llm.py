@@ -33,6 +33,44 @@ def tool_results(request):
     return [message["content"] for message in request["messages"] if message["role"] == "tool"]
 
 
+def test_a_forced_choice_holds_for_one_round_and_the_reply_goes_back_whole():
+    reply = {**calls(("add", '{"a": 1, "b": 2}')), "extra_content": {"signature": "s"}}
+    _, requests = converse(lambda task: llm.run("hi", tools=[add], tool_choice="required"), [reply, "3"])
+    assert [request.get("tool_choice") for request in requests] == ["required", None]
+    assert requests[1]["messages"][1]["extra_content"] == reply["extra_content"]
+
+
+def test_of_too_many_tools_the_likeliest_are_offered_and_the_rest_can_be_found():
+    def tool(number):
+        def run():
+            return number
+
+        run.__name__, run.__doc__ = f"t{number}", {198: "Sends an invoice", 199: "Refunds"}.get(number)
+        return run
+
+    replies = [calls(("skep_find_tools", '{"query": "refund"}')), calls(("t199", "")), ""]
+    _, requests = converse(lambda task: llm.run("My invoices?", tools=map(tool, range(200))), replies)
+    first, second = ([each["function"]["name"] for each in request["tools"]] for request in requests[:2])
+    assert (len(first), first[0], "t199" in first, second[:2]) == (128, "t198", False, ["t199", "t198"])
+    assert tool_results(requests[2]) == ["these are offered now: t199", "199"]
+
+
+def test_a_null_counts_as_left_out_where_the_type_takes_none():
+    def shelve(title: str, copies: int = 1, note: str | None = "new") -> str:
+        return f"{title} {copies} {note}"
+
+    replies = [calls(("shelve", '{"title": "Emma", "copies": null, "note": null}')), ""]
+    _, requests = converse(lambda task: llm.run("hi", tools=[shelve]), replies)
+    assert tool_results(requests[1]) == ["Emma 1 None"]
+
+
+def test_a_type_that_could_never_be_read_is_refused_at_once():
+    def tag(groups: set[list[str]]) -> None: ...
+
+    with pytest.raises(TypeError, match="a set can't hold"):
+        Agent("Test").skill(tag)
+
+
 def test_chat_sends_options_and_relays():
     def work(task):
         assert llm.chat(task.text, system="Be brief.", temperature=0, relay=True)["content"] == "Hello"

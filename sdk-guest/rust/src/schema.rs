@@ -50,7 +50,27 @@ impl InputSchema {
         if !definitions.is_empty() {
             schema["$defs"] = definitions.into();
         }
+        add_bounds(&mut schema);
         schema.to_string()
+    }
+}
+
+/// schemars gives 32-bit integers only a `format`, which no validator checks.
+fn add_bounds(schema: &mut Value) {
+    let bounds: Option<[i64; 2]> = match schema["format"].as_str() {
+        Some("int32") => Some([i32::MIN.into(), i32::MAX.into()]),
+        Some("uint32") => Some([0, u32::MAX.into()]),
+        _ => None,
+    };
+    match schema {
+        Value::Object(keywords) => {
+            for (name, bound) in ["minimum", "maximum"].into_iter().zip(bounds.into_iter().flatten()) {
+                keywords.entry(name).or_insert(bound.into());
+            }
+            keywords.values_mut().for_each(add_bounds);
+        }
+        Value::Array(items) => items.iter_mut().for_each(add_bounds),
+        _ => {}
     }
 }
 

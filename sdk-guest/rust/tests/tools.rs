@@ -57,6 +57,44 @@ fn scripted<const N: usize>(replies: [Value; N]) -> (Host, Requests) {
     (host, requests)
 }
 
+#[test]
+fn a_forced_choice_holds_for_one_round_and_the_reply_goes_back_whole() {
+    let mut call = calls_tools([("divide", json!({ "a": 6, "b": 3 }))]);
+    call["tool_calls"][0]["extra_content"] = json!({ "google": { "thought_signature": "s" } });
+    let (mut host, requests) = scripted([call.clone(), says("2")]);
+    let task = host.task("6/3?");
+    assert_eq!(host.enter(|| chat(&task).option("tool_choice", "required").run(&task)).unwrap(), "2");
+    let requests = requests.borrow();
+    assert_eq!(
+        [requests[0].get("tool_choice"), requests[1].get("tool_choice")],
+        [Some(&json!("required")), None]
+    );
+    assert_eq!(requests[1]["messages"][1], call);
+}
+
+#[test]
+fn of_too_many_tools_the_likeliest_are_offered_and_the_rest_can_be_found() {
+    let find = calls_tools([("skep_find_tools", json!({ "query": "refunds" }))]);
+    let (mut host, requests) =
+        scripted([find, calls_tools([("p199", json!({ "message": "x" }))]), says("ok")]);
+    for number in 0..200 {
+        let description =
+            [(198, "Sends an invoice"), (199, "Refunds an order")].into_iter().find(|it| it.0 == number);
+        let description = description.map_or("Does a thing", |it| it.1).to_owned();
+        let card = AgentCard { skills: Vec::new(), description, ..AGENT.card() };
+        host = host.peer(&format!("p{number:03}"), card, |_, _| Ok(vec!["done it".into()]));
+    }
+    let task = host.task("Where are my invoices?");
+    host.enter(|| chat(&task).run(&task)).unwrap();
+    assert_eq!(tool_results(&requests), ["these are offered now: p199", "done it"]);
+    let offers = |round: usize, name: &str| {
+        let tools = requests.borrow()[round]["tools"].as_array().unwrap().clone();
+        assert_eq!(tools.len(), 128);
+        tools.iter().any(|tool| tool["function"]["name"] == name)
+    };
+    assert!(offers(0, "p198") && !offers(0, "p199") && offers(1, "p199") && offers(1, "p198"));
+}
+
 fn tool_results(requests: &Requests) -> Vec<String> {
     let requests = requests.borrow();
     let messages = requests.last().unwrap()["messages"].as_array().unwrap();

@@ -228,7 +228,24 @@ static skep_outcome greet(const skep_task *task) {
     return skep_reply("Hello, %s!", skep_arg_string(task, "name"));
 }
 
+static const char *json_or(const skep_task *task, const char *name, const char *usual) {
+    skep_type type = skep_json_type(skep_arg_json(task, name));
+    return type == SKEP_INVALID || type == SKEP_NULL ? usual : skep_arg_json(task, name);
+}
+
+static skep_outcome shelve(const skep_task *task) {
+    return skep_reply_json("{\"title\":%s,\"copies\":%s,\"price\":%s,\"signed\":%s,\"at\":%s}",
+                           skep_json_quote(skep_arg_string(task, "title")), json_or(task, "copies", "1"),
+                           json_or(task, "price", "0"), json_or(task, "signed", "false"),
+                           json_or(task, "at", "[0,0]"));
+}
+
 static const skep_skill skills[] = {
+    {"shelve", "Gives its arguments back.",
+     SKEP_PARAMS({"title", SKEP_STRING}, {"copies", SKEP_INTEGER, .optional = true},
+                 {"price", SKEP_NUMBER, .optional = true}, {"signed", SKEP_BOOLEAN, .optional = true},
+                 {"at", SKEP_ARRAY, .optional = true}),
+     shelve, .output_schema = "{\"type\":\"object\",\"required\":[\"title\"]}"},
     {"add", "Adds two numbers.", SKEP_PARAMS({"a", SKEP_INTEGER}, {"b", SKEP_INTEGER}), add,
      .output_schema = "{\"type\":\"integer\"}", .hints = SKEP_READ_ONLY},
     {"greet", "Greets someone.", SKEP_PARAMS({"name", SKEP_STRING}), greet},

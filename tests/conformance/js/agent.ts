@@ -26,6 +26,11 @@ function greet(name: string): string {
   return `Hello, ${name}!`;
 }
 
+/** Gives its arguments back. */
+function shelve(title: string, copies: Integer = 1, price = 0, signed = false, at: [number, number] = [0, 0]) {
+  return { title, copies, price, signed, at };
+}
+
 /** A greeting. */
 function greeting(): string {
   return "hello";
@@ -135,7 +140,7 @@ function onMessage(task: Task): unknown {
 }
 
 export default agent("Conformance agent", {
-  skills: [skill(add, { readOnly: true }), greet],
+  skills: [skill(add, { readOnly: true }), greet, shelve],
   resources: [
     resource("test://greeting", greeting, { mediaType: "text/plain" }),
     resource("test://users/{id}", user),

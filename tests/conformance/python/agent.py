@@ -6,6 +6,8 @@ import secrets
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from skep import Agent, Ask, Fail, HostError, Part, Reject, Task, config, http, llm, mesh, output, state
@@ -26,6 +28,24 @@ def add(a: int, b: int) -> int:
 def greet(name: str) -> str:
     """Greets someone."""
     return f"Hello, {name}!"
+
+
+@dataclass
+class Shelved:
+    title: str
+    copies: int
+    price: float
+    signed: bool
+    at: tuple[float, float]
+    due: datetime
+
+
+@agent.skill
+def shelve(
+    title: str, copies: int = 1, price: float = 0, signed: bool = False, at: tuple[float, float] = (0, 0)
+) -> Shelved:
+    """Gives its arguments back."""
+    return Shelved(title, copies, price, signed, at, datetime.fromisoformat("2030-01-31T09:30"))
 
 
 @agent.resource("test://greeting", media_type="text/plain")

@@ -19,7 +19,7 @@ async def test_tools_have_schemas_and_structured_results(client, route):
     assert ("echo__ask" in listed) == bool(route.prefix)
     add = listed[f"{route.prefix}add"]
     assert add.input_schema["required"] == ["a", "b"]
-    assert {"a", "b", "_contextId"} <= add.input_schema["properties"].keys()
+    assert {"a", "b", "skep_context_id"} <= add.input_schema["properties"].keys()
     assert add.output_schema["required"] == ["sum"]
     assert add.annotations.read_only_hint
 
@@ -85,7 +85,7 @@ async def test_a_question_is_answered_in_the_revisions_style(route):
         result = await client.call_tool(book, {"city": "Oslo"})
         if route.revision == LEGACY:
             assert "From which day?" in text(result)
-            assert "_taskId" in text(result)
+            assert "skep_task_id" in text(result)
             task = result.meta["_taskId"]
             assert task in text(result)
             result = await client.call_tool(book, {"_taskId": task, "message": "Monday"})

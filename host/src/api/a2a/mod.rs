@@ -20,7 +20,6 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/.well-known/agent-card.json", card::of_registry),
         Route::new(Method::GET, "/agents/{agent}/.well-known/agent-card.json", card::of_agent),
         Route::new(Method::POST, "/agents/{agent}", rpc::post),
-        Route::new(Method::POST, "/agents/{agent}/", rpc::post),
     ];
     routes.extend(http::routes());
     routes

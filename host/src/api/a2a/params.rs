@@ -39,6 +39,8 @@ pub struct Configuration {
     #[serde(alias = "return_immediately")]
     pub return_immediately: Option<bool>,
     pub blocking: Option<bool>,
+    #[serde(alias = "accepted_output_modes")]
+    pub accepted_output_modes: Option<Vec<String>>,
     #[serde(
         alias = "task_push_notification_config",
         alias = "pushNotificationConfig",

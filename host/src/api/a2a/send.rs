@@ -12,6 +12,7 @@ use crate::api::query::idempotency_key;
 use crate::gateway::{Error, NewTask, Submission, Target};
 use crate::model::text::{given, quoted};
 use crate::model::{Card, Content, Digest, Json, Part};
+use crate::wire::input::merge_metadata;
 use crate::wire::{a2a, cloudevent, object};
 
 impl Call<'_> {
@@ -38,7 +39,10 @@ impl Call<'_> {
             Box::pin(api.gateway.check_webhook(hook)).await?;
         }
         let waits = !streams && options.return_immediately != Some(true) && options.blocking != Some(false);
-        let submission = self.submission(send.message, send.metadata).await?;
+        let mut submission = self.submission(send.message, send.metadata).await?;
+        if let Some(modes) = options.accepted_output_modes.filter(|modes| !modes.is_empty()) {
+            submission.add_extra("acceptedOutputModes", Json::of(&modes));
+        }
         let submission =
             Submission { tell_id: !waits, idempotency_key: idempotency_key(headers)?, ..submission };
         let key = submission.idempotency_key.clone();
@@ -81,14 +85,15 @@ impl Call<'_> {
             reference_task_ids,
             extensions,
         } = message;
-        let (parts, context_id, metadata) = (parts.0, given(context_id), metadata.or(outer_metadata));
+        let (parts, context_id) = (parts.0, given(context_id));
+        let (metadata, request_metadata) =
+            merge_metadata(metadata, outer_metadata).map_err(|why| format!("message: {why}"))?;
         let has_role =
             ["ROLE_USER", "ROLE_AGENT", "user", "agent", "1", "2"].contains(&role.as_str().trim_matches('"'));
         let faults = [
             (!(1..=256).contains(&message_id.len()), "`messageId` must be 1 to 256 bytes"),
             (!has_role, "`role` must be ROLE_USER, or `user` in 0.3"),
             (parts.is_empty(), "`parts` needs at least one part"),
-            (metadata.as_ref().is_some_and(|metadata| !metadata.is_object()), "`metadata` must be an object"),
         ];
         if let Some((_, why)) = faults.iter().find(|(is_so, _)| *is_so) {
             return Err(format!("message: {why}").into());
@@ -110,7 +115,8 @@ impl Call<'_> {
             }
         };
         let envelope = object().put("messageId", message_id).maybe("referenceTaskIds", reference_task_ids);
-        let envelope = Some(envelope.maybe("extensions", extensions).json());
+        let envelope =
+            Some(envelope.maybe("extensions", extensions).maybe("requestMetadata", request_metadata).json());
         Ok(Submission { metadata, envelope, ..Submission::new(target, parts) })
     }
 }

@@ -76,9 +76,11 @@ impl Follower {
             }
             Update::Asked(record) => a2a::status_update(version, &record, None),
             Update::Ended(record) => {
-                let parts = self.watch.last_parts(&record);
+                let parts = &record.work.output.parts;
                 let has_end =
                     record.summary.state == State::Completed && (self.has_result || !parts.is_empty());
+                // The whole result replaces its pieces, since some clients keep only the last chunk.
+                self.has_result = false;
                 let end = has_end.then(|| self.result(parts, true));
                 return end.into_iter().chain([a2a::status_update(version, &record, None)]).collect();
             }

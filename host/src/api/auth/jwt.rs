@@ -8,11 +8,13 @@ use serde_json::Value;
 
 use tokio::sync::watch;
 
+use super::audience::{self, Audience};
 use super::jwks::{KeySet, SigningKey};
 use super::rate::Limiter;
 use super::{AuthError, Purpose};
 use crate::config::{self, SettingsError};
-use crate::model::Caller;
+use crate::model::{Caller, Role};
+use crate::outbound::OwnGateway;
 
 const MAX_SUBJECT: usize = 256;
 /// A token is good for the whole of the second that its `exp` names. In milliseconds.
@@ -53,17 +55,27 @@ impl Tokens {
             "jwt:{}",
             subject.ok_or(AuthError::Invalid("the token's `sub` must be 1 to 256 bytes of text"))?
         );
+        let audience = audience::read(&claims["aud"], &self.settings.audience, OwnGateway::path_of);
+        let audience = audience.ok_or(AuthError::Invalid(
+            "the token is for another audience; add its `aud` to `audience` in [auth.jwt], or set `public_url`",
+        ))?;
         let grants = &self.settings.grants;
         let matched = grants
             .iter()
             .position(|grant| grant.claim.iter().all(|(name, wanted)| has(&claims, name, wanted)));
         let expires_at = Some((claims["exp"].as_f64().unwrap_or(0.0) * 1000.0) as u64)
             .map(|time| time.saturating_add(LAST_SECOND));
-        let caller = Caller {
+        let mut caller = Caller {
             expires_at,
             signer: Some(signer),
             ..self.settings.caller(&id, matched.map(|place| &grants[place]))
         };
+        if let Audience::Agents(agents) = audience {
+            let allowed = agents.iter().filter(|agent| caller.may_call(agent));
+            let agents = allowed.map(|agent| wildmatch::WildMatch::new(agent)).collect();
+            let (publish, subscribe) = Default::default();
+            caller = Caller { role: Role::Caller, agents, deploy: false, publish, subscribe, ..caller };
+        }
         if purpose == Purpose::NewRequest {
             self.limiters[matched.unwrap_or(grants.len())].count(&caller.id)?;
         }
@@ -111,7 +123,8 @@ impl Tokens {
     ) -> Option<Result<Verified, AuthError>> {
         let mut rules = Validation::new(header.alg);
         rules.set_issuer(&[&self.settings.issuer]);
-        rules.set_audience(&[&self.settings.audience]);
+        // `identify` judges it, since it decides what the token may do.
+        rules.validate_aud = false;
         rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         rules.validate_nbf = true;
         rules.validate_exp = purpose == Purpose::NewRequest;
@@ -124,7 +137,7 @@ impl Tokens {
                     ErrorKind::ExpiredSignature => "the token has expired",
                     ErrorKind::ImmatureSignature => "the token is not valid yet",
                     ErrorKind::InvalidIssuer => "the token is from another issuer",
-                    ErrorKind::InvalidAudience => "the token is for another audience",
+
                     ErrorKind::MissingRequiredClaim(_)
                     | ErrorKind::InvalidClaimFormat(_)
                     | ErrorKind::Json(_) => {

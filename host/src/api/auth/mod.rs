@@ -1,5 +1,6 @@
 //! Finds out who sent a request. What they may do is the gateway's to enforce.
 
+mod audience;
 mod jwks;
 mod jwt;
 mod rate;
@@ -84,6 +85,16 @@ impl Authenticator {
     /// Who signs the tokens that are accepted, if any are.
     pub fn issuer(&self) -> Option<String> {
         Some(self.rules.load().as_ref()?.tokens.as_ref()?.settings.issuer.clone())
+    }
+
+    /// What a client should ask the issuer for.
+    pub fn scopes(&self) -> Vec<String> {
+        let rules = self.rules.load();
+        rules
+            .as_ref()
+            .and_then(|rules| rules.settings.jwt.as_ref())
+            .map(config::Jwt::scopes)
+            .unwrap_or_default()
     }
 
     /// What has not changed is kept, with its rate counts and its fetched keys. If the issuer's keys

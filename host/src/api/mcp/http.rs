@@ -7,15 +7,17 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::{mpsc, oneshot};
 
+use super::batch;
 use super::fault::{self, Fault};
 use super::headers::{self, SESSION};
 use super::listen::KINDS;
 use super::server::{LEGACY, Server};
 use crate::api::body::as_text;
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{Refusal, Result, json_text};
 use crate::api::query::{accepts_sse, path_names};
 use crate::api::routes::Sender;
 use crate::api::{Api, sse};
@@ -50,8 +52,17 @@ impl Answered {
 }
 
 pub async fn post(State(api): State<Arc<Api>>, server: Server, body: Body) -> Result {
-    let request = match jsonrpc::parse(&as_text(&api.bodies.read(body).await?)?) {
-        Err(Malformed(id, error)) => return Ok(Answered(id, Err(Fault::bad_request(error))).respond()),
+    let message = {
+        let body = api.bodies.read(body).await?;
+        let text = as_text(&body)?;
+        if batch::is_batch(&text) {
+            let members = batch::members(&text, api.max_batch);
+            return Ok(Box::pin(post_batch(api, server, members)).await);
+        }
+        jsonrpc::parse(&text)
+    };
+    let request = match message {
+        Err(malformed) => return Ok(refuse(malformed)),
         Ok(Message::Request(request)) if request.id.is_some() => request,
         Ok(other) => {
             super::stdio::cancelled_request(&other).iter().for_each(|id| server.cancel_request(id));
@@ -72,6 +83,65 @@ pub async fn post(State(api): State<Arc<Api>>, server: Server, body: Body) -> Re
         false => answer(None).await.respond(),
     };
     Ok((session, response).into_response())
+}
+
+fn refuse(Malformed(id, error): Malformed) -> Response {
+    Answered(id, Err(Fault::bad_request(error))).respond()
+}
+
+type Parsed = std::result::Result<Message, Malformed>;
+
+async fn post_batch(
+    api: Arc<Api>,
+    server: Server,
+    members: std::result::Result<Vec<Parsed>, Malformed>,
+) -> Response {
+    let all = server.headers.clone().unwrap_or_default();
+    if headers::text(&all, headers::VERSION).is_some_and(|version| !batch::VERSIONS.contains(&version)) {
+        let why = "this version of MCP has no batches; send each request by itself";
+        return refuse(batch::refusal(jsonrpc::INVALID_REQUEST, why));
+    }
+    let members = match members {
+        Ok(members) => members,
+        Err(malformed) => return refuse(malformed),
+    };
+    let respond = |reply: Option<String>| match reply {
+        Some(text) => json_text(StatusCode::OK, text),
+        None => StatusCode::ACCEPTED.into_response(),
+    };
+    if !accepts_sse(&all) {
+        return respond(answer_batch(api, server, members).await);
+    }
+    let answer = |updates| answer_batch(api, Server { updates: Some(updates), ..server }, members);
+    sse::respond_as_needed(answer, respond, |reply| reply).await
+}
+
+async fn answer_batch(api: Arc<Api>, server: Server, members: Vec<Parsed>) -> Option<String> {
+    let (api, server, budget) = (&api, &server, &batch::Budget::default());
+    let answer = |(index, member): (usize, Parsed)| async move {
+        let request = match member {
+            Err(Malformed(id, error)) => return Some(jsonrpc::error(&id, &error)),
+            Ok(Message::Request(request)) if request.id.is_some() => request,
+            Ok(other) => {
+                super::stdio::cancelled_request(&other).iter().for_each(|id| server.cancel_request(id));
+                return None;
+            }
+        };
+        let id = request.id.clone().unwrap_or_default();
+        // The HTTP request has paid for the first member.
+        if let Some(all) = server.headers.as_ref().filter(|_| index > 0)
+            && let Err(refused) = api.auth.identify(all).await
+        {
+            return Some(jsonrpc::error(
+                &id,
+                &jsonrpc::RpcError::new(jsonrpc::INTERNAL_ERROR, refused.to_string()),
+            ));
+        }
+        let response = Answered(id.clone(), server.answer(&request).await).text();
+        Some(budget.admit(&id, response))
+    };
+    let responses = join_all(members.into_iter().enumerate().map(answer)).await;
+    batch::reply(&responses.into_iter().flatten().collect::<Vec<_>>())
 }
 
 /// An older client's stream of notices. It is no session: it holds nothing once it closes.

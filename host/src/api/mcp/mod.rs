@@ -1,8 +1,10 @@
 //! MCP, in the 2026-07-28 style and the older `initialize` one, with no sessions. `docs/mcp.md`
 //! describes it.
 
+mod batch;
 mod cancel;
 mod catalog;
+mod declare;
 mod fault;
 mod headers;
 mod http;
@@ -12,7 +14,9 @@ mod offers;
 mod run;
 mod server;
 mod stdio;
+mod structured;
 mod tools;
+mod uri;
 
 use axum::http::Method;
 

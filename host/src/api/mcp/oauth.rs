@@ -21,7 +21,10 @@ pub async fn metadata(State(api): State<Arc<Api>>, headers: HeaderMap, uri: Uri)
     };
     let resource = format!("{}{}", api.own_url(&headers, &uri), uri.path().trim_start_matches(PATH));
     let servers = [api.auth.issuer().ok_or_else(missing)?];
-    let metadata = json!({ "resource": resource, "authorization_servers": servers, "bearer_methods_supported": ["header"] });
+    let mut metadata = json!({ "resource": resource, "authorization_servers": servers, "bearer_methods_supported": ["header"] });
+    if let scopes @ [_, ..] = api.auth.scopes().as_slice() {
+        metadata["scopes_supported"] = scopes.into();
+    }
     Ok(json_text(StatusCode::OK, metadata.to_string()))
 }
 
@@ -33,10 +36,12 @@ pub fn point_to_metadata(api: &Api, headers: &HeaderMap, uri: &Uri, response: &m
         api.own_url(headers, uri),
         Some(uri.path()).filter(is_plain).unwrap_or_default()
     );
+    let scopes = api.auth.scopes().join(" ");
+    let scope = if scopes.is_empty() { scopes } else { format!(r#", scope="{scopes}""#) };
     if let (Some(challenge), Some(_), Ok(pointing)) = (
         response.headers_mut().get_mut(header::WWW_AUTHENTICATE),
         api.auth.issuer(),
-        format!(r#"Bearer realm="skep", resource_metadata="{url}""#).parse(),
+        format!(r#"Bearer realm="skep", resource_metadata="{url}"{scope}"#).parse(),
     ) {
         *challenge = pointing;
     }

@@ -4,23 +4,18 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use serde_json::json;
-use wildmatch::WildMatchPattern;
 
+use super::catalog::Entry;
 use super::fault::{Fault, Result};
 use super::run::{Ran, Start};
 use super::server::Call;
+use super::uri::{canonical, fitted};
 use crate::model::text::quoted;
 use crate::model::{Content, Json, Part, Record, State};
 use crate::wire::content::{block, contents, uri_of};
+use crate::wire::input::callers_meta;
 use crate::wire::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS, RpcError};
 use crate::wire::{Input, object};
-
-/// Each `{…}` stands for any text. The agent judges the details.
-fn fits(template: &str, uri: &str) -> bool {
-    let literals: Vec<_> =
-        template.split('{').map(|piece| piece.split_once('}').map_or(piece, |(_, rest)| rest)).collect();
-    WildMatchPattern::<'\0', '\u{1}'>::new(&literals.join("\0")).matches(uri)
-}
 
 impl Call<'_> {
     pub async fn read_resource(&self) -> Result<Json> {
@@ -30,32 +25,39 @@ impl Call<'_> {
             fault.error.data.get_or_insert_with(|| json!({ "uri": uri }));
             fault
         };
-        let mut claims: Vec<_> =
-            self.server.entries("resources").await?.into_iter().filter(|it| it.key == uri).collect();
-        if claims.is_empty() {
-            claims = self
-                .server
-                .entries("resourceTemplates")
-                .await?
-                .into_iter()
-                .filter(|it| fits(&it.key, uri))
-                .collect();
-        }
-        let entry = claims.first().filter(|first| claims.iter().all(|other| other.agent == first.agent));
-        let entry = entry.ok_or_else(|| {
+        let claims = self.claims_to(uri).await?;
+        let entry =
+            claims.first().filter(|(first, _)| claims.iter().all(|(other, _)| other.agent == first.agent));
+        let (entry, own_uri) = entry.ok_or_else(|| {
             about_uri(format!("no agent, or more than one, has the resource {}", quoted(uri)).into())
         })?;
-        let record =
-            match self.run_offer(&entry.agent, object().put("uri", uri).json()).await.map_err(about_uri)? {
-                Continue(record) => record,
-                Break(question) => return Ok(question),
-            };
+        let record = match self
+            .run_offer(&entry.agent, object().put("uri", own_uri).json())
+            .await
+            .map_err(about_uri)?
+        {
+            Continue(record) => record,
+            Break(question) => return Ok(question),
+        };
         let item = |part: &Part| {
             contents(part, uri_of(part).unwrap_or_else(|| uri.into()), entry.offer.mime_type.as_deref())
         };
         let empty = record.reply().is_empty().then(|| Part::text(""));
         let items: Vec<_> = record.reply().iter().chain(&empty).map(item).collect();
         Ok(self.cacheable(object().put("contents", items), Some(&record.summary)))
+    }
+
+    /// The entries that `uri` names, each with the URI as its agent spells it.
+    async fn claims_to(&self, uri: &str) -> Result<Vec<(Entry, String)>> {
+        let (mut fixed, wanted) = (self.server.entries("resources").await?, canonical(uri));
+        let has_exact = fixed.iter().any(|entry| entry.key == uri);
+        fixed.retain(|entry| if has_exact { entry.key == uri } else { canonical(&entry.key) == wanted });
+        let claim = |own_uri, entry| Some((entry, own_uri));
+        if !fixed.is_empty() {
+            return Ok(fixed.into_iter().filter_map(|entry| claim(entry.key.clone(), entry)).collect());
+        }
+        let templates = self.server.entries("resourceTemplates").await?;
+        Ok(templates.into_iter().filter_map(|entry| claim(fitted(&entry.key, uri)?, entry)).collect())
     }
 
     pub async fn get_prompt(&self) -> Result<Json> {
@@ -92,6 +94,7 @@ impl Call<'_> {
         let input = Input {
             method: self.request.method.clone(),
             parts: vec![Part::new(Content::Data(params))],
+            metadata: self.request.params.as_ref().and_then(|all| callers_meta(&all.field("_meta")?)),
             ..Input::default()
         };
         let record = match self.run(Start { agent: agent.into(), input, has_fallback: false }).await? {

@@ -12,6 +12,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
+use super::batch;
 use super::listen::KINDS;
 use super::server::Server;
 use crate::config::Size;
@@ -78,45 +79,104 @@ async fn read(
         tokio::io::stdin(),
         AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), max_line.0),
     );
-    // Streams of notices have no end of their own, so they aren't waited for.
-    let (mut requests, mut streams) = (JoinSet::new(), JoinSet::new());
-    let (mut by_id, mut is_told) = (HashMap::<String, AbortHandle>::new(), false);
+    let (requests, streams, by_id) = Default::default();
+    let mut open = Open { transport, out: out.clone(), requests, streams, by_id, is_told: false };
     while let Some(line) = lines.next().await {
         let line = line
             .map_err(|error| anyhow::anyhow!("can't read a line of up to {max_line} from stdin: {error}"))?;
         let line = String::from_utf8_lossy(&line);
-        let line = line.trim_start_matches('\u{feff}').trim();
-        while requests.try_join_next().or_else(|| streams.try_join_next()).is_some() {}
-        by_id.retain(|_, request| !request.is_finished());
-        let (transport, sender) = (transport.clone(), out.clone());
-        match jsonrpc::parse(line) {
-            _ if line.is_empty() => {}
-            Err(Malformed(id, error)) => out.send(jsonrpc::error(&id, &error)).await?,
-            Ok(Message::Request(Request { id: Some(id), .. }))
-                if requests.len() + streams.len() >= MAX_IN_FLIGHT =>
-            {
-                let error = RpcError::new(
-                    jsonrpc::INTERNAL_ERROR,
-                    format!("{MAX_IN_FLIGHT} requests are in flight; try again later"),
-                );
-                out.send(jsonrpc::error(&id, &error)).await?;
-            }
-            Ok(Message::Request(request @ Request { id: Some(_), .. })) => {
-                let set = if request.method == "subscriptions/listen" { &mut streams } else { &mut requests };
-                let id = request.id.clone().unwrap_or_default().into_string();
-                by_id.insert(id, set.spawn(async move { transport.answer(request, sender).await }));
-            }
-            Ok(Message::Request(request)) if request.method == "notifications/initialized" && !is_told => {
-                is_told = true;
-                streams.spawn(async move { transport.tell_changes(sender).await });
-            }
-            Ok(other) => cancelled_request(&other)
-                .and_then(|id| by_id.remove(id.as_str()))
-                .iter()
-                .for_each(AbortHandle::abort),
+        open.forget_finished();
+        match line.trim_start_matches('\u{feff}').trim() {
+            "" => {}
+            line if batch::is_batch(line) => open.take_batch(line).await?,
+            line => open.take(jsonrpc::parse(line), &out).await?,
         }
     }
     // Either way, what is left is dropped, and so cancelled.
-    let _ = timeout(LAST_ANSWERS, async { while requests.join_next().await.is_some() {} }).await;
+    let _ = timeout(LAST_ANSWERS, async { while open.requests.join_next().await.is_some() {} }).await;
     Ok(())
+}
+
+/// What is in flight.
+struct Open {
+    transport: Arc<dyn Transport>,
+    out: mpsc::Sender<String>,
+    requests: JoinSet<()>,
+    /// Streams of notices have no end of their own, so they aren't waited for.
+    streams: JoinSet<()>,
+    by_id: HashMap<String, AbortHandle>,
+    is_told: bool,
+}
+
+impl Open {
+    fn forget_finished(&mut self) {
+        while self.requests.try_join_next().or_else(|| self.streams.try_join_next()).is_some() {}
+        self.by_id.retain(|_, request| !request.is_finished());
+    }
+
+    /// The response goes to `reply`.
+    async fn take(
+        &mut self,
+        message: Result<Message, Malformed>,
+        reply: &mpsc::Sender<String>,
+    ) -> anyhow::Result<()> {
+        let transport = self.transport.clone();
+        match message {
+            Err(Malformed(id, error)) => reply.send(jsonrpc::error(&id, &error)).await?,
+            Ok(Message::Request(Request { id: Some(id), .. }))
+                if self.requests.len() + self.streams.len() >= MAX_IN_FLIGHT =>
+            {
+                let why = format!("{MAX_IN_FLIGHT} requests are in flight; try again later");
+                reply.send(jsonrpc::error(&id, &RpcError::new(jsonrpc::INTERNAL_ERROR, why))).await?;
+            }
+            Ok(Message::Request(request @ Request { id: Some(_), .. })) => {
+                let (set, out) = match request.method.as_str() {
+                    "subscriptions/listen" => (&mut self.streams, self.out.clone()),
+                    _ => (&mut self.requests, reply.clone()),
+                };
+                let id = request.id.clone().unwrap_or_default().into_string();
+                self.by_id.insert(id, set.spawn(async move { transport.answer(request, out).await }));
+            }
+            Ok(Message::Request(request))
+                if request.method == "notifications/initialized" && !self.is_told =>
+            {
+                self.is_told = true;
+                let out = self.out.clone();
+                self.streams.spawn(async move { transport.tell_changes(out).await });
+            }
+            Ok(other) => cancelled_request(&other)
+                .and_then(|id| self.by_id.remove(id.as_str()))
+                .iter()
+                .for_each(AbortHandle::abort),
+        }
+        Ok(())
+    }
+
+    async fn take_batch(&mut self, line: &str) -> anyhow::Result<()> {
+        let members = match batch::members(line, MAX_IN_FLIGHT) {
+            Ok(members) => members,
+            Err(Malformed(id, error)) => return Ok(self.out.send(jsonrpc::error(&id, &error)).await?),
+        };
+        let (reply, sent) = mpsc::channel(1);
+        self.requests.spawn(gather(sent, self.out.clone()));
+        for member in members {
+            self.take(member, &reply).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Passes on the notifications of a batch as they come, and its responses together.
+async fn gather(mut sent: mpsc::Receiver<String>, out: mpsc::Sender<String>) {
+    let (mut responses, budget) = (Vec::new(), batch::Budget::default());
+    // A closed channel means that stdout is.
+    while let Some(text) = sent.recv().await {
+        match jsonrpc::parse(&text) {
+            Ok(Message::Request(_)) => drop(out.send(text).await),
+            Ok(Message::Response(id, _)) | Err(Malformed(id, _)) => responses.push(budget.admit(&id, text)),
+        }
+    }
+    if let Some(reply) = batch::reply(&responses) {
+        drop(out.send(reply).await);
+    }
 }

@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::IntoResponse;
 use serde_json::json;
 
-use super::{json, json_unless_java};
+use super::{is_java_client, json, json_unless_java};
 use crate::api::Api;
 use crate::api::error::{Refusal, Result};
 use crate::api::routes::Sender;
@@ -79,6 +79,8 @@ pub async fn heartbeat(
     let identity: Identity = api.bodies.parse(body, wire::read_object).await?;
     let reply = match api.gateway.heartbeat(&caller, &identity) {
         Ok(()) => json!({ "ok": true }),
+        // With no body, only the status can say so.
+        Err(Error::Card(_)) if is_java_client(&headers) => return Ok(StatusCode::NOT_FOUND.into_response()),
         Err(Error::Card(unknown)) => json!({ "ok": false, "error": unknown.to_string() }),
         Err(error) => return Err(error.into()),
     };

@@ -5,7 +5,7 @@ mod health;
 mod submit;
 mod tasks;
 
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
@@ -36,8 +36,14 @@ fn json(status: StatusCode, body: impl Serialize) -> Response {
     (status, axum::Json(body)).into_response()
 }
 
-/// EventMesh's Java client never reads some replies, and hangs once two bodies are left unread.
+/// EventMesh's Java client never reads some replies, and hangs once two bodies are left unread. It
+/// sends no `Accept` and no credentials, unlike most other users of its HTTP library.
+fn is_java_client(request: &HeaderMap) -> bool {
+    let header = |name| request.get(name).map(|value| value.as_bytes()).unwrap_or_default();
+    header("user-agent").starts_with(b"Apache-HttpClient/4")
+        && ["accept", "authorization", "x-api-key"].into_iter().all(|name| header(name).is_empty())
+}
+
 fn json_unless_java(request: &HeaderMap, status: StatusCode, body: impl Serialize) -> Response {
-    let agent = request.get(header::USER_AGENT).map(|agent| agent.as_bytes()).unwrap_or_default();
-    if agent.starts_with(b"Apache-HttpClient/") { status.into_response() } else { json(status, body) }
+    if is_java_client(request) { status.into_response() } else { json(status, body) }
 }

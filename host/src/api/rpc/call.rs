@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use serde_json::json;
 
+use super::address::Address;
 use super::fault::Result;
 use super::session::Session;
 use crate::api::frames::frames;
@@ -21,7 +22,8 @@ const NO_STREAM_KEY: &str =
 
 impl Session {
     pub async fn call(&self, request: &Request, carrier: Option<&Event>) -> Result<Json> {
-        let routing = Routing::of(request)?.or(carrier.map(Routing::of_event).unwrap_or_default());
+        let in_url = self.address.as_ref().map(Address::routing).unwrap_or_default();
+        let routing = Routing::of(request)?.or(in_url).or(carrier.map(Routing::of_event).unwrap_or_default());
         if let Some(topic) = &routing.reply_to {
             check_publishes(&self.caller, topic)?;
         }

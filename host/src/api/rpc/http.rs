@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
+use super::address::Address;
 use super::incoming::Incoming;
 use super::session::{Reply, Session};
 use crate::api::error::{Refusal, Result, json_text};
@@ -14,20 +15,41 @@ use crate::api::routes::Sender;
 use crate::api::{Api, sse};
 use crate::wire::cloudevent;
 
+/// CloudEvents' handshake, by which a sender checks that its events are wanted. It grants nothing:
+/// each event still needs its credentials.
+pub async fn handshake(headers: HeaderMap) -> Response {
+    let allowed = headers
+        .get("webhook-request-origin")
+        .map(|origin| ([("webhook-allowed-origin", origin.clone())], [("webhook-allowed-rate", "*")]));
+    (allowed, [(header::ALLOW, "OPTIONS, POST")], ()).into_response()
+}
+
 pub async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: Request) -> Result {
     let (head, body) = request.into_parts();
-    let (mode, idempotency_key) = (Mode::of(&head.uri)?, idempotency_key(&head.headers)?);
+    let (mode, idempotency_key) = (Mode::named_in(&head.uri)?, idempotency_key(&head.headers)?);
+    let address = Address::of(&head.uri)?;
     let incoming = Incoming::of_request(&head.headers, api.bodies.read(body).await?, api.max_batch)?;
     if idempotency_key.is_some() && matches!(incoming, Incoming::Messages(_) | Incoming::Events(_)) {
         return Err(Refusal::invalid(
             "one Idempotency-Key can't stand for a batch; send its members one by one",
         ));
     }
+    // Such senders wait only seconds, and send again what has had no answer.
+    let is_delivery = address.is_some() && matches!(incoming, Incoming::Event(..) | Incoming::Events(_));
+    let mode = mode.unwrap_or(if is_delivery { Mode::Async } else { Mode::Sync });
     let streams =
         matches!(incoming, Incoming::Message(_)) && (mode == Mode::Stream || accepts_sse(&head.headers));
     let (headers, is_async) = (head.headers.into(), mode == Mode::Async);
-    let session =
-        Session { api, caller, headers, is_async, idempotency_key, updates: None, line: Arc::default() };
+    let session = Session {
+        api,
+        caller,
+        headers,
+        is_async,
+        idempotency_key,
+        address,
+        updates: None,
+        line: Arc::default(),
+    };
     if !streams {
         return Ok(session.handle(incoming).await.into_response());
     }

@@ -1,5 +1,6 @@
 //! The bus: JSON-RPC and CloudEvents, over HTTP and WebSocket. `docs/bus.md` describes it.
 
+mod address;
 mod call;
 mod fault;
 mod http;
@@ -18,6 +19,7 @@ use super::routes::Route;
 pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::POST, "/a2a/rpc", http::post),
+        Route::new(Method::OPTIONS, "/a2a/rpc", http::handshake),
         Route::new(Method::GET, "/a2a/events", topics::stream),
         Route::new(Method::GET, "/a2a/inbox/{agent}", inbox::poll),
         Route::new(Method::GET, "/a2a/ws", socket::upgrade),

@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
+use super::address;
 use super::fault::{Fault, Result};
 use super::incoming::{Parsed, in_batch};
 use super::session::{Reply, Session};
@@ -38,7 +39,7 @@ impl Session {
             Err(refusal) => return refusal.into(),
         };
         let member = async |(index, id, checked): (usize, Json, Checked)| {
-            let is_publish = matches!(checked, Checked::Publish(_));
+            let reads_only_status = self.address.is_some() || matches!(checked, Checked::Publish(_));
             let handled = async {
                 self.count_member(index).await?;
                 self.take(checked, EventMode::Structured).await
@@ -49,7 +50,7 @@ impl Session {
                     task.filter(|_| !self.is_async).map(|task| mapping::event_of_response(&id, task))
                 }
                 // A publisher reads only the status, and takes any 2xx to mean that all is stored.
-                Err(fault) if is_publish => return Err(fault.refusal),
+                Err(fault) if reads_only_status => return Err(fault.refusal),
                 Ok(Reply::Refused(refusal, _)) | Err(Fault { refusal, .. }) => {
                     Some(mapping::event_of_response(&id, json!({ "error": refusal.text }).to_string()))
                 }
@@ -68,6 +69,7 @@ impl Session {
     }
 
     fn check(&self, event: Event) -> Result<Checked> {
+        let event = self.address.iter().fold(event, |event, address| address.stamp(event));
         let routing = Routing::of_event(&event);
         match mapping::message_in(&event) {
             // A response with a subject is on its way to a topic, not from a worker.
@@ -80,13 +82,18 @@ impl Session {
                 let mut submission =
                     Submission::from_bus(Some(agent.clone()), Input::of_event(&event)?, Some(&event), None)?;
                 self.address(&mut submission, routing, Some(&Json::of(&event.get("id"))), true)?;
+                if self.address.is_some() {
+                    submission.idempotency_key.get_or_insert_with(|| address::idempotency_key(&event));
+                }
                 Ok(Checked::Task(submission.into()))
             }
             (None, Some(topic)) => {
                 Ok(check_publishes(&self.caller, topic).map(|()| Checked::Publish(event))?)
             }
             (None, None) => {
-                Err("an event needs a `targetagent`, or a `subject` to be published on".to_owned().into())
+                let why = "an event needs a `targetagent`, or a `subject` to be published on; \
+                           or end the URL in ?agent=NAME or ?topic=NAME";
+                Err(why.to_owned().into())
             }
         }
     }
@@ -109,6 +116,8 @@ impl Session {
                 let record = if self.is_async { None } else { Some(gateway.wait_briefly(&watch).await?) };
                 match record.filter(|record| record.summary.state.is_settled()) {
                     Some(record) => Reply::Event(mapping::response_event(&record), mode),
+                    // Knative counts a body that is no event as a failure.
+                    None if self.address.is_some() && self.is_async => Reply::Accepted(None),
                     None => Reply::Accepted(Some(json!({ "taskId": watch.id() }).to_string())),
                 }
             }

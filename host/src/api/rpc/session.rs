@@ -7,6 +7,7 @@ use axum::http::HeaderMap;
 use futures_util::future::join_all;
 use tokio::sync::{Mutex, mpsc};
 
+use super::address::Address;
 use super::fault::{Fault, Result};
 use super::incoming::{Incoming, Parsed};
 use crate::api::Api;
@@ -25,6 +26,8 @@ pub struct Session {
     pub headers: Arc<HeaderMap>,
     pub is_async: bool,
     pub idempotency_key: Option<String>,
+    /// Where the URL says that events go, and requests that name no destination.
+    pub address: Option<Address>,
     /// Where notifications go, if the transport can carry them.
     pub updates: Option<mpsc::Sender<String>>,
     /// Keeps the events of one batch, or of one socket, in order.

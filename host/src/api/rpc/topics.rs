@@ -82,7 +82,7 @@ impl EventStream {
             chunk.extend(scan.gap.map(|missed| format!("event: gap\ndata: {}\n\n", gap(missed))));
             for event in &scan.events {
                 chunk.extend((event.offset > 0).then(|| format!("id: {}\n", event.offset)));
-                chunk.extend(["data: ", shared_structured(event), "\n\n"]);
+                chunk.extend(["data: ", &crate::api::sse::on_one_line(shared_structured(event)), "\n\n"]);
             }
         }
         Some(chunk)

@@ -4,6 +4,7 @@
 //! cost of a check is estimated first, and arguments whose check is too dear are refused.
 
 mod cost;
+mod nulls;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -78,7 +79,18 @@ impl Schema {
         }
     }
 
-    pub fn check(&self, data: &Json) -> Result<(), String> {
+    /// Checks arguments. Returns them anew if they fit only once their stray nulls are left out.
+    pub fn fit(&self, data: &Json) -> Result<Option<Json>, String> {
+        let Err(why) = self.check(data) else { return Ok(None) };
+        // Reading it bounds its depth.
+        if !data.as_str().contains("null") || data.read::<Value>().is_none() {
+            return Err(why);
+        }
+        let cleaned = nulls::without_stray_nulls(&self.source, data);
+        self.check(&cleaned).map(|()| Some(cleaned))
+    }
+
+    fn check(&self, data: &Json) -> Result<(), String> {
         let value: Value =
             data.read().ok_or("they are nested too deeply, or hold a number that is too large")?;
         let weight = self.fixed_weight.or_else(|| weigh(&self.source, depth_of(&value)));

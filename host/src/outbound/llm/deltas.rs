@@ -1,15 +1,14 @@
 //! Puts a streamed reply back together.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{Listener, error_text, malformed};
+use super::calls::Calls;
+use super::merge::{merge_fields, merge_items};
+use super::message::text_of;
+use super::{ChatError, Listener, error_text, malformed};
 use crate::config::Size;
-use crate::model::Json;
-use crate::outbound::{OutboundError, Result};
-
-/// Tool calls whose pieces may alternate.
-const MAX_INTERLEAVED: usize = 128;
+use crate::outbound::OutboundError;
 
 #[derive(Deserialize)]
 struct Chunk {
@@ -21,139 +20,122 @@ struct Chunk {
 #[derive(Deserialize)]
 struct Choice {
     index: Option<usize>,
-    delta: Option<Delta>,
+    delta: Option<Map<String, Value>>,
     finish_reason: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-struct Delta {
-    content: Option<String>,
-    refusal: Option<String>,
-    tool_calls: Option<Vec<CallDelta>>,
-}
-
-#[derive(Deserialize)]
-struct CallDelta {
-    index: Option<usize>,
-    id: Option<String>,
-    function: Option<FunctionDelta>,
-}
-
-#[derive(Default, Deserialize)]
-struct FunctionDelta {
-    name: Option<String>,
-    arguments: Option<String>,
-}
-
-#[derive(Default)]
-struct Call {
-    index: Option<usize>,
-    id: String,
-    name: String,
-    arguments: String,
+    error: Option<Value>,
 }
 
 #[derive(Default)]
 pub struct Deltas {
-    content: String,
-    refusal: String,
-    calls: Vec<Call>,
+    /// A stream may mix strings and blocks, so all its content is kept as blocks.
+    content: Vec<Value>,
+    calls: Calls,
+    further: Map<String, Value>,
     size: usize,
-    pub finish_reason: Option<String>,
+}
+
+fn broke_off(error: &Value) -> ChatError {
+    ChatError::down(format!("its reply broke off: {}", error_text(error)))
 }
 
 impl Deltas {
-    pub fn add(&mut self, chunk: &str, limit: Size, listener: &mut impl Listener) -> Result<()> {
+    /// Returns the chunk's reason to finish, if it has one.
+    pub fn add(
+        &mut self,
+        chunk: &str,
+        limit: Size,
+        listener: &mut impl Listener,
+    ) -> Result<Option<String>, ChatError> {
         let Chunk { choices, error } = serde_json::from_str(chunk).map_err(malformed)?;
         if let Some(error) = error {
-            return Err(OutboundError::Failed(format!("its reply broke off: {}", error_text(&error))));
+            return Err(broke_off(&error));
         }
         let Some(choice) = choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0) else {
-            return Ok(());
+            return Ok(None);
         };
-        self.finish_reason = choice.finish_reason.or(self.finish_reason.take());
-        let Delta { content, refusal, tool_calls } = choice.delta.unwrap_or_default();
-        let (content, refusal) = (content.unwrap_or_default(), refusal.unwrap_or_default());
-        let size = if tool_calls.is_some() { chunk.len() } else { content.len() + refusal.len() };
+        if let Some(error) = choice.error {
+            return Err(broke_off(&error));
+        }
+        let mut delta = choice.delta.unwrap_or_default();
+        let blocks = match delta.remove("content") {
+            None | Some(Value::Null) => Vec::new(),
+            Some(Value::String(text)) if text.is_empty() => Vec::new(),
+            Some(Value::String(text)) => vec![json!({ "type": "text", "text": text })],
+            Some(Value::Array(blocks)) => blocks,
+            Some(block) => vec![block],
+        };
+        let calls: Option<Vec<Map<String, Value>>> =
+            serde_json::from_value(delta.remove("tool_calls").unwrap_or_default()).map_err(malformed)?;
+
+        let text = text_of(&blocks);
+        let mut size = merge_items(&mut self.content, blocks);
+        size += calls.into_iter().flatten().map(|call| self.calls.add(call)).sum::<usize>();
+        size += merge_fields(&mut self.further, delta);
         self.size += size;
         if self.size > limit.0 {
-            return Err(OutboundError::TooLarge(limit));
+            return Err(OutboundError::TooLarge(limit).into());
         }
         listener.hold(size)?;
-        tool_calls.into_iter().flatten().for_each(|call| self.add_call(call));
-        self.refusal += &refusal;
-        self.content += &content;
-        if content.is_empty() { Ok(()) } else { listener.text(&content) }
+        if !text.is_empty() {
+            listener.text(&text)?;
+        }
+        Ok(choice.finish_reason.filter(|reason| !reason.is_empty()))
     }
 
-    fn add_call(&mut self, delta: CallDelta) {
-        // Some servers give every call the same index, or none, and begin each with its id.
-        let continues = |call: &Call| {
-            call.index == delta.index && delta.id.as_ref().is_none_or(|id| id.is_empty() || *id == call.id)
-        };
-        let place = self
-            .calls
-            .iter()
-            .rev()
-            .take(MAX_INTERLEAVED)
-            .position(continues)
-            .map(|back| self.calls.len() - 1 - back);
-        let call = match place {
-            Some(place) => &mut self.calls[place],
-            None => self.calls.push_mut(Call { index: delta.index, ..Call::default() }),
-        };
-        let function = delta.function.unwrap_or_default();
-        for (whole, sent) in [(&mut call.id, delta.id), (&mut call.name, function.name)] {
-            if whole.is_empty() {
-                *whole = sent.unwrap_or_default();
-            }
+    /// The message, as the server would have sent it whole.
+    pub fn into_message(self) -> Map<String, Value> {
+        let (mut message, calls) = (self.further, self.calls.into_values());
+        let has_content = !self.content.is_empty() || calls.is_empty();
+        message.insert("content".into(), has_content.then_some(self.content).into());
+        if !calls.is_empty() {
+            message.insert("tool_calls".into(), calls.into());
         }
-        call.arguments += &function.arguments.unwrap_or_default();
-    }
-
-    pub fn into_message(self) -> Json {
-        let content = Some(self.content).filter(|content| !content.is_empty() || self.calls.is_empty());
-        let mut message = json!({ "role": "assistant", "content": content });
-        if !self.refusal.is_empty() {
-            message["refusal"] = self.refusal.into();
-        }
-        if !self.calls.is_empty() {
-            let call = |Call { id, name, arguments, .. }| json!({ "id": id, "type": "function", "function": { "name": name, "arguments": arguments } });
-            message["tool_calls"] = self.calls.into_iter().map(call).collect();
-        }
-        Json::of(&message)
+        message
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::outbound::Result;
 
-    impl Listener for () {
+    impl Listener for String {
         fn hold(&mut self, _: usize) -> Result<()> {
             Ok(())
         }
 
-        fn text(&mut self, _: &str) -> Result<()> {
+        fn text(&mut self, text: &str) -> Result<()> {
+            self.push_str(text);
             Ok(())
         }
     }
 
     #[test]
-    fn calls_are_told_apart_by_index_or_by_id() {
-        let interleaved = json!([[0, "a", "1"], [1, "b", "2"], [0, null, "3"], [1, "", "4"]]);
-        let same_index = json!([[0, "a", "1"], [0, "a", "3"], [0, "b", "2"], [0, null, "4"]]);
-        let no_index = json!([[null, "a", "13"], [null, "b", "2"], [null, null, "4"]]);
-        for pieces in [interleaved, same_index, no_index] {
-            let mut deltas = Deltas::default();
-            for piece in pieces.as_array().unwrap() {
-                let call =
-                    json!({ "index": piece[0], "id": piece[1], "function": { "arguments": piece[2] } });
-                let chunk = json!({ "choices": [{ "delta": { "tool_calls": [call] } }] });
-                deltas.add(&chunk.to_string(), Size::mib(1), &mut ()).unwrap();
-            }
-            let calls: Vec<_> = deltas.calls.iter().map(|call| [&*call.id, &call.arguments]).collect();
-            assert_eq!(calls, [["a", "13"], ["b", "24"]], "{pieces}");
+    fn every_field_is_kept_and_only_the_answer_is_relayed() {
+        let thought = |text| json!([{ "type": "thinking", "thinking": [{ "type": "text", "text": text }] }]);
+        let detail = |text| json!({ "type": "reasoning.text", "index": 0, "text": text, "format": "v1" });
+        let sealed = json!({ "type": "reasoning.encrypted", "data": "AA" });
+        let pieces = json!([
+            { "role": "assistant", "content": thought("so"), "reasoning_content": "hm", "reasoning_details": [detail("a")] },
+            { "role": "assistant", "content": thought("so"), "reasoning_content": "hm", "reasoning_details": [detail("a")] },
+            { "reasoning_content": null, "reasoning_details": [{ "type": "reasoning.text", "index": 0, "signature": "s" }] },
+            { "content": [{ "type": "text", "text": "ha" }], "reasoning_details": [sealed, sealed], "new": { "a": 1 } },
+            { "content": "ha", "new": { "b": 2 } },
+        ]);
+        let (mut deltas, mut relayed) = (Deltas::default(), String::new());
+        for delta in pieces.as_array().unwrap() {
+            let chunk = json!({ "choices": [{ "delta": delta }] }).to_string();
+            deltas.add(&chunk, Size::mib(1), &mut relayed).unwrap();
         }
+        let mut signed = detail("aa");
+        signed["signature"] = "s".into();
+        let expected = json!({
+            "role": "assistant",
+            "content": [thought("soso")[0], { "type": "text", "text": "haha" }],
+            "reasoning_content": "hmhm",
+            "reasoning_details": [signed, sealed, sealed],
+            "new": { "a": 1, "b": 2 },
+        });
+        assert_eq!((Value::from(deltas.into_message()), relayed.as_str()), (expected, "haha"));
     }
 }

@@ -1,6 +1,10 @@
 //! A client for OpenAI's chat-completions API.
 
+mod body;
+mod calls;
 mod deltas;
+mod merge;
+mod message;
 mod retry;
 
 use std::collections::BTreeMap;
@@ -10,7 +14,7 @@ use http_body_util::Limited;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, Request, Response};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sse_stream::SseStream;
 use tokio::time::Instant;
 
@@ -22,23 +26,66 @@ use crate::model::{Json, Trace, text};
 const MAX_ERROR: Size = Size(64 << 10);
 /// A stream wraps each token in some hundreds of bytes.
 const STREAM_OVERHEAD: usize = 4;
+/// A header's value that is shorter is no secret, and may be an ordinary word.
+const SHORTEST_SECRET: usize = 8;
+
+/// The ways in which servers say that a model has said all that it meant to.
+const FINISHED: [&str; 11] = [
+    "stop",
+    "tool_calls",
+    "tool_call",
+    "tool_use",
+    "function_call",
+    "end_turn",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+    "complete",
+    "completed",
+];
 
 pub struct Chat<'a> {
     pub model: &'a Model,
     /// The request's fields. The operator's model takes the place of any that they name.
-    pub fields: BTreeMap<String, Json>,
+    pub fields: &'a BTreeMap<String, Json>,
     pub stream: bool,
     pub limit: Size,
     pub trace: Option<Trace>,
 }
 
+#[derive(Debug)]
+pub struct ChatError {
+    pub cause: OutboundError,
+    /// Whether the trouble is the server's and not the request's, so that another server may do.
+    pub is_down: bool,
+}
+
+impl ChatError {
+    fn down(why: String) -> Self {
+        Self { cause: OutboundError::Failed(why), is_down: true }
+    }
+
+    fn refused(why: String) -> Self {
+        Self { cause: OutboundError::Failed(why), is_down: false }
+    }
+}
+
+impl From<OutboundError> for ChatError {
+    fn from(cause: OutboundError) -> Self {
+        use OutboundError::{Failed, TooSlow, Unreachable};
+        Self { is_down: matches!(cause, Unreachable(_) | TooSlow(_) | Failed(_)), cause }
+    }
+}
+
 /// Follows a reply as it arrives. An error ends the call.
 pub trait Listener: Send {
-    /// This many more bytes are about to be kept.
+    /// This many more bytes are being kept.
     fn hold(&mut self, bytes: usize) -> Result<()>;
 
     fn text(&mut self, text: &str) -> Result<()>;
 }
+
+type Message = Map<String, Value>;
 
 #[derive(Deserialize)]
 struct Completion {
@@ -48,28 +95,27 @@ struct Completion {
 
 #[derive(Deserialize)]
 struct Choice {
-    message: Json,
+    message: Option<Message>,
     finish_reason: Option<String>,
+    error: Option<Value>,
 }
 
-fn malformed(why: impl std::fmt::Display) -> OutboundError {
-    OutboundError::Failed(format!(
-        "its reply is not a chat completion: {}",
-        text::shorten(&why.to_string(), 200)
-    ))
+fn malformed(why: impl std::fmt::Display) -> ChatError {
+    ChatError::down(format!("its reply is not a chat completion: {}", text::shorten(&why.to_string(), 200)))
 }
 
-/// OpenAI sends an object with a `message`, and some other servers a string.
+/// OpenAI sends an object with a `message`, Gemini a list of them, and some other servers a string.
 fn error_text(error: &Value) -> String {
-    let text = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), Into::into);
+    let message = error["message"].as_str().or(error[0]["error"]["message"].as_str());
+    let text = message.or(error.as_str()).map_or_else(|| error.to_string(), Into::into);
     text::shorten(&text, 2000).into_owned()
 }
 
 impl Chat<'_> {
     /// Returns the reply's message.
-    pub async fn run(self, listener: &mut impl Listener) -> Result<Json> {
+    pub async fn run(self, listener: &mut impl Listener) -> Result<Json, ChatError> {
         let key = self.model.key_env.as_ref().map(|variable| variable.read()).transpose();
-        let key = key.map_err(OutboundError::Failed)?;
+        let key = key.map_err(ChatError::refused)?;
         let replied = super::within(self.model.timeout, async {
             let response = self.send(key.as_deref()).await?;
             let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
@@ -79,26 +125,29 @@ impl Chat<'_> {
                 self.read_whole(response, listener).await
             }
         });
-        // A server may quote the key that it turns down.
-        match (replied.await, key) {
-            (Err(OutboundError::Failed(why)), Some(key)) => {
-                Err(OutboundError::Failed(why.replace(&key, "…")))
+        replied.await.map(|message| Json::of(&message)).map_err(|error| self.without_secrets(error, key))
+    }
+
+    /// A server may quote the key that it turns down.
+    fn without_secrets(&self, mut error: ChatError, key: Option<String>) -> ChatError {
+        if let OutboundError::Failed(why) = &mut error.cause {
+            let words =
+                self.model.headers.values().flat_map(HeaderValue::to_str).flat_map(|it| it.split(' '));
+            for secret in words.filter(|word| word.len() >= SHORTEST_SECRET).chain(key.as_deref()) {
+                *why = why.replace(secret, "…");
             }
-            (replied, _) => replied,
         }
+        error
     }
 
     fn request(&self, key: Option<&str>) -> Result<Request> {
         let mut url = self.model.url.0.clone();
         let base = url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
         url.set_path(&format!("{base}/chat/completions"));
-        let ours = [("model", Json::of(&self.model.model)), ("stream", Json::of(&self.stream))];
-        let mut fields: BTreeMap<_, _> = self.fields.iter().map(|(name, value)| (&**name, value)).collect();
-        fields.remove("stream_options");
-        fields.extend(ours.iter().map(|(name, value)| (*name, value)));
 
         let mut request = Request::new(Method::POST, url);
-        *request.body_mut() = Some(Json::of(&fields).into_string().into());
+        *request.body_mut() = Some(body::write(self.model, self.fields, self.stream).into());
+        *request.headers_mut() = self.model.headers.clone();
         request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         super::carry(self.trace.as_ref(), request.headers_mut());
         if let Some(key) = key {
@@ -107,15 +156,15 @@ impl Chat<'_> {
         Ok(request)
     }
 
-    async fn send(&self, key: Option<&str>) -> Result<Response> {
+    async fn send(&self, key: Option<&str>) -> Result<Response, ChatError> {
         let (mut tries, deadline) = (0, Instant::now() + self.model.timeout.0);
         loop {
             tries += 1;
             let (error, pause) = match super::send(self.request(key)?, Reach::Private).await {
                 Ok(response) if response.status().is_success() => return Ok(response),
                 Ok(response) => refusal(response, tries).await,
-                Err(error @ OutboundError::Unreachable(_)) => (error, retry::backoff(tries)),
-                Err(error) => return Err(error),
+                Err(error @ OutboundError::Unreachable(_)) => (error.into(), retry::backoff(tries)),
+                Err(error) => return Err(error.into()),
             };
             match pause.filter(|pause| Instant::now() + *pause < deadline) {
                 Some(pause) => tokio::time::sleep(pause).await,
@@ -124,75 +173,102 @@ impl Chat<'_> {
         }
     }
 
-    async fn read_whole(&self, response: Response, listener: &mut impl Listener) -> Result<Json> {
+    async fn read_whole(
+        &self,
+        response: Response,
+        listener: &mut impl Listener,
+    ) -> Result<Message, ChatError> {
         let body = super::read_body(response, self.limit, |bytes| listener.hold(bytes)).await?;
         let Completion { choices, error } = serde_json::from_slice(&body).map_err(malformed)?;
-        if let Some(error) = error {
-            return Err(OutboundError::Failed(error_text(&error)));
+        let choice = choices.into_iter().flatten().next();
+        if let Some(error) = error.as_ref().or(choice.as_ref().and_then(|choice| choice.error.as_ref())) {
+            return Err(ChatError::down(error_text(error)));
         }
-        let choice = choices.into_iter().flatten().next().filter(|choice| choice.message.is_object());
-        let Choice { message, finish_reason } = choice.ok_or_else(|| malformed("it has no message"))?;
-        self.check_finish(finish_reason.as_deref())?;
-        if let Some(text) = message.field::<String>("content").filter(|text| !text.is_empty()) {
-            listener.text(&text)?;
+        let Choice { message, finish_reason, .. } = choice.ok_or_else(|| malformed("it has no message"))?;
+        finish_reason.iter().filter(|reason| !reason.is_empty()).try_for_each(|it| self.check_finish(it))?;
+        let message = message::for_agent(message.ok_or_else(|| malformed("it has no message"))?);
+        if let Some(text) = message.get("content").and_then(Value::as_str).filter(|text| !text.is_empty()) {
+            listener.text(text)?;
         }
         Ok(message)
     }
 
-    async fn read_stream(&self, response: Response, listener: &mut impl Listener) -> Result<Json> {
+    async fn read_stream(
+        &self,
+        response: Response,
+        listener: &mut impl Listener,
+    ) -> Result<Message, ChatError> {
         let body = Limited::new(reqwest::Body::from(response), self.limit.0 * STREAM_OVERHEAD);
         let body = http_body_util::BodyExt::map_err(body, |error| match error.downcast::<reqwest::Error>() {
             Ok(error) => OutboundError::from(*error),
             Err(_) => OutboundError::TooLarge(self.limit),
         });
         let (mut events, mut deltas) = (std::pin::pin!(SseStream::new(body)), Deltas::default());
+        let mut has_ended = false;
         while let Some(event) = events.next().await {
-            let data = match event {
-                Ok(event) => event.data.unwrap_or_default(),
-                Err(sse_stream::Error::Body(error)) => {
-                    return Err(error.downcast().map_or_else(malformed, |error| *error));
+            let event = event.map_err(|error| match error {
+                sse_stream::Error::Body(error) => {
+                    error.downcast::<OutboundError>().map_or_else(malformed, |error| (*error).into())
                 }
-                Err(error) => return Err(malformed(error)),
-            };
-            match data.trim() {
+                error => malformed(error),
+            })?;
+            match event.data.unwrap_or_default().trim() {
+                error if event.event.as_deref() == Some("error") => {
+                    return Err(ChatError::down(format!(
+                        "its reply broke off: {}",
+                        text::shorten(error, 2000)
+                    )));
+                }
                 "" => {}
                 "[DONE]" => {
-                    deltas.finish_reason.get_or_insert_default();
+                    has_ended = true;
                     break;
                 }
-                chunk => deltas.add(chunk, self.limit, listener)?,
+                chunk => {
+                    if let Some(reason) = deltas.add(chunk, self.limit, listener)? {
+                        self.check_finish(&reason)?;
+                        has_ended = true;
+                    }
+                }
             }
         }
-        self.check_finish(Some(deltas.finish_reason.as_deref().ok_or_else(broke_off)?))?;
-        Ok(deltas.into_message())
+        if !has_ended {
+            return Err(ChatError::down("its reply broke off before the end".into()));
+        }
+        Ok(message::for_agent(deltas.into_message()))
     }
 
     /// A message has no place to say that it is incomplete, so it must not pass for whole.
-    fn check_finish(&self, reason: Option<&str>) -> Result<()> {
-        let has_own_limit =
-            ["max_tokens", "max_completion_tokens"].iter().any(|field| self.fields.contains_key(*field));
-        Err(OutboundError::Failed(match reason {
-            Some("content_filter") => "its content filter stopped the reply".into(),
-            Some("length") if !has_own_limit => {
-                "it ran out of tokens; send less, or set `max_tokens` to accept a cut reply".into()
+    fn check_finish(&self, reason: &str) -> Result<(), ChatError> {
+        let is_set = |name: &&str| self.fields.get(*name).is_some_and(|limit| limit.as_str() != "null");
+        match reason.to_lowercase().as_str() {
+            reason if FINISHED.contains(&reason) => Ok(()),
+            // The agent asked for no more than this.
+            "length" | "max_tokens" if body::TOKEN_LIMITS.iter().any(is_set) => Ok(()),
+            "length" | "max_tokens" | "model_length" => Err(ChatError::refused(
+                "it ran out of tokens; send less, or allow more in its [llm] table, \
+                 with `options = { max_tokens = 8192 }`"
+                    .into(),
+            )),
+            "content_filter" | "safety" | "refusal" => {
+                Err(ChatError::refused("its content filter stopped the reply".into()))
             }
-            _ => return Ok(()),
-        }))
+            _ => Err(ChatError::down(format!(
+                "its reply was cut short, for the reason {}",
+                text::quoted(reason)
+            ))),
+        }
     }
 }
 
-fn broke_off() -> OutboundError {
-    OutboundError::Failed("its reply broke off before the end".into())
-}
-
 /// The error, and how long to wait if another try may help.
-async fn refusal(response: Response, tries: u32) -> (OutboundError, Option<std::time::Duration>) {
+async fn refusal(response: Response, tries: u32) -> (ChatError, Option<std::time::Duration>) {
     let (status, headers) = (response.status(), response.headers().clone());
     let body = super::read_body(response, MAX_ERROR, |_| Ok(())).await.unwrap_or_default();
     let error = match serde_json::from_slice::<Value>(&body) {
         Ok(json) => json.get("error").unwrap_or(&json).clone(),
         Err(_) => String::from_utf8_lossy(&body).trim().into(),
     };
-    let pause = retry::pause(status, &headers, &error, tries);
-    (OutboundError::Failed(format!("it answered {status}: {}", error_text(&error))), pause)
+    let cause = OutboundError::Failed(format!("it answered {status}: {}", error_text(&error)));
+    (ChatError { cause, is_down: retry::is_outage(status) }, retry::pause(status, &headers, &error, tries))
 }

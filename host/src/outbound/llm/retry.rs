@@ -16,10 +16,15 @@ pub fn backoff(tries: u32) -> Option<Duration> {
     (tries < MAX_TRIES).then(|| (FIRST_PAUSE * 2u32.pow(tries - 1)).mul_f64(rand::random_range(0.75..1.0)))
 }
 
+/// Whether the status speaks of the server, and not of the request.
+pub fn is_outage(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 409 | 429 | 500..)
+}
+
 pub fn pause(status: StatusCode, headers: &HeaderMap, error: &Value, tries: u32) -> Option<Duration> {
     // An empty account is a 429 too, but no wait fills it.
     let unpaid = ["type", "code"].iter().any(|field| error[field] == "insufficient_quota");
-    if unpaid || !matches!(status.as_u16(), 408 | 409 | 429 | 500..) {
+    if unpaid || !is_outage(status) {
         return None;
     }
     let seconds = |name, unit: f64| {

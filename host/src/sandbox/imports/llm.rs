@@ -1,8 +1,11 @@
 //! `skep:agent/llm`.
 
+use std::collections::BTreeMap;
+
 use super::Answer;
+use crate::config::Model;
 use crate::model::text::quoted;
-use crate::model::{Failure, Part, Report};
+use crate::model::{Failure, Json, Part, Report};
 use crate::outbound::llm::{Chat, Listener};
 use crate::outbound::{self, OutboundError};
 use crate::sandbox::bindings::llm::Host;
@@ -12,6 +15,8 @@ use crate::sandbox::{HostError, HostResult};
 struct Call<'a> {
     guest: &'a mut Guest,
     relay: bool,
+    /// Whether some of a reply is in the task's result, where another model's can't replace it.
+    has_relayed: bool,
     /// The bytes that are kept only until the call returns.
     held: usize,
     /// A limit that the turn broke, which ends it.
@@ -20,7 +25,7 @@ struct Call<'a> {
 
 impl Host for Guest {
     async fn chat(&mut self, model: String, request: String, relay: bool) -> Answer<String> {
-        let mut call = Call { guest: self, relay, held: 0, failure: None };
+        let mut call = Call { guest: self, relay, has_relayed: false, held: 0, failure: None };
         let reply = call.run(&model, request).await;
         call.guest.lease.refund(call.held);
         call.failure.map_or(Ok(reply), |failure| Err(failure.into()))
@@ -54,15 +59,39 @@ impl Call<'_> {
 
         host.before_effect().await?;
         let _place = profile.calls.acquire().await;
-        let reply =
-            Chat { model: &model, fields, stream: self.relay, limit, trace: host.trace() }.run(self).await;
-        reply.map(|message| message.into_string()).map_err(|error| match error {
-            OutboundError::TooLarge(_) => error.into(),
-            OutboundError::TooSlow(_) => HostError::Failed(format!(
-                "the model {name} failed: {error}; `timeout` in [llm.{name}] allows more"
-            )),
-            _ => HostError::Failed(format!("the model {name} failed: {error}")),
-        })
+        self.ask(name.to_owned(), model, &fields).await
+    }
+
+    /// Asks the model and, for as long as each is down, its fallbacks.
+    async fn ask(
+        &mut self,
+        mut name: String,
+        mut model: Model,
+        fields: &BTreeMap<String, Json>,
+    ) -> HostResult<String> {
+        let (host, limit) = (self.guest.host()?, self.guest.profile.settings.limits.http_size);
+        let mut troubles = Vec::new();
+        loop {
+            let chat = Chat { model: &model, fields, stream: self.relay, limit, trace: host.trace() };
+            let error = match chat.run(self).await {
+                Ok(message) => return Ok(message.into_string()),
+                Err(error) => error,
+            };
+            let trouble = troubles.push_mut(match error.cause {
+                cause @ OutboundError::TooLarge(_) => return Err(cause.into()),
+                cause @ OutboundError::TooSlow(_) => {
+                    format!("the model {name} failed: {cause}; `timeout` in [llm.{name}] allows more")
+                }
+                cause => format!("the model {name} failed: {cause}"),
+            });
+            let may_fall_back = error.is_down && !self.has_relayed && self.failure.is_none();
+            let spare = model.fallback.filter(|_| may_fall_back);
+            let Some(next) = spare.and_then(|spare| Some((host.model(&spare)?, spare))) else {
+                return Err(HostError::Failed(troubles.join(", and then ")));
+            };
+            tracing::warn!(trouble = ?trouble, fallback = ?next.1, "a model is down, so its fallback is asked");
+            (model, name) = next;
+        }
     }
 
     fn unless_over_limit(&mut self, done: Result<(), Failure>) -> outbound::Result<()> {
@@ -78,6 +107,7 @@ impl Listener for Call<'_> {
     }
 
     fn text(&mut self, text: &str) -> outbound::Result<()> {
+        self.has_relayed |= self.relay;
         let sent = if self.relay { self.guest.report(Report::Chunk(Part::text(text))) } else { Ok(()) };
         self.unless_over_limit(sent)
     }

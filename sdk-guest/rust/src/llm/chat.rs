@@ -65,12 +65,16 @@ impl Chat {
     }
 
     /// Adds tools, from [`tools!`](crate::tools) or [`mesh::tools`](crate::mesh::tools).
+    ///
+    /// Of more than 128, the model is offered those that best match the user's message, and a tool
+    /// with which it can search the rest.
     pub fn tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
         tools.into_iter().for_each(|tool| self.toolbox.add(tool));
         self
     }
 
-    /// Sets another field of every request, such as `temperature`.
+    /// Sets another field of every request, such as `temperature`. A `tool_choice` holds only for the
+    /// first request of a run, since a forced choice would never let the model finish.
     pub fn option(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.options.insert(name.into(), value.into());
         self
@@ -92,9 +96,12 @@ impl Chat {
     /// A tool's error goes back to the model, which may try again. A model that still calls tools in
     /// the last round gives [`HostError::OverLimit`], and those calls are not made.
     pub fn run(&mut self, task: &Task) -> Result<String, HostError> {
+        let asked = self.messages.iter().rfind(|message| message["role"] == "user");
+        self.toolbox.look_for(asked.and_then(|message| message["content"].as_str()).unwrap_or_default());
         for round in 1..=self.max_rounds {
-            let reply = super::send(&self.model, &self.request(), self.relay)?;
-            let text = reply["content"].as_str().or(reply["refusal"].as_str()).unwrap_or_default().to_owned();
+            let reply = super::send(&self.model, &self.request(round), self.relay)?;
+            let content = reply["content"].as_str().filter(|text| !text.is_empty());
+            let text = content.or(reply["refusal"].as_str()).unwrap_or_default().to_owned();
             let calls = reply["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
             if calls.is_empty() {
                 self.messages.push(reply);
@@ -122,8 +129,11 @@ impl Chat {
         &self.messages
     }
 
-    fn request(&self) -> Value {
+    fn request(&self, round: u32) -> Value {
         let mut request = self.options.clone();
+        if round > 1 {
+            request.remove("tool_choice");
+        }
         request.insert("messages".to_owned(), self.messages.clone().into());
         // Servers refuse an empty list.
         let tools = self.toolbox.describe();

@@ -12,6 +12,7 @@
 //! ```
 
 mod chat;
+mod search;
 pub(crate) mod tool;
 mod toolbox;
 

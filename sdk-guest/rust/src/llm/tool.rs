@@ -58,6 +58,10 @@ impl Tool {
         &self.name
     }
 
+    pub(super) fn description(&self) -> &str {
+        &self.description
+    }
+
     pub(crate) fn of_peer(Peer { name: agent, card }: Peer) -> Vec<Self> {
         let target = |skill| Target::Peer { agent: agent.clone(), skill };
         if card.skills.is_empty() {

@@ -3,14 +3,19 @@
 use serde_json::Map;
 
 use super::Tool;
+use super::search::{self, MAX_TOOLS};
 use super::tool::Started;
 use crate::{Content, Part, Result, Stop, Task, Value, json};
 
 /// The API takes names of letters, digits, `_` and `-`, up to this length.
 const LONGEST_NAME: usize = 64;
 
+/// The tools that one search names.
+const MAX_FOUND: usize = 10;
+
 #[derive(Debug, Default)]
 pub(super) struct Toolbox {
+    /// Those that are offered come first.
     tools: Vec<(String, Tool)>,
 }
 
@@ -28,11 +33,43 @@ impl Toolbox {
     }
 
     pub fn describe(&self) -> Vec<Value> {
-        self.tools.iter().map(|(name, tool)| tool.describe(name)).collect()
+        let offered = self.tools.iter().take(MAX_TOOLS - usize::from(self.has_too_many()));
+        let search = self.has_too_many().then(search::declaration);
+        offered.map(|(name, tool)| tool.describe(name)).chain(search).collect()
+    }
+
+    fn has_too_many(&self) -> bool {
+        self.tools.len() > MAX_TOOLS
+    }
+
+    /// If not all tools can be offered, puts first those that match `query`, and counts them.
+    pub fn look_for(&mut self, query: &str) -> usize {
+        if !self.has_too_many() {
+            return 0;
+        }
+        let texts: Vec<_> =
+            self.tools.iter().map(|(name, tool)| format!("{name} {}", tool.description())).collect();
+        let mut scored: Vec<_> =
+            search::scores(query, &texts).into_iter().zip(self.tools.drain(..)).collect();
+        scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+        let matching = scored.iter().filter(|(score, _)| *score > 0).count();
+        self.tools = scored.into_iter().map(|(_, tool)| tool).collect();
+        matching
+    }
+
+    fn search(&mut self, arguments: &Map<String, Value>) -> Part {
+        let matching =
+            self.look_for(arguments.get(search::QUERY).and_then(Value::as_str).unwrap_or_default());
+        let names: Vec<_> =
+            self.tools.iter().take(matching.min(MAX_FOUND)).map(|(name, _)| name.as_str()).collect();
+        match matching {
+            0 => Part::text("no tool matches; try other words"),
+            _ => Part::text(format!("these are offered now: {}", names.join(", "))),
+        }
     }
 
     /// One `tool` message for each call. All start before any is waited for, so peers work side by side.
-    pub fn answer(&self, calls: &[Value], task: &Task) -> Vec<Value> {
+    pub fn answer(&mut self, calls: &[Value], task: &Task) -> Vec<Value> {
         let started: Vec<_> = calls.iter().map(|call| self.start(&call["function"], task)).collect();
         let message = |(call, started): (&Value, Result<Started>)| {
             let content = outcome_text(started.and_then(Started::finish));
@@ -41,10 +78,13 @@ impl Toolbox {
         calls.iter().zip(started).map(message).collect()
     }
 
-    fn start(&self, function: &Value, task: &Task) -> Result<Started> {
+    fn start(&mut self, function: &Value, task: &Task) -> Result<Started> {
         let name = function["name"].as_str().unwrap_or_default();
+        if name == search::NAME && self.has_too_many() {
+            return Ok(Started::Done(vec![self.search(&read_arguments(&function["arguments"])?)]));
+        }
         let tool = self.find(name).ok_or_else(|| {
-            let names: Vec<&str> = self.tools.iter().map(|(name, _)| name.as_str()).collect();
+            let names: Vec<&str> = self.tools.iter().take(MAX_TOOLS).map(|(name, _)| name.as_str()).collect();
             format!("there is no tool `{name}`; the tools are: {}", names.join(", "))
         })?;
         tool.start(read_arguments(&function["arguments"])?, task)

@@ -2,11 +2,12 @@
 
 mod capabilities;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
 use skep_agent::output::{self, Level};
-use skep_agent::{Part, Result, Stop, Task, agent, config, now, prompt, random, resource, skill, sleep};
+use skep_agent::{Part, Result, Stop, Task, Value, agent, config, json, now, prompt, random, resource, skill, sleep};
 
 const DONE: &str = "done";
 
@@ -22,6 +23,24 @@ fn add(a: i64, b: i64) -> Result<i64, &'static str> {
 #[skill]
 fn greet(name: &str) -> String {
     format!("Hello, {name}!")
+}
+
+/// Gives its arguments back.
+#[skill]
+fn shelve(
+    title: String,
+    copies: Option<u32>,
+    price: Option<f64>,
+    signed: Option<bool>,
+    at: Option<(f64, f64)>,
+) -> BTreeMap<&'static str, Value> {
+    BTreeMap::from([
+        ("title", title.into()),
+        ("copies", copies.unwrap_or(1).into()),
+        ("price", price.unwrap_or(0.0).into()),
+        ("signed", signed.unwrap_or(false).into()),
+        ("at", json!(at.unwrap_or_default())),
+    ])
 }
 
 /// A greeting.
@@ -93,7 +112,7 @@ fn split(text: &str) -> (&str, &str) {
 
 agent!(
     "Conformance agent",
-    skills = [add, greet],
+    skills = [add, greet, shelve],
     resources = [greeting, user],
     prompts = [review],
     on_message = handle

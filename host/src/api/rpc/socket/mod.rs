@@ -180,6 +180,7 @@ impl Socket {
                 headers,
                 is_async: self.is_async,
                 idempotency_key: None,
+                address: None,
                 updates,
                 line: line.clone(),
             };

@@ -1,0 +1,49 @@
+//! JSON-RPC batches, which MCP had until 2025-03-26.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::model::Json;
+use crate::wire::jsonrpc::{
+    self, INTERNAL_ERROR, INVALID_REQUEST, Malformed, Message, PARSE_ERROR, RpcError,
+};
+
+/// The versions that have batches.
+pub const VERSIONS: [&str; 2] = ["2025-03-26", "2024-11-05"];
+/// The responses to one batch together.
+const MAX_REPLY: usize = 64 << 20;
+
+pub fn is_batch(text: &str) -> bool {
+    text.trim_start().starts_with('[')
+}
+
+pub fn refusal(code: i32, why: impl Into<String>) -> Malformed {
+    Malformed(Json::default(), RpcError::new(code, why.into()))
+}
+
+pub fn members(text: &str, limit: usize) -> Result<Vec<Result<Message, Malformed>>, Malformed> {
+    match jsonrpc::split_batch(text, limit) {
+        Ok(members) if members.is_empty() => Err(refusal(INVALID_REQUEST, "the batch is empty")),
+        Ok(members) => Ok(members.into_iter().map(jsonrpc::parse).collect()),
+        Err(error) if error.is_data() => Err(refusal(INVALID_REQUEST, error.to_string())),
+        Err(error) => Err(refusal(PARSE_ERROR, format!("the body is not valid JSON: {error}"))),
+    }
+}
+
+/// Counts the bytes of a batch's responses.
+#[derive(Default)]
+pub struct Budget(AtomicUsize);
+
+impl Budget {
+    /// `response`, or an error in its place once the batch has grown too large.
+    pub fn admit(&self, id: &Json, response: String) -> String {
+        if self.0.fetch_add(response.len(), Relaxed) + response.len() <= MAX_REPLY {
+            return response;
+        }
+        jsonrpc::error(id, &RpcError::new(INTERNAL_ERROR, "it ran, but the batch's results pass 64MiB"))
+    }
+}
+
+/// Absent if the batch held no request.
+pub fn reply(responses: &[String]) -> Option<String> {
+    (!responses.is_empty()).then(|| format!("[{}]", responses.join(",")))
+}

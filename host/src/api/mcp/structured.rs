@@ -1,0 +1,60 @@
+//! A result's `structuredContent`. Some clients show their model nothing else, so it says all that
+//! the result does, or is left out.
+
+use super::declare::is_of_object;
+use crate::model::{Content, Json, Part, Record, joined_text};
+use crate::wire::{as_object, object};
+
+/// Holds the rest of a result, beside the value that an output schema describes.
+pub const OTHER_CONTENT: &str = "skep_other_content";
+
+pub fn of(record: &Record, schema: Option<&Json>, is_modern: bool) -> Option<Json> {
+    let (reply, artifacts) = (record.reply(), &record.work.output.artifacts);
+    let data_place = reply.iter().rposition(|part| matches!(part.content, Content::Data(_)));
+    let is_in_value = |place: usize, part: &Part| match (&part.content, data_place) {
+        (Content::Text(text), Some(_)) => text.is_empty(),
+        (Content::Text(_), None) => true,
+        _ => data_place == Some(place),
+    };
+    let others =
+        reply.iter().enumerate().filter(|(place, part)| !is_in_value(*place, part)).map(|(_, part)| part);
+    let others: Vec<_> = others.chain(artifacts.iter().flat_map(|artifact| &artifact.parts)).collect();
+    if schema.is_none() && !others.is_empty() {
+        return None;
+    }
+    let value = match data_place.map(|place| &reply[place].content) {
+        Some(Content::Data(json)) => json.clone(),
+        _ => text_as_value(reply, schema?),
+    };
+    let wrapped = match schema {
+        _ if is_modern && others.is_empty() => return Some(value),
+        Some(schema) if !is_of_object(schema) => object().put("value", value).json(),
+        _ => as_object(&value),
+    };
+    if others.is_empty() {
+        return Some(wrapped);
+    }
+    let mut fields = wrapped.fields();
+    fields.insert(OTHER_CONTENT.into(), Json::of(&others.into_iter().map(in_brief).collect::<Vec<_>>()));
+    Some(Json::of(&fields))
+}
+
+/// A schema promises structured content, even where the skill answers in text.
+fn text_as_value(reply: &[Part], schema: &Json) -> Json {
+    let (is_string, text) =
+        (schema.field::<String>("type").is_some_and(|kind| kind == "string"), joined_text(reply));
+    Json::parse(text.to_string()).ok().filter(|_| !is_string).unwrap_or_else(|| Json::of(&text))
+}
+
+/// A file is only named, since a model can't read its bytes as text.
+fn in_brief(part: &Part) -> Json {
+    match &part.content {
+        Content::Data(json) => json.clone(),
+        Content::Text(text) | Content::Url(text) => Json::of(text),
+        Content::Bytes(bytes) => {
+            let file =
+                object().maybe("filename", part.name.as_ref()).maybe("mediaType", part.media_type.as_ref());
+            file.put("bytes", bytes.len()).json()
+        }
+    }
+}

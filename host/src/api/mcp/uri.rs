@@ -1,0 +1,93 @@
+//! Resources' URIs, which clients often rewrite before they send them back.
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+use wildmatch::WildMatchPattern;
+
+/// Alike for two URIs that differ only in the case of their scheme and host, in a default port, in
+/// dot segments, in what they percent-encode, or in a slash at the end.
+pub fn canonical(uri: &str) -> String {
+    let Ok(mut url) = Url::parse(uri) else { return uri.into() };
+    if let Some(host) = url.host_str().map(str::to_lowercase) {
+        // It was a valid host in upper case too.
+        let _ = url.set_host(Some(&host));
+    }
+    // These mean something else when they are encoded.
+    let kept = ["%25", "%2F", "%3F", "%23", "%26", "%3D"];
+    let text = kept.iter().fold(String::from(url), |text, escape| {
+        text.replace(&escape.to_lowercase(), escape).replace(escape, &format!("%25{}", &escape[1..]))
+    });
+    let decoded = percent_decode_str(&text).decode_utf8().map_or(text.clone(), Into::into);
+    decoded.trim_end_matches('/').into()
+}
+
+/// The text between a template's `{…}`s.
+fn literals(template: &str) -> Vec<&str> {
+    template.split('{').map(|piece| piece.split_once('}').map_or(piece, |(_, rest)| rest)).collect()
+}
+
+/// `uri` as the template spells it, if it fits. Each `{…}` stands for any text: the agent judges the details.
+pub fn fitted(template: &str, uri: &str) -> Option<String> {
+    let literals = literals(template);
+    let pattern = WildMatchPattern::<'\0', '\u{1}'>::new(&literals.join("\0"));
+    // Only `{+…}` and the like take slashes.
+    let last_variable = template.rsplit('{').next().filter(|last| last.ends_with('}'));
+    let takes_slash =
+        last_variable.is_some_and(|last| last.starts_with(['+', '#', '/']) || last.contains('*'));
+    let with_ending = |uri: String| match (takes_slash, template.ends_with('/')) {
+        (true, _) => uri,
+        (false, true) => format!("{}/", uri.trim_end_matches('/')),
+        (false, false) => uri.trim_end_matches('/').into(),
+    };
+    let parsed = Url::parse(uri).map_or_else(|_| uri.into(), String::from);
+    let spellings = [uri.to_owned(), respelled(&parsed, &literals)];
+    spellings.into_iter().map(with_ending).find(|uri| pattern.matches(uri))
+}
+
+/// `uri` with each of `literals` as it is written there, where a URL parser has changed it.
+fn respelled(uri: &str, literals: &[&str]) -> String {
+    const ENCODED: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS.add(b' ');
+    let mut uri = literals.iter().fold(uri.to_owned(), |uri, literal| {
+        uri.replacen(&percent_encoding::utf8_percent_encode(literal, ENCODED).to_string(), literal, 1)
+    });
+    let start = literals.first().copied().unwrap_or_default();
+    let path_place = start.match_indices('/').nth(2).map_or(start.len(), |(place, _)| place);
+    let origin = &start[..path_place];
+    if uri.get(..origin.len()).is_some_and(|sent| sent.eq_ignore_ascii_case(origin)) {
+        uri.replace_range(..origin.len(), origin);
+    }
+    uri
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_equivalent_uris_are_the_same() {
+        for (one, other, is_same) in [
+            ("https://Example.com", "https://example.com:443/", true),
+            ("Config://App", "config://app/", true),
+            ("file:///my notes/é.txt", "file:///my%20notes/./%c3%a9.txt", true),
+            ("test://a/%7Eb%2fc", "test://a/~b%2Fc", true),
+            ("test://a/b%2Fc", "test://a/b/c", false),
+            ("test://a/b%252Fc", "test://a/b%2Fc", false),
+            ("test://a/B", "test://a/b", false),
+        ] {
+            assert_eq!(canonical(one) == canonical(other), is_same, "{one} {other}");
+        }
+    }
+
+    #[test]
+    fn a_uri_reaches_its_agent_as_the_template_spells_it() {
+        for (template, uri, expected) in [
+            ("test://users/{id}", "TEST://Users/Zoë/", Some("test://users/Zo%C3%AB")),
+            ("test://my/é s/{id}", "test://my/%C3%A9%20s/A%20b", Some("test://my/é s/A%20b")),
+            ("file:///{+path}", "file:///a/b/", Some("file:///a/b/")),
+            ("users://{name}", "users://Ann", Some("users://Ann")),
+            ("test://users/{id}", "test://USERS2/1", None),
+        ] {
+            assert_eq!(fitted(template, uri).as_deref(), expected, "{uri}");
+        }
+    }
+}

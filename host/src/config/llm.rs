@@ -1,0 +1,90 @@
+//! The `[llm.NAME]` tables of `skep.toml`.
+
+use std::collections::BTreeMap;
+
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::Value;
+
+use super::gateway::WebUrl;
+use super::grants::Variable;
+use super::units::Span;
+use crate::model::text::quoted;
+
+/// The fields of a request that the gateway or the agent must set.
+const RESERVED_OPTIONS: [&str; 5] = ["model", "stream", "stream_options", "messages", "tools"];
+const RESERVED_HEADERS: [&str; 5] =
+    ["content-type", "content-length", "transfer-encoding", "connection", "accept-encoding"];
+
+/// A server with OpenAI's chat-completions API.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    /// What comes before `/chat/completions`.
+    pub url: WebUrl,
+    pub model: String,
+    pub key_env: Option<Variable>,
+    /// One call, with its retries, to the end of its reply.
+    #[serde(default = "Model::default_timeout")]
+    pub timeout: Span,
+    /// Defaults for the fields of a request.
+    #[serde(default, deserialize_with = "options")]
+    pub options: BTreeMap<String, Value>,
+    #[serde(default, deserialize_with = "headers")]
+    pub headers: HeaderMap,
+    /// The model that is asked when this one is down.
+    pub fallback: Option<String>,
+}
+
+impl Model {
+    fn default_timeout() -> Span {
+        Span::secs(300)
+    }
+}
+
+pub(super) fn check(models: &BTreeMap<String, Model>) -> Result<(), String> {
+    for (name, model) in models {
+        if model.key_env.is_some() && model.headers.contains_key(AUTHORIZATION) {
+            return Err(format!("[llm.{name}] has both `key_env` and an Authorization header; keep one"));
+        }
+        if let Some(missing) = model.fallback.as_ref().filter(|spare| !models.contains_key(*spare)) {
+            return Err(format!(
+                "the `fallback` of [llm.{name}] must name another table; there is no [llm.{missing}]"
+            ));
+        }
+        let chain = std::iter::successors(Some(name), |name| models.get(*name)?.fallback.as_ref());
+        if chain.take(models.len() + 1).count() > models.len() {
+            return Err(format!(
+                "the fallbacks of [llm.{name}] go round in a circle; remove the last `fallback`"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn options<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Value>, D::Error> {
+    let options = BTreeMap::<String, Value>::deserialize(deserializer)?;
+    match RESERVED_OPTIONS.iter().find(|name| options.contains_key(**name)) {
+        Some(name) => {
+            Err(D::Error::custom(format!("`{name}` is set for each request; take it out of `options`")))
+        }
+        None => Ok(options),
+    }
+}
+
+fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
+    let read = |(name, value): (String, String)| {
+        let name: HeaderName =
+            name.trim().parse().map_err(|_| format!("{} can't name a header", quoted(&name)))?;
+        if RESERVED_HEADERS.contains(&name.as_str()) {
+            return Err(format!("the gateway sets {name} itself; take it out of `headers`"));
+        }
+        // The value is not quoted: it may be a secret.
+        let mut value =
+            HeaderValue::from_str(value.trim()).map_err(|_| format!("the header {name} must be one line"))?;
+        value.set_sensitive(true);
+        Ok((name, value))
+    };
+    let written = BTreeMap::<String, String>::deserialize(deserializer)?;
+    written.into_iter().map(read).collect::<Result<_, _>>().map_err(D::Error::custom)
+}

@@ -1,0 +1,119 @@
+//! Models often send `null` for an argument that they mean to leave out.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::model::Json;
+
+/// Steps through the schema for one set of arguments. Past this, the nulls that are left stay.
+const MAX_STEPS: usize = 1 << 20;
+
+/// `data` without each null, at any depth, that stands for an optional field which takes none.
+pub fn without_stray_nulls(schema: &Value, data: &Json) -> Json {
+    Walk { root: schema, steps: 0 }.clean(&[schema], data)
+}
+
+struct Walk<'a> {
+    root: &'a Value,
+    steps: usize,
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+impl<'a> Walk<'a> {
+    fn target(&self, schema: &Value) -> Option<&'a Value> {
+        let pointer = schema["$ref"].as_str()?.strip_prefix('#')?;
+        self.root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
+    }
+
+    fn may_step(&mut self) -> bool {
+        self.steps += 1;
+        self.steps < MAX_STEPS
+    }
+
+    /// `schemas`, with all that they refer to and all their alternatives.
+    fn unfold(&mut self, schemas: &[&'a Value]) -> Vec<&'a Value> {
+        let (mut all, mut pending) = (Vec::new(), schemas.to_vec());
+        while let Some(schema) = pending.pop().filter(|_| self.may_step()) {
+            pending.extend(["anyOf", "oneOf", "allOf"].into_iter().flat_map(|name| list(&schema[name])));
+            pending.extend(self.target(schema));
+            all.push(schema);
+        }
+        all
+    }
+
+    fn takes_null(&mut self, schema: &'a Value) -> bool {
+        if !self.may_step() {
+            return true;
+        }
+        let kind = &schema["type"];
+        let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
+        (kind.is_null() || kind == "null" || list(kind).iter().any(|kind| kind == "null"))
+            && schema["enum"].as_array().is_none_or(|values| values.contains(&Value::Null))
+            && schema.get("const").is_none_or(Value::is_null)
+            && self.target(schema).into_iter().chain(list(&schema["allOf"])).all(|part| self.takes_null(part))
+            && choices.is_none_or(|choices| choices.iter().any(|choice| self.takes_null(choice)))
+    }
+
+    /// Works on the JSON's text, so that no number loses a digit. `schemas` are those that may apply.
+    fn clean(&mut self, schemas: &[&'a Value], data: &Json) -> Json {
+        if schemas.is_empty() || !data.as_str().contains("null") {
+            return data.clone();
+        }
+        let schemas = self.unfold(schemas);
+        if data.is_object() {
+            let kept = data.fields().into_iter().filter_map(|(name, value)| {
+                let value = self.clean_field(&schemas, &name, &value)?;
+                Some((name, value))
+            });
+            return Json::of(&kept.collect::<BTreeMap<_, _>>());
+        }
+        let Some(items) = data.read::<Vec<Json>>() else { return data.clone() };
+        let clean_item = |(place, item): (usize, &Json)| {
+            let of_item = |schema: &&'a Value| schema["prefixItems"].get(place).or(schema.get("items"));
+            self.clean(&schemas.iter().filter_map(of_item).collect::<Vec<_>>(), item)
+        };
+        Json::of(&items.iter().enumerate().map(clean_item).collect::<Vec<_>>())
+    }
+
+    /// `None` if the field is to be left out. One that is required is then missed by the check.
+    fn clean_field(&mut self, schemas: &[&'a Value], name: &str, value: &Json) -> Option<Json> {
+        self.steps += schemas.len();
+        let mut declared: Vec<_> =
+            schemas.iter().filter_map(|schema| schema["properties"].get(name)).collect();
+        if value.as_str() == "null" {
+            let is_stray = !declared.is_empty() && !declared.iter().any(|schema| self.takes_null(schema));
+            return (!is_stray).then(|| value.clone());
+        }
+        if declared.is_empty() {
+            declared = schemas.iter().filter_map(|schema| schema.get("additionalProperties")).collect();
+        }
+        Some(self.clean(&declared, value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_null_that_its_field_cannot_take_is_dropped() {
+        let book = json!({ "properties": { "n": { "type": "integer" }, "note": { "type": ["string", "null"] }, "any": {} } });
+        let schema = json!({
+            "properties": { "n": { "enum": [1] }, "books": { "items": { "anyOf": [{ "$ref": "#/$defs/book" }, { "type": "null" }] } } },
+            "$defs": { "book": book },
+        });
+        let sent =
+            r#"{"books":[{"any":null,"n":null,"note":null},null],"n":null,"x":[null,123456789012345678901]}"#;
+        let cleaned = without_stray_nulls(&schema, &Json::parse(sent.into()).unwrap());
+        assert_eq!(
+            cleaned.as_str(),
+            r#"{"books":[{"any":null,"note":null},null],"x":[null,123456789012345678901]}"#
+        );
+    }
+}

@@ -1,0 +1,61 @@
+//! The body of a request to a model.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::message;
+use crate::config::Model;
+use crate::model::Json;
+use crate::wire::schema;
+
+/// Two names for one limit. A server refuses a request that has both.
+pub const TOKEN_LIMITS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
+
+/// The agent's `fields`, over the operator's `options`.
+pub fn write(model: &Model, fields: &BTreeMap<String, Json>, stream: bool) -> String {
+    let defaults = model.options.iter().filter(|(name, _)| suits(name, fields));
+    let mut all: BTreeMap<&str, Cow<'_, Json>> =
+        defaults.map(|(name, value)| (name.as_str(), Cow::Owned(Json::of(value)))).collect();
+    for (name, value) in fields {
+        let rewritten = match name.as_str() {
+            "stream_options" => continue,
+            "messages" => message::for_model(value),
+            "tools" => with_usable_schemas(value),
+            _ => None,
+        };
+        all.insert(name, rewritten.map_or(Cow::Borrowed(value), Cow::Owned));
+    }
+    all.insert("model", Cow::Owned(Json::of(&model.model)));
+    all.insert("stream", Cow::Owned(Json::of(&stream)));
+    Json::of(&all).into_string()
+}
+
+/// Whether the operator's option `name` can stand beside the agent's fields.
+fn suits(name: &str, fields: &BTreeMap<String, Json>) -> bool {
+    let has_used_tools = || {
+        let messages = fields.get("messages").and_then(Json::read::<Vec<Json>>).unwrap_or_default();
+        messages.last().and_then(|last| last.field::<String>("role")).is_some_and(|role| role == "tool")
+    };
+    match name {
+        "parallel_tool_calls" => fields.contains_key("tools"),
+        // A choice that is forced in every round would never let the model finish.
+        "tool_choice" => fields.contains_key("tools") && !has_used_tools(),
+        _ if TOKEN_LIMITS.contains(&name) => !TOKEN_LIMITS.iter().any(|limit| fields.contains_key(*limit)),
+        _ => true,
+    }
+}
+
+/// A server refuses the whole request over one tool's schema, which may be a stranger's.
+fn with_usable_schemas(tools: &Json) -> Option<Json> {
+    let mend = |tool: &Json| {
+        let mut tool: Value = tool.read()?;
+        let parameters =
+            tool.pointer_mut("/function/parameters").filter(|it| schema::is_often_refused(it))?;
+        *parameters = schema::for_arguments(parameters);
+        Some(Json::of(&tool))
+    };
+    let tools: Vec<Json> = tools.read()?;
+    Some(Json::of(&tools.into_iter().map(|tool| mend(&tool).unwrap_or(tool)).collect::<Vec<_>>()))
+}
