@@ -103,17 +103,22 @@ async fn a_token_may_be_for_any_listed_audience_or_for_an_advertised_resource() 
             r#"scope="openid skep.call""#,
         );
 
+        let list = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" });
         let whole = metadata("/mcp").await.string("resource");
         for (audience, statuses) in [
-            ("api://b".into(), [200, 200]),
-            (format!("{whole}/"), [200, 200]),
-            (whole, [200, 200]),
-            (metadata("/agents/echo/mcp").await.string("resource"), [200, 403]),
-            ("https://agents.example.com/mcp".into(), [401, 401]),
-            ("http://elsewhere.example/mcp".into(), [401, 401]),
+            ("api://b".into(), [200; 3]),
+            (format!("{whole}/"), [200; 3]),
+            (whole, [200; 3]),
+            (metadata("/agents/echo/mcp").await.string("resource"), [200, 403, 403]),
+            ("https://agents.example.com/mcp".into(), [401; 3]),
+            ("http://elsewhere.example/mcp".into(), [401; 3]),
         ] {
             let client = issuer.client(&server, json!({ "aud": audience })).with("Host", "elsewhere.example");
-            let replies = [client.call("echo", "hi").await, client.call("fixture", "echo hi").await];
+            let replies = [
+                client.post("/agents/echo/mcp", list.clone()).await,
+                client.post("/agents/fixture/mcp", list.clone()).await,
+                client.get("/a2a/tasks").await,
+            ];
             assert_eq!(replies.map(|reply| reply.status), statuses, "{audience}");
         }
     }

@@ -143,16 +143,18 @@ async fn the_fallback_answers_only_for_a_model_that_is_down_and_has_said_nothing
     let model = Model::start(|request| match last_message(request)["content"].as_str().unwrap() {
         _ if request["model"] == "spare" => whole(json!({ "content": "The spare" }), "stop"),
         "down" => (StatusCode::SERVICE_UNAVAILABLE, [("retry-after-ms", "1")]).into_response(),
+        "unpaid" => StatusCode::PAYMENT_REQUIRED.into_response(),
+        "filtered" => streamed(json!([]), "content_filter: PROHIBITED_CONTENT"),
         "starved" => streamed(json!([]), "insufficient_system_resource"),
         "halfway" => streamed(json!([{ "content": "Half a" }]), "error"),
         _ => StatusCode::BAD_REQUEST.into_response(),
     })
     .await;
     let server = assistant(model.table("default", "fallback = 'spare'") + &model.table("spare", "")).await;
-    for message in ["down", "starved"] {
+    for message in ["down", "unpaid", "starved"] {
         assert_eq!(server.call("assistant", message).await.data(), "The spare");
     }
-    for message in ["halfway", "malformed"] {
+    for message in ["halfway", "filtered", "malformed"] {
         assert_eq!(server.call("assistant", message).await["state"], "FAILED");
     }
     for (tables, why) in [

@@ -70,6 +70,8 @@ async fn a_url_names_the_agent_and_a_repeated_event_makes_one_task() {
         Reply::of(knative.iter().fold(request, |request, (name, value)| request.header(*name, *value))).await;
     assert_eq!((reply.status, reply.text.as_str()), (200, r#"{"n":1}"#));
     assert_eq!(server.get("/a2a/tasks").await["total"], 4);
+    let own_schema = json!([{ "id": "1", "eventType": "Microsoft.Storage.BlobCreated", "data": {} }]);
+    server.post("/a2a/rpc?agent=echo", own_schema).await.assert_refused(400, "use CloudEvents");
     // A sender reads only the status, of a batch too.
     assert_eq!(deliver(&server, "agent=gone", &json!([azure("3")])).await.status, 400);
     deliver(&server, "agent=echo&topic=t", &azure("4")).await.assert_refused(400, "not both");

@@ -87,12 +87,14 @@ async fn structured_content_never_says_less_than_the_result() {
     for (tool, parts, expected) in [
         ("far__free", json!([two]), json!({ "row": 2 })),
         ("far__free", mixed.clone(), Value::Null),
+        ("far__typed", json!([{ "text": "Payment failed." }]), Value::Null),
         ("far__free", json!([two, { "url": "https://example.com/a" }]), Value::Null),
         ("far__typed", mixed, json!({ "row": 2, "skep_other_content": ["Payment failed.", { "row": 1 }] })),
     ] {
         let params = json!({ "name": tool, "arguments": { "message": "go" } });
         let (_, result) = call_far(&server, params, parts.clone()).await;
         assert_eq!(result["structuredContent"], expected, "{parts}");
+        assert_eq!(result["isError"], tool == "far__typed" && expected.is_null());
         assert_eq!(result["content"].as_array().unwrap().len(), parts.as_array().unwrap().len());
         assert!(expected.is_null() || jsonschema::is_valid(&typed["outputSchema"], &expected));
     }

@@ -111,6 +111,15 @@ impl Front {
         }
         let revocation = self.api.auth.revocation(request.headers());
         match self.api.auth.identify(request.headers()).await {
+            Ok(caller)
+                if caller.is_confined
+                    && !request.uri().path().starts_with("/agents/")
+                    && !is_public(request.method(), request.uri().path()) =>
+            {
+                let text =
+                    "the token is for one agent's address, under /agents/NAME; get one for the whole gateway";
+                Ok(Refusal::new(StatusCode::FORBIDDEN, text).into_response())
+            }
             Ok(mut caller) => {
                 if let Some(trace) = Trace::read(|name| request.headers().get(name)?.to_str().ok()) {
                     Arc::make_mut(&mut caller).trace = Some(trace);

@@ -60,6 +60,8 @@ pub struct Caller {
     /// Set for an agent that calls others. Its patterns reach only what this caller may call too,
     /// while a name that is written in full is the operator's delegation.
     pub on_behalf_of: Option<Arc<Caller>>,
+    /// Whether its token is only for those agents' own addresses.
+    pub is_confined: bool,
     /// Whether it owns those agents, and so may read their tasks.
     pub deploy: bool,
     pub publish: Vec<Filter>,
@@ -86,6 +88,7 @@ impl Caller {
             role: Role::Caller,
             agents: Vec::new(),
             on_behalf_of: None,
+            is_confined: false,
             deploy: false,
             publish: Vec::new(),
             subscribe: Vec::new(),
@@ -146,8 +149,11 @@ impl Caller {
     /// Whether it may answer or cancel the task. A child belongs to its parent's caller, but holds
     /// what one agent told another, so it is only for a caller who may call that agent itself.
     pub fn may_change(&self, task: &Summary) -> bool {
-        let is_hidden =
-            || task.parent_id.is_some() && !self.may_call(&task.agent) && !self.may_call(task.addressed_to());
+        let is_hidden = || {
+            (task.parent_id.is_some() || self.is_confined)
+                && !self.may_call(&task.agent)
+                && !self.may_call(task.addressed_to())
+        };
         self.is_admin() || (self.id == task.caller && !is_hidden())
     }
 

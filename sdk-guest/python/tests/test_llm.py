@@ -68,7 +68,7 @@ def test_a_type_that_could_never_be_read_is_refused_at_once():
     def tag(groups: set[list[str]]) -> None: ...
 
     with pytest.raises(TypeError, match="a set can't hold"):
-        Agent("Test").skill(tag)
+        converse(lambda task: llm.run("hi", tools=[tag]), [""])
 
 
 def test_chat_sends_options_and_relays():

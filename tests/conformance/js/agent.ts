@@ -27,7 +27,13 @@ function greet(name: string): string {
 }
 
 /** Gives its arguments back. */
-function shelve(title: string, copies: Integer = 1, price = 0, signed = false, at: [number, number] = [0, 0]) {
+function shelve(
+  title: string,
+  copies: Integer = 1,
+  price = 0,
+  signed = false,
+  at: [number, number] = [0, 0],
+) {
   return { title, copies, price, signed, at };
 }
 

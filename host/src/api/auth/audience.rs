@@ -9,7 +9,7 @@ use crate::model::name;
 #[derive(Debug, PartialEq)]
 pub enum Audience {
     Gateway,
-    /// These agents' own MCP addresses, and nothing else here.
+    /// These agents' own addresses, and nothing else here.
     Agents(Vec<String>),
 }
 
@@ -24,7 +24,9 @@ pub fn read(claim: &Value, named: &[String], path_here: impl Fn(&Url) -> Option<
         let Some(path) = Url::parse(audience).ok().and_then(|url| path_here(&url)) else { continue };
         match path.split('/').filter(|segment| !segment.is_empty()).collect::<Vec<_>>()[..] {
             [] | ["mcp"] => return Some(Audience::Gateway),
-            ["agents", agent, "mcp"] if name::check(agent).is_ok() => agents.push(agent.to_owned()),
+            ["agents", agent] | ["agents", agent, "mcp"] if name::check(agent).is_ok() => {
+                agents.push(agent.to_owned())
+            }
             _ => {}
         }
     }

@@ -74,7 +74,15 @@ impl Tokens {
             let allowed = agents.iter().filter(|agent| caller.may_call(agent));
             let agents = allowed.map(|agent| wildmatch::WildMatch::new(agent)).collect();
             let (publish, subscribe) = Default::default();
-            caller = Caller { role: Role::Caller, agents, deploy: false, publish, subscribe, ..caller };
+            caller = Caller {
+                role: Role::Caller,
+                agents,
+                is_confined: true,
+                deploy: false,
+                publish,
+                subscribe,
+                ..caller
+            };
         }
         if purpose == Purpose::NewRequest {
             self.limiters[matched.unwrap_or(grants.len())].count(&caller.id)?;

@@ -8,7 +8,10 @@ use crate::wire::{as_object, object};
 /// Holds the rest of a result, beside the value that an output schema describes.
 pub const OTHER_CONTENT: &str = "skep_other_content";
 
-pub fn of(record: &Record, schema: Option<&Json>, is_modern: bool) -> Option<Json> {
+/// The result is not even of the type that its schema names. A client would throw it away.
+pub struct Unfit;
+
+pub fn of(record: &Record, schema: Option<&Json>, is_modern: bool) -> Result<Option<Json>, Unfit> {
     let (reply, artifacts) = (record.reply(), &record.work.output.artifacts);
     let data_place = reply.iter().rposition(|part| matches!(part.content, Content::Data(_)));
     let is_in_value = |place: usize, part: &Part| match (&part.content, data_place) {
@@ -20,23 +23,39 @@ pub fn of(record: &Record, schema: Option<&Json>, is_modern: bool) -> Option<Jso
         reply.iter().enumerate().filter(|(place, part)| !is_in_value(*place, part)).map(|(_, part)| part);
     let others: Vec<_> = others.chain(artifacts.iter().flat_map(|artifact| &artifact.parts)).collect();
     if schema.is_none() && !others.is_empty() {
-        return None;
+        return Ok(None);
     }
-    let value = match data_place.map(|place| &reply[place].content) {
-        Some(Content::Data(json)) => json.clone(),
-        _ => text_as_value(reply, schema?),
+    let value = match (data_place.map(|place| &reply[place].content), schema) {
+        (Some(Content::Data(json)), _) => json.clone(),
+        (_, Some(schema)) => text_as_value(reply, schema),
+        (_, None) => return Ok(None),
     };
+    if schema.and_then(|schema| schema.field::<String>("type")).is_some_and(|kind| !is_of_type(&value, &kind))
+    {
+        return Err(Unfit);
+    }
     let wrapped = match schema {
-        _ if is_modern && others.is_empty() => return Some(value),
+        _ if is_modern && others.is_empty() => return Ok(Some(value)),
         Some(schema) if !is_of_object(schema) => object().put("value", value).json(),
         _ => as_object(&value),
     };
     if others.is_empty() {
-        return Some(wrapped);
+        return Ok(Some(wrapped));
     }
     let mut fields = wrapped.fields();
     fields.insert(OTHER_CONTENT.into(), Json::of(&others.into_iter().map(in_brief).collect::<Vec<_>>()));
-    Some(Json::of(&fields))
+    Ok(Some(Json::of(&fields)))
+}
+
+fn is_of_type(value: &Json, kind: &str) -> bool {
+    match value.as_str().chars().next() {
+        Some('{') => kind == "object",
+        Some('[') => kind == "array",
+        Some('"') => kind == "string",
+        Some('t' | 'f') => kind == "boolean",
+        Some('n') => kind == "null",
+        _ => kind == "number" || kind == "integer",
+    }
 }
 
 /// A schema promises structured content, even where the skill answers in text.

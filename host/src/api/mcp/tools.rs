@@ -116,10 +116,9 @@ impl Call<'_> {
         let task = &record.summary;
         let (text, is_error) = match (task.state, &task.failure) {
             (State::Completed, _) => {
-                let result = object()
-                    .put("content", Blocks(record))
-                    .maybe("structuredContent", structured::of(record, schema, self.is_modern));
-                return self.result(result.put("isError", false), Some(task));
+                let structured = structured::of(record, schema, self.is_modern);
+                let result = object().put("content", Blocks(record)).put("isError", structured.is_err());
+                return self.result(result.maybe("structuredContent", structured.ok().flatten()), Some(task));
             }
             (_, Some(failure)) => (failure.text.clone(), true),
             (State::InputRequired, _) => {

@@ -1,6 +1,6 @@
 //! Resources' URIs, which clients often rewrite before they send them back.
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use url::Url;
 use wildmatch::WildMatchPattern;
 
@@ -39,24 +39,25 @@ pub fn fitted(template: &str, uri: &str) -> Option<String> {
         (false, true) => format!("{}/", uri.trim_end_matches('/')),
         (false, false) => uri.trim_end_matches('/').into(),
     };
-    let parsed = Url::parse(uri).map_or_else(|_| uri.into(), String::from);
-    let spellings = [uri.to_owned(), respelled(&parsed, &literals)];
-    spellings.into_iter().map(with_ending).find(|uri| pattern.matches(uri))
+    let has_dot_segment = uri.split('/').any(|segment| segment == "." || segment == "..");
+    let as_sent = Some(with_ending(uri.into())).filter(|uri| !has_dot_segment && pattern.matches(uri));
+    as_sent.or_else(|| respelled(uri, &literals).map(with_ending))
 }
 
-/// `uri` with each of `literals` as it is written there, where a URL parser has changed it.
-fn respelled(uri: &str, literals: &[&str]) -> String {
-    const ENCODED: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS.add(b' ');
-    let mut uri = literals.iter().fold(uri.to_owned(), |uri, literal| {
-        uri.replacen(&percent_encoding::utf8_percent_encode(literal, ENCODED).to_string(), literal, 1)
-    });
-    let start = literals.first().copied().unwrap_or_default();
-    let path_place = start.match_indices('/').nth(2).map_or(start.len(), |(place, _)| place);
-    let origin = &start[..path_place];
-    if uri.get(..origin.len()).is_some_and(|sent| sent.eq_ignore_ascii_case(origin)) {
-        uri.replace_range(..origin.len(), origin);
+/// `literals` with the values from `uri` between them, if the two are alike in their canonical forms.
+fn respelled(uri: &str, literals: &[&str]) -> Option<String> {
+    const VARIABLE: &str = "skepvariable";
+    const ENCODED: &AsciiSet = &CONTROLS.add(b' ');
+    let (template, uri) = (canonical(&literals.join(VARIABLE)), canonical(uri));
+    let marks: Vec<_> = template.split(VARIABLE).collect();
+    let (mut rest, mut respelled) = (uri.strip_prefix(marks.first()?)?, literals.first()?.to_string());
+    for (place, (mark, literal)) in marks.iter().zip(literals).enumerate().skip(1) {
+        let is_last = place + 1 == marks.len();
+        let (value, after) = if is_last { (rest.strip_suffix(mark)?, "") } else { rest.split_once(mark)? };
+        respelled.extend(utf8_percent_encode(value, ENCODED).chain([*literal]));
+        rest = after;
     }
-    uri
+    rest.is_empty().then_some(respelled)
 }
 
 #[cfg(test)]
@@ -84,6 +85,9 @@ mod tests {
             ("test://users/{id}", "TEST://Users/Zoë/", Some("test://users/Zo%C3%AB")),
             ("test://my/é s/{id}", "test://my/%C3%A9%20s/A%20b", Some("test://my/é s/A%20b")),
             ("file:///{+path}", "file:///a/b/", Some("file:///a/b/")),
+            ("test://q/~{id}/p", "test://q/%7E1/%70", Some("test://q/~1/p")),
+            ("https://h.test:443/{id}", "https://h.test/1", Some("https://h.test:443/1")),
+            ("test://u/{id}", "test://u/a/../1", Some("test://u/1")),
             ("users://{name}", "users://Ann", Some("users://Ann")),
             ("test://users/{id}", "test://USERS2/1", None),
         ] {

@@ -34,6 +34,12 @@ pub async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: 
             "one Idempotency-Key can't stand for a batch; send its members one by one",
         ));
     }
+    // A sender goes by the status, and a JSON-RPC error comes with 200.
+    if address.is_some() && incoming.is_unreadable() {
+        return Err(Refusal::invalid(
+            "the body is neither CloudEvents nor JSON-RPC; have the sender use CloudEvents 1.0",
+        ));
+    }
     // Such senders wait only seconds, and send again what has had no answer.
     let is_delivery = address.is_some() && matches!(incoming, Incoming::Event(..) | Incoming::Events(_));
     let mode = mode.unwrap_or(if is_delivery { Mode::Async } else { Mode::Sync });

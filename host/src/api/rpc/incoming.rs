@@ -81,6 +81,14 @@ impl Incoming {
         })
     }
 
+    pub fn is_unreadable(&self) -> bool {
+        match self {
+            Self::Message(message) => message.is_err(),
+            Self::Messages(messages) => messages.iter().all(Parsed::is_err),
+            Self::Event(..) | Self::Events(_) => false,
+        }
+    }
+
     fn malformed(code: i32, why: String) -> Self {
         Self::Message(Err(Malformed(Json::default(), RpcError::new(code, why))))
     }

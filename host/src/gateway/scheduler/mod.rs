@@ -124,7 +124,12 @@ impl Scheduler {
         {
             return Some(format!("the queue of the agent {agent} is full (`limits.{key}` in its settings)"));
         }
-        if ticket.is_running() {
+        // Only questions can take a caller past the gateway's limits, and they must have an end too.
+        let own = state.total.of(caller);
+        if ticket.is_running()
+            && own.held <= self.limits.queued
+            && own.held_bytes <= self.limits.queued_size.0
+        {
             return None;
         }
         let key = state.total.passed_by(caller, self.limits.queued, self.limits.queued_size.0)?;

@@ -5,6 +5,7 @@
 
 mod cost;
 mod nulls;
+mod reference;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -14,12 +15,16 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use self::cost::{is_affordable, weigh};
+use self::nulls::Doubt;
+pub use self::reference::target;
 use super::text::{quoted, shorten};
 use super::{Json, Skill};
 
 /// Weight times bytes of data. Up to the first a check is quick. Past the second, its real cost is counted.
 const QUICK_COST: usize = 1 << 20;
 const MAX_COST: usize = 1 << 32;
+/// To explain why no alternative fits, the validator keeps every fault against each of them.
+const MAX_EXPLAINED_COST: usize = 1 << 22;
 const MAX_BACKTRACKING: usize = 10_000;
 
 #[derive(Debug)]
@@ -28,6 +33,7 @@ pub struct Schema {
     validator: Validator,
     /// Absent if it grows with the depth of the data.
     fixed_weight: Option<usize>,
+    has_alternatives: bool,
 }
 
 /// By skill id.
@@ -50,11 +56,14 @@ pub fn compile_all(skills: &[Skill]) -> Result<Schemas, String> {
 impl Schema {
     fn compile(json: &Json) -> Result<Self, String> {
         let source: Value = json.read().ok_or("it is nested too deeply")?;
-        weigh(&source, 1).ok_or("its references are circular, or expand too far")?;
+        if reference::has_circle(&source) || weigh(&source, 1).is_none() {
+            return Err("its references are circular, or expand too far".into());
+        }
         let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING);
         let built = jsonschema::options().offline().with_pattern_options(patterns).build(&source);
         let validator = built.map_err(|error| shorten(&error.to_string(), 300).into_owned())?;
-        Ok(Self { fixed_weight: weigh(&source, usize::MAX), source, validator })
+        let has_alternatives = ["anyOf", "oneOf"].iter().any(|name| json.as_str().contains(name));
+        Ok(Self { fixed_weight: weigh(&source, usize::MAX), has_alternatives, source, validator })
     }
 
     /// Whether the check may run on a thread that serves.
@@ -82,12 +91,13 @@ impl Schema {
     /// Checks arguments. Returns them anew if they fit only once their stray nulls are left out.
     pub fn fit(&self, data: &Json) -> Result<Option<Json>, String> {
         let Err(why) = self.check(data) else { return Ok(None) };
-        // Reading it bounds its depth.
-        if !data.as_str().contains("null") || data.read::<Value>().is_none() {
+        if !data.as_str().contains("null") {
             return Err(why);
         }
-        let cleaned = nulls::without_stray_nulls(&self.source, data);
-        self.check(&cleaned).map(|()| Some(cleaned))
+        let cleaned = nulls::without_stray_nulls(&self.source, data, Doubt::Keep);
+        let Err(why) = self.check(&cleaned) else { return Ok(Some(cleaned)) };
+        let barer = nulls::without_stray_nulls(&self.source, &cleaned, Doubt::Drop);
+        if barer != cleaned && self.check(&barer).is_ok() { Ok(Some(barer)) } else { Err(why) }
     }
 
     fn check(&self, data: &Json) -> Result<(), String> {
@@ -97,6 +107,11 @@ impl Schema {
         let is_surely_cheap = weight.is_some_and(|weight| weight * data.as_str().len() <= MAX_COST);
         if !is_surely_cheap && !is_affordable(&self.source, &value) {
             return Err("checking them would take too long; send less, or nest it less deeply".into());
+        }
+        let cost = weight.map_or(usize::MAX, |weight| weight * data.as_str().len());
+        if self.has_alternatives && cost > MAX_EXPLAINED_COST {
+            let why = "they are too large to say where; try a part of them";
+            return if self.validator.is_valid(&value) { Ok(()) } else { Err(why.into()) };
         }
         self.validator.validate(&value).map_err(|error| {
             let why = shorten(&error.masked().to_string(), 300).into_owned();
@@ -145,13 +160,34 @@ mod tests {
         });
         let definitions: Value = doubling.chain([("60".into(), json!({}))]).collect();
         let outside = json!({ "$ref": "file:///schema.json" });
-        for schema in [outside, json!({ "$ref": "#" }), json!({ "$ref": "#/$defs/0", "$defs": definitions })]
+        let looping = json!({ "x": { "anyOf": [{ "$ref": "#/$defs/x" }, { "type": "string" }] } });
+        let hidden = json!({ "items": { "items": { "$ref": "#/$defs/x" } }, "$defs": looping });
+        for schema in
+            [outside, hidden, json!({ "$ref": "#" }), json!({ "$ref": "#/$defs/0", "$defs": definitions })]
         {
             assert!(Schema::compile(&Json::of(&schema)).is_err(), "{schema}");
         }
         let branch = json!({ "items": { "$ref": "#" }, "type": "array" });
         let deep = (0..100).fold(json!(1), |inner, _| json!([inner]));
         assert!(check(&json!({ "anyOf": [branch, branch] }), deep).unwrap_err().contains("too long"));
+    }
+
+    #[test]
+    fn a_null_counts_as_left_out_however_its_field_is_declared() {
+        let (number, tagged) = (
+            json!({ "type": "integer" }),
+            |tag, n| json!({ "properties": { "k": { "const": tag }, "n": n } }),
+        );
+        for inner in [
+            json!({ "oneOf": [tagged("a", number.clone()), tagged("b", json!({ "type": ["integer", "null"] }))] }),
+            json!({ "properties": { "n": { "$ref": "#number" } } }),
+        ] {
+            let definitions = json!({ "x": { "$anchor": "number", "type": "integer" } });
+            let schema = json!({ "patternProperties": { "^p": inner }, "$defs": definitions });
+            let sent = Json::of(&json!({ "p": { "k": "a", "n": null } }));
+            let fitted = Schema::compile(&Json::of(&schema)).unwrap().fit(&sent);
+            assert_eq!(fitted.unwrap().unwrap().as_str(), r#"{"p":{"k":"a"}}"#);
+        }
     }
 
     #[test]

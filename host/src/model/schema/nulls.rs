@@ -4,18 +4,30 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::target;
 use crate::model::Json;
 
 /// Steps through the schema for one set of arguments. Past this, the nulls that are left stay.
 const MAX_STEPS: usize = 1 << 20;
 
-/// `data` without each null, at any depth, that stands for an optional field which takes none.
-pub fn without_stray_nulls(schema: &Value, data: &Json) -> Json {
-    Walk { root: schema, steps: 0 }.clean(&[schema], data)
+/// Of the data, each level of which is read anew, and of references that lead to one another.
+const MAX_DEPTH: usize = 16;
+
+/// What becomes of a null that only some of a schema's alternatives take.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doubt {
+    Keep,
+    Drop,
+}
+
+/// `data` without each null that stands for a field which takes none.
+pub fn without_stray_nulls(schema: &Value, data: &Json, doubt: Doubt) -> Json {
+    Walk { root: schema, doubt, steps: 0 }.clean(&[schema], data, 0)
 }
 
 struct Walk<'a> {
     root: &'a Value,
+    doubt: Doubt,
     steps: usize,
 }
 
@@ -24,11 +36,6 @@ fn list(value: &Value) -> &[Value] {
 }
 
 impl<'a> Walk<'a> {
-    fn target(&self, schema: &Value) -> Option<&'a Value> {
-        let pointer = schema["$ref"].as_str()?.strip_prefix('#')?;
-        self.root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
-    }
-
     fn may_step(&mut self) -> bool {
         self.steps += 1;
         self.steps < MAX_STEPS
@@ -39,14 +46,14 @@ impl<'a> Walk<'a> {
         let (mut all, mut pending) = (Vec::new(), schemas.to_vec());
         while let Some(schema) = pending.pop().filter(|_| self.may_step()) {
             pending.extend(["anyOf", "oneOf", "allOf"].into_iter().flat_map(|name| list(&schema[name])));
-            pending.extend(self.target(schema));
+            pending.extend(target(self.root, schema));
             all.push(schema);
         }
         all
     }
 
-    fn takes_null(&mut self, schema: &'a Value) -> bool {
-        if !self.may_step() {
+    fn takes_null(&mut self, schema: &'a Value, depth: usize) -> bool {
+        if !self.may_step() || depth > MAX_DEPTH {
             return true;
         }
         let kind = &schema["type"];
@@ -54,19 +61,20 @@ impl<'a> Walk<'a> {
         (kind.is_null() || kind == "null" || list(kind).iter().any(|kind| kind == "null"))
             && schema["enum"].as_array().is_none_or(|values| values.contains(&Value::Null))
             && schema.get("const").is_none_or(Value::is_null)
-            && self.target(schema).into_iter().chain(list(&schema["allOf"])).all(|part| self.takes_null(part))
-            && choices.is_none_or(|choices| choices.iter().any(|choice| self.takes_null(choice)))
+            && (target(self.root, schema).into_iter().chain(list(&schema["allOf"])))
+                .all(|part| self.takes_null(part, depth + 1))
+            && choices.is_none_or(|choices| choices.iter().any(|choice| self.takes_null(choice, depth + 1)))
     }
 
     /// Works on the JSON's text, so that no number loses a digit. `schemas` are those that may apply.
-    fn clean(&mut self, schemas: &[&'a Value], data: &Json) -> Json {
-        if schemas.is_empty() || !data.as_str().contains("null") {
+    fn clean(&mut self, schemas: &[&'a Value], data: &Json, depth: usize) -> Json {
+        if schemas.is_empty() || depth >= MAX_DEPTH || !self.may_step() || !data.as_str().contains("null") {
             return data.clone();
         }
         let schemas = self.unfold(schemas);
         if data.is_object() {
             let kept = data.fields().into_iter().filter_map(|(name, value)| {
-                let value = self.clean_field(&schemas, &name, &value)?;
+                let value = self.clean_field(&schemas, &name, &value, depth + 1)?;
                 Some((name, value))
             });
             return Json::of(&kept.collect::<BTreeMap<_, _>>());
@@ -74,24 +82,34 @@ impl<'a> Walk<'a> {
         let Some(items) = data.read::<Vec<Json>>() else { return data.clone() };
         let clean_item = |(place, item): (usize, &Json)| {
             let of_item = |schema: &&'a Value| schema["prefixItems"].get(place).or(schema.get("items"));
-            self.clean(&schemas.iter().filter_map(of_item).collect::<Vec<_>>(), item)
+            if !item.as_str().contains("null") || !self.may_step() {
+                return item.clone();
+            }
+            self.steps += schemas.len();
+            self.clean(&schemas.iter().filter_map(of_item).collect::<Vec<_>>(), item, depth + 1)
         };
         Json::of(&items.iter().enumerate().map(clean_item).collect::<Vec<_>>())
     }
 
     /// `None` if the field is to be left out. One that is required is then missed by the check.
-    fn clean_field(&mut self, schemas: &[&'a Value], name: &str, value: &Json) -> Option<Json> {
+    fn clean_field(&mut self, schemas: &[&'a Value], name: &str, value: &Json, depth: usize) -> Option<Json> {
+        if !value.as_str().contains("null") || !self.may_step() {
+            return Some(value.clone());
+        }
         self.steps += schemas.len();
         let mut declared: Vec<_> =
             schemas.iter().filter_map(|schema| schema["properties"].get(name)).collect();
         if value.as_str() == "null" {
-            let is_stray = !declared.is_empty() && !declared.iter().any(|schema| self.takes_null(schema));
+            let refusing = declared.iter().filter(|schema| !self.takes_null(schema, 0)).count();
+            let is_stray = refusing > 0 && (refusing == declared.len() || self.doubt == Doubt::Drop);
             return (!is_stray).then(|| value.clone());
         }
         if declared.is_empty() {
             declared = schemas.iter().filter_map(|schema| schema.get("additionalProperties")).collect();
         }
-        Some(self.clean(&declared, value))
+        let patterned = schemas.iter().filter_map(|schema| schema["patternProperties"].as_object());
+        declared.extend(patterned.flat_map(|each| each.values()));
+        Some(self.clean(&declared, value, depth))
     }
 }
 
@@ -110,7 +128,7 @@ mod tests {
         });
         let sent =
             r#"{"books":[{"any":null,"n":null,"note":null},null],"n":null,"x":[null,123456789012345678901]}"#;
-        let cleaned = without_stray_nulls(&schema, &Json::parse(sent.into()).unwrap());
+        let cleaned = without_stray_nulls(&schema, &Json::parse(sent.into()).unwrap(), Doubt::Keep);
         assert_eq!(
             cleaned.as_str(),
             r#"{"books":[{"any":null,"note":null},null],"x":[null,123456789012345678901]}"#

@@ -94,15 +94,20 @@ impl Call {
         if self.arguments.is_open() {
             return is_named && (has_other_index || differ(&self.name, &piece.name));
         }
+        let is_other_tool = differ(&self.name, &piece.name);
         if !self.arguments.is_whole() {
-            return is_marked_apart && is_named && !self.name.is_empty();
+            let brings_arguments = !has_other_index && !is_other_tool && piece.arguments.has_begun();
+            return is_marked_apart && is_named && !self.name.is_empty() && !brings_arguments;
         }
-        // A server may open with `{}`, or close by repeating the whole call.
-        let is_placeholder = self.arguments.text == "{}" && !is_named;
-        let is_echo =
-            !self.id.is_empty() && self.id == piece.id && self.arguments.text == piece.arguments.text;
-        let has_new_arguments = piece.arguments.has_begun() && !is_placeholder && !is_echo;
-        is_marked_apart || differ(&self.name, &piece.name) || has_new_arguments
+        if !piece.arguments.has_begun() {
+            return has_other_index || is_other_tool || (is_marked_apart && is_named);
+        }
+        // A server may open with `{}`, or close by repeating the whole call. But one that gives
+        // no ids marks a second call of a tool only by naming it again.
+        let may_be_second = self.id.is_empty() && is_named;
+        let read = |arguments: &Arguments| serde_json::from_str::<Value>(&arguments.text).ok();
+        let is_replaced = self.arguments.text == "{}" || read(&self.arguments) == read(&piece.arguments);
+        is_marked_apart || is_other_tool || may_be_second || !is_replaced
     }
 
     /// Returns the bytes by which it grew, at most.
@@ -197,6 +202,10 @@ mod tests {
             "a name in pieces": [[0, "a", "f", a], [1, "b", null, null], [1, null, "g", ""], [1, null, "o", b]],
             "a placeholder": [[0, "a", "f", "{}"], [0, null, null, a], [1, "b", "go", b]],
             "an echo": [[0, "a", "f", a1], [0, null, null, a2], [0, "a", "f", a], [1, "b", "go", b]],
+            "a named placeholder": [[0, "a", "f", "{}"], [0, "a", "f", a], [1, "b", "go", b]],
+            "a respelled echo": [[0, "a", "f", a.replace(':', ": ")], [0, null, "f", a], [1, "b", "go", b]],
+            "an id a piece, each named": [[0, "1", "f", ""], [0, "2", "f", a1], [0, "3", "f", a2], [1, "4", "go", b]],
+            "an id on a last piece": [[0, "1", "f", a], [0, "2", null, null], [1, "3", "go", b]],
             "objects": [[0, "a", "f", { "x": "\"}{" }], [1, "b", "go", { "y": {} }]],
         });
         for (server, pieces) in servers.as_object().unwrap() {

@@ -44,6 +44,9 @@ const FINISHED: [&str; 11] = [
     "completed",
 ];
 
+/// The words by which they say that a filter has stopped it.
+const FILTERED: [&str; 7] = ["filter", "safety", "refusal", "prohibited", "blocklist", "recitation", "spii"];
+
 pub struct Chat<'a> {
     pub model: &'a Model,
     /// The request's fields. The operator's model takes the place of any that they name.
@@ -250,7 +253,7 @@ impl Chat<'_> {
                  with `options = { max_tokens = 8192 }`"
                     .into(),
             )),
-            "content_filter" | "safety" | "refusal" => {
+            reason if FILTERED.iter().any(|word| reason.contains(word)) => {
                 Err(ChatError::refused("its content filter stopped the reply".into()))
             }
             _ => Err(ChatError::down(format!(

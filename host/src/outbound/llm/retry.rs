@@ -18,13 +18,13 @@ pub fn backoff(tries: u32) -> Option<Duration> {
 
 /// Whether the status speaks of the server, and not of the request.
 pub fn is_outage(status: StatusCode) -> bool {
-    matches!(status.as_u16(), 408 | 409 | 429 | 500..)
+    matches!(status.as_u16(), 402 | 408 | 409 | 429 | 500..)
 }
 
 pub fn pause(status: StatusCode, headers: &HeaderMap, error: &Value, tries: u32) -> Option<Duration> {
     // An empty account is a 429 too, but no wait fills it.
     let unpaid = ["type", "code"].iter().any(|field| error[field] == "insufficient_quota");
-    if unpaid || !is_outage(status) {
+    if unpaid || status == StatusCode::PAYMENT_REQUIRED || !is_outage(status) {
         return None;
     }
     let seconds = |name, unit: f64| {

@@ -14,6 +14,8 @@ use serde_json::{Map, Value, json};
 
 pub use root::may_be_object;
 
+use crate::model::schema::target;
+
 type Keywords = Map<String, Value>;
 
 /// Deeper than this, a reference is not followed.
@@ -103,12 +105,6 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// What the `$ref` of `schema` points to, if that is a place in `root`.
-fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
-    let pointer = schema["$ref"].as_str()?.strip_prefix('#')?;
-    root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
-}
-
 fn type_of_value(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
@@ -178,8 +174,10 @@ impl<'a> Writer<'a> {
 
     /// The whole schema as that of one plain object.
     fn object(&mut self) -> Keywords {
-        let flat = root::flatten(self.root);
-        let mut keywords = kept_keywords(self.root);
+        let top = root::top(self.root);
+        let flat = root::flatten(self.root, top);
+        let mut keywords = kept_keywords(top);
+        keywords.extend(kept_keywords(self.root));
         keywords.retain(|name, _| !matches!(name.as_str(), "required" | "enum"));
         keywords.insert("type".into(), "object".into());
         let mut write = |(name, choices): (&str, Vec<&'a Value>)| {
@@ -188,14 +186,15 @@ impl<'a> Writer<'a> {
         let mut properties: Keywords = flat.properties.into_iter().map(&mut write).collect();
         if self.side == Side::Output {
             // What one alternative says of a field doesn't hold for results that fit another.
-            properties.retain(|name, _| flat.is_single || flat.required.contains(&name.as_str()));
+            let own = top["properties"].as_object().into_iter().flatten();
+            properties = own.map(|(name, inner)| (name.clone(), self.write(inner))).collect();
         }
         keywords.insert("properties".into(), properties.into());
         if !flat.required.is_empty() {
             keywords.insert("required".into(), flat.required.into());
         }
         if flat.is_single {
-            self.write_further_properties(self.root, &mut keywords);
+            self.write_further_properties(top, &mut keywords);
         }
         if self.side == Side::Input && !flat.choices.is_empty() {
             add_note(

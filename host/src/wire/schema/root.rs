@@ -29,9 +29,16 @@ struct Walk<'a> {
     visited: usize,
 }
 
-pub fn flatten(root: &Value) -> Flat<'_> {
+/// The schema that `root` stands for, if it is no more than a reference, and else `root`.
+pub fn top(root: &Value) -> &Value {
+    let has_own_rules =
+        ["properties", "required", "anyOf", "oneOf", "allOf"].iter().any(|it| root.get(it).is_some());
+    target(root, root).filter(|_| !has_own_rules).unwrap_or(root)
+}
+
+pub fn flatten<'a>(root: &'a Value, top: &'a Value) -> Flat<'a> {
     let mut walk = Walk { root, flat: Flat::default(), followed: HashSet::new(), visited: 0 };
-    let mut required = walk.visit(root, 0);
+    let mut required = walk.visit(top, 0);
     let mut seen = HashSet::new();
     required.retain(|name| seen.insert(*name));
     for name in &required {

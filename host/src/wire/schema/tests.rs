@@ -36,6 +36,25 @@ fn alternatives_at_the_top_become_one_object() {
 }
 
 #[test]
+fn a_reference_at_the_top_keeps_its_shape_and_a_circle_is_cut() {
+    let map = json!({ "type": "object", "description": "Counts", "additionalProperties": { "$ref": "#/$defs/map" } });
+    let written = for_arguments(&json!({ "$ref": "#/$defs/map", "$defs": { "map": map } }));
+    assert_eq!(
+        (&written["description"], &written["additionalProperties"]),
+        (&map["description"], &map["additionalProperties"])
+    );
+    let inner = &written["$defs"]["map"]["additionalProperties"];
+    assert_eq!((&inner["type"], inner.get("$ref")), (&json!("object"), None));
+}
+
+#[test]
+fn one_alternative_does_not_narrow_a_result() {
+    let choices = json!([{ "properties": { "v": { "type": "string" } } }, { "required": ["n"] }]);
+    let written = for_result(&json!({ "type": "object", "required": ["v"], "anyOf": choices }));
+    assert!(jsonschema::is_valid(&written, &json!({ "v": 1, "n": 2 })));
+}
+
+#[test]
 fn a_name_that_clients_refuse_has_a_stand_in_at_any_depth() {
     let row = json!({ "properties": { "_id": { "type": "integer" } }, "required": ["_id"] });
     let schema = json!({ "properties": { "$filter": { "type": "array", "items": row }, "a.b-c": { "type": "string" } } });

@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
 use skep_agent::output::{self, Level};
-use skep_agent::{Part, Result, Stop, Task, Value, agent, config, json, now, prompt, random, resource, skill, sleep};
+use skep_agent::{
+    Part, Result, Stop, Task, Value, agent, config, json, now, prompt, random, resource, skill, sleep,
+};
 
 const DONE: &str = "done";
 
