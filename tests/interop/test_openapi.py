@@ -176,7 +176,7 @@ def fixture_agent():
 
 
 def tasks_that_end(api):
-    for message in ("echo hello", "parts", "artifact", "fail why", "reject why", "trap"):
+    for message in ("echo hello", "parts", "artifact", "fail why", "reject why", "trap", "unfinished"):
         task = api.send(200, message)["taskId"]
         api.send(200, message, params={"mode": "stream"})
         for name in ("getTask", "waitForTask", "streamTask", "getTaskDetails"):
@@ -335,7 +335,7 @@ def test_every_operation_answers_as_described(serve, nats, fixture_agent, keys):
     a_task_that_outlasts_its_caller(api)
     api.gateway = serve(flags=["--store", nats])
     api.call("listNodes", 200)
-    assert api.unused() == [], "the gateway lacks these, or the tours need to bring them up"
+    assert not api.unused(), f"the gateway lacks these, or the tours need to bring them up: {api.unused()}"
 
 
 def test_only_the_operations_marked_as_public_answer_a_stranger(serve):

@@ -104,7 +104,10 @@ def test_a_streamed_chunk_does_not_rewrite_the_whole_task(serve):
         events += stream
     answer = "".join(chunks) + "!"
     assert assemble(events) == {"result": answer}
-    assert len(json.dumps(events)) < 2 * len(answer)
+    # The last chunk repeats the result once, for clients that keep no other.
+    *pieces, whole, _ = events
+    assert len(json.dumps(pieces)) < 1.1 * len(answer)
+    assert len(json.dumps(whole)) < 1.1 * len(answer)
     assert len(answer) < written() - before < 20 * len(answer)
 
 

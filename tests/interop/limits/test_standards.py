@@ -77,10 +77,10 @@ def test_a_page_of_tools(gateway):
 
 
 def test_a_tools_name(gateway):
-    tools = tools_of(gateway, gateway.register(["a" * 64, "b" * 65]))["tools"]
+    tools = tools_of(gateway, gateway.register(["a" * 52, "b" * 53]))["tools"]
     whole, cut = sorted(tool["name"] for tool in tools)
-    assert whole == "a" * 64
-    assert len(cut) == 64 and cut.startswith("bbb") and cut != "b" * 64
+    assert whole == "a" * 52
+    assert len(cut) == 52 and cut.startswith("bbb") and cut != "b" * 52
 
 
 def test_a_resources_uri(gateway):

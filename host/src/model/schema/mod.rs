@@ -88,13 +88,18 @@ impl Schema {
         }
     }
 
-    /// Checks arguments. Returns them anew if they fit only once their stray nulls are left out.
+    /// Checks arguments. Returns them anew if they had stray nulls, which are left out.
     pub fn fit(&self, data: &Json) -> Result<Option<Json>, String> {
-        let Err(why) = self.check(data) else { return Ok(None) };
-        if !data.as_str().contains("null") {
-            return Err(why);
+        let (as_sent, count_nulls) = (self.check(data), |json: &Json| json.as_str().matches("null").count());
+        // A stray null passes the check only under an alternative that doesn't name its field.
+        if (as_sent.is_ok() && !self.has_alternatives) || count_nulls(data) == 0 {
+            return as_sent.map(|()| None);
         }
         let cleaned = nulls::without_stray_nulls(&self.source, data, Doubt::Keep);
+        if as_sent.is_ok() {
+            let is_better = count_nulls(&cleaned) < count_nulls(data) && self.check(&cleaned).is_ok();
+            return Ok(is_better.then_some(cleaned));
+        }
         let Err(why) = self.check(&cleaned) else { return Ok(Some(cleaned)) };
         let barer = nulls::without_stray_nulls(&self.source, &cleaned, Doubt::Drop);
         if barer != cleaned && self.check(&barer).is_ok() { Ok(Some(barer)) } else { Err(why) }
@@ -181,6 +186,7 @@ mod tests {
         for inner in [
             json!({ "oneOf": [tagged("a", number.clone()), tagged("b", json!({ "type": ["integer", "null"] }))] }),
             json!({ "properties": { "n": { "$ref": "#number" } } }),
+            json!({ "anyOf": [{ "required": ["k"] }, { "properties": { "n": number } }] }),
         ] {
             let definitions = json!({ "x": { "$anchor": "number", "type": "integer" } });
             let schema = json!({ "patternProperties": { "^p": inner }, "$defs": definitions });
