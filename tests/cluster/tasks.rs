@@ -114,7 +114,8 @@ async fn sweeps_take_finished_tasks_and_leave_those_that_wait_even_through_a_res
 
     (0..3).for_each(|server| nats.kill(server));
     (0..3).for_each(|server| nats.restart(server));
-    until("NATS is whole", async || nats.is_whole().await).await;
+    // When all its servers are killed at once, nats-server 2.10.27 now and then leaves a replica out.
+    until("NATS has a quorum", async || nats.has_quorum().await).await;
     for id in &waiting {
         until("it can be read", async || a.task(id).await.status != 503).await;
         assert_eq!(a.answer(id, "Oslo").await.data(), "before You said Oslo");

@@ -49,7 +49,9 @@ impl Nats {
                 "server_name: n{server}\nlisten: 127.0.0.1:{port}\njetstream {{ store_dir: {store:?}\n{more} }}\n{settings}\n"
             );
             if count > 1 {
-                text += &format!("cluster {{ name: test, listen: 127.0.0.1:{route}, routes: [{all}] }}\n");
+                // A name of its own keeps it from joining another test's cluster on a reused port.
+                let name = format!("test-{}-{}", nats.ports[0], routes[0]);
+                text += &format!("cluster {{ name: {name}, listen: 127.0.0.1:{route}, routes: [{all}] }}\n");
             }
             fs::write(store.with_extension("conf"), text).unwrap();
             nats.children.push(nats.spawn(server));
@@ -82,6 +84,15 @@ impl Nats {
 
     /// Whether each stream has a leader, and all its replicas are up to date.
     pub async fn is_whole(&self) -> bool {
+        self.has_current_followers(self.ports.len() - 1).await
+    }
+
+    /// Whether each stream has a leader, and a majority that is up to date.
+    pub async fn has_quorum(&self) -> bool {
+        self.has_current_followers(self.ports.len() / 2).await
+    }
+
+    async fn has_current_followers(&self, least: usize) -> bool {
         let Ok(client) = async_nats::connect(format!("127.0.0.1:{}", self.ports[0])).await else {
             return false;
         };
@@ -95,7 +106,7 @@ impl Nats {
             let current = |it: async_nats::jetstream::stream::ClusterInfo| {
                 it.leader.map(|_| it.replicas.iter().filter(|replica| replica.current).count())
             };
-            if cluster.and_then(current) != Some(self.ports.len() - 1) {
+            if cluster.and_then(current) < Some(least) {
                 return false;
             }
         }
