@@ -29,8 +29,6 @@
 #![warn(missing_docs)]
 
 mod agent;
-#[cfg(all(target_arch = "wasm32", feature = "allocator"))]
-mod allocator;
 #[doc(hidden)]
 mod arguments;
 mod bindings;

@@ -118,5 +118,7 @@ impl Started {
 fn object_schema(json: &str) -> Option<Value> {
     let mut schema: Map<String, Value> = serde_json::from_str(json).ok()?;
     schema.entry("properties").or_insert_with(|| json!({}));
-    (*schema.entry("type").or_insert_with(|| "object".into()) == "object").then(|| schema.into())
+    schema.entry("type").or_insert_with(|| "object".into());
+    let is_object = schema["type"] == "object";
+    is_object.then(|| schema.into())
 }

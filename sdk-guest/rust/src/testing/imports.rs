@@ -118,7 +118,10 @@ pub(crate) mod http {
     use crate::http::{Request, Response};
 
     pub fn fetch(request: &Request) -> Result<Response, HostError> {
-        World::with(|world| world.server.as_mut().ok_or_else(|| denied(&request.url, "http"))?(request))
+        World::with(|world| {
+            let server = world.server.as_mut().ok_or_else(|| denied(&request.url, "http"))?;
+            server(request)
+        })
     }
 }
 
@@ -127,8 +130,10 @@ pub(crate) mod llm {
 
     pub fn chat(model: &str, request: &str, relay: bool) -> Result<String, HostError> {
         let request = serde_json::from_str(request).map_err(|error| HostError::Failed(error.to_string()))?;
-        let message =
-            World::with(|world| world.models.get_mut(model).ok_or_else(|| denied(model, "llm"))?(&request))?;
+        let message = World::with(|world| {
+            let answer = world.models.get_mut(model).ok_or_else(|| denied(model, "llm"))?;
+            answer(&request)
+        })?;
         if relay && let Some(text) = message["content"].as_str() {
             super::output::chunk(&text.into());
         }

@@ -1,4 +1,4 @@
-//! An echo agent with no SDK: raw bindings and the standard allocator.
+//! An echo agent with no SDK, on raw bindings.
 
 // Only the generated bindings use it.
 #![allow(unsafe_code)]
