@@ -1,4 +1,4 @@
-//! C: clang and wasi-libc. The SDK speaks the canonical ABI itself, so no binding generator is needed.
+//! C: clang and wasi-libc. The SDK comes with its generated bindings, so a build needs no generator.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

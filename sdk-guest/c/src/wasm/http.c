@@ -1,41 +1,39 @@
 // The `http` interface.
 #include <strings.h>
 
-#include "abi.h"
+#include "convert.h"
 
-typedef struct {
-    abi_slice name, value;
-} abi_header;
-
-IMPORT("http", "fetch") void skep_import_fetch_(SLICE, SLICE, SLICE, SLICE, abi_result *);
-
-static abi_slice lower_headers(skep_headers headers) {
-    abi_header *items = skep_alloc(headers.count, sizeof *items);
+static wit_list_tuple2_string_string_t lower_headers(skep_headers headers) {
+    wit_tuple2_string_string_t *items = skep_alloc(headers.count, sizeof *items);
     for (size_t i = 0; i < headers.count; i++) {
-        items[i] = (abi_header){skep_lower_string_(headers.items[i].name),
-                                skep_lower_string_(headers.items[i].value)};
+        items[i].f0 = skep_lower_string_(headers.items[i].name);
+        items[i].f1 = skep_lower_string_(headers.items[i].value);
     }
-    return (abi_slice){items, headers.count};
+    return (wit_list_tuple2_string_string_t){items, headers.count};
 }
 
-static skep_response lift_response(const abi_response *response) {
-    const abi_header *from = response->headers.items;
-    size_t count = response->headers.count;
+static skep_response lift_response(const skep_agent_http_response_t *response) {
+    size_t count = response->headers.len;
     skep_header *headers = skep_alloc(count, sizeof *headers);
     for (size_t i = 0; i < count; i++) {
-        headers[i] = (skep_header){skep_lift_string_(from[i].name), skep_lift_string_(from[i].value)};
+        headers[i].name = skep_lift_string_(response->headers.ptr[i].f0);
+        headers[i].value = skep_lift_string_(response->headers.ptr[i].f1);
     }
     return (skep_response){response->status, {headers, count}, skep_lift_bytes_(response->body)};
 }
 
 const skep_error *skep_http_fetch(const skep_request *request, skep_response *response) {
-    abi_slice method = skep_lower_string_(request->method ? request->method : "GET");
-    abi_slice url = skep_lower_string_(request->url);
-    abi_slice headers = lower_headers(request->headers), body = skep_lower_bytes_(request->body);
-    abi_result result;
-    skep_import_fetch_(FLAT_SLICE(method), FLAT_SLICE(url), FLAT_SLICE(headers), FLAT_SLICE(body), &result);
-    *response = result.is_error ? (skep_response){0} : lift_response(&result.response);
-    return skep_lift_error_(&result);
+    skep_agent_http_request_t lowered = {
+        .method = skep_lower_string_(request->method ? request->method : "GET"),
+        .url = skep_lower_string_(request->url),
+        .headers = lower_headers(request->headers),
+        .body = skep_lower_bytes_(request->body),
+    };
+    skep_agent_http_response_t received;
+    wit_host_error_t error;
+    bool ok = skep_agent_http_fetch(&lowered, &received, &error);
+    *response = ok ? lift_response(&received) : (skep_response){0};
+    return ok ? NULL : skep_lift_error_(&error);
 }
 
 const skep_error *skep_http_get(const char *url, skep_response *response) {

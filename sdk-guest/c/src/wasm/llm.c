@@ -1,14 +1,12 @@
 // The `llm` interface.
-#include "abi.h"
-
-IMPORT("llm", "chat") void skep_import_chat_(SLICE, SLICE, bool, abi_result *);
+#include "convert.h"
 
 const skep_error *skep_llm_chat(const char *model, const char *request, bool relay, const char **message) {
-    abi_slice name = skep_lower_string_(model), body = skep_lower_string_(request);
-    abi_result result;
-    skep_import_chat_(FLAT_SLICE(name), FLAT_SLICE(body), relay, &result);
-    *message = result.is_error ? NULL : skep_lift_string_(result.slice);
-    return skep_lift_error_(&result);
+    wit_string_t name = skep_lower_string_(model), body = skep_lower_string_(request), reply;
+    wit_host_error_t error;
+    bool ok = skep_agent_llm_chat(&name, &body, relay, &reply, &error);
+    *message = ok ? skep_lift_string_(reply) : NULL;
+    return ok ? NULL : skep_lift_error_(&error);
 }
 
 const skep_error *skep_llm_prompt(const char *model, const char *prompt, bool relay, const char **text) {

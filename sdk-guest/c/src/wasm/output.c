@@ -1,18 +1,18 @@
 // The `output` interface. Each call gives back the memory that it used, since it is often in a loop.
-#include "abi.h"
+#include "convert.h"
 
-IMPORT("output", "status") void skep_import_status_(SLICE);
-IMPORT("output", "chunk") void skep_import_chunk_(PART);
-IMPORT("output", "artifact") void skep_import_artifact_(SLICE, SLICE);
-IMPORT("output", "detail") void skep_import_detail_(SLICE);
-IMPORT("output", "log") void skep_import_log_(uint8_t, SLICE);
+_Static_assert(SKEP_LOG_DEBUG == SKEP_AGENT_OUTPUT_LEVEL_DEBUG &&
+                   SKEP_LOG_INFO == SKEP_AGENT_OUTPUT_LEVEL_INFO &&
+                   SKEP_LOG_WARN == SKEP_AGENT_OUTPUT_LEVEL_WARN &&
+                   SKEP_LOG_ERROR == SKEP_AGENT_OUTPUT_LEVEL_ERROR,
+               "skep_log() passes its level on unchanged");
 
 void skep_status(const char *format, ...) {
     skep_checkpoint mark = skep_mark();
     const char *text;
     FORMAT_INTO(text);
-    abi_slice lowered = skep_lower_string_(text);
-    skep_import_status_(FLAT_SLICE(lowered));
+    wit_string_t lowered = skep_lower_string_(text);
+    skep_agent_output_status(&lowered);
     skep_release(mark);
 }
 
@@ -26,22 +26,23 @@ void skep_chunk(const char *format, ...) {
 
 void skep_chunk_part(skep_part part) {
     skep_checkpoint mark = skep_mark();
-    abi_part lowered = skep_lower_part_(part);
-    skep_import_chunk_(FLAT_PART(lowered));
+    wit_part_t lowered = skep_lower_part_(part);
+    skep_agent_output_chunk(&lowered);
     skep_release(mark);
 }
 
 void skep_artifact(const char *name, skep_parts parts) {
     skep_checkpoint mark = skep_mark();
-    abi_slice lowered_name = skep_lower_string_(name), lowered_parts = skep_lower_parts_(parts);
-    skep_import_artifact_(FLAT_SLICE(lowered_name), FLAT_SLICE(lowered_parts));
+    wit_string_t lowered_name = skep_lower_string_(name);
+    skep_agent_output_list_part_t lowered_parts = {skep_lower_parts_(parts).ptr, parts.count};
+    skep_agent_output_artifact(&lowered_name, &lowered_parts);
     skep_release(mark);
 }
 
 void skep_detail(const char *json) {
     skep_checkpoint mark = skep_mark();
-    abi_slice lowered = skep_lower_string_(json);
-    skep_import_detail_(FLAT_SLICE(lowered));
+    wit_string_t lowered = skep_lower_string_(json);
+    skep_agent_output_detail(&lowered);
     skep_release(mark);
 }
 
@@ -49,7 +50,7 @@ void skep_log(skep_log_level level, const char *format, ...) {
     skep_checkpoint mark = skep_mark();
     const char *text;
     FORMAT_INTO(text);
-    abi_slice lowered = skep_lower_string_(text);
-    skep_import_log_((uint8_t)level, FLAT_SLICE(lowered));
+    wit_string_t lowered = skep_lower_string_(text);
+    skep_agent_output_log((uint8_t)level, &lowered);
     skep_release(mark);
 }

@@ -1,48 +1,42 @@
 // The `state` interface.
-#include "abi.h"
-
-IMPORT("state", "get") void skep_import_get_(SLICE, abi_result *);
-IMPORT("state", "set") void skep_import_set_(SLICE, SLICE, abi_result *);
-IMPORT("state", "delete") void skep_import_delete_(SLICE, abi_result *);
-IMPORT("state", "keys") void skep_import_keys_(SLICE, abi_result *);
-IMPORT("state", "swap") void skep_import_swap_(SLICE, OPTION, SLICE, abi_result *);
+#include "convert.h"
 
 const skep_error *skep_state_get(const char *key, skep_bytes *value) {
-    abi_slice name = skep_lower_string_(key);
-    abi_result result;
-    skep_import_get_(FLAT_SLICE(name), &result);
-    *value =
-        !result.is_error && result.option.is_some ? skep_lift_bytes_(result.option.value) : (skep_bytes){0};
-    return skep_lift_error_(&result);
+    wit_string_t name = skep_lower_string_(key);
+    wit_option_list_u8_t stored;
+    wit_host_error_t error;
+    bool ok = skep_agent_state_get(&name, &stored, &error);
+    *value = ok && stored.is_some ? skep_lift_bytes_(stored.val) : (skep_bytes){0};
+    return ok ? NULL : skep_lift_error_(&error);
 }
 
 const skep_error *skep_state_set(const char *key, skep_bytes value) {
-    abi_slice name = skep_lower_string_(key);
-    abi_result result;
-    skep_import_set_(FLAT_SLICE(name), value.data, value.size, &result);
-    return skep_lift_error_(&result);
+    wit_string_t name = skep_lower_string_(key);
+    wit_list_u8_t bytes = skep_lower_bytes_(value);
+    wit_host_error_t error;
+    return skep_agent_state_set(&name, &bytes, &error) ? NULL : skep_lift_error_(&error);
 }
 
 const skep_error *skep_state_delete(const char *key) {
-    abi_slice name = skep_lower_string_(key);
-    abi_result result;
-    skep_import_delete_(FLAT_SLICE(name), &result);
-    return skep_lift_error_(&result);
+    wit_string_t name = skep_lower_string_(key);
+    wit_host_error_t error;
+    return skep_agent_state_delete(&name, &error) ? NULL : skep_lift_error_(&error);
 }
 
 const skep_error *skep_state_keys(const char *prefix, skep_strings *keys) {
-    abi_slice start = skep_lower_string_(prefix);
-    abi_result result;
-    skep_import_keys_(FLAT_SLICE(start), &result);
-    *keys = result.is_error ? (skep_strings){0} : skep_lift_strings_(result.slice);
-    return skep_lift_error_(&result);
+    wit_string_t start = skep_lower_string_(prefix);
+    wit_list_string_t found;
+    wit_host_error_t error;
+    bool ok = skep_agent_state_keys(&start, &found, &error);
+    *keys = ok ? skep_lift_strings_(found) : (skep_strings){0};
+    return ok ? NULL : skep_lift_error_(&error);
 }
 
 const skep_error *skep_state_swap(const char *key, skep_bytes expected, skep_bytes value, bool *swapped) {
-    abi_slice name = skep_lower_string_(key);
-    abi_option old = {expected.data != NULL, skep_lower_bytes_(expected)};
-    abi_result result;
-    skep_import_swap_(FLAT_SLICE(name), FLAT_OPTION(old), value.data, value.size, &result);
-    *swapped = !result.is_error && result.boolean;
-    return skep_lift_error_(&result);
+    wit_string_t name = skep_lower_string_(key);
+    wit_list_u8_t old = skep_lower_bytes_(expected), bytes = skep_lower_bytes_(value);
+    wit_host_error_t error;
+    *swapped = false;
+    bool ok = skep_agent_state_swap(&name, expected.data ? &old : NULL, &bytes, swapped, &error);
+    return ok ? NULL : skep_lift_error_(&error);
 }
