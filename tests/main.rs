@@ -34,3 +34,4 @@ mod tasks;
 mod tls;
 mod tokens;
 mod traces;
+mod upgrade;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
-use crate::harness::{Home, PATIENCE, Ran, Server, assert_contains, key_entry, until};
+use crate::harness::{Home, Ran, Server, TIMEOUT, assert_contains, key_entry, until};
 
 fn command(server: &Server, args: &[&str]) -> Command {
     let mut command = server.home.command(args);
@@ -30,7 +30,7 @@ fn rows(table: &str) -> Vec<String> {
 async fn interrupt(mut child: Child) -> String {
     let _open = child.stdin.take();
     kill_process(Pid::from_raw(child.id().unwrap() as i32).unwrap(), Signal::INT).unwrap();
-    let output = tokio::time::timeout(PATIENCE, child.wait_with_output()).await.unwrap().unwrap();
+    let output = tokio::time::timeout(TIMEOUT, child.wait_with_output()).await.unwrap().unwrap();
     assert_eq!(output.status.code(), Some(1));
     String::from_utf8(output.stderr).unwrap()
 }
@@ -90,7 +90,7 @@ async fn ctrl_c_cancels_a_task_that_runs_streams_or_asks() {
     let mut child = command(&server, &["call", "fixture", "stream 2 600000", "--stream"]).spawn().unwrap();
     let mut first_chunk = [0; 2];
     let reading = child.stdout.as_mut().unwrap().read_exact(&mut first_chunk);
-    tokio::time::timeout(PATIENCE, reading).await.unwrap().unwrap();
+    tokio::time::timeout(TIMEOUT, reading).await.unwrap().unwrap();
     assert_eq!(&first_chunk, b"0 ");
     interrupt(child).await;
     assert_eq!(count("cancelled").await, 3);

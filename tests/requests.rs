@@ -5,14 +5,14 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::harness::{Home, PATIENCE, Reply, Server, assert_contains, until};
+use crate::harness::{Home, Reply, Server, TIMEOUT, assert_contains, until};
 
 /// Sends `bytes` and no more, and returns all that comes back before the gateway hangs up.
 async fn exchange(server: &Server, bytes: &[u8]) -> String {
     let mut socket = TcpStream::connect(&server.address).await.unwrap();
     socket.write_all(bytes).await.unwrap();
     let mut reply = String::new();
-    tokio::time::timeout(PATIENCE, socket.read_to_string(&mut reply)).await.unwrap().unwrap();
+    tokio::time::timeout(TIMEOUT, socket.read_to_string(&mut reply)).await.unwrap().unwrap();
     reply
 }
 

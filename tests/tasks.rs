@@ -154,6 +154,45 @@ async fn the_list_is_newest_first_filtered_and_paged() {
 }
 
 #[tokio::test]
+async fn the_list_pages_by_cursor_in_order_of_start_or_of_end() {
+    let server = Home::with_fixture("").serve().await;
+    let slow = server.start("fixture", "sleep 600000").await;
+    let quick = server.call("echo", "a").await.string("taskId");
+    let running = server.start("fixture", "sleep 600000").await;
+    let quick_end = server.task(&quick).await["updatedAt"].clone();
+    until("the clock has moved on", async || {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+        quick_end.as_u64().unwrap() < now
+    })
+    .await;
+    server.cancel(&slow).await;
+
+    let mut late = Vec::new();
+    for (order, expected) in [("ended", vec![&slow, &quick]), ("started", vec![&running, &quick, &slow])] {
+        let mut seen = Vec::new();
+        let mut cursor = String::new();
+        loop {
+            let page = server.get(&format!("/a2a/tasks?order={order}&limit=1&cursor={cursor}")).await;
+            seen.push(page["tasks"][0]["taskId"].as_str().unwrap().to_owned());
+            assert_eq!(page["hasMore"], page["nextCursor"].is_string());
+            let Some(next) = page["nextCursor"].as_str() else { break };
+            cursor = next.to_owned();
+            // A task that arrives between two pages shifts nothing.
+            late.push(server.start("fixture", "sleep 600000").await);
+        }
+        seen.retain(|id| *id != late[0]);
+        assert_eq!(Vec::from_iter(&seen), expected, "{order}");
+    }
+    let cursor = server.get("/a2a/tasks?limit=1").await.string("nextCursor");
+    server
+        .get(&format!("/a2a/tasks?order=ended&cursor={cursor}"))
+        .await
+        .assert_refused(400, "the same `order`");
+    server.get("/a2a/tasks?order=newest").await.assert_refused(400, "`started` or `ended`");
+    server.get("/a2a/tasks?order=ended&state=working").await.assert_refused(400, "has not ended");
+}
+
+#[tokio::test]
 async fn repeats_of_a_key_share_one_task_even_when_sent_at_once() {
     let server = Home::with_fixture("").serve().await;
     let keyed = server.with("Idempotency-Key", "order-17");

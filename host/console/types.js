@@ -75,7 +75,7 @@
 
 /**
  * @typedef {object} Settings
- * @property {"wasm" | "remote" | "builtin" | "elsewhere"} kind
+ * @property {string} kind
  * @property {string | null} sha256
  * @property {string[]} imports
  * @property {string[]} subscribe

@@ -14,7 +14,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::config::{AgentSettings, Limits, Settings, StoreKind, Tasks};
-use crate::model::{Author, Identity, Message, Part, Record, Registration, State, Summary, TaskId, Work};
+use crate::model::{
+    Author, Identity, Message, Part, Record, Registration, State, Summary, TaskId, TaskWrite, Work,
+};
 use crate::sandbox::{Code, Compiler, Program, Sandbox};
 use crate::store::nats::Link;
 use crate::store::{self, LocalStore};
@@ -27,7 +29,8 @@ thread_local! {
 
 fn load_fixture() -> (Arc<Sandbox>, Code) {
     static IS_BUILT: Mutex<bool> = Mutex::new(false);
-    let (root, mut is_built) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), IS_BUILT.lock());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let mut is_built = IS_BUILT.lock();
     if !std::mem::replace(&mut *is_built, true) {
         assert!(Command::new(root.join("scripts/build-guests")).arg("fixture").status().unwrap().success());
     }
@@ -79,4 +82,9 @@ pub fn record(agent: &str, caller: &str, state: State, time: u64) -> Record {
     };
     let messages = vec![Arc::new(Message::new(Author::User, vec![Part::text("hello")]))];
     Record { summary, revision: 1, work: Work { method: "message/send".into(), messages, ..Work::default() } }
+}
+
+/// A write of the whole record, with no entries.
+pub fn write_of(record: impl Into<Arc<Record>>) -> TaskWrite {
+    TaskWrite { record: record.into(), previous: None }
 }

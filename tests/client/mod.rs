@@ -19,12 +19,12 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::relay::Relay;
-use crate::harness::{Home, PATIENCE, Server, assert_contains, key_entry, serve_http, until};
+use crate::harness::{Home, Server, TIMEOUT, assert_contains, key_entry, serve_http, until};
 
 const QUICK: Duration = Duration::from_millis(20);
 
 fn builder(address: &str) -> Builder {
-    Client::builder(address).reconnect_for(PATIENCE)
+    Client::builder(address).reconnect_for(TIMEOUT)
 }
 
 fn client(address: &str) -> Client {
@@ -41,7 +41,7 @@ fn job(text: &str) -> Request {
 
 /// The client waits without limit, and a test must not.
 async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future).await.expect("it never happened")
+    tokio::time::timeout(TIMEOUT, future).await.expect("it never happened")
 }
 
 async fn next(stream: &mut TaskStream) -> Update {

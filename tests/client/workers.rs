@@ -150,8 +150,7 @@ async fn a_worker_registers_with_a_gateway_that_never_knew_it_and_stops_when_ref
     let first = Home::new().serve().await;
     let relay = Relay::to(&first).await;
     // With no heartbeat to do it, the poll must notice.
-    let worker =
-        work(builder(&relay.address).heartbeat(PATIENCE * 2), 1, async |job: Job| Ok(job.text)).await;
+    let worker = work(builder(&relay.address).heartbeat(TIMEOUT * 2), 1, async |job: Job| Ok(job.text)).await;
     relay.cut().await;
     relay.turns_someone_away().await;
     let second = Home::new().serve().await;

@@ -18,7 +18,7 @@ use crate::harness::{Client, Home, Nats, Reply, Server, until};
 
 const CALLERS: u64 = 8;
 /// A paused node holds a caller up for no longer than a load balancer would let it.
-const TIMEOUT: Duration = Duration::from_secs(2);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 
 fn setting(name: &str, usual: u64) -> u64 {
     std::env::var(name).map_or(usual, |text| text.parse().unwrap())
@@ -47,7 +47,8 @@ impl Ledger {
         body: &Value,
     ) -> Option<Reply> {
         let gateway = self.gateways.borrow()[random.random_range(0..3)].with("Idempotency-Key", key);
-        let reply = Reply::try_of(gateway.request(method, path).json(body).timeout(TIMEOUT)).await.ok()?;
+        let reply =
+            Reply::try_of(gateway.request(method, path).json(body).timeout(REQUEST_TIMEOUT)).await.ok()?;
         assert!([200, 202, 404, 409, 503].contains(&reply.status), "{}", reply.text);
         self.replies.set(self.replies.get() + u32::from(reply.status < 300));
         let state =

@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 
-use super::{PATIENCE, assert_contains, until};
+use super::{TIMEOUT, assert_contains, until};
 
 #[derive(Clone)]
 pub struct Client {
@@ -68,7 +68,7 @@ impl Reply {
 
 impl Client {
     pub fn new(url: &str) -> Self {
-        let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
+        let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIMEOUT);
         // Well within `limits.read_timeout`, or the gateway may close a connection just as it is reused.
         let http = builder.pool_idle_timeout(Duration::from_secs(2)).build().unwrap();
         Self { url: url.into(), http, headers: Vec::new() }

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::{PATIENCE, Server, built, guest};
+use super::{Server, TIMEOUT, built, guest};
 
 #[derive(Clone)]
 pub struct Home(Arc<TempDir>);
@@ -62,7 +62,7 @@ impl Home {
         command.envs(environment.iter().copied());
         let server = Server::start(self, command).await;
         // A debug build takes minutes over a large agent, on a busy machine.
-        let health = server.request(reqwest::Method::GET, "/a2a/health").timeout(PATIENCE * 4);
+        let health = server.request(reqwest::Method::GET, "/a2a/health").timeout(TIMEOUT * 4);
         assert!(health.send().await.unwrap().status().is_success());
         server
     }
@@ -100,7 +100,7 @@ impl Ran {
         let mut child = command.spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
         let Output { status, stdout, stderr } =
-            tokio::time::timeout(PATIENCE, child.wait_with_output()).await.unwrap().unwrap();
+            tokio::time::timeout(TIMEOUT, child.wait_with_output()).await.unwrap().unwrap();
         Self {
             code: status.code(),
             stdout: String::from_utf8(stdout).unwrap(),

@@ -23,7 +23,7 @@ pub use outside::Outside;
 pub use server::Server;
 
 /// No test waits this long unless something is broken.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned()
@@ -71,7 +71,7 @@ pub fn built(project: &str, name: &str) -> Vec<u8> {
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let began = Instant::now();
     while !holds().await {
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(began.elapsed() < TIMEOUT, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }
@@ -89,7 +89,11 @@ pub fn key_entry(name: &str, more: &str) -> String {
 
 /// Serves `routes` on loopback until the test ends, and returns its origin.
 pub async fn serve_http(routes: axum::Router) -> String {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    serve_http_on("127.0.0.1:0", routes).await
+}
+
+pub async fn serve_http_on(address: &str, routes: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind(address).await.unwrap();
     let origin = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {

@@ -40,6 +40,15 @@ impl Nats {
 
     /// Also with `more` in the block for JetStream.
     pub fn start_with(count: usize, settings: &str, more: &str) -> Self {
+        Self::launch(count, settings, more, |_| {})
+    }
+
+    /// One server, whose store folder `fill` has written first.
+    pub fn start_on_data(fill: impl Fn(&Path)) -> Self {
+        Self::launch(1, "", "", fill)
+    }
+
+    fn launch(count: usize, settings: &str, more: &str, fill: impl Fn(&Path)) -> Self {
         let [ports, routes] = [(); 2].map(|()| Vec::from_iter((0..count).map(|_| free_port())));
         let mut nats = Self { folder: TempDir::new().unwrap(), ports, children: Vec::new() };
         let all = Vec::from_iter(routes.iter().map(|port| format!("nats://127.0.0.1:{port}"))).join(",");
@@ -54,6 +63,7 @@ impl Nats {
                 text += &format!("cluster {{ name: {name}, listen: 127.0.0.1:{route}, routes: [{all}] }}\n");
             }
             fs::write(store.with_extension("conf"), text).unwrap();
+            fill(&store);
             nats.children.push(nats.spawn(server));
         }
         nats

@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::process::{Child, Command};
 
-use super::{Client, Home, PATIENCE, until};
+use super::{Client, Home, TIMEOUT, until};
 
 pub struct Server {
     pub home: Home,
@@ -83,7 +83,7 @@ impl Server {
     }
 
     pub async fn exit(&mut self) -> ExitStatus {
-        tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
+        tokio::time::timeout(TIMEOUT, self.child.wait()).await.unwrap().unwrap()
     }
 }
 

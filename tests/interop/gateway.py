@@ -13,12 +13,12 @@ import httpx
 ROOT = Path(__file__).resolve().parents[2]
 SKEP = os.environ.get("SKEP", ROOT / "target/debug/skep")
 # No test waits this long unless something is broken.
-PATIENCE = 60
+TIMEOUT = 60
 
 
 def until(what, probe):
     """Returns the first true value of `probe()`."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (value := probe()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.02)
@@ -98,7 +98,7 @@ class Gateway:
         assert first_line.startswith("listening on http://"), self.log
         self.address = first_line.strip().removeprefix("listening on http://")
         headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
-        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=TIMEOUT, trust_env=False)
         self.http.get("/a2a/health").raise_for_status()
 
     def kill(self):

@@ -10,7 +10,7 @@ import pytest
 from cloudevents.core.bindings import http
 from cloudevents.core.formats.json import JSONFormat
 from cloudevents.core.v1.event import CloudEvent
-from gateway import PATIENCE
+from gateway import TIMEOUT
 
 WRITERS = {"structured": http.to_structured_event, "binary": http.to_binary_event}
 READERS = {"structured": http.from_structured_event, "binary": http.from_binary_event}
@@ -181,7 +181,7 @@ def test_a_sink_gets_events_as_they_were_sent(serve, sink, mode, sink_mode):
     url, received = sink
     settings = f"[[sinks]]\nname = 'shop'\ntopic = 'läden.>'\nurl = '{url}'\nmode = '{sink_mode}'"
     for sent in publish_every_payload(serve(settings=settings), mode):
-        assert contents(READERS[sink_mode](received.get(timeout=PATIENCE))) == contents(sent)
+        assert contents(READERS[sink_mode](received.get(timeout=TIMEOUT))) == contents(sent)
 
 
 @in_both_modes

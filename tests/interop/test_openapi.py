@@ -227,6 +227,8 @@ def a_task_that_outlasts_its_caller(api):
 def lists_of_tasks(api):
     assert api.call("listTasks", 200, params={"state": "FAILED", "agent": "fixture"})["tasks"]
     assert api.call("listTasks", 200, params={"limit": 1, "offset": 1})["hasMore"]
+    cursor = api.call("listTasks", 200, params={"limit": 1, "order": "ended"})["nextCursor"]
+    assert api.call("listTasks", 200, params={"order": "ended", "cursor": cursor})["tasks"]
     api.call("listTasks", 400, params={"state": "asleep"})
 
 

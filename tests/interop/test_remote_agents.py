@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from gateway import PATIENCE, ROOT, secret, until
+from gateway import ROOT, TIMEOUT, secret, until
 
 COMMANDS = {
     # Without site-packages, so that only the standard library can be imported.
@@ -95,7 +95,7 @@ def test_it_outlives_its_gateway(serve, launch, name, store):
 @pytest.mark.parametrize(("key", "status"), [("wrong", "401"), (secret("caller"), "403")])
 def test_it_exits_if_its_key_is_refused(serve, launch, key, status):
     agent = launch(serve(agents=[], keys={"caller": ""}), key)
-    assert agent.wait(PATIENCE) == 1
+    assert agent.wait(TIMEOUT) == 1
     complaint = agent.stderr.read()
     assert status in complaint
     assert "SKEP_KEY" in complaint

@@ -106,8 +106,8 @@ async fn send(client: &Client, method: Method, path: &str, body: &Value) -> Stri
     let mut response = if method == Method::GET { request } else { request.json(body) }.send().await.unwrap();
     let mut text = format!("{} ", response.status());
     let is_stream = response.headers().get("content-type").is_some_and(|kind| kind == "text/event-stream");
-    let patience = if is_stream { Duration::from_millis(200) } else { crate::harness::PATIENCE };
-    while let Ok(Ok(Some(chunk))) = tokio::time::timeout(patience, response.chunk()).await {
+    let timeout = if is_stream { Duration::from_millis(200) } else { crate::harness::TIMEOUT };
+    while let Ok(Ok(Some(chunk))) = tokio::time::timeout(timeout, response.chunk()).await {
         text += &String::from_utf8_lossy(&chunk);
     }
     text

@@ -12,11 +12,12 @@ mod subscribers;
 
 use std::process::{Command, Stdio};
 
-use crate::harness::{Client, Home, repository};
+use crate::harness::{Client, Home};
 
-/// Installs a program if it is missing, as `PROGRAM[=PACKAGE]`.
+/// Fails the test if the program is missing. Tests install no system packages.
 fn need(program: &str) {
-    assert!(Command::new(repository().join("scripts/need")).arg(program).status().unwrap().success());
+    let found = Command::new(program).arg("--version").output();
+    assert!(found.is_ok(), "this test needs {program}: install it, or run scripts/test, which does");
 }
 
 /// Runs `program` as [`Home::command`] runs skep.

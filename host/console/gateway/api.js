@@ -3,7 +3,7 @@
 import { parse } from "../util/json.js";
 import { session } from "./session.js";
 
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 
 /** Tells the shell of "reached", "lost" and "unauthorized". */
 export const gatewayEvents = new EventTarget();
@@ -79,8 +79,8 @@ export async function request(path, { key = session.key, ...options } = {}) {
 export async function get(path, signal) {
   let text;
   try {
-    const patient = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]);
-    text = await (await request(path, { signal: patient })).text();
+    const limited = AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]);
+    text = await (await request(path, { signal: limited })).text();
   } catch (error) {
     throw signal.aborted || error instanceof Refusal ? error : lost();
   }

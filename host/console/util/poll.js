@@ -19,7 +19,7 @@ export function poll({ signal, every, problem }, work) {
       problem?.replaceChildren();
       return outcome;
     } catch (error) {
-      // The shell's banner speaks for an unreachable gateway.
+      // The shell's banner already reports an unreachable gateway.
       if (signal.aborted || error instanceof Unreachable) return;
       if (!(error instanceof Refusal)) reportError(error);
       else if (problem) patch(problem, h("p", { class: "notice bad", role: "alert" }, error.message));

@@ -42,6 +42,6 @@ function row(node) {
       node.self && " (this one)",
       hint(`skep ${node.version}, since `, moment(node.startedAt)),
     ),
-    cells.map((cell, place) => h("td", { "data-label": COLUMNS[place + 1] }, cell)),
+    cells.map((cell, index) => h("td", { "data-label": COLUMNS[index + 1] }, cell)),
   );
 }

@@ -18,7 +18,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::routes::Front;
+use super::routes::HttpService;
 use super::unread::Unread;
 
 /// A request's line and headers together.
@@ -36,17 +36,17 @@ trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
 
 pub struct Connection {
-    pub front: Arc<Front>,
+    pub front: Arc<HttpService>,
     pub read_timeout: Duration,
     pub stop: CancellationToken,
-    pub place: Arc<OwnedSemaphorePermit>,
+    pub permit: Arc<OwnedSemaphorePermit>,
 }
 
 /// What a WebSocket takes over from its connection.
 #[derive(Clone)]
 pub struct Upgraded {
     pub stop: CancellationToken,
-    pub _place: Arc<OwnedSemaphorePermit>,
+    pub _permit: Arc<OwnedSemaphorePermit>,
 }
 
 impl Connection {
@@ -87,10 +87,10 @@ impl Connection {
                     if request.headers().contains_key(hyper::header::UPGRADE) {
                         request
                             .extensions_mut()
-                            .insert(Upgraded { stop: self.stop.clone(), _place: self.place.clone() });
+                            .insert(Upgraded { stop: self.stop.clone(), _permit: self.permit.clone() });
                     }
                     let response = self.front.handle(request.map(|body| unread.watch(body)));
-                    Box::pin(response.map_ok(|response| unread.tell(response)))
+                    Box::pin(response.map_ok(|response| unread.close_if_unread(response)))
                 }),
             )
             .with_upgrades();
@@ -104,9 +104,12 @@ impl Connection {
         let Some(parts) = connection.into_parts() else { return };
         // With nothing read, the connection was merely idle.
         let stalled = ended.is_err_and(|error| error.is_timeout()) && !parts.read_buf.is_empty();
-        let last_words =
-            stalled.then(|| raw_refusal("408 Request Timeout", "the request's headers came too slowly"));
-        self.close(parts.io.into_inner(), &last_words.unwrap_or_default()).await;
+        let final_response = if stalled {
+            raw_refusal("408 Request Timeout", "the request's headers came too slowly")
+        } else {
+            String::new()
+        };
+        self.close(parts.io.into_inner(), &final_response).await;
     }
 
     async fn http2(&self, stream: impl Stream) {
@@ -123,14 +126,20 @@ impl Connection {
             .keep_alive_interval(HTTP2_IDLE)
             .serve_connection(TokioIo::new(stream), service);
         let mut connection = pin!(connection);
-        let (mut patience, mut ever_used) = (self.read_timeout, false);
+        let mut idle_timeout = self.read_timeout;
+        let mut ever_used = false;
         loop {
-            match self.stop.run_until_cancelled(timeout(patience, &mut connection)).await {
+            match self.stop.run_until_cancelled(timeout(idle_timeout, &mut connection)).await {
                 Some(Ok(_)) => return,
-                Some(Err(_)) if was_used.swap(false, Ordering::Relaxed) => {
-                    (patience, ever_used) = (HTTP2_IDLE, true)
+                Some(Err(_)) => {
+                    let had_request = was_used.swap(false, Ordering::Relaxed);
+                    if !had_request {
+                        break;
+                    }
+                    idle_timeout = HTTP2_IDLE;
+                    ever_used = true;
                 }
-                _ => break,
+                None => break,
             }
         }
         if ever_used || was_used.load(Ordering::Relaxed) {
@@ -140,9 +149,9 @@ impl Connection {
         }
     }
 
-    async fn close(&self, mut stream: impl Stream, last_words: &str) {
+    async fn close(&self, mut stream: impl Stream, final_response: &str) {
         let closing = async {
-            stream.write_all(last_words.as_bytes()).await?;
+            stream.write_all(final_response.as_bytes()).await?;
             stream.shutdown().await?;
             tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
         };

@@ -6,13 +6,13 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use include_dir::{Dir, include_dir};
 
-use super::error::{Refusal, Result};
+use super::error::{HttpError, Result};
 use super::routes::Route;
 use crate::model::Digest;
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/console");
 
-/// Nothing inline, nothing from elsewhere, and no way from a string to markup.
+/// The Content Security Policy: no inline code, no other origins, and no strings parsed as HTML.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
@@ -22,7 +22,7 @@ pub fn routes() -> Vec<Route> {
 
 async fn file(uri: Uri, request: HeaderMap) -> Result<Response> {
     let name = uri.path().strip_prefix("/console/").unwrap_or("index.html");
-    let missing = || Refusal::new(StatusCode::NOT_FOUND, "the console has no such file; it starts at /");
+    let missing = || HttpError::new(StatusCode::NOT_FOUND, "the console has no such file; it starts at /");
     let bytes = FILES.get_file(name).ok_or_else(missing)?.contents();
     let media_type = match Path::new(name).extension().and_then(|extension| extension.to_str()) {
         Some("html") => "text/html; charset=utf-8",
@@ -37,7 +37,7 @@ async fn file(uri: Uri, request: HeaderMap) -> Result<Response> {
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "same-origin"),
-        // A browser asks each time, so that it never mixes two versions' files.
+        // The browser revalidates each time, so that it never mixes two versions' files.
         (header::CACHE_CONTROL, "no-cache"),
         (header::ETAG, &tag),
     ];

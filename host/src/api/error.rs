@@ -5,20 +5,20 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use super::auth::AuthError;
-use crate::gateway::{CardError, DeployError, Error};
+use crate::error::{CardError, DeployError, Error};
 use crate::wire::state_name;
 
-pub type Result<T = Response, E = Refusal> = std::result::Result<T, E>;
+pub type Result<T = Response, E = HttpError> = std::result::Result<T, E>;
 
 #[derive(Debug)]
-pub struct Refusal {
+pub struct HttpError {
     pub status: StatusCode,
     pub text: String,
     /// In seconds.
     retry_after: Option<u64>,
 }
 
-impl Refusal {
+impl HttpError {
     pub fn new(status: StatusCode, text: impl Into<String>) -> Self {
         Self {
             status,
@@ -40,7 +40,7 @@ impl Refusal {
     }
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for HttpError {
     fn from(error: Error) -> Self {
         let status = match &error {
             Error::Invalid(_)
@@ -73,13 +73,13 @@ impl From<Error> for Refusal {
             Error::Busy(_)
             | Error::Stopping
             | Error::Store(_)
-            | Error::Card(CardError::Full | CardError::Store(_)) => StatusCode::SERVICE_UNAVAILABLE,
+            | Error::Card(CardError::Full(_) | CardError::Store(_)) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, error.to_string())
     }
 }
 
-impl From<AuthError> for Refusal {
+impl From<AuthError> for HttpError {
     fn from(error: AuthError) -> Self {
         let refusal = |status| Self::new(status, error.to_string());
         match &error {
@@ -92,19 +92,19 @@ impl From<AuthError> for Refusal {
     }
 }
 
-impl From<PathRejection> for Refusal {
+impl From<PathRejection> for HttpError {
     fn from(rejection: PathRejection) -> Self {
         Self::invalid(rejection.body_text())
     }
 }
 
-impl From<QueryRejection> for Refusal {
+impl From<QueryRejection> for HttpError {
     fn from(rejection: QueryRejection) -> Self {
         Self::invalid(rejection.body_text())
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let body = serde_json::json!({ "error": self.text }).to_string();
         self.with_body(body)
@@ -115,7 +115,7 @@ pub fn json_text(status: StatusCode, body: String) -> Response {
     (status, [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
 }
 
-impl Refusal {
+impl HttpError {
     /// For a protocol that has its own form of error.
     pub fn with_body(&self, body: String) -> Response {
         let mut response = json_text(self.status, body);

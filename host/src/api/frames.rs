@@ -2,8 +2,8 @@
 
 use futures_util::{Stream, StreamExt, stream};
 
-use crate::gateway::{Update, Watch};
 use crate::model::{Json, State, joined_text};
+use crate::tasks::{Update, Watch};
 use crate::wire::Frame;
 
 /// Ends when the task ends or asks for input.

@@ -48,7 +48,7 @@ pub struct Api {
     max_batch: usize,
 }
 
-/// How requests get in.
+/// How the listener is secured.
 pub struct Access {
     pub auth: Authenticator,
     pub tls: Option<Tls>,
@@ -64,8 +64,8 @@ impl Api {
 
     pub fn new(gateway: Arc<Gateway>, settings: &Settings, access: Access) -> Arc<Self> {
         let Access { auth, tls, loopback } = access;
-        let (bodies, origins) =
-            (body::Bodies::new(&settings.limits), origin::Policy::new(settings, loopback));
+        let bodies = body::Bodies::new(&settings.limits);
+        let origins = origin::Policy::new(settings, loopback);
         Arc::new(Self {
             gateway,
             auth: auth.into(),

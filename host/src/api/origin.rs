@@ -1,11 +1,11 @@
-//! Keeps web pages away from the gateway: those on other origins, and those that rebind their own
-//! name to a loopback address.
+//! Protects the gateway from web pages: from cross-origin requests, and from DNS rebinding to a
+//! loopback address.
 
 use axum::http::{HeaderMap, HeaderValue, Request, StatusCode, Uri, header, uri::Authority};
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 use url::Url;
 
-use super::error::{Refusal, Result};
+use super::error::{HttpError, Result};
 use crate::config::{Settings, WebUrl};
 use crate::model::text::quoted;
 
@@ -54,14 +54,14 @@ impl Policy {
                 "the Host {} is not this gateway's; set `public_url` in skep.toml to accept it",
                 quoted(host)
             );
-            return Err(Refusal::new(StatusCode::FORBIDDEN, text));
+            return Err(HttpError::new(StatusCode::FORBIDDEN, text));
         }
         if let Some(origin) = of_page(request.headers()).filter(|origin| !self.allows_origin(origin, host)) {
             let text = format!(
                 "pages on {} may not call this gateway; `cors_origins` in skep.toml allows them",
                 quoted(origin)
             );
-            return Err(Refusal::new(StatusCode::FORBIDDEN, text));
+            return Err(HttpError::new(StatusCode::FORBIDDEN, text));
         }
         Ok(())
     }
@@ -109,7 +109,7 @@ fn without_port(host: &str) -> &str {
         .map_or(host, |(name, _)| name)
 }
 
-/// Whether `host` is `localhost` or an IP address, which no stranger's DNS can stand behind.
+/// Whether `host` is `localhost` or an IP address, which DNS rebinding can't forge.
 fn is_direct(host: &str) -> bool {
     let name = without_port(host);
     name.eq_ignore_ascii_case("localhost")

@@ -5,7 +5,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, Uri, header};
 use serde::Deserialize;
 
-use super::error::{Refusal, Result};
+use super::error::{HttpError, Result};
 use crate::model::text::{given, quoted};
 use crate::wire::cloudevent::essence;
 
@@ -24,7 +24,7 @@ pub enum Mode {
 pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
     let key =
         headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().to_vec())).transpose();
-    key.map(given).map_err(|_| Refusal::invalid("Idempotency-Key must be text"))
+    key.map(given).map_err(|_| HttpError::invalid("Idempotency-Key must be text"))
 }
 
 impl Mode {
@@ -39,7 +39,7 @@ impl Mode {
         let found =
             modes.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&mode)).map(|(_, mode)| mode);
         found.map(Some).ok_or_else(|| {
-            Refusal::invalid(format!("unknown mode {}; use sync, async or stream", quoted(&mode)))
+            HttpError::invalid(format!("unknown mode {}; use sync, async or stream", quoted(&mode)))
         })
     }
 }
@@ -48,7 +48,7 @@ impl Mode {
 pub fn number(name: &str, text: Option<String>) -> Result<Option<usize>> {
     let parse = |text: String| match text.trim().parse::<i128>() {
         Ok(number) => Ok(number.clamp(0, i32::MAX.into()) as usize),
-        Err(_) => Err(Refusal::invalid(format!("{name} must be a whole number, not {}", quoted(&text)))),
+        Err(_) => Err(HttpError::invalid(format!("{name} must be a whole number, not {}", quoted(&text)))),
     };
     given(text).map(parse).transpose()
 }
@@ -66,6 +66,6 @@ pub fn media_type(headers: &HeaderMap) -> Option<String> {
 /// The values that the route's path takes from the request's, in order.
 pub async fn path_names(request: &mut Parts) -> Result<Vec<String>> {
     let path = RawPathParams::from_request_parts(request, &()).await;
-    let path = path.map_err(|why| Refusal::invalid(why.body_text()))?;
+    let path = path.map_err(|why| HttpError::invalid(why.body_text()))?;
     Ok(path.iter().map(|(_, value)| value.to_owned()).collect())
 }

@@ -8,24 +8,26 @@ use tokio::time::{sleep, timeout};
 
 use super::watched::POLL;
 use super::{Api, Watched};
-use crate::config::{self, AWAY, Auth, Settings, SettingsError, Stamp};
+use crate::config::{self, Auth, MISSING_FILE_GRACE, Settings, SettingsError, Stamp};
 
-/// How long keys outlast a file that is missing or empty. With the polls, that is within 2 s.
+/// How long keys stay valid after the settings file goes missing or empty. With the delay of polling,
+/// they stop working within 2 s.
 const KEYS_GRACE: Duration = Duration::from_millis(1100);
 
 /// Runs until it is dropped. `settings_file` need not exist yet, and `started` is what it held.
 pub async fn follow_files(api: Arc<Api>, settings_file: Watched, started: Settings) {
-    let tend = async {
+    let maintain_auth = async {
         loop {
-            api.gateway.set_signers(api.auth.tend().await);
+            api.gateway.set_signers(api.auth.maintain().await);
             sleep(POLL * 2).await;
         }
     };
-    tokio::join!(tend, follow_settings(&api, settings_file, &started), follow_certificate(&api));
+    tokio::join!(maintain_auth, follow_settings(&api, settings_file, &started), follow_certificate(&api));
 }
 
 async fn follow_settings(api: &Api, mut file: Watched, started: &Settings) {
-    let (path, mut has_existed) = (file.path().to_owned(), file.was_present());
+    let path = file.path().to_owned();
+    let mut has_existed = file.was_present();
     loop {
         file.changed().await;
         // Tools such as rsync and git take a file away, or empty it, before they write it.
@@ -36,7 +38,7 @@ async fn follow_settings(api: &Api, mut file: Watched, started: &Settings) {
             lock_out(api, &path);
             if !file.was_present() {
                 file.changed().await;
-            } else if timeout(AWAY, file.changed()).await.is_err() {
+            } else if timeout(MISSING_FILE_GRACE, file.changed()).await.is_err() {
                 break;
             }
         }
@@ -49,7 +51,7 @@ async fn follow_settings(api: &Api, mut file: Watched, started: &Settings) {
     }
 }
 
-/// Gives what is left to do, if the file has changes that take a restart.
+/// Applies the settings file. Returns a warning if some of its changes need a restart.
 fn apply(api: &Api, path: &Path, started: &Settings) -> Result<Option<String>, SettingsError> {
     let settings = Settings::load(path)?;
     api.gateway.reload(&settings);
@@ -63,16 +65,19 @@ fn apply(api: &Api, path: &Path, started: &Settings) -> Result<Option<String>, S
         );
     }
     let waiting = Vec::from_iter(settings.awaiting_restart(started)).join("`, `");
-    let problem = (!waiting.is_empty())
-        .then(|| format!("{}: the changes to `{waiting}` take a restart of the gateway", path.display()));
-    Ok(problem.inspect(|problem| tracing::warn!("{problem}")))
+    if waiting.is_empty() {
+        return Ok(None);
+    }
+    let problem = format!("{}: the changes to `{waiting}` take a restart of the gateway", path.display());
+    tracing::warn!("{problem}");
+    Ok(Some(problem))
 }
 
-/// Applies the revocations in a file that doesn't load, and says how things stand.
+/// Applies only the revocations in a file that doesn't load. Returns the error to report.
 fn salvage(api: &Api, path: &Path, error: &SettingsError) -> String {
     let text = config::read_lossy(path);
     let left = api.auth.settings().map_or_else(|| Auth::first_keys(&text), |auth| auth.salvaged(&text));
-    // It can fail only for the issuer's keys, and then accepts no token.
+    // This fails only if the issuer's keys can't be read, and then no token is accepted.
     let _ = set_auth(api, &left);
     let problem = format!(
         "{error}\n  The previous keys are still in use, less what the file withdraws. Nothing else in it is applied."
@@ -81,7 +86,7 @@ fn salvage(api: &Api, path: &Path, error: &SettingsError) -> String {
     problem
 }
 
-/// Without its file the gateway knows no keys. The routes stay, since one may deny something.
+/// Revokes all keys, since the settings file is gone. The routes stay, since one may deny something.
 fn lock_out(api: &Api, path: &Path) {
     let _ = set_auth(api, &Auth::default());
     let consequence = if api.auth.is_on() { "every request is refused, and " } else { "" };
@@ -93,7 +98,7 @@ fn lock_out(api: &Api, path: &Path) {
     api.unapplied.set(path, Some(problem));
 }
 
-/// The gateway hears first, so that it knows every key that can get in.
+/// Updates the gateway before the authenticator, so that it knows every key that can authenticate.
 fn set_auth(api: &Api, auth: &Auth) -> Result<(), SettingsError> {
     api.gateway.set_auth(auth);
     api.auth.reload(auth)

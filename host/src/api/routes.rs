@@ -1,4 +1,4 @@
-//! The way from a request to its handler.
+//! Routes a request to its handler, after the origin and authentication checks.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use tower::{Layer, Service, service_fn};
 use tower_http::cors::CorsLayer;
 
 use super::auth::AuthError;
-use super::error::Refusal;
+use super::error::HttpError;
 use super::{Api, a2a, console, mcp, operate, rest, rpc};
 use crate::model::text::quoted;
 use crate::model::{Caller, Trace};
@@ -58,33 +58,33 @@ fn is_public(method: &Method, path: &str) -> bool {
 pub struct Sender(pub Arc<Caller>);
 
 impl FromRequestParts<Arc<Api>> for Sender {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Arc<Api>) -> Result<Self, Refusal> {
-        let why_not = parts.extensions.remove().unwrap_or(AuthError::Missing);
-        parts.extensions.remove().map(Self).ok_or_else(|| why_not.into())
+    async fn from_request_parts(parts: &mut Parts, _: &Arc<Api>) -> Result<Self, HttpError> {
+        let auth_error = parts.extensions.remove().unwrap_or(AuthError::Missing);
+        parts.extensions.remove().map(Self).ok_or_else(|| auth_error.into())
     }
 }
 
-pub struct Front {
+pub struct HttpService {
     pub api: Arc<Api>,
     router: Router,
     cors: CorsLayer,
 }
 
-impl Front {
+impl HttpService {
     pub fn new(api: Arc<Api>) -> Self {
-        let router =
-            all().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
+        let mut router = Router::new();
+        for route in all() {
+            router = router.route(route.path, route.handler);
+        }
         let router =
             router.fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(api.clone());
         Self { cors: api.origins.cors(), router, api }
     }
 
     pub fn handle(&self, request: Request<Body>) -> impl Future<Output = Result<Response, Infallible>> {
-        let metrics = &self.api.gateway.metrics;
-        self.admitted(request)
-            .inspect_ok(|response| metrics.iter().for_each(|it| it.responded(response.status())))
+        self.admitted(request).inspect_ok(|response| self.api.gateway.count_response(response.status()))
     }
 
     async fn admitted(&self, request: Request<Body>) -> Result<Response, Infallible> {
@@ -93,9 +93,10 @@ impl Front {
         }
         if let Some(header) = OwnGateway::refusal_for(request.headers()) {
             let text = "a gateway takes no requests from its own agents or webhooks";
-            return Ok(([header], Refusal::new(StatusCode::FORBIDDEN, text)).into_response());
+            return Ok(([header], HttpError::new(StatusCode::FORBIDDEN, text)).into_response());
         }
-        // Only requests from a page pay for CORS. It comes before auth: a preflight has no credentials.
+        // Only requests from a browser go through the CORS layer, which spares others its cost. It comes
+        // before auth, since a preflight has no credentials.
         if super::origin::of_page(request.headers()).is_some() {
             return Box::pin(
                 self.cors.layer(service_fn(|request| self.authenticated(request))).call(request),
@@ -118,7 +119,7 @@ impl Front {
             {
                 let text =
                     "the token is for one agent's address, under /agents/NAME; get one for the whole gateway";
-                Ok(Refusal::new(StatusCode::FORBIDDEN, text).into_response())
+                Ok(HttpError::new(StatusCode::FORBIDDEN, text).into_response())
             }
             Ok(mut caller) => {
                 if let Some(trace) = Trace::read(|name| request.headers().get(name)?.to_str().ok()) {
@@ -132,7 +133,7 @@ impl Front {
                 self.router.clone().call(request).await
             }
             Err(error) => {
-                let mut response = Refusal::from(error).into_response();
+                let mut response = HttpError::from(error).into_response();
                 mcp::point_to_metadata(&self.api, request.headers(), request.uri(), &mut response);
                 Ok(response)
             }
@@ -148,7 +149,7 @@ async fn until_revoked(
 ) -> Result<Response, Infallible> {
     let response = tokio::select! {
         biased;
-        error = &mut revoked => return Ok(Refusal::from(error).into_response()),
+        error = &mut revoked => return Ok(HttpError::from(error).into_response()),
         response = handler => response?,
     };
     if response.body().size_hint().exact().is_some() {
@@ -157,20 +158,20 @@ async fn until_revoked(
     Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(revoked))))
 }
 
-async fn no_route(uri: Uri) -> Refusal {
+async fn no_route(uri: Uri) -> HttpError {
     let paths: Vec<_> = all().into_iter().map(|route| route.path).collect();
     let nearest = paths
         .into_iter()
         .min_by_key(|path| strsim::levenshtein(path, &quoted(uri.path())))
         .unwrap_or_default();
-    Refusal::new(
+    HttpError::new(
         StatusCode::NOT_FOUND,
         format!("there is no route {}; the nearest is {nearest}", quoted(uri.path())),
     )
 }
 
-async fn wrong_method(method: Method) -> Refusal {
+async fn wrong_method(method: Method) -> HttpError {
     let text =
         format!("this route does not take {}; the Allow header lists what it takes", quoted(method.as_str()));
-    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, text)
+    HttpError::new(StatusCode::METHOD_NOT_ALLOWED, text)
 }

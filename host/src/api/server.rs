@@ -10,54 +10,55 @@ use tokio_util::sync::CancellationToken;
 
 use super::Api;
 use super::connection::{Connection, raw_refusal};
-use super::routes::Front;
+use super::routes::HttpService;
 use crate::config::Limits;
 
-/// How long replies get to leave once the gateway has stopped.
-const LAST_REPLIES: Duration = Duration::from_secs(2);
+/// How long responses in flight get to finish once the gateway has stopped.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-/// Serves until `stop` is cancelled and the replies under way have left.
+/// Serves until `stop` is cancelled and the responses in flight have been sent.
 pub async fn serve(listener: TcpListener, api: Arc<Api>, limits: Limits, stop: CancellationToken) {
-    let front = Arc::new(Front::new(api));
-    let places = Arc::new(Semaphore::new(limits.connections));
+    let front = Arc::new(HttpService::new(api));
+    let permits = Arc::new(Semaphore::new(limits.connections));
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         let stream = match accepted {
             Ok((stream, _)) => stream,
             Err(error) => {
                 tracing::warn!("can't accept a connection: {error}");
-                sleep(Duration::from_millis(100)).await;
+                sleep(ACCEPT_RETRY_DELAY).await;
                 continue;
             }
         };
-        let Ok(place) = places.clone().try_acquire_owned() else {
-            turn_away(stream);
+        let Ok(permit) = permits.clone().try_acquire_owned() else {
+            reject(stream);
             continue;
         };
-        tune(&stream);
-        // A token of its own spares each connection a lock that all would share.
+        set_socket_options(&stream);
+        // Each connection gets a child token, so that connections don't contend for one token's lock.
         let connection = Connection {
             front: front.clone(),
             read_timeout: limits.read_timeout.0,
             stop: stop.child_token(),
-            place: place.into(),
+            permit: permit.into(),
         };
         tokio::spawn(connection.serve(stream));
     }
     drop(listener);
     let all = u32::try_from(limits.connections).unwrap_or(u32::MAX);
     // A client that does not read its reply is not waited for.
-    let _ = timeout(LAST_REPLIES, places.acquire_many(all)).await;
+    let _ = timeout(DRAIN_TIMEOUT, permits.acquire_many(all)).await;
 }
 
 /// Failures here mean that the peer has gone, which the first read finds out.
-fn tune(stream: &TcpStream) {
+fn set_socket_options(stream: &TcpStream) {
     let _ = stream.set_nodelay(true);
-    // Drops a client that takes nothing for a minute, and so frees what it was being sent.
+    // Drops a client that reads nothing for a minute, which frees the data buffered for it.
     #[cfg(target_os = "linux")]
     let _ = socket2::SockRef::from(stream).set_tcp_user_timeout(Some(Duration::from_secs(60)));
 }
 
-fn turn_away(stream: TcpStream) {
+fn reject(stream: TcpStream) {
     let reply = raw_refusal("503 Service Unavailable", "too many connections are open; try again later");
     let _ = socket2::SockRef::from(&stream).send(reply.as_bytes());
 }

@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 pub const HEARTBEAT: Duration = Duration::from_secs(15);
 
 /// How long a response may keep its headers back.
-const QUIET: Duration = Duration::from_secs(1);
+const MAX_HEADER_DELAY: Duration = Duration::from_secs(1);
 
 /// nginx would otherwise hold frames back.
 pub const UNBUFFERED: (&str, &str) = ("x-accel-buffering", "no");
@@ -23,10 +23,13 @@ pub const UNBUFFERED: (&str, &str) = ("x-accel-buffering", "no");
 pub fn on_one_line(json: &str) -> Cow<'_, str> {
     let breaks =
         [("\r", " "), ("\n", " "), ("\u{85}", "\\u0085"), ("\u{2028}", "\\u2028"), ("\u{2029}", "\\u2029")];
-    breaks.into_iter().fold(json.into(), |json, (raw, safe)| match json.contains(raw) {
-        true => json.replace(raw, safe).into(),
-        false => json,
-    })
+    let mut json = Cow::Borrowed(json);
+    for (raw, safe) in breaks {
+        if json.contains(raw) {
+            json = Cow::Owned(json.replace(raw, safe));
+        }
+    }
+    json
 }
 
 /// One frame for each JSON text.
@@ -36,8 +39,8 @@ pub fn respond(texts: impl Stream<Item = String> + Send + 'static) -> Response {
         .into_response()
 }
 
-/// Runs `work`, which may send notifications. The response is `plain` if the work ends before it has
-/// sent any or kept quiet for long; otherwise it is a stream, which `last` ends.
+/// Runs `work`, which may send notifications. If it ends within [`MAX_HEADER_DELAY`] and has sent none,
+/// `plain` makes the response. Otherwise the response is a stream, and `last` makes its final frame.
 pub async fn respond_as_needed<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
     work: impl FnOnce(mpsc::Sender<String>) -> F,
     plain: fn(T) -> Response,
@@ -52,7 +55,7 @@ pub async fn respond_as_needed<T: Send + 'static, F: Future<Output = T> + Send +
             Err(_) => return plain(outcome),
         },
         Some(first) = sent.recv() => Some(first),
-        () = async { tokio::time::sleep(QUIET).await } => None,
+        () = async { tokio::time::sleep(MAX_HEADER_DELAY).await } => None,
     };
     let rest =
         stream::unfold((sent, Some(working), None), move |(mut sent, mut working, mut end)| async move {
@@ -60,7 +63,10 @@ pub async fn respond_as_needed<T: Send + 'static, F: Future<Output = T> + Send +
                 tokio::select! {
                     biased;
                     Some(update) = sent.recv() => return Some((update, (sent, working, end))),
-                    outcome = running => (working, end) = (None, last(outcome)),
+                    outcome = running => {
+                        end = last(outcome);
+                        working = None;
+                    }
                 }
             }
             let next = sent.try_recv().ok().or_else(|| end.take())?;

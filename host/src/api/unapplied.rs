@@ -35,7 +35,7 @@ impl Unapplied {
 }
 
 impl Api {
-    /// Only an admin is told what is wrong with the gateway's files, and only an owner of an agent's.
+    /// Only admins see the errors in the gateway's own files. Only an agent's owners see that agent's.
     pub(super) async fn unapplied_files(&self, caller: &Caller) -> Vec<UnappliedFile> {
         let jwks = self.auth.jwks_error().map(|error| ("JWKS".to_owned(), error));
         let own = self.unapplied.0.lock().clone().into_iter().chain(jwks).map(|(file, error)| {

@@ -21,7 +21,8 @@ impl Unread {
         axum::body::Body::new(Watched { body, unread: self.clone() })
     }
 
-    pub fn tell(&self, mut response: Response) -> Response {
+    /// Adds `Connection: close` if the request's body was not read to its end.
+    pub fn close_if_unread(&self, mut response: Response) -> Response {
         if self.0.load(Relaxed) {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }

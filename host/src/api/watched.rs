@@ -17,7 +17,7 @@ pub struct Watched {
 }
 
 impl Watched {
-    /// Make it before the first read, so that no change falls between the two.
+    /// Call this before first reading the files, so that no change is missed.
     pub fn new(paths: &[&Path]) -> std::io::Result<Self> {
         let paths = paths.iter().map(PathBuf::from).collect();
         let mut watched = Self { paths, read: Vec::new(), hangups: signal(SignalKind::hangup())? };
@@ -42,9 +42,9 @@ impl Watched {
     pub(super) async fn changed(&mut self) {
         let mut seen = self.read.clone();
         loop {
-            let is_asked_for = tokio::time::timeout(POLL, self.hangups.recv()).await.is_ok();
+            let got_sighup = tokio::time::timeout(POLL, self.hangups.recv()).await.is_ok();
             let before = std::mem::replace(&mut seen, self.stamps());
-            if is_asked_for || (seen == before && seen != self.read) {
+            if got_sighup || (seen == before && seen != self.read) {
                 self.read = seen;
                 return;
             }

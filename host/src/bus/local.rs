@@ -31,7 +31,8 @@ struct Log {
 impl LocalBus {
     pub async fn start(store: Arc<dyn EventStore>, settings: Topics) -> Result<Arc<dyn Bus>> {
         let kept = store.expire_events(0).await?;
-        let (origin, tail) = (store.origin().await?, Tail::new(kept.end));
+        let origin = store.origin().await?;
+        let tail = Tail::new(kept.end);
         let log = Arc::new(Log { store, settings, origin, first_kept: kept.start.into(), tail });
         let (appends, queue) = mpsc::channel(MAX_BATCH);
         tokio::spawn(log.clone().write(queue));
@@ -42,7 +43,9 @@ impl LocalBus {
 impl Log {
     /// The one writer, so that offsets reach readers in order.
     async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<Append>) {
-        let (mut batch, mut catch_up) = (Vec::new(), None);
+        let mut batch = Vec::new();
+        // When to wake the readers of quiet topics, so that they advance past the new events.
+        let mut catch_up = None;
         loop {
             tokio::select! {
                 count = queue.recv_many(&mut batch, MAX_BATCH) => {
@@ -61,10 +64,14 @@ impl Log {
     }
 
     async fn append(&self, batch: Vec<Append>) {
-        let (next, time) = (self.tail.end(), now_millis());
-        let (events, replies): (Vec<_>, Vec<_>) = (batch.into_iter().zip(next..))
-            .map(|((event, reply), offset)| (Arc::new(Published { offset, time, ..event }), (reply, offset)))
-            .unzip();
+        let next = self.tail.end();
+        let time = now_millis();
+        let mut events = Vec::with_capacity(batch.len());
+        let mut replies = Vec::with_capacity(batch.len());
+        for ((event, reply), offset) in batch.into_iter().zip(next..) {
+            events.push(Arc::new(Published { offset, time, ..event }));
+            replies.push((reply, offset));
+        }
         let stored = self.store.append_events(events.clone(), self.settings.max_size.0).await;
         if let Ok(kept) = &stored {
             self.keep(&events, kept.start);

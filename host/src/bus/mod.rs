@@ -2,6 +2,7 @@
 
 mod local;
 mod nats;
+mod publisher;
 mod reader;
 mod tail;
 #[cfg(test)]
@@ -16,14 +17,15 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use local::LocalBus;
 pub use nats::{NatsBus, event_of, item_of};
-pub use reader::{Feed, Reader, Start};
+pub use publisher::Publisher;
+pub use reader::{Feed, Reader};
 
-pub use crate::store::{Filters, Scan};
+use crate::error::StoreError;
+use crate::model::topic::Filters;
+use crate::model::{Published, Scan};
+use crate::store::Result;
 
-use crate::model::Published;
-use crate::store::{Result, StoreError};
-
-/// Events that are written together, and as many again may wait.
+/// The most events in one write, and also the capacity of the writer's queue.
 const MAX_BATCH: usize = 1024;
 
 /// Gives the event's offset, once it is stored.
@@ -31,7 +33,7 @@ pub type Receipt = BoxFuture<'static, Result<u64>>;
 
 #[async_trait]
 pub trait Bus: Send + Sync {
-    /// Returns once the event's place in the order is fixed. It costs the same whoever is listening.
+    /// Returns once the event's position in the order is fixed. Its cost doesn't depend on the readers.
     async fn publish(&self, event: Published) -> Result<Receipt>;
 
     /// The log's first offset ever, which is above every offset of any log before it.
@@ -43,14 +45,14 @@ pub trait Bus: Send + Sync {
     /// From the oldest event that is kept up to the next to be published.
     async fn kept(&self) -> Result<Range<u64>>;
 
-    /// Waits until the log has gone past `after`. Now and then the step holds no event, so that a
-    /// reader of a quiet topic keeps up with the log. Dropping the call loses nothing.
+    /// Waits until the log has gone past `after`. Now and then the scan has no events, so that a
+    /// reader of a quiet topic still advances its offset. Cancel-safe.
     async fn read(&self, after: u64, filters: &Filters) -> Result<Scan>;
 
     /// Deletes what retention no longer covers at `now`.
     async fn sweep(&self, now: u64) -> Result<()>;
 
-    /// Events that are not stored, for those who listen now.
+    /// Live events, which are not stored and reach only the current listeners.
     fn feed(&self) -> &Arc<Feed>;
 }
 

@@ -1,29 +1,24 @@
-//! One subscriber's place on the bus.
+//! One subscriber's offset in the log, and the live events that are not stored.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use tokio::sync::broadcast::{self, error::RecvError};
 
-use super::{Bus, Filters, Scan};
+use super::Bus;
+use crate::model::Scan;
+use crate::model::topic::Filters;
+use crate::model::topic::Start;
 use crate::model::{Data, Published};
 use crate::store::Result;
 
 /// How many live events a listener may be behind, and the data that each may carry.
-const FEED_LENGTH: usize = 1024;
-const FEED_DATA: usize = 64 << 10;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Start {
-    #[default]
-    Now,
-    Earliest,
-    After(u64),
-}
+const FEED_CAPACITY: usize = 1024;
+const MAX_FEED_DATA: usize = 64 << 10;
 
 pub struct Feed {
     sender: broadcast::Sender<Arc<Published>>,
-    /// Cheaper to ask than the sender, which takes a lock.
+    /// Counted here because the sender's `receiver_count` takes a lock.
     listeners: AtomicUsize,
     /// This gateway's events, for the listeners on other nodes while there are any.
     pub outward: broadcast::Sender<Arc<Published>>,
@@ -32,8 +27,12 @@ pub struct Feed {
 
 impl Default for Feed {
     fn default() -> Self {
-        let (sender, outward) = (broadcast::Sender::new(FEED_LENGTH), broadcast::Sender::new(FEED_LENGTH));
-        Self { sender, listeners: AtomicUsize::new(0), outward, is_wanted_elsewhere: AtomicBool::new(false) }
+        Self {
+            sender: broadcast::Sender::new(FEED_CAPACITY),
+            listeners: AtomicUsize::new(0),
+            outward: broadcast::Sender::new(FEED_CAPACITY),
+            is_wanted_elsewhere: AtomicBool::new(false),
+        }
     }
 }
 
@@ -47,7 +46,7 @@ impl Feed {
         let goes_out = self.is_wanted_elsewhere.load(Relaxed);
         if self.has_listeners() || goes_out {
             let mut published = event();
-            if published.event.data.bytes().len() > FEED_DATA {
+            if published.event.data.bytes().len() > MAX_FEED_DATA {
                 published.event.data = Data::None;
             }
             let published = Arc::new(published);
@@ -58,7 +57,7 @@ impl Feed {
         }
     }
 
-    /// To this gateway's listeners alone.
+    /// Sends to this gateway's listeners alone.
     pub fn show(&self, published: Arc<Published>) {
         let _ = self.sender.send(published);
     }
@@ -69,22 +68,27 @@ pub struct Reader {
     filters: Filters,
     position: u64,
     /// Its start was in a log that is gone, as after a restart with the memory store.
-    is_lost: bool,
+    has_lost_start: bool,
     live: Option<broadcast::Receiver<Arc<Published>>>,
 }
 
 impl Reader {
     pub async fn open(bus: &Arc<dyn Bus>, filters: Filters, start: Start) -> Result<Self> {
-        let (kept, before_all) = (bus.kept().await?, bus.origin() - 1);
-        let (position, is_lost) = match start {
+        let kept = bus.kept().await?;
+        let before_all = bus.origin() - 1;
+        let (position, has_lost_start) = match start {
             Start::Now => (kept.end - 1, false),
+            Start::Earliest => (kept.start - 1, false),
             Start::After(0) => (before_all, false),
             Start::After(offset) if (before_all..kept.end).contains(&offset) => (offset, false),
-            Start::After(_) | Start::Earliest => (kept.start - 1, start != Start::Earliest),
+            Start::After(_) => (kept.start - 1, true),
         };
-        let live = filters.iter().any(|filter| filter.hears_tasks()).then(|| bus.feed().sender.subscribe());
-        bus.feed().listeners.fetch_add(usize::from(live.is_some()), Relaxed);
-        Ok(Self { bus: bus.clone(), filters, position, is_lost, live })
+        let mut live = None;
+        if filters.iter().any(|filter| filter.matches_task_topics()) {
+            live = Some(bus.feed().sender.subscribe());
+            bus.feed().listeners.fetch_add(1, Relaxed);
+        }
+        Ok(Self { bus: bus.clone(), filters, position, has_lost_start, live })
     }
 
     /// The last offset that it has passed.
@@ -92,22 +96,23 @@ impl Reader {
         self.position
     }
 
-    /// The next step, which may be empty. A gap is empty too where its offsets are unknown.
-    /// Dropping the call loses nothing.
+    /// The next batch of events, which may be empty. A gap whose offsets are unknown is `0..0`.
+    /// Cancel-safe.
     pub async fn next(&mut self) -> Result<Scan> {
         let mut scan = Scan::starting(self.position, 0);
-        if std::mem::take(&mut self.is_lost) {
+        if self.has_lost_start {
+            self.has_lost_start = false;
             scan.gap = Some(0..0);
             return Ok(scan);
         }
-        // Steps over a long run of other topics are ready at once, and must not hog the thread.
+        // Reads that skip a long run of other topics never wait, so yield rather than hog the thread.
         tokio::task::consume_budget().await;
         let stored = self.bus.read(self.position, &self.filters);
         match &mut self.live {
             None => scan = stored.await?,
             Some(live) => tokio::select! {
                 stored = stored => scan = stored?,
-                heard = live.recv() => match heard {
+                received = live.recv() => match received {
                     Ok(event) if self.filters.iter().any(|filter| filter.matches(&event.topic)) => scan.events.push(event),
                     Err(RecvError::Lagged(_)) => scan.gap = Some(0..0),
                     _ => {}
@@ -121,6 +126,8 @@ impl Reader {
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.bus.feed().listeners.fetch_sub(usize::from(self.live.is_some()), Relaxed);
+        if self.live.is_some() {
+            self.bus.feed().listeners.fetch_sub(1, Relaxed);
+        }
     }
 }

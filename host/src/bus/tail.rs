@@ -8,31 +8,33 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::oneshot;
 
-use super::{Filters, Scan};
-use crate::model::Published;
+use crate::model::topic::Filters;
+use crate::model::{Published, Scan};
 
 const MAX_SIZE: usize = 8 << 20;
+/// At least this many waiters are added between two prunings.
+const MIN_PRUNING_INTERVAL: usize = 1024;
 /// How long a reader of a quiet topic may lag behind the log.
 pub const CATCH_UP: Duration = Duration::from_secs(5);
 
 pub struct Tail {
     recent: RwLock<Recent>,
-    /// Take it before `recent`.
+    /// Lock order: `waiters`, then `recent`.
     waiters: Mutex<Waiters>,
 }
 
 struct Recent {
-    /// It has every event of these offsets.
+    /// The offsets for which `events` is complete.
     span: Range<u64>,
     events: VecDeque<Arc<Published>>,
     size: usize,
 }
 
-/// Readers that have reached the end. Each is told the offset up to which nothing is for it.
+/// Readers that have reached the end. Each is woken with the last offset that it can skip.
 #[derive(Default)]
 struct Waiters {
     by_filters: HashMap<Filters, Vec<oneshot::Sender<u64>>>,
-    /// Counts down to the next clearing out of those that have left.
+    /// How many more waiters to add before removing those whose readers have gone.
     until_pruning: usize,
 }
 
@@ -64,24 +66,28 @@ impl Tail {
         });
     }
 
-    /// Goes on from `next`, without having seen the events before it. Readers turn to the log.
+    /// Jumps to `next` without the events before it. Readers get those from the stored log.
     pub fn skip_to(&self, next: u64) {
-        let (mut waiters, last) = (self.waiters.lock(), self.end() - 1);
+        let mut waiters = self.waiters.lock();
+        let last = self.end() - 1;
         self.recent.write().extend(&[], next);
         waiters.wake(|_| Some(last));
     }
 
     /// Lets the readers of quiet topics move up to the end.
     pub fn wake_all(&self) {
-        let (mut waiters, last) = (self.waiters.lock(), self.end() - 1);
+        let mut waiters = self.waiters.lock();
+        let last = self.end() - 1;
         waiters.wake(|_| Some(last));
     }
 
-    /// Waits until the log has gone past `after`. The error is where to read the log itself from.
+    /// Waits until the log has gone past `after`. If the next events are no longer in memory, the
+    /// error is the offset after which to read the stored log.
     pub async fn read(&self, mut after: u64, filters: &Filters) -> Result<Scan, u64> {
         let woken = {
             let mut waiters = self.waiters.lock();
-            (after + 1 >= self.end()).then(|| waiters.add(filters))
+            let is_caught_up = after + 1 >= self.end();
+            if is_caught_up { Some(waiters.add(filters)) } else { None }
         };
         if let Some(woken) = woken {
             after = woken.await.unwrap_or(after).max(after);
@@ -109,9 +115,11 @@ impl Recent {
 impl Waiters {
     fn add(&mut self, filters: &Filters) -> oneshot::Receiver<u64> {
         if self.until_pruning == 0 {
-            self.by_filters.values_mut().for_each(|group| group.retain(|waiter| !waiter.is_closed()));
+            for group in self.by_filters.values_mut() {
+                group.retain(|waiter| !waiter.is_closed());
+            }
             self.by_filters.retain(|_, group| !group.is_empty());
-            self.until_pruning = 1024 + self.by_filters.values().map(Vec::len).sum::<usize>();
+            self.until_pruning = MIN_PRUNING_INTERVAL + self.by_filters.values().map(Vec::len).sum::<usize>();
         }
         self.until_pruning -= 1;
         let (waiter, woken) = oneshot::channel();

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::config::{Size, Span, Tasks, Topics};
+use crate::model::topic::Start;
 use crate::model::{Data, Event, now_millis};
 use crate::store;
 
@@ -37,7 +38,7 @@ on_every_bus![
     a_large_event_with_odd_attributes_comes_back_whole,
     a_reader_that_retention_overtakes_is_told_and_goes_on,
     one_publishers_flood_pushes_out_only_its_own_events,
-    a_place_in_an_earlier_log_is_a_gap_however_far_this_one_has_come,
+    an_offset_in_an_earlier_log_is_a_gap_however_far_this_one_has_come,
 ];
 
 fn settings() -> Topics {
@@ -118,7 +119,8 @@ async fn a_reader_that_retention_overtakes_is_told_and_goes_on(bus: Arc<dyn Bus>
     for _ in 0..30 {
         publish(&bus, "a", Data::Bytes(vec![0; 500_000])).await;
     }
-    let (scan, nth) = (slow.next().await.unwrap(), |number: u64| bus.origin() - 1 + number);
+    let scan = slow.next().await.unwrap();
+    let nth = |number: u64| bus.origin() - 1 + number;
     assert_eq!((scan.gap, scan.events[0].offset), (Some(nth(1)..nth(6)), nth(6)));
 
     bus.sweep(now_millis()).await.unwrap();
@@ -136,14 +138,17 @@ async fn one_publishers_flood_pushes_out_only_its_own_events(bus: Arc<dyn Bus>) 
         let published = Published::new(event, 0).by(Some(crate::model::Principal::named(who.into())));
         bus.publish(published).await.unwrap().await.unwrap()
     };
-    let (mut quiet, mut noisy) = (Vec::new(), Vec::new());
+    let mut quiet = Vec::new();
+    let mut noisy = Vec::new();
     for _ in 0..4 {
         quiet.push(publish_as("quiet", 10).await);
         for size in [200_000, 900_000].repeat(10) {
             noisy.push(publish_as("noisy", size).await);
         }
     }
-    let (mut all, mut read, mut gaps) = (reader(&bus, ">", Start::Earliest).await, Vec::new(), Vec::new());
+    let mut all = reader(&bus, ">", Start::Earliest).await;
+    let mut read = Vec::new();
+    let mut gaps = Vec::new();
     while read.last() != noisy.last() {
         let scan = all.next().await.unwrap();
         gaps.extend(scan.gap);
@@ -156,7 +161,7 @@ async fn one_publishers_flood_pushes_out_only_its_own_events(bus: Arc<dyn Bus>) 
     assert!(bus.event(quiet[0]).await.unwrap().is_some() && bus.event(noisy[0]).await.unwrap().is_none());
 }
 
-async fn a_place_in_an_earlier_log_is_a_gap_however_far_this_one_has_come(bus: Arc<dyn Bus>) {
+async fn an_offset_in_an_earlier_log_is_a_gap_however_far_this_one_has_come(bus: Arc<dyn Bus>) {
     let first = publish(&bus, "a", Data::None).await;
     for _ in 0..5 {
         publish(&bus, "a", Data::None).await;

@@ -46,7 +46,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     for LoadError { name, error, .. } in &load_errors {
         print_line(format!("\n{} failed to load:", printable(name)));
-        error.lines().for_each(|line| print_line(format!("  {}", printable(line))));
+        for line in error.lines() {
+            print_line(format!("  {}", printable(line)));
+        }
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use super::signals::StopSignals;
 use crate::model::text::printable;
 
 /// After Ctrl-C, a gateway that doesn't answer holds the command no longer than this.
-const CANCEL_TIME: Duration = Duration::from_secs(5);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +40,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let (request, client) = (request(&args)?, args.gateway.client()?);
+    let request = request(&args)?;
+    let client = args.gateway.client()?;
     let mut signals = StopSignals::catch()?;
     // Streamed even when nothing is shown, since only a stream tells the id while the task runs.
     let mut starting = pin!(client.stream(request));
@@ -57,9 +58,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 fn request(args: &Args) -> anyhow::Result<Request> {
     let arguments = args.args.as_deref().map(str::parse::<Json>).transpose();
     let arguments = arguments.context(r#"--args must be JSON, like '{"city": "Paris"}'"#)?;
-    let parts = args.message.iter().map(Part::text).chain(arguments.map(Part::data));
-    let request = parts.fold(Request::to(&args.agent), Request::part);
-    Ok(args.skill.iter().fold(request, Request::skill))
+    let mut request = Request::to(&args.agent);
+    if let Some(message) = &args.message {
+        request = request.text(message);
+    }
+    if let Some(arguments) = arguments {
+        request = request.data(arguments);
+    }
+    if let Some(skill) = &args.skill {
+        request = request.skill(skill);
+    }
+    Ok(request)
 }
 
 async fn converse(task: &mut TaskStream, args: &Args) -> anyhow::Result<()> {
@@ -116,7 +125,7 @@ async fn cancel(client: &Client, task: impl Future<Output = Result<TaskStream, E
         let id = task.await?.task_id().to_owned();
         client.cancel(&id).await
     };
-    match tokio::time::timeout(CANCEL_TIME, cancelling).await {
+    match tokio::time::timeout(CANCEL_TIMEOUT, cancelling).await {
         Ok(Ok(())) => anyhow!("the task was cancelled"),
         Ok(Err(error)) => explain(error).context("can't cancel the task"),
         Err(_) => anyhow!("the gateway doesn't answer, so the task may still run; `skep tasks` shows it"),
@@ -139,7 +148,8 @@ impl Screen {
     }
 
     fn end_line(&mut self) {
-        if std::mem::take(&mut self.line_is_open) {
+        if self.line_is_open {
+            self.line_is_open = false;
             print_line("");
         }
     }

@@ -34,7 +34,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let wasm = tokio::fs::read(&args.file).await.with_context(|| format!("can't read {file}"))?;
     match args.gateway.client()?.deploy(&name, wasm).await {
         Ok(()) => print_line(format_args!("{name} is live")),
-        // A load error has its advice on a line of its own.
+        // A load error has its hint on a line of its own.
         Err(skep_client::Error::Invalid(why)) => {
             bail!(why.lines().map(printable).collect::<Vec<_>>().join("\n"))
         }

@@ -21,7 +21,7 @@ impl Address {
     }
 }
 
-/// Names the flag that cures it. The text may be an agent's, so it is made safe to print.
+/// Adds a hint that names the flag to change. The text may be an agent's, so it is made safe to print.
 pub fn explain(error: Error) -> anyhow::Error {
     let flag = match error {
         Error::Unreachable { .. } | Error::Unexpected { .. } => " (--url or SKEP_URL)",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Context;
 
 use crate::config::Settings;
-use crate::directory::{self, Directory};
+use crate::directory::{self};
 use crate::gateway::{Backend, Gateway};
 use crate::sandbox::{Compiler, Sandbox};
 
@@ -48,28 +48,25 @@ impl Home {
         self.data.clone().or(settings.data.clone()).unwrap_or_else(|| DEFAULT_DATA.into())
     }
 
-    /// Returns once the unfinished tasks are live again. The agents go on loading. Only a server
-    /// has keys and subscribers.
+    /// Starts a gateway, and returns once it has recovered its unfinished tasks. Agents load in the
+    /// background. Auth and subscriptions are set up only if `is_server`.
     pub async fn start(
         &self,
         settings: &Settings,
         backend: Backend,
         is_server: bool,
     ) -> anyhow::Result<Arc<Gateway>> {
-        let folder = self.agents(settings);
-        directory::create_with_starters(&folder).with_context(|| {
+        let directory = backend.directory.clone();
+        let folder = directory.folder();
+        directory::create_with_starters(folder).with_context(|| {
             format!("can't use {} as the agents folder; choose another with --agents", folder.display())
         })?;
         let sandbox = Sandbox::new(settings, &self.data(settings), Compiler::Child)?;
-        let directory = Directory::new(folder, backend.store.clone(), settings.cards.ttl.0);
         directory.restore_cards().await?;
-        if let Some(cluster) = &backend.cluster {
-            tokio::spawn(directory.clone().share(cluster.store.clone()).await);
-        }
-        let gateway = Gateway::open(settings, directory.clone(), backend, sandbox.memory().clone())?;
+        let gateway = Gateway::open(settings, backend, sandbox.memory().clone())?;
         if is_server {
             gateway.set_auth(&settings.auth);
-            tokio::spawn(gateway.clone().run_subscriptions());
+            tokio::spawn(gateway.run_subscriptions());
         }
         gateway.recover().await?;
         tokio::spawn(directory::watch_folder(directory, sandbox));

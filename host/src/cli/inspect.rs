@@ -44,7 +44,9 @@ pub async fn inspect(args: Args) -> anyhow::Result<()> {
     if args.json {
         print_line(serde_json::to_string_pretty(&report)?);
     } else {
-        lines(&report, &program.card).iter().for_each(|line| print_line(printable(line)));
+        for line in lines(&report, &program.card) {
+            print_line(printable(&line));
+        }
     }
     Ok(())
 }

@@ -41,11 +41,12 @@ pub struct Create {
 
 pub fn run(Command::Create(args): Command) -> anyhow::Result<()> {
     config::check_key_name(&args.name).map_err(anyhow::Error::msg)?;
-    let (shown, name) = (args.config.display(), &args.name);
-    // Through any link, so that the link survives.
+    let shown = args.config.display();
+    let name = &args.name;
+    // Resolve symlinks, so that the target is replaced and not the link.
     let path = args.config.canonicalize().or_else(|_| std::path::absolute(&args.config))?;
     let folder = path.parent().unwrap_or(&path);
-    let _one_at_a_time = lock(folder).with_context(|| format!("can't open the folder of {shown}"))?;
+    let _lock = lock(folder).with_context(|| format!("can't open the folder of {shown}"))?;
 
     let text = if path.exists() { config::read_text(&args.config)? } else { String::new() };
     let existing = Settings::parse(&args.config, &text)?.auth.keys;
@@ -106,13 +107,14 @@ fn with_entry(text: &str, entry: InlineTable) -> anyhow::Result<String> {
     Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
 }
 
-/// A crash leaves the old file or the new one, never a part.
+/// Replaces the file atomically: a crash leaves the old file or the new one.
 fn replace(path: &Path, folder: &Path, text: &str) -> std::io::Result<()> {
     use std::os::unix::fs::{MetadataExt, fchown};
 
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     if let Ok(old) = path.metadata() {
-        // Under sudo, the gateway's own user must still be able to read it. Others can't give it away.
+        // Keep the owner, so that the gateway's user can still read the file after a run under sudo.
+        // Only root may change an owner, so a failure is ignored.
         let _ = fchown(&file, Some(old.uid()), Some(old.gid()));
         file.as_file().set_permissions(old.permissions())?;
     }

@@ -34,7 +34,8 @@ struct FieldsFirst;
 
 impl<'w> FormatFields<'w> for FieldsFirst {
     fn format_fields<R: RecordFields>(&self, mut line: Writer<'w>, event: R) -> fmt::Result {
-        let (mut fields, mut message) = (Vec::new(), String::new());
+        let mut fields = Vec::new();
+        let mut message = String::new();
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| match field.name() {
             "message" => message = format!("{value:?}"),
             name => fields.push(format!("{name}={value:?}")),
@@ -51,7 +52,7 @@ pub fn start(style: Style) -> anyhow::Result<WorkerGuard> {
     };
     // Libraries stay quiet at every level: their lines can hold headers, and guests can cause them.
     let mut ours = Targets::new().with_targets([("skep", level), ("agent", level)]);
-    // A command prints how its own task went.
+    // Only a server logs tasks. Other commands print their own task's outcome.
     if let Style::Server(_) = style {
         ours = ours.with_target("task", level).with_target("opentelemetry", level.min(LevelFilter::WARN));
     }

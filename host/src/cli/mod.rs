@@ -1,6 +1,7 @@
 //! The `skep` command, one file to a subcommand.
 
 mod agents;
+mod backend;
 mod call;
 mod deploy;
 mod gateway;
@@ -104,13 +105,14 @@ pub fn main() -> ExitCode {
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
-    // The generators would offer hidden commands too.
-    let (all, mut script) = (Cli::command(), Vec::new());
+    // Rebuild the command without its hidden subcommands, which the generators would offer too.
+    let all = Cli::command();
     let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
     let mut command = clap::Command::new("skep")
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments())
         .subcommands(shown);
+    let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "skep", &mut script);
     print_line(String::from_utf8(script)?);
     Ok(())

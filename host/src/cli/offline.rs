@@ -10,6 +10,9 @@ use crate::config::Settings;
 use crate::directory;
 use crate::sandbox::{Compiler, Program, Sandbox};
 
+/// A small instance pool starts sooner.
+const MAX_INSTANCES: usize = 256;
+
 #[derive(clap::Args)]
 pub struct AgentFile {
     /// The agent; NAME.toml beside it gives its settings
@@ -33,12 +36,14 @@ pub struct Loaded {
 impl AgentFile {
     pub async fn load(&self) -> anyhow::Result<Loaded> {
         let mut settings = load_settings(self.config.as_deref())?;
-        // A small pool starts sooner.
-        settings.limits.running = settings.limits.running.min(256);
+        settings.limits.running = settings.limits.running.min(MAX_INSTANCES);
         let existing = Some(PathBuf::from(DEFAULT_DATA)).filter(|data| data.is_dir());
         let (data, scratch) = match self.data.clone().or(settings.data.take()).or(existing) {
             Some(data) => (data, None),
-            None => TempDir::new().map(|scratch| (scratch.path().to_owned(), Some(scratch)))?,
+            None => {
+                let scratch = TempDir::new()?;
+                (scratch.path().to_owned(), Some(scratch))
+            }
         };
         let sandbox = Sandbox::new(&settings, &data, Compiler::Child)?;
         let program = Arc::new(directory::load_file(&sandbox, &self.file).await?);

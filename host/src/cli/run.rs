@@ -8,11 +8,12 @@ use anyhow::{Context, bail};
 
 use super::offline::AgentFile;
 use super::print_line;
-use crate::directory::{self, Directory};
-use crate::gateway::{Backend, Gateway, NewTask, Submission, Target, Update, Watch};
+use crate::directory::{self};
+use crate::gateway::{Backend, Gateway};
 use crate::model::text::printable;
 use crate::model::{Caller, Content, Json, Part, Record, State, joined_text};
 use crate::store;
+use crate::tasks::{NewTask, Submission, Target, Update, Watch};
 use crate::wire::Reply;
 
 #[derive(clap::Args)]
@@ -38,23 +39,23 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let loaded = args.agent.load().await?;
     let store = store::in_memory(&loaded.settings.tasks);
     let folder = Path::new(".").join(args.agent.file.parent().unwrap_or(Path::new("")));
-    let directory = Directory::new(folder, store.clone(), loaded.settings.cards.ttl.0);
+    let backend = Backend::single_node(store, folder, &loaded.settings).await?;
+    let directory = &backend.directory;
     directory.install(loaded.program.clone());
     if loaded.program.settings().allow.agents.is_empty() {
         directory.declare_ready();
     } else {
-        // Its peers are the agents beside it.
+        // It may call other agents, so load those in the same folder.
         tokio::spawn(directory::watch_folder(directory.clone(), loaded.sandbox.clone()));
     }
-    let backend = Backend::alone(store, &loaded.settings).await?;
-    let gateway = Gateway::open(&loaded.settings, directory, backend, loaded.sandbox.memory().clone())?;
+    let gateway = Gateway::open(&loaded.settings, backend, loaded.sandbox.memory().clone())?;
 
     let agent = loaded.program.name().to_string();
     let mut target = Target::New(NewTask { skill: args.skill, ..NewTask::message_to(agent) });
     let mut screen = Screen::default();
     loop {
         let submission = Submission::new(target, parts);
-        let mut watch = gateway.submit(&Caller::anonymous(), submission).await?;
+        let mut watch = gateway.submit(&Caller::anonymous_admin(), submission).await?;
         let record = if args.json { watch.settled().await? } else { screen.follow(&mut watch).await? };
         if args.json {
             print_line(serde_json::to_string(&Reply::of(&record))?);
@@ -62,10 +63,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         match &record.summary.failure {
             Some(failure) => bail!("{} ({})", printable(&failure.text), failure.code),
             None if record.summary.state == State::InputRequired => {
-                (target, parts) = (
-                    Target::Answer(watch.id()),
-                    vec![Part::text(read_answer(&joined_text(record.reply())).await?)],
-                );
+                target = Target::Answer(watch.id());
+                parts = vec![Part::text(read_answer(&joined_text(record.reply())).await?)];
             }
             None => return Ok(()),
         }
@@ -116,7 +115,8 @@ impl Screen {
                 tracing::info!("the result also holds files or artifacts, which --json shows");
             }
         }
-        if std::mem::take(&mut self.line_is_open) {
+        if self.line_is_open {
+            self.line_is_open = false;
             print_line("");
         }
         Ok(record)
@@ -124,14 +124,16 @@ impl Screen {
 
     fn print(&mut self, text: &str) -> std::io::Result<()> {
         self.printed += text.len();
-        self.line_is_open = text.chars().last().map_or(self.line_is_open, |last| last != '\n');
+        if !text.is_empty() {
+            self.line_is_open = !text.ends_with('\n');
+        }
         let mut out = stdout();
         if out.is_terminal() { write!(out, "{}", for_terminal(text)) } else { write!(out, "{text}") }?;
         out.flush()
     }
 }
 
-/// Keeps an agent's text from driving the terminal.
+/// Strips control characters, so that an agent's text can't send escape sequences to the terminal.
 pub fn for_terminal(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
 }

@@ -1,7 +1,6 @@
 //! `skep serve`.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
@@ -9,20 +8,18 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
+use super::backend::{self, Opened};
 use super::home::{DEFAULT_CONFIG, Home, load_settings};
 use super::print_line;
 use super::signals::StopSignals;
 use crate::api::{self, Access, Api, Authenticator, Tls, Watched};
-use crate::bus::NatsBus;
-use crate::cluster::Cluster;
-use crate::config::{Settings, Size, StoreKind, Topics};
-use crate::gateway::{Backend, Gateway};
-use crate::model::{Caller, TaskId, text};
+use crate::config::Settings;
+use crate::gateway::Gateway;
+use crate::model::{Caller, text};
 use crate::outbound::OwnGateway;
-use crate::store::nats::{Link, NatsStore, Sizes};
-use crate::store::{self, Retention};
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:10105";
+const LISTEN_BACKLOG: u32 = 4096;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,20 +48,19 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     let listener = listen(address)
         .with_context(|| format!("can't listen on {address}; choose another address with --listen"))?;
 
-    let (kind, data) = (kind.or(settings.store.clone()).unwrap_or_default(), args.home.data(&settings));
-    let backend = tokio::select! {
-        backend = open_backend(kind, &data, &mut settings, listener.local_addr()?) => backend?,
+    let kind = kind.or(settings.store.clone()).unwrap_or_default();
+    let Opened { backend, identity } = tokio::select! {
+        opened = backend::open(kind, &args.home, &mut settings, listener.local_addr()?) => opened?,
         () = signals.next() => return Ok(()),
     };
-    let cluster = backend.cluster.as_ref().map(|cluster| cluster.store.identity().to_owned());
-    let identity = cluster.unwrap_or_else(|| TaskId::generate().to_string());
     OwnGateway::declare(listener.local_addr()?, settings.public_url.clone().map(|url| url.0), &identity)?;
     let gateway = args.home.start(&settings, backend, true).await?;
 
     let scheme = if access.tls.is_some() { "https" } else { "http" };
     let api = Api::new(gateway.clone(), &settings, access);
     print_line(format_args!("listening on {scheme}://{}", listener.local_addr()?));
-    let (limits, grace) = (settings.limits, settings.tasks.grace);
+    let limits = settings.limits;
+    let grace = settings.tasks.grace;
     tokio::spawn(api::follow_files(api.clone(), settings_file, settings));
     let stop = CancellationToken::new();
     let server = tokio::spawn(api::serve(listener, api, limits, stop.clone()));
@@ -107,39 +103,6 @@ fn access(settings: &Settings, address: SocketAddr, no_auth: bool) -> anyhow::Re
     })
 }
 
-async fn open_backend(
-    kind: StoreKind,
-    data: &Path,
-    settings: &mut Settings,
-    address: SocketAddr,
-) -> anyhow::Result<Backend> {
-    let store = match kind {
-        StoreKind::Sqlite => store::on_disk(&data.join("skep.db"), &settings.tasks, settings.syncs())?,
-        StoreKind::Memory if settings.fsync == Some(true) => {
-            bail!("`fsync` can't hold with the memory store; use --store sqlite")
-        }
-        StoreKind::Memory => store::in_memory(&settings.tasks),
-        StoreKind::Nats(_) if settings.fsync == Some(true) => {
-            bail!(
-                "`fsync` can't hold with NATS, whose servers decide that; remove it, and give each server `sync_interval: always`"
-            )
-        }
-        StoreKind::Nats(servers) => {
-            let link = Link::connect(&servers, &settings.nats).await?;
-            let sizes =
-                Sizes::fitting(&link, Retention::durable(&settings.tasks), settings.topics.max_size).await?;
-            settings.limits.queued_size = sizes.queued_size(settings.limits.queued_size);
-            let (store, bus) = tokio::try_join!(
-                NatsStore::open(link.clone(), data, &sizes),
-                NatsBus::start(&link, Topics { max_size: Size(sizes.events), ..settings.topics })
-            )?;
-            let name = format!("{}:{}", sysinfo::System::host_name().unwrap_or_default(), address.port());
-            return Ok(Backend { store: store.clone(), bus, cluster: Some(Cluster::new(store, name)) });
-        }
-    };
-    Ok(Backend::alone(store, settings).await?)
-}
-
 /// Takes `HOST:PORT`, or a port alone for this machine.
 fn resolve(listen: &str) -> anyhow::Result<SocketAddr> {
     let listen = listen.trim().trim_start_matches("http://").trim_end_matches('/');
@@ -156,10 +119,11 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
-    socket.listen(4096)
+    socket.listen(LISTEN_BACKLOG)
 }
 
-/// Returns how many connections the limit leaves room for, beside the gateway's own files.
+/// Raises the limit on open files, and returns how many connections it allows. A quarter of the limit
+/// is kept for the gateway's own files.
 fn raise_open_files() -> usize {
     let maximum = getrlimit(Resource::Nofile).maximum;
     // If this is refused, the present limit stands.
@@ -168,7 +132,7 @@ fn raise_open_files() -> usize {
 }
 
 async fn print_agents(gateway: Arc<Gateway>) {
-    let agents = gateway.agents(&Caller::anonymous()).await;
+    let agents = gateway.agents(&Caller::anonymous_admin()).await;
     let width = agents.iter().map(|agent| agent.name().len()).max().unwrap_or_default();
     let line = |agent: &crate::gateway::Listed| {
         let about = &agent.card().description;
@@ -180,6 +144,6 @@ async fn print_agents(gateway: Arc<Gateway>) {
     } else {
         lines.join("\n")
     };
-    // Nobody may be reading stdout.
+    // The write blocks if nobody is reading stdout.
     tokio::task::spawn_blocking(move || print_line(list));
 }

@@ -1,25 +1,25 @@
-//! What nodes say to one another. Nodes of two releases must understand each other, so a field may
-//! be added with a default, but never renamed or removed.
+//! What nodes say to one another. Nodes that share a stored format must understand each other, so a
+//! field may be added with a default, but is renamed or removed only along with a new format.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Failure, Json, Message, Outcome, Output, Record, Report, Skill, State, TaskId};
+use crate::error::Error;
+use crate::executor::worker::{Assignment, Offered};
+use crate::model::{Failure, Json, Load, Message, Outcome, Record, Report, Skill, State, TaskId};
+use crate::tasks::LogPosition;
 
 /// For every node.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Notice {
-    Beat(Beat),
+    Heartbeat(Heartbeat),
     /// The sender has stopped, and its tasks may be taken at once.
     Left {},
     /// A task waits for a remote agent's worker.
-    Waiting {
-        agent: Arc<str>,
-        task: TaskId,
-    },
+    Waiting(Offered),
     /// A client has cancelled the call with this key.
     CancelCall {
         key: String,
@@ -29,15 +29,15 @@ pub enum Notice {
 /// Sent each second.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Beat {
+pub struct Heartbeat {
     pub number: u64,
     pub name: String,
     pub version: String,
     pub is_stopping: bool,
     /// Until the agents that it had at start have loaded, it takes nothing over.
     pub is_loading: bool,
-    /// Changes when its [`Roster`] does.
-    pub roster: u64,
+    /// Changes when its [`AgentList`] does.
+    pub agent_list: u64,
     /// The agents that have tasks there.
     pub loads: BTreeMap<Arc<str>, Load>,
     /// The oldest task that waits for each remote agent's workers.
@@ -46,14 +46,6 @@ pub struct Beat {
     pub heard: Vec<Heard>,
     /// Whether anyone there listens to `skep.tasks.>`.
     pub is_listening: bool,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Load {
-    pub running: usize,
-    pub waiting: usize,
-    /// Below 1 a new task starts at once. Above, it is one more than the queue's length for each slot.
-    pub pressure: f32,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -67,14 +59,14 @@ pub struct Heard {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Request {
-    /// Gives a [`Roster`].
-    Roster {},
-    /// Catch up with the cards, the deployed files and the sender's roster. Gives nothing.
+    /// Gives an [`AgentList`].
+    AgentList {},
+    /// Catch up with the cards, the deployed files and the sender's agent list. Gives nothing.
     Refresh {},
     /// Run this new task, if the pressure there is below the sender's. Gives a [`Placed`].
     Run { record: Arc<Record>, pressure: f32 },
-    /// Gives [`News`] once there is any, or none if the task is not live there.
-    Follow { task: TaskId, revision: u32, messages: usize, place: Option<Place> },
+    /// Gives a `LogUpdate` once there is one, or none if the task is not live there.
+    Follow { task: TaskId, revision: u32, messages: usize, position: Option<LogPosition> },
     /// Gives nothing.
     Cancel { task: TaskId },
     /// For the question that is the last of so many `messages`, at `revision`. Gives the answered record.
@@ -82,14 +74,10 @@ pub enum Request {
     /// Gives the task's journal, if it is live there.
     Journal { task: TaskId },
     /// A task for a remote agent's worker. Gives a [`Taken`].
-    /// With `acks`, a report follows before the worker starts.
-    Take {
-        agent: Arc<str>,
-        #[serde(default)]
-        acks: bool,
-    },
+    /// A report follows before the worker starts.
+    Take { agent: Arc<str> },
     /// From that worker. Gives nothing, once an outcome is stored.
-    Report { delivery: String, reports: Vec<Report>, outcome: Option<Result<Outcome, Failure>> },
+    Report { assignment: String, reports: Vec<Report>, outcome: Option<Result<Outcome, Failure>> },
 }
 
 /// Why a request was not done.
@@ -107,9 +95,9 @@ pub enum Refusal {
 /// The wasm agents that a node has loaded.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Roster {
+pub struct AgentList {
     pub version: u64,
-    pub agents: BTreeMap<Arc<str>, Offered>,
+    pub agents: BTreeMap<Arc<str>, AgentCard>,
     /// Every remote agent that it has heard from.
     pub heard: Vec<Heard>,
 }
@@ -117,7 +105,7 @@ pub struct Roster {
 /// An agent's card.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Offered {
+pub struct AgentCard {
     pub description: String,
     pub version: String,
     pub skills: Vec<Skill>,
@@ -132,38 +120,9 @@ pub struct Placed {
     pub pressure: f32,
 }
 
-/// How far a follower has read one run of a task's log.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Place {
-    /// The revision at which the task became live there, and how often its log has begun again.
-    pub log: (u32, u32),
-    pub cursor: usize,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct News {
-    pub place: Place,
-    /// The output that the entries continue, if they are the first of a log.
-    pub base: Option<Output>,
-    pub entries: Vec<Logged>,
-    /// Whether more entries are ready.
-    pub is_cut: bool,
-    /// If it has changed, and the entries are not cut.
-    pub record: Option<Arc<Record>>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Logged {
-    Started(u64),
-    Report(Report),
-    Asked(Arc<Record>),
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct Taken {
-    /// The id to answer under, and the task.
-    pub assignment: Option<(String, Arc<Record>)>,
+    pub assignment: Option<Assignment>,
     /// The oldest task that still waits there.
     pub next: Option<TaskId>,
 }
@@ -171,9 +130,9 @@ pub struct Taken {
 impl Notice {
     pub(super) fn kind(&self) -> &'static str {
         match self {
-            Self::Beat(_) => "beat",
+            Self::Heartbeat(_) => "heartbeat",
             Self::Left {} => "left",
-            Self::Waiting { .. } => "waiting",
+            Self::Waiting(_) => "waiting",
             Self::CancelCall { .. } => "cancel-call",
         }
     }
@@ -182,7 +141,7 @@ impl Notice {
 impl Request {
     pub(super) fn kind(&self) -> &'static str {
         match self {
-            Self::Roster {} => "roster",
+            Self::AgentList {} => "agent-list",
             Self::Refresh {} => "refresh",
             Self::Run { .. } => "run",
             Self::Follow { .. } => "follow",
@@ -191,6 +150,19 @@ impl Request {
             Self::Journal { .. } => "journal",
             Self::Take { .. } => "take",
             Self::Report { .. } => "report",
+        }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NotWaiting(state) => Self::NotWaiting(state),
+            Error::TooLate => Self::TooLate,
+            Error::TooLarge(text) => Self::TooLarge(text),
+            Error::Busy(text) => Self::Busy(text),
+            Error::Stopping => Self::Busy("the task's node is stopping".into()),
+            other => Self::Busy(other.to_string()),
         }
     }
 }

@@ -1,161 +1,122 @@
-//! The other nodes: who they are, and the messages to and from them. Each message is a CloudEvent.
+//! All that a node of a cluster does beyond a lone gateway, behind the `Coordinator` trait.
+//!
+//! Safety rests on the store's conditional writes alone. Heartbeats only decide who tries, so a wrong
+//! guess that a node is dead interrupts its tasks, but never gives one two ends.
 
+mod agent_lists;
+mod coordinator;
+mod heartbeats;
 mod members;
 mod message;
+mod mirror;
+mod nodes;
+mod placement;
+mod replica;
+mod requests;
+mod takeover;
+mod transport;
+mod workers;
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use async_nats::{Message, Subscriber};
-use futures_util::{Stream, StreamExt};
+use dashmap::DashMap;
 use parking_lot::Mutex;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::time::timeout;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
-pub use members::{BEAT, Members};
-pub use message::{
-    Beat, Heard, Load, Logged, News, Notice, Offered, Place, Placed, Refusal, Request, Roster, Taken,
-};
+use self::agent_lists::CompiledCards;
+use self::members::Members;
+use self::message::{Notice, Request};
+use self::replica::Replica;
+use self::transport::{Transport, Unanswered};
+use crate::bus::Feed;
+use crate::directory::Directory;
+use crate::error::{Error, Result};
+use crate::executor::worker::Inboxes;
+use crate::model::{NodeId, TaskId};
+use crate::store::nats::NatsStore;
+use crate::tasks::Live;
 
-use crate::bus::{event_of, item_of};
-use crate::model::{Data, Event, Json, NodeId, Published, TaskId};
-use crate::store::Result;
-use crate::store::nats::{Item, NatsStore, once, unavailable};
-use crate::wire::mapping::new_event;
-
-const SOURCE: &str = "skep/nodes/";
-const PIECE: &str = "piece.message";
-/// The other node fetches each piece of a large request, and may store it again, before it replies.
-const WAIT_PER_PIECE: Duration = Duration::from_secs(1);
+/// For a reply that takes no more than a write.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// Long enough for another node to take a task over.
+const TAKEOVER_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub struct Cluster {
-    pub me: NodeId,
+    this: Weak<Self>,
+    me: NodeId,
     /// For people: the host and the port.
-    pub name: String,
-    pub store: Arc<NatsStore>,
-    pub members: Mutex<Members>,
-}
-
-/// A message that has not been read yet.
-pub struct Incoming(Message);
-
-/// Why a request has no reply.
-pub enum Unanswered {
-    /// The node is not connected, so it never had the request.
-    Absent,
-    /// It may have done what was asked.
-    Unknown,
-    Refused(Refusal),
+    name: String,
+    store: Arc<NatsStore>,
+    directory: Arc<Directory>,
+    inboxes: Arc<Inboxes>,
+    feed: Arc<Feed>,
+    transport: Transport,
+    members: Mutex<Members>,
+    replica: Replica,
+    cards: CompiledCards,
+    /// Other nodes' tasks that are being followed from here.
+    mirrors: DashMap<TaskId, Weak<Live>>,
+    /// A heartbeat is due before its time.
+    changed: Notify,
+    /// A node may have left tasks behind.
+    node_lost: Notify,
+    /// Another node may have left deliveries behind.
+    orphan_scan: Notify,
+    /// As its latest heartbeat said. A node that is stopping takes on no more jobs.
+    is_stopping: AtomicBool,
+    /// Ends the background work, once this node has left the cluster.
+    left: CancellationToken,
 }
 
 impl Cluster {
-    pub fn new(store: Arc<NatsStore>, name: String) -> Arc<Self> {
+    pub fn new(name: String, store: Arc<NatsStore>, directory: Arc<Directory>, feed: Arc<Feed>) -> Arc<Self> {
         let me = NodeId(TaskId::generate());
-        Arc::new(Self { me, name, store, members: Mutex::new(Members::new(me)) })
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            me,
+            name,
+            inboxes: directory.inboxes(),
+            feed,
+            transport: Transport::new(me, store.clone()),
+            members: Mutex::new(Members::new(me)),
+            replica: Replica::new(store.clone(), directory.clone()),
+            cards: CompiledCards::default(),
+            mirrors: DashMap::new(),
+            changed: Notify::new(),
+            node_lost: Notify::new(),
+            orphan_scan: Notify::new(),
+            is_stopping: AtomicBool::new(false),
+            left: CancellationToken::new(),
+            store,
+            directory,
+        })
     }
 
-    async fn listen(&self, subject: &str) -> Result<impl Stream<Item = Incoming> + Unpin + use<>> {
-        let link = &self.store.link;
-        let subscriber: Subscriber =
-            link.client.subscribe(link.subject(subject)).await.map_err(unavailable)?;
-        Ok(subscriber.map(Incoming))
-    }
-
-    /// The notices, this node's requests, and the live events.
-    pub async fn inboxes(&self) -> Result<[impl Stream<Item = Incoming> + Unpin + use<>; 3]> {
-        let own = format!("node.{}", self.me);
-        Ok([self.listen("nodes").await?, self.listen(&own).await?, self.listen("live").await?])
-    }
-
-    async fn item(&self, subject: String, kind: &str, data: &impl Serialize) -> Result<Item> {
-        let event = new_event(format!("skep.node.{kind}"), format!("{SOURCE}{}", self.me));
-        let event = Event { data: Data::Json(Json::of(data).into_string()), ..event };
-        let message = Published::new(event.with("datacontenttype", "application/json"), 0);
-        self.store.pieces.slim(item_of(subject, message), PIECE).await
-    }
-
-    /// Nothing waits for it to arrive: what matters is said again.
-    async fn send(&self, Item { subject, headers, body, .. }: Item) {
-        let sent = self.store.link.client.publish_with_headers(subject, headers, body);
-        if let Err(error) = once(async { sent.await.map_err(unavailable) }).await {
-            tracing::debug!("a message to other nodes was dropped: {error}");
+    /// Runs `work` in the background, until it ends or this node leaves.
+    fn spawn<F>(&self, work: impl FnOnce(Arc<Self>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        if let Some(this) = self.this.upgrade() {
+            tokio::spawn(self.left.clone().run_until_cancelled_owned(work(this)));
         }
     }
 
-    pub async fn tell(&self, notice: &Notice) {
-        if let Ok(item) = self.item(self.store.link.subject("nodes"), notice.kind(), notice).await {
-            self.send(item).await;
-        }
+    /// Whether nobody is left to do what `node` was doing.
+    fn is_gone(&self, node: Option<NodeId>) -> bool {
+        node.is_none_or(|node| self.members.lock().is_dead(node))
     }
 
-    /// Returns once NATS has all that was told.
-    pub async fn flush(&self) {
-        let _ = once(async { self.store.link.client.flush().await.map_err(unavailable) }).await;
+    fn broadcast_soon(&self, notice: Notice) {
+        self.spawn(async move |cluster| cluster.transport.broadcast(&notice).await);
     }
 
-    pub async fn show(&self, live: &Published) {
-        let mut item =
-            item_of(self.store.link.subject("live"), Published::new(live.event.clone(), live.depth));
-        item.headers.insert("Skep-Node", self.me.to_string());
-        self.send(item).await;
+    async fn ask<T: DeserializeOwned>(&self, node: Option<NodeId>, request: &Request) -> Result<T> {
+        let node = node.ok_or(Unanswered::Absent)?;
+        self.transport.ask(node, request, REQUEST_TIMEOUT).await.map_err(Error::from)
     }
-
-    /// Another node's live event.
-    pub fn shown(&self, incoming: Incoming) -> Option<Published> {
-        let item =
-            Some(item(incoming.0)).filter(|item| item.header("Skep-Node") != Some(&self.me.to_string()))?;
-        event_of(item).ok()
-    }
-
-    pub async fn ask<T: DeserializeOwned>(
-        &self,
-        node: NodeId,
-        request: &Request,
-        wait: Duration,
-    ) -> Result<T, Unanswered> {
-        let link = &self.store.link;
-        link.check().map_err(|_| Unanswered::Absent)?;
-        let sent = self.item(link.subject(format!("node.{node}")), request.kind(), request).await;
-        let sent = sent.map_err(|_| Unanswered::Absent)?;
-        let wait = wait + WAIT_PER_PIECE * sent.pieces().len() as u32;
-        let Item { subject, headers, body, .. } = sent;
-        let request = async_nats::Request::new().headers(headers).payload(body).timeout(None);
-        let reply = match timeout(wait, link.client.send_request(subject, request)).await {
-            Ok(Ok(reply)) => reply,
-            Ok(Err(error)) if error.kind() == async_nats::RequestErrorKind::NoResponders => {
-                return Err(Unanswered::Absent);
-            }
-            _ => return Err(Unanswered::Unknown),
-        };
-        let (_, reply) =
-            self.read::<Result<T, Refusal>>(&Incoming(reply)).await.map_err(|_| Unanswered::Unknown)?;
-        reply.map_err(Unanswered::Refused)
-    }
-
-    pub async fn reply(&self, request: &Incoming, reply: &Result<Json, Refusal>) {
-        if let Some(subject) = &request.0.reply
-            && let Ok(item) = self.item(subject.to_string(), "reply", reply).await
-        {
-            self.send(item).await;
-        }
-    }
-
-    /// Gives its sender too.
-    pub async fn read<T: DeserializeOwned>(&self, incoming: &Incoming) -> Result<(NodeId, T)> {
-        let (item, pieces) = (item(incoming.0.clone()), &self.store.pieces);
-        let sender = item.header("ce-source").and_then(|source| TaskId::parse(source.strip_prefix(SOURCE)?));
-        let sender = sender.ok_or_else(|| unavailable("a message is not from a node"))?;
-        let whole = pieces.whole(item).await?.ok_or_else(|| unavailable("a message has expired"))?;
-        // Others read a notice too, so its pieces are left to the sweep.
-        if whole.subject != self.store.link.subject("nodes") {
-            pieces.discard(whole.pieces());
-        }
-        Ok((NodeId(sender), whole.json()?))
-    }
-}
-
-fn item(Message { subject, headers, payload, .. }: Message) -> Item {
-    let (subject, time) = (subject.to_string(), crate::model::now_millis());
-    Item { subject, headers: headers.unwrap_or_default(), body: payload, position: 0, time }
 }

@@ -91,11 +91,11 @@ impl AgentSettings {
             return Ok(Self::default());
         }
         let settings = Self::parse(path, &file::read_text(path)?)?;
-        settings.subscribe.iter().for_each(super::bus::point_out_wildcard);
+        settings.subscribe.iter().for_each(super::bus::warn_of_foreign_wildcard);
         Ok(settings)
     }
 
-    /// Names the line that would let `agent` use `value`.
+    /// A hint that gives the settings line that would let `agent` use `value`.
     pub fn grant_advice(agent: &str, key: &str, value: &str) -> String {
         format!(
             "to allow it, put `{key} = [{}]` under [allow] in {agent}.toml",
@@ -103,7 +103,7 @@ impl AgentSettings {
         )
     }
 
-    /// Whether a turn can change the world without the host's being asked first.
+    /// Whether the agent has a writable folder, and so can have side effects without asking the host.
     pub fn writes_files(&self) -> bool {
         self.allow.dirs.iter().any(|dir| dir.write)
     }
@@ -111,7 +111,7 @@ impl AgentSettings {
     pub fn parse(path: &Path, text: &str) -> Result<Self, SettingsError> {
         let mut settings: Self = file::parse(path, text)?;
         for dir in &mut settings.allow.dirs {
-            dir.settle(file::folder_of(path)).map_err(|problem| SettingsError::new(path, problem))?;
+            dir.resolve(file::folder_of(path)).map_err(|problem| SettingsError::new(path, problem))?;
         }
         Ok(settings)
     }

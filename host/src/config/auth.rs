@@ -46,7 +46,7 @@ macro_rules! with_permissions {
             pub(super) fn permissions(&self, id: &str) -> Caller {
                 let agents = match &self.agents {
                     Some(patterns) => patterns.iter().map(|pattern| WildMatch::new(pattern)).collect(),
-                    // Serving or owning an agent shows other callers' work, so it takes naming it.
+                    // A worker or a deployer sees other callers' tasks, so its agents must be listed.
                     None if self.role == Role::Worker || self.deploy => Vec::new(),
                     None => vec![WildMatch::new("*")],
                 };
@@ -60,7 +60,7 @@ macro_rules! with_permissions {
                 }
             }
 
-            /// Gives up whatever `other` doesn't allow as well.
+            /// Drops every permission that `other` doesn't have.
             pub(super) fn narrow_to(&mut self, other: &Caller) {
                 let shared = self.permissions("").shared_with(other);
                 self.role = shared.role;
@@ -128,7 +128,7 @@ impl Jwt {
     }
 }
 
-/// Short, since it is stored with tasks and webhooks. It only tells credentials apart.
+/// A hash that only has to distinguish credentials. It is short, since tasks and webhooks store it.
 fn fingerprint(bytes: &[u8]) -> Arc<str> {
     hex::encode(&Digest::of(bytes).0[..8]).into()
 }
@@ -139,10 +139,13 @@ impl Auth {
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
-        let (mut names, mut hashes) = (HashSet::new(), HashSet::new());
+        let mut names = HashSet::new();
+        let mut hashes = HashSet::new();
         for Key { name, sha256, .. } in &self.keys {
             check_key_name(name)?;
-            if !names.insert(name) || !hashes.insert(sha256) {
+            let is_new_name = names.insert(name);
+            let is_new_hash = hashes.insert(sha256);
+            if !is_new_name || !is_new_hash {
                 return Err(format!(
                     "the key {name} has the same `name` or `sha256` as an earlier one; each needs its own"
                 ));
@@ -171,8 +174,8 @@ fn audiences<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, 
     let written = toml::Value::deserialize(deserializer)?;
     let all = written.as_array().map_or(std::slice::from_ref(&written), Vec::as_slice);
     let names: Option<Vec<_>> = all.iter().map(|name| name.as_str().map(String::from)).collect();
-    let advice = "expected a name or a list of names, like \"skep\" or [\"skep\", \"api://skep\"]";
-    names.filter(|names| !names.is_empty()).ok_or_else(|| D::Error::custom(advice))
+    let hint = "expected a name or a list of names, like \"skep\" or [\"skep\", \"api://skep\"]";
+    names.filter(|names| !names.is_empty()).ok_or_else(|| D::Error::custom(hint))
 }
 
 pub fn check_key_name(name: &str) -> Result<(), String> {
@@ -184,17 +187,19 @@ pub fn check_key_name(name: &str) -> Result<(), String> {
 
 fn digest<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Digest, D::Error> {
     // The value is not quoted: it may be the key itself.
-    let advice =
+    let hint =
         "`sha256` must be the key's SHA-256 in 64 hex digits, not the key; `skep key create` writes it";
-    Digest::from_hex(String::deserialize(deserializer)?.trim()).ok_or_else(|| D::Error::custom(advice))
+    Digest::from_hex(String::deserialize(deserializer)?.trim()).ok_or_else(|| D::Error::custom(hint))
 }
 
-/// Requests in a period: `"100/s"`, `"600/min"` or `"5/10s"`. All may come at once.
+/// Requests in a period: `"100/s"`, `"600/min"` or `"5/10s"`. All of them may come in one burst.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rate {
     pub count: NonZeroU32,
     pub period: Duration,
 }
+
+const MAX_RATE_PERIOD_SECS: u64 = 366 * 86_400;
 
 impl<'de> Deserialize<'de> for Rate {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -206,7 +211,8 @@ impl<'de> Deserialize<'de> for Rate {
                 .or_else(|_| humantime::parse_duration(&format!("1{period}")));
             let rate = Self { count: count.trim().parse().ok()?, period: period.ok()? };
             Some(rate).filter(|rate| {
-                rate.period / rate.count.get() > Duration::ZERO && rate.period.as_secs() <= 366 * 86_400
+                rate.period / rate.count.get() > Duration::ZERO
+                    && rate.period.as_secs() <= MAX_RATE_PERIOD_SECS
             })
         };
         read().ok_or_else(|| {

@@ -20,7 +20,7 @@ pub struct Topics {
     pub retention: Span,
     /// Of all topics together. The oldest events go first.
     pub max_size: Size,
-    /// How often an agent or a sink is given an event before that becomes a dead letter.
+    /// How many times an event is delivered to an agent or a sink before it is dead-lettered.
     #[serde(deserialize_with = "at_least_one")]
     pub tries: usize,
     /// The pause after a first failed try, here and for webhooks. It doubles, up to 5 minutes.
@@ -50,7 +50,7 @@ pub struct Webhooks {
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct Sink {
-    /// Its place in the topics is kept under this name.
+    /// The sink's offset in the event log is stored under this name.
     pub name: String,
     pub topic: Filter,
     pub url: WebUrl,
@@ -84,21 +84,24 @@ pub struct Route {
 }
 
 pub(super) fn check(sinks: &[Sink], routes: &[Route]) -> Result<(), String> {
-    sinks.iter().for_each(|sink| point_out_wildcard(&sink.topic));
+    for sink in sinks {
+        warn_of_foreign_wildcard(&sink.topic);
+    }
     let mut names = HashSet::new();
-    if let Some(sink) =
-        sinks.iter().find(|sink| name::check(&sink.name).is_err() || !names.insert(&sink.name))
-    {
-        let rule = "each sink needs a name of its own, of up to 64 letters, digits, `_` and `-`";
-        return Err(format!("the sink {} can't have that name; {rule}", quoted(&sink.name)));
+    for sink in sinks {
+        let is_new_name = names.insert(&sink.name);
+        if name::check(&sink.name).is_err() || !is_new_name {
+            let rule = "each sink needs a name of its own, of up to 64 letters, digits, `_` and `-`";
+            return Err(format!("the sink {} can't have that name; {rule}", quoted(&sink.name)));
+        }
     }
     match routes.iter().position(|route| route.deny && (!route.to.is_empty() || route.fallback.is_some())) {
-        Some(place) => Err(format!("route {} has `deny`, so it can't have `to` or `fallback`", place + 1)),
+        Some(index) => Err(format!("route {} has `deny`, so it can't have `to` or `fallback`", index + 1)),
         None => Ok(()),
     }
 }
 
-pub(super) fn point_out_wildcard(filter: &Filter) {
+pub(super) fn warn_of_foreign_wildcard(filter: &Filter) {
     if filter.has_foreign_wildcard() {
         let rule = "a wildcard is a whole level: `*` for one, or a final `>` for the rest";
         tracing::warn!("part of the filter {} is taken as plain text; {rule}", quoted(&filter.to_string()));
@@ -108,8 +111,8 @@ pub(super) fn point_out_wildcard(filter: &Filter) {
 fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, Vec<WildMatch>)>, D::Error> {
     let condition = |(name, pattern): (String, Value)| {
         if !name.chars().all(|c| c.is_ascii_alphanumeric()) {
-            let advice = "attribute names are letters and digits, like `targetagent` and `a2amethod`";
-            return Err(D::Error::custom(format!("{} can never match: {advice}", quoted(&name))));
+            let hint = "attribute names are letters and digits, like `targetagent` and `a2amethod`";
+            return Err(D::Error::custom(format!("{} can never match: {hint}", quoted(&name))));
         }
         if let Some(meant) = probably_meant(&name.to_lowercase()) {
             tracing::warn!(
@@ -127,7 +130,8 @@ fn conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String,
     BTreeMap::deserialize(deserializer)?.into_iter().map(condition).collect()
 }
 
-/// Any attribute may be matched, but a slip here would make a `deny` let everything through.
+/// The built-in attribute of which `attribute` looks like a misspelling. Any name is allowed, but a
+/// typo would make a `deny` route match nothing, and so let everything through.
 fn probably_meant(attribute: &str) -> Option<&'static str> {
     let is_like = |own: &&str| {
         *own != attribute

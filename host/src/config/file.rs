@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::model::{name, text};
 
 /// A settings file that is missing or empty for less than this is taken to be in the middle of a copy.
-pub const AWAY: std::time::Duration = std::time::Duration::from_secs(10);
+pub const MISSING_FILE_GRACE: std::time::Duration = std::time::Duration::from_secs(10);
 const MAX_FILE: u64 = 4 << 20;
 /// Bytes kept from each end of a long message.
 const MESSAGE_END: usize = 400;
@@ -60,7 +60,8 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Settings
     })
 }
 
-/// One short line. A long one loses its middle, since the cause is at its start and the cure at its end.
+/// Makes `problem` one short line. A long one loses its middle: the cause is at the start, and the
+/// hint at the end.
 fn readable(problem: &str) -> String {
     let line = text::printable(problem);
     if line.len() <= 2 * MESSAGE_END {
@@ -102,7 +103,7 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new(""))
 }
 
-/// Differs whenever a file has changed.
+/// A file's inode, length and change time, compared to detect that the file has changed.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp {
     inode: u64,

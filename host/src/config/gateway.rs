@@ -13,7 +13,7 @@ use super::llm::{self, Model};
 use super::nats::{Nats, StoreKind};
 use super::units::{Memory, Size, Span, at_least_one, count};
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub listen: Option<String>,
@@ -23,7 +23,7 @@ pub struct Settings {
     pub nats: Nats,
     /// Where callers reach the gateway. It is accepted as `Host` and `Origin`.
     pub public_url: Option<WebUrl>,
-    /// Web pages that may call the gateway. None, since any page could otherwise reach localhost.
+    /// Web pages that may call the gateway. None by default, since any page could otherwise reach localhost.
     pub cors_origins: Vec<WebUrl>,
     /// Whether each commit waits for the disk, so that it survives a power cut too. On, unless set.
     pub fsync: Option<bool>,
@@ -39,15 +39,15 @@ pub struct Settings {
     pub webhooks: Webhooks,
     pub sinks: Vec<Sink>,
     pub routes: Vec<Route>,
-    /// This file, and those with keys that it names.
+    /// This file, and the key and credential files that it names.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
-    /// The part of the file, as it was written, that only a start applies.
+    /// The settings that take effect only at startup, as they were written.
     #[serde(skip)]
-    pub fixed: toml::Table,
+    pub restart_only: toml::Table,
 }
 
-/// What a running gateway takes from a changed file.
+/// The tables that a running gateway reloads when the file changes.
 const RELOADED: [&str; 5] = ["auth", "llm", "routes", "sinks", "webhooks"];
 const RELOADED_OF_TOPICS: [&str; 2] = ["tries", "backoff"];
 
@@ -162,10 +162,13 @@ impl Settings {
         self.fsync.unwrap_or(true)
     }
 
-    /// The keys and tables that differ from those that the gateway `started` with, and take a restart.
+    /// The keys and tables that have changed since the gateway `started`, and need a restart to apply.
     pub fn awaiting_restart<'a>(&'a self, started: &'a Self) -> BTreeSet<&'a str> {
-        let names = self.fixed.keys().chain(started.fixed.keys());
-        names.filter(|name| self.fixed.get(*name) != started.fixed.get(*name)).map(String::as_str).collect()
+        let names = self.restart_only.keys().chain(started.restart_only.keys());
+        names
+            .filter(|name| self.restart_only.get(*name) != started.restart_only.get(*name))
+            .map(String::as_str)
+            .collect()
     }
 
     pub fn load(path: &Path) -> Result<Self, SettingsError> {
@@ -198,12 +201,12 @@ impl Settings {
             settings.auth.jwt.clone().and_then(|jwt| jwt.jwks_file),
         ];
         settings.files = keys.into_iter().flatten().chain([path.into()]).collect();
-        settings.fixed = file::parse(path, text)?;
-        if let Some(toml::Value::Table(topics)) = settings.fixed.get_mut("topics") {
+        settings.restart_only = file::parse(path, text)?;
+        if let Some(toml::Value::Table(topics)) = settings.restart_only.get_mut("topics") {
             topics.retain(|name, _| !RELOADED_OF_TOPICS.contains(&name));
         }
         let is_empty = |value: &toml::Value| value.as_table().is_some_and(toml::Table::is_empty);
-        settings.fixed.retain(|name, value| !RELOADED.contains(&name) && !is_empty(value));
+        settings.restart_only.retain(|name, value| !RELOADED.contains(&name) && !is_empty(value));
         Ok(settings)
     }
 }

@@ -73,8 +73,9 @@ impl Variable {
 }
 
 impl Dir {
-    /// Finds the folder, starting from the one that holds the agent's settings.
-    pub(super) fn settle(&mut self, settings_folder: &Path) -> Result<(), String> {
+    /// Resolves `host` against `settings_folder`. Refuses a folder that contains the
+    /// agent's own settings.
+    pub(super) fn resolve(&mut self, settings_folder: &Path) -> Result<(), String> {
         let named = quoted(&self.host.to_string_lossy());
         let base = Path::new(".").join(settings_folder);
         let found = base.join(&self.host).canonicalize().ok().filter(|path| path.is_dir());
@@ -85,11 +86,11 @@ impl Dir {
         if !base.starts_with(&self.host) {
             return Ok(());
         }
-        let harm = match self.write {
+        let risk = match self.write {
             true => format!("writing to {named} would let the agent change its own grants"),
             false => format!("reading {named} would show the agent the other agents' code and settings"),
         };
-        Err(format!("{harm}; give it a folder of its own"))
+        Err(format!("{risk}; give it a folder of its own"))
     }
 }
 

@@ -47,7 +47,7 @@ pub(super) fn check(models: &BTreeMap<String, Model>) -> Result<(), String> {
         if model.key_env.is_some() && model.headers.contains_key(AUTHORIZATION) {
             return Err(format!("[llm.{name}] has both `key_env` and an Authorization header; keep one"));
         }
-        if let Some(missing) = model.fallback.as_ref().filter(|spare| !models.contains_key(*spare)) {
+        if let Some(missing) = model.fallback.as_ref().filter(|fallback| !models.contains_key(*fallback)) {
             return Err(format!(
                 "the `fallback` of [llm.{name}] must name another table; there is no [llm.{missing}]"
             ));

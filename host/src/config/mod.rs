@@ -17,7 +17,7 @@ mod units;
 pub use agent::{AgentLimits, AgentSettings};
 pub use auth::{Auth, Jwt, Key, Rate, check_key_name};
 pub use bus::{EventMode, Route, Sink, Topics};
-pub use file::{AWAY, SettingsError, Stamp, read_lossy, read_text};
+pub use file::{MISSING_FILE_GRACE, SettingsError, Stamp, read_lossy, read_text};
 pub use gateway::{Limits, Settings, Tasks, Tls, WebUrl};
 pub use llm::Model;
 pub use nats::{Nats, Servers, StoreKind};

@@ -9,6 +9,8 @@ use url::Url;
 
 use super::grants::Variable;
 
+const DEFAULT_PORT: u16 = 4222;
+
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
 pub enum StoreKind {
@@ -25,7 +27,7 @@ pub struct Servers(pub Vec<Url>);
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nats {
-    /// Begins each subject and each stream's name, so that clusters can share NATS.
+    /// The prefix of every subject and stream name, so that several skep clusters can share NATS.
     pub prefix: String,
     /// Copies of each stream. Unset, new streams get 3 on a NATS cluster and 1 on a lone server.
     pub replicas: Option<usize>,
@@ -43,15 +45,24 @@ pub struct Nats {
 
 impl Default for Nats {
     fn default() -> Self {
-        let (replicas, credentials, user, password_env, token_env, ca, cert, key) = Default::default();
-        Self { prefix: "skep".into(), replicas, credentials, user, password_env, token_env, ca, cert, key }
+        Self {
+            prefix: "skep".into(),
+            replicas: None,
+            credentials: None,
+            user: None,
+            password_env: None,
+            token_env: None,
+            ca: None,
+            cert: None,
+            key: None,
+        }
     }
 }
 
 impl Nats {
     pub(super) fn check(&self) -> Result<(), String> {
         let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        let ways = [self.credentials.is_some(), self.user.is_some(), self.token_env.is_some()];
+        let auth_methods = [self.credentials.is_some(), self.user.is_some(), self.token_env.is_some()];
         let problem = if !(1..=32).contains(&self.prefix.len()) || !self.prefix.chars().all(is_plain) {
             "`prefix` must be 1 to 32 lower-case letters, digits and `-`"
         } else if self.replicas.is_some_and(|replicas| !(1..=5).contains(&replicas)) {
@@ -60,7 +71,7 @@ impl Nats {
             "`user` and `password_env` go together"
         } else if self.cert.is_some() != self.key.is_some() {
             "`cert` and `key` go together"
-        } else if ways.into_iter().filter(|given| *given).count() > 1 {
+        } else if auth_methods.into_iter().filter(|given| *given).count() > 1 {
             "give only one of `credentials`, `user` and `token_env`"
         } else {
             return Ok(());
@@ -96,7 +107,7 @@ impl TryFrom<String> for StoreKind {
 }
 
 impl Servers {
-    /// Those after the first may leave out their scheme.
+    /// Parses a comma-separated list. A server without a scheme gets `scheme`, that of the first.
     fn parse(scheme: &str, list: &str) -> Option<Self> {
         let server = |text: &str| {
             let url = if text.contains("://") {
@@ -119,8 +130,9 @@ impl Servers {
 
 impl fmt::Display for Servers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let address =
-            |url: &Url| format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(4222));
+        let address = |url: &Url| {
+            format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(DEFAULT_PORT))
+        };
         f.write_str(&Vec::from_iter(self.0.iter().map(address)).join(", "))
     }
 }

@@ -21,22 +21,23 @@ impl TryFrom<String> for Origin {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        const ADVICE: &str = "expected an origin with no path, like \"https://api.example.com\", \
+        const HINT: &str = "expected an origin with no path, like \"https://api.example.com\", \
                               \"https://*.example.org\" or \"http://localhost:*\"";
-        // The URL parser settles case, ports and international names, once `*` is out of its way.
-        const STAND_IN: &str = "wildcard";
-        let (scheme, rest) = text.trim().trim_end_matches('/').split_once("://").ok_or(ADVICE)?;
+        // `*` is swapped for a placeholder, so that the URL parser can normalise case, ports and
+        // international names.
+        const PLACEHOLDER: &str = "wildcard";
+        let (scheme, rest) = text.trim().trim_end_matches('/').split_once("://").ok_or(HINT)?;
         let (rest, any_port) = rest.strip_suffix(":*").map_or((rest, false), |host| (host, true));
         let tail = rest.strip_prefix('*').filter(|tail| tail.is_empty() || tail.starts_with(['.', ':']));
-        let rest = tail.map_or_else(|| rest.to_owned(), |tail| format!("{STAND_IN}{tail}"));
-        let url = Url::parse(&format!("{scheme}://{rest}")).map_err(|_| ADVICE)?;
+        let rest = tail.map_or_else(|| rest.to_owned(), |tail| format!("{PLACEHOLDER}{tail}"));
+        let url = Url::parse(&format!("{scheme}://{rest}")).map_err(|_| HINT)?;
         if !matches!(url.scheme(), "http" | "https") || rest.contains(['*', '/', '\\', '?', '#', '@']) {
-            return Err(ADVICE);
+            return Err(HINT);
         }
-        let host = url.host_str().ok_or(ADVICE)?;
+        let host = url.host_str().ok_or(HINT)?;
         Ok(Self {
             scheme: url.scheme().into(),
-            host: tail.and(host.strip_prefix(STAND_IN)).unwrap_or(host).into(),
+            host: tail.and(host.strip_prefix(PLACEHOLDER)).unwrap_or(host).into(),
             is_wildcard: tail.is_some(),
             port: url.port_or_known_default().filter(|_| !any_port),
         })

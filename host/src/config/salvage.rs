@@ -1,5 +1,5 @@
-//! What is taken from a settings file that doesn't load: every permission that it withdraws, so that
-//! a typo can't hold up a revocation. Nothing is added, since the typo may have moved lines about.
+//! Applies the revocations in a settings file that doesn't load, so that a typo can't delay them.
+//! No permission is ever added from such a file, since the typo may have put lines in the wrong table.
 
 use std::path::Path;
 
@@ -16,20 +16,20 @@ use crate::model::{Digest, covered_by_both, pattern_covers};
 
 const PERMISSIONS: [&str; 5] = ["role", "agents", "deploy", "publish", "subscribe"];
 
-/// In lines. A longer one is taken for a fault.
+/// The most lines in one TOML statement. A longer statement counts as a syntax error.
 const MAX_STATEMENT: usize = 500;
 
-/// A file that has a fault somewhere.
-struct Broken {
-    /// What the parser makes of it.
+/// A settings file that has an error somewhere.
+struct BrokenFile {
+    /// What the parser could recover.
     table: Value,
     /// Its text in lower case, less the comments, for what the parser may have skipped.
     text: String,
 }
 
-impl Broken {
+impl BrokenFile {
     fn new(text: &str) -> Self {
-        let readable = mended(text);
+        let readable = repaired(text);
         let (parsed, _errors) = DeTable::parse_recoverable(&readable);
         let table = Table::deserialize(Deserializer::from(parsed)).unwrap_or_default();
         let lines = text.lines().filter_map(|line| line.split('#').next());
@@ -49,7 +49,7 @@ impl Broken {
         self.text.split(|c: char| !c.is_ascii_hexdigit()).any(|word| Digest::from_hex(word).is_some())
     }
 
-    /// The list under `[allow]`, or `None` if that is where the fault is.
+    /// The list under `[allow]`, or `None` if the error is in that list.
     fn granted<T: DeserializeOwned>(&self, key: &str) -> Option<Vec<T>> {
         match self.at("allow", key) {
             Some(list) => list.clone().try_into().ok(),
@@ -58,33 +58,35 @@ impl Broken {
         }
     }
 
-    /// Whether the key is set where a fault in its table's header could have put it.
+    /// Whether `key` is set at the top level or in any table but `[config]`, as it would be if the
+    /// header of its own table were broken.
     fn assigns(&self, key: &str) -> bool {
         let mut tables = self.table.as_table().into_iter().flatten().filter(|(name, _)| *name != "config");
         self.table.get(key).is_some() || tables.any(|(_, table)| table.get(key).is_some())
     }
 }
 
-/// The text with each fault confined to its own line. An open bracket or quote would otherwise
+/// The text with each syntax error confined to its own line. An open bracket or quote would otherwise
 /// swallow all that follows.
-fn mended(text: &str) -> String {
+fn repaired(text: &str) -> String {
     let lines: Vec<_> = text.split_inclusive('\n').collect();
-    let (mut mended, mut next) = (String::new(), 0);
+    let mut repaired = String::new();
+    let mut next = 0;
     while let Some(line) = lines.get(next) {
         let length = statement_length(&lines[next..]);
         match (length, line.split_once('=')) {
-            (Some(length), _) => mended += &lines[next..next + length].concat(),
-            _ if line.trim_start().starts_with('[') => mended += &format!("[illegible-{next}]\n"),
-            // No permission takes this value, so it reads as a fault and not as a default.
-            (None, Some((key, _))) if is_toml(&format!("{key}= 0")) => mended += &format!("{key}= 0\n"),
+            (Some(length), _) => repaired += &lines[next..next + length].concat(),
+            _ if line.trim_start().starts_with('[') => repaired += &format!("[illegible-{next}]\n"),
+            // No permission takes this value, so it reads as an error and not as a default.
+            (None, Some((key, _))) if is_toml(&format!("{key}= 0")) => repaired += &format!("{key}= 0\n"),
             (None, _) => {}
         }
         next += length.unwrap_or(1);
     }
-    mended
+    repaired
 }
 
-/// How many lines the first statement has, if it is whole.
+/// How many lines the first statement has, if it is valid TOML.
 fn statement_length(lines: &[&str]) -> Option<usize> {
     let opens = |line: &&str| ["[", "{", "\"\"\"", "'''"].iter().any(|mark| line.contains(mark));
     let closes = |line: &str| ["]", "}", "\"\"\"", "'''"].iter().any(|mark| line.contains(mark));
@@ -106,15 +108,15 @@ fn read_entry<T: DeserializeOwned>(entry: &Value, own: &[&str]) -> Option<T> {
 }
 
 impl Auth {
-    /// What is left of these keys and tokens once `skep.toml` reads `text`, which doesn't load.
+    /// These keys and token settings, less what `text` revokes. `text` is a `skep.toml` that doesn't load.
     pub fn salvaged(&self, text: &str) -> Self {
-        let file = Broken::new(text);
+        let file = BrokenFile::new(text);
         let entries = file.at("auth", "keys").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
         let written: Vec<Key> = entries.iter().filter_map(|it| read_entry(it, &["name", "sha256"])).collect();
         // Entries with no hash at all can't tell which keys are meant to stay.
-        let is_illegible = !entries.is_empty() && !file.has_a_hash();
+        let is_unreadable = !entries.is_empty() && !file.has_a_hash();
         let mut keys = self.keys.clone();
-        keys.retain(|key| is_illegible || file.mentions(&key.sha256.to_string()));
+        keys.retain(|key| is_unreadable || file.mentions(&key.sha256.to_string()));
         for key in &mut keys {
             if let Some(entry) = written.iter().find(|entry| entry.sha256 == key.sha256) {
                 key.narrow_to(&entry.permissions(""));
@@ -125,13 +127,13 @@ impl Auth {
 
     /// The keys in a file that doesn't load, for a gateway on which everyone is still an admin.
     pub fn first_keys(text: &str) -> Self {
-        let file = Broken::new(text);
+        let file = BrokenFile::new(text);
         let entries = file.at("auth", "keys").and_then(Value::as_array).into_iter().flatten();
         Self { keys: entries.filter_map(|it| read_entry(it, &["name", "sha256"])).collect(), jwt: None }
     }
 }
 
-fn salvage_jwt(old: &Jwt, file: &Broken) -> Option<Jwt> {
+fn salvage_jwt(old: &Jwt, file: &BrokenFile) -> Option<Jwt> {
     let own = ["issuer", "audience", "jwks_url", "jwks_file", "grants"];
     let Some(new) = file.at("auth", "jwt").and_then(|table| read_entry::<Jwt>(table, &own)) else {
         return file.mentions(&old.issuer).then(|| old.clone());
@@ -147,7 +149,8 @@ fn salvage_jwt(old: &Jwt, file: &Broken) -> Option<Jwt> {
     }
     let mut kept = old.clone();
     kept.narrow_to(&new.permissions(""));
-    // A grant that is gone stays as a limit, since the general permissions may be the wider.
+    // A removed grant is narrowed, not dropped: its tokens would otherwise get the general permissions,
+    // which may be wider.
     for grant in &mut kept.grants {
         let written = new.grants.iter().find(|written| written.claim == grant.claim);
         grant.narrow_to(&written.map_or_else(|| new.permissions(""), |written| written.permissions("")));
@@ -158,7 +161,8 @@ fn salvage_jwt(old: &Jwt, file: &Broken) -> Option<Jwt> {
 impl AgentSettings {
     /// These settings, less the grants that `text` withdraws. It is the file at `path`, and doesn't load.
     pub fn salvaged(&self, path: &Path, text: &str) -> Self {
-        let (file, mut kept) = (Broken::new(text), self.clone());
+        let file = BrokenFile::new(text);
+        let mut kept = self.clone();
         let allow = &mut kept.allow;
         if let Some(origins) = file.granted::<Origin>("http") {
             allow.http.retain(|origin| origins.contains(origin));
@@ -173,10 +177,11 @@ impl AgentSettings {
             }
         }
         if let Some(mut dirs) = file.granted::<Dir>("dirs") {
-            dirs.retain_mut(|dir| dir.settle(folder_of(path)).is_ok());
+            dirs.retain_mut(|dir| dir.resolve(folder_of(path)).is_ok());
             allow.dirs.retain_mut(|old| {
-                let written = dirs.iter().find(|dir| dir.host == old.host);
-                written.map(|dir| old.write &= dir.write).is_some()
+                let Some(written) = dirs.iter().find(|dir| dir.host == old.host) else { return false };
+                old.write &= written.write;
+                true
             });
         }
         match file.table.get("secrets").map(|list| list.clone().try_into::<Vec<Secret>>()) {

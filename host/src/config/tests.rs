@@ -118,8 +118,10 @@ fn examples() -> Vec<serde_json::Value> {
 
 #[test]
 fn mutated_settings_load_or_give_one_line_that_names_the_file() {
-    let (examples, path) = (examples(), Path::new("odd.toml"));
-    let (mut mutator, mut loaded) = (Mutator::new(&examples), 0);
+    let examples = examples();
+    let path = Path::new("odd.toml");
+    let mut mutator = Mutator::new(&examples);
+    let mut loaded = 0;
     for round in rounds(3000) {
         let example = mutator.pick(&examples);
         let text = match toml::to_string(&mutator.value(example)) {

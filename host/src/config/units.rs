@@ -13,6 +13,9 @@ use toml::Value;
 pub struct Size(pub usize);
 
 impl Size {
+    /// Keeps sums of sizes far from overflow.
+    const LIMIT: u64 = 1 << 50;
+
     pub const fn mib(count: usize) -> Self {
         Self(count << 20)
     }
@@ -23,8 +26,7 @@ impl Size {
             Value::String(text) => text.trim().parse::<bytesize::ByteSize>().ok().map(|size| size.0),
             _ => None,
         };
-        // The cap keeps sums of sizes far from overflow.
-        let bytes = bytes.filter(|&bytes| bytes < 1 << 50).and_then(|bytes| usize::try_from(bytes).ok());
+        let bytes = bytes.filter(|&bytes| bytes < Self::LIMIT).and_then(|bytes| usize::try_from(bytes).ok());
         bytes.map(Self).ok_or_else(|| format!("{value} is not a size; write one like \"128MiB\""))
     }
 }
@@ -105,7 +107,8 @@ impl Memory {
 
 /// The machine's memory, or the least that this process's cgroup and those above it allow.
 fn usable_memory() -> Result<u64, sysinfo::Error> {
-    let (mut system, own) = (System::new()?, Pid::from_u32(std::process::id()));
+    let mut system = System::new()?;
+    let own = Pid::from_u32(std::process::id());
     system.refresh_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
     let cgroup = system.process(own).and_then(Process::cgroup_limits);

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
@@ -15,58 +16,44 @@ use tokio::time::timeout;
 
 use super::folder::{self, Files};
 use super::{Directory, Table};
-use crate::config::{AgentSettings, Size};
+use crate::config::AgentSettings;
+use crate::error::DeployError;
 use crate::model::text::quoted;
 use crate::model::{Caller, name};
 use crate::sandbox::{Program, Sandbox};
-use crate::store::StoreError;
-use crate::store::nats::FILES;
 
 const MAX_UPLOADS: usize = 8;
 const MAX_AGENTS: usize = 10_000;
-/// Of one owner that is not an admin, so that it can't use up the gateway's.
+/// The limit on agents for each owner but an admin, so that one owner can't use up `MAX_AGENTS`.
 const MAX_OWNED: usize = 1000;
-/// Hidden, so that the watcher passes it by.
+/// Makes a staged file hidden, so that the watcher ignores it.
 const PREFIX: &str = ".upload-";
 /// An upload this old was left by a crash.
-const ABANDONED: Duration = Duration::from_secs(24 * 3600);
-const WATCHER_WAIT: Duration = Duration::from_secs(300);
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
+const WATCHER_TIMEOUT: Duration = Duration::from_secs(300);
 
-#[derive(Debug, thiserror::Error)]
-pub enum DeployError {
-    #[error("{0}")]
-    Unusable(String),
-    #[error("the file is larger than {0}; build it in release mode, or raise `limits.wasm` in skep.toml")]
-    TooLarge(Size),
-    #[error(
-        "with this file, the agents that you own would pass {0}; remove some, or raise `limits.deployed` in skep.toml"
-    )]
-    OverQuota(Size),
-    #[error("{0}")]
-    Conflict(String),
-    #[error("there is no wasm agent {0}")]
-    Unknown(String),
-    #[error("{0}; try again later")]
-    Busy(String),
-    #[error("can't change the agents folder: {}; the gateway needs room and the right to write there", .0.kind())]
-    Folder(#[from] io::Error),
-    #[error(transparent)]
-    Store(#[from] StoreError),
+/// Changes an agent's file in the agents folder of every node.
+#[async_trait]
+pub trait Distribution: Send + Sync {
+    /// Gives the `staged` file the agent's name.
+    async fn install_file(&self, name: &str, staged: TempPath) -> Result<(), DeployError>;
+
+    async fn remove_file(&self, name: &str) -> Result<(), DeployError>;
 }
 
 pub struct Deploys {
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     /// Held from a change of a file until that has taken effect.
     changing: Mutex<()>,
 }
 
 impl Default for Deploys {
     fn default() -> Self {
-        Self { places: Arc::new(Semaphore::new(MAX_UPLOADS)), changing: Mutex::new(()) }
+        Self { permits: Arc::new(Semaphore::new(MAX_UPLOADS)), changing: Mutex::new(()) }
     }
 }
 
-/// A file on its way in. Dropping it leaves nothing behind.
+/// An upload in progress. Dropping it deletes the staged file.
 pub struct Upload {
     pub name: String,
     directory: Arc<Directory>,
@@ -74,18 +61,18 @@ pub struct Upload {
     file: tokio::fs::File,
     path: TempPath,
     size: usize,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Directory {
     pub async fn begin_upload(self: &Arc<Self>, name: &str) -> Result<Upload, DeployError> {
         check_name(name)?;
         self.ready().await;
-        self.table.read().check_room(name)?;
+        self.table.read().check_can_add(name)?;
         let busy = |why: &str| DeployError::Busy(why.into());
         let sandbox = self.sandbox.get().cloned().ok_or_else(|| busy("the agents folder is not watched"))?;
-        let place = self.deploys.places.clone().try_acquire_owned();
-        let _place = place.map_err(|_| busy(&format!("{MAX_UPLOADS} agents are being deployed")))?;
+        let permit = self.deploys.permits.clone().try_acquire_owned();
+        let _permit = permit.map_err(|_| busy(&format!("{MAX_UPLOADS} agents are being deployed")))?;
         let folder = self.folder.clone();
         let staged = tokio::task::spawn_blocking(move || stage(&folder)).await.map_err(io::Error::from)?;
         let (file, path) = staged?.into_parts();
@@ -96,59 +83,50 @@ impl Directory {
             file: file.into(),
             path,
             size: 0,
-            _place,
+            _permit,
         })
     }
 
     /// Returns once the agent is gone. Its settings stay.
-    pub async fn remove_file(&self, name: &str) -> Result<(), DeployError> {
+    pub async fn undeploy(&self, name: &str, nodes: &dyn Distribution) -> Result<(), DeployError> {
         check_name(name)?;
-        let _alone = self.deploys.changing.lock().await;
-        match self.shared.get() {
-            Some(shared) if shared.store.versions(FILES).await?.contains_key(name) => {
-                shared.store.set(FILES, name, None).await?;
-                self.refresh().await?;
-            }
-            _ => match tokio::fs::remove_file(self.wasm_path(name)).await {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                    return Err(DeployError::Unknown(name.into()));
-                }
-                removed => removed?,
-            },
-        }
-        self.dismiss(name);
+        let _guard = self.deploys.changing.lock().await;
+        nodes.remove_file(name).await?;
+        self.mark_removed(name);
         let is_gone = |table: &Table| {
             let is_broken = table.broken.get(name).is_some_and(|failure| failure.files.wasm.is_some());
             !table.wasm.contains_key(name) && !is_broken
         };
-        self.watcher_shows(|table| (is_gone(table) || self.has_file(name)).then_some(Ok(()))).await
+        self.wait_for_watcher(|table| (is_gone(table) || self.has_file(name)).then_some(Ok(()))).await
     }
 
-    pub(super) fn wasm_path(&self, name: &str) -> PathBuf {
+    pub fn wasm_path(&self, name: &str) -> PathBuf {
         self.folder.join(format!("{name}.wasm"))
     }
 
-    async fn watcher_shows(
+    async fn wait_for_watcher(
         &self,
-        shown: impl Fn(&Table) -> Option<Result<(), DeployError>>,
+        outcome: impl Fn(&Table) -> Option<Result<(), DeployError>>,
     ) -> Result<(), DeployError> {
         let late = |_| DeployError::Busy("the file is changed, but the gateway has not caught up".into());
-        timeout(WATCHER_WAIT, self.until(shown)).await.map_err(late)?
+        timeout(WATCHER_TIMEOUT, self.until(outcome)).await.map_err(late)?
     }
 }
 
 impl Table {
-    fn check_room(&self, name: &str) -> Result<(), DeployError> {
-        Err(DeployError::Conflict(match self.remote.get(name) {
-            Some(holder) => format!(
+    fn check_can_add(&self, name: &str) -> Result<(), DeployError> {
+        if let Some(holder) = self.remote.get(name) {
+            return Err(DeployError::Conflict(format!(
                 "the remote agent {} has that name; choose another, or delete that card",
                 holder.registration.identity
-            ),
-            None if self.wasm.len() >= MAX_AGENTS && !self.wasm.contains_key(name) => {
-                format!("the gateway has {MAX_AGENTS} agents; remove one first")
-            }
-            None => return Ok(()),
-        }))
+            )));
+        }
+        if self.wasm.len() >= MAX_AGENTS && !self.wasm.contains_key(name) {
+            return Err(DeployError::Conflict(format!(
+                "the gateway has {MAX_AGENTS} agents; remove one first"
+            )));
+        }
+        Ok(())
     }
 }
 
@@ -170,7 +148,10 @@ impl Upload {
         let path = self.directory.folder.clone();
         let listing =
             tokio::task::spawn_blocking(move || folder::list(&path)).await.map_err(io::Error::from)??;
-        let (mut count, mut size, mut replaced) = (0, 0, None);
+        // `count` and `size` cover the owner's other agents. `replaced` is the size of this one's old file.
+        let mut count = 0;
+        let mut size = 0;
+        let mut replaced = None;
         for (name, files) in listing.agents.iter().filter(|(name, _)| owner.may_deploy(name)) {
             match files.wasm.map(|stamp| stamp.length() as usize) {
                 Some(length) if *name == self.name => replaced = Some(length),
@@ -192,10 +173,11 @@ impl Upload {
     }
 
     /// Returns once the agent is live.
-    pub async fn finish(mut self, owner: &Caller) -> Result<(), DeployError> {
-        // Before the compiler is troubled, and again once no other deploy can come between.
+    pub async fn finish(mut self, owner: &Caller, nodes: &dyn Distribution) -> Result<(), DeployError> {
+        // Checked before the costly compile, and again below under the lock that excludes other deploys.
         self.check_quota(owner).await?;
-        let (directory, name) = (&self.directory, &*self.name);
+        let directory = &self.directory;
+        let name = &*self.name;
         self.file.flush().await?;
         self.file.sync_all().await?;
         let wasm = directory.wasm_path(name);
@@ -208,28 +190,32 @@ impl Upload {
         let digest =
             tried.await.map_err(|error| DeployError::Unusable(format!("{name}.wasm: {error}")))?.code.digest;
 
-        let _alone = directory.deploys.changing.lock().await;
-        directory.table.read().check_room(name)?;
+        let _guard = directory.deploys.changing.lock().await;
+        directory.table.read().check_can_add(name)?;
         self.check_quota(owner).await?;
         directory.hints.lock().push((name.into(), folder::Hint::Deploying));
-        match directory.shared.get() {
-            Some(shared) => {
-                shared.store.set(FILES, name, Some(tokio::fs::read(&self.path).await?)).await?;
-                directory.refresh().await?;
-            }
-            None => self.path.persist(&wasm).map_err(|failed| failed.error)?,
-        }
+        nodes.install_file(name, self.path).await?;
         tokio::fs::File::open(&directory.folder).await?.sync_all().await?;
         let ours = Files::of(&directory.folder, name);
-        let shown = |table: &Table| match (table.wasm.get(name), table.broken.get(name)) {
+        let outcome = |table: &Table| match (table.wasm.get(name), table.broken.get(name)) {
             (_, Some(failure)) if failure.files == ours => {
                 Some(Err(DeployError::Unusable(failure.error.clone())))
             }
             (Some(program), None) if program.code.digest == digest => Some(Ok(())),
-            _ => (Files::of(&directory.folder, name).wasm != ours.wasm)
-                .then(|| Err(DeployError::Conflict("another file took its place meanwhile".into()))),
+            _ if Files::of(&directory.folder, name).wasm != ours.wasm => {
+                Some(Err(DeployError::Conflict("another file took its place meanwhile".into())))
+            }
+            _ => None,
         };
-        directory.watcher_shows(shown).await
+        directory.wait_for_watcher(outcome).await
+    }
+}
+
+/// Removes the agent's file from this gateway's folder alone.
+pub async fn remove_local_file(directory: &Directory, name: &str) -> Result<(), DeployError> {
+    match tokio::fs::remove_file(directory.wasm_path(name)).await {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(DeployError::Unknown(name.into())),
+        removed => Ok(removed?),
     }
 }
 
@@ -237,11 +223,12 @@ fn check_name(name: &str) -> Result<(), DeployError> {
     name::check(name).map_err(|rule| DeployError::Unusable(format!("{} can't be used: {rule}", quoted(name))))
 }
 
-pub(super) fn stage(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+/// Creates a hidden file in the agents folder, to be renamed to `NAME.wasm`. Deletes abandoned ones.
+pub fn stage(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
     for entry in fs::read_dir(folder)?.flatten() {
-        let is_old = || Some(entry.metadata().ok()?.modified().ok()?.elapsed().ok()? > ABANDONED);
+        let is_old = || Some(entry.metadata().ok()?.modified().ok()?.elapsed().ok()? > ABANDONED_AFTER);
         if entry.file_name().to_string_lossy().starts_with(PREFIX) && is_old() == Some(true) {
-            // It only takes room.
+            // If this fails, the file only wastes disk space.
             let _ = fs::remove_file(entry.path());
         }
     }

@@ -1,43 +1,39 @@
-//! Which agents exist: the wasm files in the folder, the remote agents that have registered, and
-//! those on other nodes.
+//! Which agents exist: the wasm files in the folder, the remote agents that have registered, the
+//! built-in ones, and those on other nodes.
 
-mod agent;
 mod deploy;
 mod folder;
-mod registry;
 mod remote;
-mod shared;
 mod starters;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, watch};
 
-pub use agent::{Agent, Elsewhere};
-pub use deploy::{DeployError, Upload};
+pub use deploy::{Distribution, Upload, remove_local_file, stage};
 pub use folder::{load_file, watch_folder};
-pub use remote::{CardError, Remote};
 pub use starters::create_with_starters;
 
 use self::folder::{Files, Hint};
 use crate::config::AgentSettings;
+use crate::executor::Agent;
+use crate::executor::worker::{Inboxes, Remote, WorkerAgent};
 use crate::model::{Identity, name};
 use crate::sandbox::{Program, Sandbox};
 use crate::store::Store;
 
 /// How long a call waits for an agent whose file is there but has not loaded yet.
-const FIRST_LOAD_WAIT: Duration = Duration::from_secs(60);
+const FIRST_LOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Directory {
     folder: PathBuf,
     store: Arc<dyn Store>,
-    pub card_ttl: Duration,
     table: RwLock<Table>,
-    /// Counts the changes.
+    /// A version number that every change increments.
     changes: watch::Sender<u64>,
     /// Keeps the table and the store in step while a card is written.
     registering: Mutex<()>,
@@ -46,19 +42,21 @@ pub struct Directory {
     /// For the folder's watcher, by name.
     hints: parking_lot::Mutex<Vec<(String, Hint)>>,
     deploys: deploy::Deploys,
-    /// Set in a cluster.
-    shared: OnceLock<shared::Shared>,
 }
 
 #[derive(Default)]
 struct Table {
     wasm: BTreeMap<String, Arc<Program>>,
     remote: BTreeMap<String, Arc<Remote>>,
-    elsewhere: BTreeMap<String, Elsewhere>,
+    /// From `skep.toml`, and built in.
+    configured: BTreeMap<String, Agent>,
+    on_other_nodes: BTreeMap<String, Agent>,
+    inboxes: Arc<Inboxes>,
+    card_ttl: Duration,
     /// From each `NAME.toml` that has no `NAME.wasm`.
     remote_settings: BTreeMap<String, Arc<AgentSettings>>,
     /// Names that were removed through the API. Any other that is missing may be back in a moment.
-    dismissed: BTreeSet<String>,
+    removed: BTreeSet<String>,
     /// Names whose latest files failed to load.
     broken: BTreeMap<String, LoadFailure>,
     /// Whether the files that were there at start have loaded or failed.
@@ -80,18 +78,19 @@ impl Table {
         match self.remote.get(name) {
             Some(remote) => {
                 let settings = self.remote_settings.get(name).cloned().unwrap_or_default();
-                Some(Agent::Remote(remote.clone(), settings))
+                let remote = remote.clone();
+                let inboxes = self.inboxes.clone();
+                Some(Arc::new(WorkerAgent { remote, settings, inboxes, ttl: self.card_ttl }))
             }
-            None if name == name::RESERVED => Some(Agent::Registry),
             None => match self.wasm.get(name) {
-                Some(program) => Some(Agent::Wasm(program.clone())),
-                None => self.elsewhere.get(name).cloned().map(Agent::Elsewhere),
+                Some(program) => Some(program.clone()),
+                None => self.configured.get(name).or_else(|| self.on_other_nodes.get(name)).cloned(),
             },
         }
     }
 
-    fn is_away(&self, name: &str) -> bool {
-        self.named(name).is_none() && !self.dismissed.contains(name)
+    fn is_missing(&self, name: &str) -> bool {
+        self.named(name).is_none() && !self.removed.contains(name)
     }
 
     fn identified(&self, identity: &Identity) -> Option<Agent> {
@@ -100,29 +99,39 @@ impl Table {
 
     fn by_unique_card_name(&self, card_name: &str) -> Option<Agent> {
         let mut holders = self.remote.values().filter(|remote| remote.registration.card_name == card_name);
-        holders.next().filter(|_| holders.next().is_none()).and_then(|remote| self.named(&remote.name))
+        let first = holders.next()?;
+        if holders.next().is_some() {
+            return None;
+        }
+        self.named(&first.name)
     }
 }
 
 impl Directory {
     pub fn new(folder: PathBuf, store: Arc<dyn Store>, card_ttl: Duration) -> Arc<Self> {
-        let (table, changes, registering, sandbox, hints, deploys, shared) = Default::default();
         Arc::new(Self {
             folder,
             store,
-            card_ttl,
-            table,
-            changes,
-            registering,
-            sandbox,
-            hints,
-            deploys,
-            shared,
+            table: RwLock::new(Table { card_ttl, ..Table::default() }),
+            changes: watch::Sender::new(0),
+            registering: Mutex::new(()),
+            sandbox: OnceLock::new(),
+            hints: Default::default(),
+            deploys: Default::default(),
         })
     }
 
-    /// Tells of an agent that has tasks waiting, and no files just now.
-    pub fn expect_back(&self, name: &str) {
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Where remote agents' tasks wait for their workers.
+    pub fn inboxes(&self) -> Arc<Inboxes> {
+        self.table.read().inboxes.clone()
+    }
+
+    /// Tells the folder's watcher that `name` has queued tasks but no files, which may be restored soon.
+    pub fn expect_restore(&self, name: &str) {
         self.hints.lock().push((name.into(), Hint::Away));
     }
 
@@ -148,7 +157,7 @@ impl Directory {
                 self.ready().await;
             }
         };
-        let _ = tokio::time::timeout(FIRST_LOAD_WAIT, loaded).await;
+        let _ = tokio::time::timeout(FIRST_LOAD_TIMEOUT, loaded).await;
         self.known_as(target)
     }
 
@@ -159,12 +168,12 @@ impl Directory {
         table.named(target).or_else(by_id).or_else(|| table.by_unique_card_name(target))
     }
 
-    /// In order of name, without the built-in agent.
+    /// The listed agents, in order of name.
     pub fn all(&self) -> Vec<Agent> {
         let table = self.table.read();
-        let names: BTreeSet<_> =
-            table.wasm.keys().chain(table.remote.keys()).chain(table.elsewhere.keys()).collect();
-        names.into_iter().filter_map(|name| table.named(name)).collect()
+        let mut names: BTreeSet<_> = table.wasm.keys().chain(table.remote.keys()).collect();
+        names.extend(table.configured.keys().chain(table.on_other_nodes.keys()));
+        names.into_iter().filter_map(|name| table.named(name)).filter(|agent| agent.is_listed()).collect()
     }
 
     pub fn is_broken(&self, name: &str) -> bool {
@@ -181,17 +190,10 @@ impl Directory {
         self.table.read().broken.clone().into_iter().collect()
     }
 
-    /// Keeps agents' folders away from these files too.
+    /// Adds to the files that no agent's folder may contain.
     pub fn protect(&self, files: &[PathBuf]) {
         if let Some(sandbox) = self.sandbox.get() {
             sandbox.protect(files);
-        }
-    }
-
-    pub fn is_online(&self, agent: &Agent) -> bool {
-        match agent {
-            Agent::Remote(remote, _) => remote.was_heard_within(self.card_ttl),
-            _ => true,
         }
     }
 
@@ -210,28 +212,26 @@ impl Directory {
 
     /// Waits until `name` is an agent, or has been removed through the API.
     pub async fn present(&self, name: &str) -> Option<Agent> {
-        self.until(|table| (!table.is_away(name)).then(|| table.named(name))).await
+        self.until(|table| (!table.is_missing(name)).then(|| table.named(name))).await
     }
 
     /// Whether `name` is missing, and its tasks wait for it.
-    pub fn is_away(&self, name: &str) -> bool {
-        self.table.read().is_away(name)
+    pub fn is_missing(&self, name: &str) -> bool {
+        self.table.read().is_missing(name)
     }
 
-    fn dismiss(&self, name: &str) {
-        self.change(|table| table.dismissed.insert(name.to_owned()));
+    /// Tasks that wait for `name` fail from now on, since it was removed on purpose.
+    pub fn mark_removed(&self, name: &str) {
+        self.change(|table| table.removed.insert(name.to_owned()));
     }
 
+    /// Notifies when an agent is added, replaced or removed.
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.changes.subscribe()
     }
 
-    pub fn version(&self) -> u64 {
-        *self.changes.borrow()
-    }
-
-    /// Wakes those who follow the directory, also for a change in the settings that they apply to it.
-    pub fn note_change(&self) {
+    /// Notifies the receivers of [`Self::changes`]. Also call it when settings that they depend on change.
+    pub fn notify_changed(&self) {
         self.changes.send_modify(|version| *version += 1);
     }
 
@@ -239,25 +239,41 @@ impl Directory {
     pub fn install(&self, program: Arc<Program>) {
         self.change(|table| {
             table.broken.remove(&**program.name());
-            table.dismissed.remove(&**program.name());
+            table.removed.remove(&**program.name());
             table.wasm.insert(program.name().to_string(), program)
         });
     }
 
+    /// Replaces the agents that are neither files nor workers' cards. One that hasn't changed stays.
+    pub fn set_configured(&self, agents: Vec<Agent>) {
+        self.change(|table| {
+            let mut earlier = std::mem::take(&mut table.configured);
+            for agent in agents {
+                let name = agent.name().to_string();
+                let is_same = |old: &Agent| old.kind() == agent.kind() && old.version() == agent.version();
+                let unchanged = earlier.remove(&name).filter(is_same);
+                table.configured.insert(name, unchanged.unwrap_or(agent));
+            }
+        });
+    }
+
     /// The wasm agents that this gateway has loaded.
-    pub fn programs(&self) -> Vec<Arc<Program>> {
-        self.table.read().wasm.values().cloned().collect()
+    pub fn loaded_files(&self) -> Vec<Agent> {
+        self.table.read().wasm.values().map(|program| program.clone() as Agent).collect()
     }
 
     /// The wasm agents that other nodes have.
-    pub fn set_elsewhere(&self, agents: BTreeMap<String, Elsewhere>) {
-        self.change(|table| table.elsewhere = agents);
+    pub fn set_on_other_nodes(&self, agents: BTreeMap<String, Agent>) {
+        self.change(|table| table.on_other_nodes = agents);
     }
 
     pub fn set_remote_settings(&self, name: &str, settings: AgentSettings) {
-        self.change(|table| match settings == AgentSettings::default() {
-            true => table.remote_settings.remove(name),
-            false => table.remote_settings.insert(name.to_owned(), Arc::new(settings)),
+        self.change(|table| {
+            if settings == AgentSettings::default() {
+                table.remote_settings.remove(name)
+            } else {
+                table.remote_settings.insert(name.to_owned(), Arc::new(settings))
+            }
         });
     }
 
@@ -271,10 +287,11 @@ impl Directory {
         .await;
     }
 
-    fn has_file(&self, name: &str) -> bool {
+    pub fn has_file(&self, name: &str) -> bool {
         name::check(name).is_ok() && self.folder.join(name).with_extension("wasm").is_file()
     }
 
+    /// Waits until `found` returns a value, calling it again after each change.
     async fn until<T>(&self, found: impl Fn(&Table) -> Option<T>) -> T {
         let mut changes = self.changes();
         loop {
@@ -288,7 +305,7 @@ impl Directory {
 
     fn change<T>(&self, change: impl FnOnce(&mut Table) -> T) -> T {
         let value = change(&mut self.table.write());
-        self.note_change();
+        self.notify_changed();
         value
     }
 }

@@ -1,95 +1,18 @@
 //! Remote agents: their cards and heartbeats.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use tokio::time::Instant;
-
-use super::{Agent, Directory};
+use super::Directory;
+use crate::error::{CardError, StoreError};
+use crate::executor::worker::Remote;
 use crate::model::{Card, Identity, Registration};
-use crate::store::StoreError;
 use crate::wire;
 
 const MAX_CARDS: usize = 10_000;
 const MAX_CARDS_SIZE: usize = 64 << 20;
 /// A card that stays offline for this long is deleted.
-const OFFLINE_LIFE: Duration = Duration::from_secs(24 * 3600);
-
-#[derive(Debug, thiserror::Error)]
-pub enum CardError {
-    #[error("the name {0} is taken; choose another agent id")]
-    Taken(String),
-    #[error("{0}")]
-    Unusable(String),
-    #[error("{0} is not a remote agent; a wasm agent comes and goes with its file in the agents folder")]
-    IsWasm(String),
-    #[error("no agent is registered as {0}; POST its card to /a2a/cards/card/ORG/UNIT/AGENT first")]
-    Unknown(String),
-    #[error("the gateway holds its limit of {MAX_CARDS} cards or 64MiB of them; delete some first")]
-    Full,
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
-
-pub struct Remote {
-    pub name: Arc<str>,
-    pub registration: Arc<Registration>,
-    pub card: Arc<Card>,
-    /// Absent until the first sign of life since the gateway started.
-    heard: Mutex<Option<Instant>>,
-    listed: Instant,
-    /// The Java client registers a card and never asks for work.
-    has_polled: AtomicBool,
-}
-
-impl Remote {
-    fn new(registration: Arc<Registration>, card: Card, heard: Option<Instant>) -> Self {
-        let (name, has_polled) = (registration.identity.name().into(), AtomicBool::new(false));
-        Self {
-            name,
-            registration,
-            card: card.into(),
-            heard: Mutex::new(heard),
-            listed: Instant::now(),
-            has_polled,
-        }
-    }
-
-    pub fn hear(&self) {
-        *self.heard.lock() = Some(Instant::now());
-    }
-
-    /// Says whether this poll is its first.
-    pub fn hear_poll(&self) -> bool {
-        self.hear();
-        !self.has_polled.swap(true, Relaxed)
-    }
-
-    /// Takes another node's word. Says whether that tells of its first poll.
-    pub fn was_heard(&self, ago: Duration, has_polled: bool) -> bool {
-        let mut heard = self.heard.lock();
-        *heard = (*heard).max(Instant::now().checked_sub(ago));
-        has_polled && !self.has_polled.swap(true, Relaxed)
-    }
-
-    pub fn last_heard(&self) -> Option<Duration> {
-        self.heard.lock().map(|heard| heard.elapsed())
-    }
-
-    pub fn has_polled(&self) -> bool {
-        self.has_polled.load(Relaxed)
-    }
-
-    pub fn was_heard_within(&self, time: Duration) -> bool {
-        self.heard.lock().is_some_and(|heard| heard.elapsed() < time)
-    }
-
-    fn silence(&self) -> Duration {
-        self.heard.lock().unwrap_or(self.listed).elapsed()
-    }
-}
+const OFFLINE_TTL: Duration = Duration::from_secs(24 * 3600);
 
 impl Directory {
     /// Lists the stored cards again, as offline. At start a wasm file has first claim to a name.
@@ -99,9 +22,9 @@ impl Directory {
             if self.has_file(&name) {
                 tracing::warn!("{name}.wasm takes the name of the remote agent {}", card.identity);
             } else {
-                // What an earlier version accepted still opens, if without its skills.
+                // A card that only an earlier version accepted is still listed, but without skills.
                 let skills = wire::card_of(&card).unwrap_or_else(Card::defective);
-                self.change(|table| table.remote.insert(name, Remote::new(card, skills, None).into()));
+                self.change(|table| table.remote.insert(name, Remote::new(card, skills).into()));
             }
         }
         Ok(())
@@ -110,21 +33,20 @@ impl Directory {
     pub async fn register(&self, card: Registration) -> Result<(), CardError> {
         let mut card = Arc::new(card);
         let skills = compile(&card).await.map_err(CardError::Unusable)?;
-        let _order = self.registering.lock().await;
+        let _guard = self.registering.lock().await;
         let name = card.identity.name();
-        let taken = match self.named(&name) {
-            Some(Agent::Remote(holder, _)) => {
+        let taken = match self.remote(&name) {
+            Some(holder) => {
                 Arc::make_mut(&mut card).founder = holder.registration.founder.clone();
                 holder.registration.identity != card.identity
             }
-            Some(_) => true,
-            None => self.has_file(&name),
+            None => self.named(&name).is_some() || self.has_file(&name),
         };
         if taken {
             return Err(CardError::Taken(name));
         }
         if !self.has_room_for(&name, &card) {
-            return Err(CardError::Full);
+            return Err(CardError::Full(MAX_CARDS));
         }
         match self.store.put_card(card.clone()).await {
             Err(StoreError::Conflict) => return Err(CardError::Taken(name)),
@@ -136,24 +58,46 @@ impl Directory {
 
     fn list_card(&self, card: Arc<Registration>, skills: Card) {
         let name = card.identity.name();
+        let remote = Remote::new(card, skills);
         self.change(|table| {
-            let old = table.remote.get(&name).filter(|old| old.registration.identity == card.identity);
-            let has_polled = old.is_some_and(|old| old.has_polled()).into();
-            table
-                .remote
-                .insert(name, Remote { has_polled, ..Remote::new(card, skills, Some(Instant::now())) }.into())
+            let is_same = |old: &&Arc<Remote>| old.registration.identity == remote.registration.identity;
+            let has_polled = table.remote.get(&name).filter(is_same).is_some_and(|old| old.has_polled());
+            remote.was_heard(Duration::ZERO, has_polled);
+            table.remote.insert(name, remote.into());
         });
     }
 
-    /// Lists what another node has stored under `name`. Call it with `registering` held.
-    pub(super) async fn copy_card(&self, name: &str, stored: Option<Arc<Registration>>) {
-        let listed = self.table.read().remote.get(name).map(|remote| remote.registration.clone());
-        match stored {
+    fn unlist_card(&self, name: &str) {
+        self.change(|table| {
+            table.remote.remove(name);
+            table.inboxes.close(name);
+        });
+    }
+
+    /// Lists what another node has stored under `name`. `read` is awaited under the registration lock.
+    pub async fn copy_card(
+        &self,
+        name: &str,
+        read: impl Future<Output = Result<Option<Arc<Registration>>, StoreError>>,
+    ) -> Result<(), StoreError> {
+        let _guard = self.registering.lock().await;
+        let listed = self.remote(name).map(|remote| remote.registration.clone());
+        match read.await? {
             stored if stored == listed => {}
             Some(_) if listed.is_none() && self.has_file(name) => {}
             Some(card) => self.list_card(card.clone(), compile(&card).await.unwrap_or_else(Card::defective)),
-            None => drop(self.change(|table| table.remote.remove(name))),
+            None => self.unlist_card(name),
         }
+        Ok(())
+    }
+
+    pub fn remote(&self, name: &str) -> Option<Arc<Remote>> {
+        self.table.read().remote.get(name).cloned()
+    }
+
+    /// How long a remote agent may be silent and still count as online.
+    pub fn card_ttl(&self) -> Duration {
+        self.table.read().card_ttl
     }
 
     pub fn remotes(&self) -> Vec<Arc<Remote>> {
@@ -169,9 +113,9 @@ impl Directory {
     }
 
     pub async fn deregister(&self, identity: &Identity) -> Result<(), CardError> {
-        let _order = self.registering.lock().await;
+        let _guard = self.registering.lock().await;
         match self.identified(identity) {
-            Some(Agent::Remote(remote, _)) => Ok(self.forget(&remote.name).await?),
+            Some(agent) if agent.registration().is_some() => Ok(self.forget(agent.name()).await?),
             Some(other) => Err(CardError::IsWasm(other.name().to_string())),
             None => Err(CardError::Unknown(identity.to_string())),
         }
@@ -179,16 +123,16 @@ impl Directory {
 
     pub fn heartbeat(&self, identity: &Identity) -> Result<(), CardError> {
         let agent = self.identified(identity).ok_or_else(|| CardError::Unknown(identity.to_string()))?;
-        if let Agent::Remote(remote, _) = agent {
+        if let Some(remote) = self.remote(agent.name()) {
             remote.hear();
         }
         Ok(())
     }
 
     pub async fn delete_abandoned_cards(&self) -> Result<(), StoreError> {
-        let _order = self.registering.lock().await;
-        for remote in self.remotes().iter().filter(|remote| remote.silence() >= self.card_ttl + OFFLINE_LIFE)
-        {
+        let _guard = self.registering.lock().await;
+        let limit = self.card_ttl() + OFFLINE_TTL;
+        for remote in self.remotes().iter().filter(|remote| remote.silence() >= limit) {
             self.forget(&remote.name).await?;
         }
         Ok(())
@@ -196,7 +140,7 @@ impl Directory {
 
     async fn forget(&self, name: &str) -> Result<(), StoreError> {
         self.store.delete_card(name).await?;
-        self.change(|table| table.remote.remove(name));
+        self.unlist_card(name);
         Ok(())
     }
 }
@@ -220,7 +164,7 @@ mod tests {
         let card = testing::registration("worker");
         let identity = card.identity.clone();
         directory.register(card).await.unwrap();
-        let is_online = || directory.identified(&identity).map(|agent| directory.is_online(&agent));
+        let is_online = || directory.identified(&identity).map(|agent| agent.is_online());
 
         tokio::time::advance(Duration::from_secs(59)).await;
         assert_eq!(is_online(), Some(true));
@@ -229,7 +173,7 @@ mod tests {
         directory.heartbeat(&identity).unwrap();
         assert_eq!(is_online(), Some(true));
 
-        tokio::time::advance(OFFLINE_LIFE).await;
+        tokio::time::advance(OFFLINE_TTL).await;
         directory.delete_abandoned_cards().await.unwrap();
         assert_eq!(is_online(), Some(false));
         tokio::time::advance(Duration::from_secs(60)).await;

@@ -1,11 +1,24 @@
 //! What only an agent's owners may do: read its settings, replace it and remove it.
 
-use std::sync::Arc;
-
-use super::{Error, Gateway, Result};
-use crate::directory::{Agent, Upload};
+use super::{Gateway, Listed};
+use crate::directory;
+use crate::error::{Error, Result};
 use crate::model::Caller;
 use crate::model::text::{printable, quoted, shorten};
+
+/// An agent's file on its way in. Dropping it leaves nothing behind.
+pub struct Upload(directory::Upload);
+
+impl Upload {
+    /// Refuses at once a file that is announced as too large.
+    pub fn expect(&self, size: usize) -> Result<()> {
+        Ok(self.0.expect(size)?)
+    }
+
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        Ok(self.0.write(bytes).await?)
+    }
+}
 
 fn check_owns(caller: &Caller, name: &str) -> Result<()> {
     if caller.may_deploy(name) {
@@ -19,43 +32,53 @@ fn check_owns(caller: &Caller, name: &str) -> Result<()> {
 }
 
 impl Gateway {
-    pub async fn owned(&self, caller: &Caller, name: &str) -> Result<Agent> {
+    pub async fn owned(&self, caller: &Caller, name: &str) -> Result<Listed> {
         check_owns(caller, name)?;
-        self.resolve(caller, name).await
+        self.services.router.resolve(caller, name).await.map(Listed::new)
     }
 
     pub async fn begin_upload(&self, caller: &Caller, name: &str) -> Result<Upload> {
-        let begun =
-            async { Ok(check_owns(caller, name).map(|()| self.directory.begin_upload(name))?.await?) };
-        begun.await.inspect_err(|error| note_refusal(&caller.id, name, error))
+        let beginning = async {
+            check_owns(caller, name)?;
+            Ok(Upload(self.services.directory.begin_upload(name).await?))
+        };
+        beginning.await.inspect_err(|error| note_refusal(&caller.id, name, error))
     }
 
-    pub async fn deploy(self: &Arc<Self>, caller: &Caller, upload: Upload) -> Result<()> {
-        let (name, owner) = (upload.name.clone(), caller.clone());
+    pub async fn deploy(&self, caller: &Caller, Upload(upload): Upload) -> Result<()> {
+        let name = upload.name.clone();
         // An upload can take minutes.
-        self.permissions.guard_of(caller.principal(), None).check(|caller| check_owns(caller, &name))?;
-        self.change_agent(caller, &name, "deployed", async move { Ok(upload.finish(&owner).await?) }).await
+        let guard = self.services.permissions.guard_of(caller.principal(), None);
+        guard.check(|caller| check_owns(caller, &name))?;
+        let owner = caller.clone();
+        let coordinator = self.services.coordinator.clone();
+        let deployment = async move { Ok(upload.finish(&owner, &*coordinator).await?) };
+        self.change_agent(caller, &name, "deployed", deployment).await
     }
 
-    pub async fn undeploy(self: &Arc<Self>, caller: &Caller, name: &str) -> Result<()> {
-        let (allowed, directory, agent) = (check_owns(caller, name), self.directory.clone(), name.to_owned());
-        let removal = async move { Ok(allowed.map(|()| directory.remove_file(&agent))?.await?) };
+    pub async fn undeploy(&self, caller: &Caller, name: &str) -> Result<()> {
+        check_owns(caller, name).inspect_err(|error| note_refusal(&caller.id, name, error))?;
+        let services = self.services.clone();
+        let agent = name.to_owned();
+        let removal = async move { Ok(services.directory.undeploy(&agent, &*services.coordinator).await?) };
         self.change_agent(caller, name, "undeployed", removal).await
     }
 
     /// It goes on if its caller hangs up, so that the log always says who changed an agent.
     async fn change_agent(
-        self: &Arc<Self>,
+        &self,
         caller: &Caller,
         name: &str,
         done: &'static str,
         change: impl Future<Output = Result<()>> + Send + 'static,
     ) -> Result<()> {
-        let (gateway, caller, agent) = (self.clone(), caller.id.clone(), name.to_owned());
+        let caller = caller.id.clone();
+        let agent = name.to_owned();
+        let coordinator = self.services.coordinator.clone();
         let changing = tokio::spawn(async move {
             change.await.inspect_err(|error| note_refusal(&caller, &agent, error))?;
             tracing::info!(agent, caller = &*caller, "{done}");
-            gateway.spread().await;
+            coordinator.share_agents().await;
             Ok(())
         });
         changing.await.map_err(|_| Error::Stopping)?

@@ -1,138 +1,152 @@
-//! Finding, following and cancelling tasks. A task that a caller may not read does not exist.
+//! Submitting, finding, following and cancelling tasks. A task that a caller may not read does not exist.
 
 use std::sync::Arc;
 
-use super::live::{Live, Order};
-use super::peers::TAKEOVER_WAIT;
-use super::{Error, Gateway, Result, Watch};
-use crate::model::{Caller, Record, State, TaskId};
-use crate::store::{Filter, Page, Search};
+use super::Gateway;
+use crate::config::Span;
+use crate::error::{Error, Result};
+use crate::model::text::{given, quoted};
+use crate::model::{Caller, Cursor, Digest, Page, Record, State, Summary, TaskId, TaskOrder, TaskQuery};
+use crate::tasks::{Submission, Watch};
+use crate::wire::parse_states;
 
-pub struct Query {
-    /// Empty means any.
-    pub states: Vec<State>,
+const DEFAULT_PAGE: usize = 100;
+const MAX_PAGE: usize = 1000;
+
+/// A list's filters, as REST and JSON-RPC name them.
+#[derive(Default)]
+pub struct ListOptions {
+    pub state: Option<String>,
     pub agent: Option<String>,
-    pub offset: usize,
-    pub limit: usize,
+    pub order: Option<String>,
+    pub cursor: Option<String>,
+    pub limit: Option<usize>,
+    pub offset: Option<usize>,
 }
 
-impl Query {
-    /// From the filters as REST names them.
-    pub fn new(
-        state: Option<String>,
-        agent: Option<String>,
-        limit: Option<usize>,
-        offset: Option<usize>,
-    ) -> Result<Self> {
+impl ListOptions {
+    pub fn into_query(self) -> Result<TaskQuery> {
         let states =
-            state.map(|state| crate::wire::parse_states(&state)).transpose().map_err(Error::Invalid)?;
-        let (limit, offset) =
-            (limit.unwrap_or(100).clamp(1, 1000), offset.unwrap_or(0).min(i32::MAX as usize));
-        Ok(Self { states: states.unwrap_or_default(), agent, offset, limit })
+            given(self.state).map(|state| parse_states(&state)).transpose().map_err(Error::Invalid)?;
+        let mut query = TaskQuery {
+            states: states.unwrap_or_default(),
+            agent: given(self.agent),
+            order: parse_order(given(self.order))?,
+            limit: self.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE),
+            offset: self.offset.unwrap_or(0).min(i32::MAX as usize),
+            ..TaskQuery::default()
+        };
+        if query.order == TaskOrder::Changed {
+            if query.states.is_empty() {
+                query.states = State::ALL.into_iter().filter(|state| state.is_final()).collect();
+            } else if !query.states.iter().all(|state| state.is_final()) {
+                let text = "a task in that state has not ended; leave out `state`, or `order=ended`";
+                return Err(Error::Invalid(text.into()));
+            }
+        }
+        query.after = given(self.cursor).map(|text| parse_cursor(&text, query.order)).transpose()?;
+        Ok(query)
     }
 }
 
+fn parse_order(order: Option<String>) -> Result<TaskOrder> {
+    match order.as_deref().map(str::to_lowercase).as_deref() {
+        None | Some("started") => Ok(TaskOrder::Started),
+        Some("ended") => Ok(TaskOrder::Changed),
+        Some(other) => {
+            Err(Error::Invalid(format!("order: {} is unknown; give `started` or `ended`", quoted(other))))
+        }
+    }
+}
+
+fn parse_cursor(text: &str, order: TaskOrder) -> Result<Cursor> {
+    let is_of_order = |cursor: &Cursor| (cursor.time == 0) == (order == TaskOrder::Started);
+    Cursor::parse(text).filter(is_of_order).ok_or_else(|| {
+        Error::Invalid("cursor: give the `nextCursor` of the page before, with the same `order`".into())
+    })
+}
+
 impl Gateway {
+    /// Starts or continues a task. The watch is attached before the agent can answer.
+    pub fn submit(&self, caller: &Caller, submission: Submission) -> impl Future<Output = Result<Watch>> {
+        self.tasks.submit(caller, submission)
+    }
+
     pub async fn task(&self, caller: &Caller, id: TaskId) -> Result<Arc<Record>> {
-        self.record(id).await?.filter(|record| caller.may_read(&record.summary)).ok_or(Error::NoSuchTask)
+        self.tasks
+            .record(id)
+            .await?
+            .filter(|record| caller.may_read(&record.summary))
+            .ok_or(Error::NoSuchTask)
     }
 
     /// The watch ends if the caller loses the right to read the task.
     pub async fn watch(&self, caller: &Caller, id: TaskId) -> Result<Watch> {
-        Ok(Watch::new(&self.find(caller, id).await?).guarded_by(self.permissions.guard(caller)))
+        let task = self.tasks.find(caller, id).await?;
+        Ok(Watch::new(&task).guarded_by(self.services.permissions.guard(caller)))
+    }
+
+    /// Makes sure that the task would survive a crash, so that its id may be given out.
+    pub async fn ensure_stored(&self, watch: &Watch) -> Result<()> {
+        self.tasks.ensure_stored(watch).await
+    }
+
+    /// How long [`Self::wait_briefly`] waits.
+    pub fn sync_wait(&self) -> Span {
+        self.timing.sync_wait
     }
 
     /// The task once it settles, or as it is after `sync_wait` or at a stop. Either way it is stored.
-    pub async fn wait_briefly(self: &Arc<Self>, watch: &Watch) -> Result<Arc<Record>> {
+    pub async fn wait_briefly(&self, watch: &Watch) -> Result<Arc<Record>> {
         match tokio::time::timeout(self.timing.sync_wait.0, watch.settled()).await {
             Ok(Err(Error::Stopping)) | Err(_) => self.ensure_stored(watch).await.map(|()| watch.current()),
             Ok(settled) => settled,
         }
     }
 
-    /// Returns once the guest has stopped and the end is stored.
+    /// Returns once the agent has stopped and the end is stored.
     pub async fn cancel(&self, caller: &Caller, id: TaskId) -> Result<Arc<Record>> {
-        let task = self.find_to_change(caller, id).await?;
-        self.check_store()?;
-        let first = !task.record().summary.state.is_final() && task.order(Order::Cancel);
-        let end = task.until(|shared| match shared.record.summary.state {
-            State::Cancelled if first => Some(Ok(shared.record.clone())),
-            state if state.is_final() => Some(Err(Error::AlreadyEnded)),
-            _ => (shared.closed || shared.trouble.is_some()).then(|| Err(shared.why_closed())),
-        });
-        match self.peers {
-            None => end.await,
-            Some(_) => tokio::time::timeout(TAKEOVER_WAIT, end)
-                .await
-                .map_err(|_| Error::Busy("the task's node doesn't answer".into()))?,
-        }
+        let task = self.tasks.find_to_change(caller, id).await?;
+        self.tasks.cancel(&task).await
     }
 
-    pub async fn list(&self, caller: &Arc<Caller>, query: Query) -> Result<Page> {
-        let Query { states, agent, offset, limit } = query;
-        let agent = agent.map(|agent| self.name_of(&agent));
-        Ok(self.store.list_tasks(Filter { reader: caller.clone(), states, agent, offset, limit }).await?)
+    /// Lets a client cancel the task by `key`, which stands for the caller and its request's id.
+    pub fn list_call(&self, key: Digest, watch: &Watch) {
+        self.tasks.list_call(key, watch);
+    }
+
+    pub fn unlist_call(&self, key: &Digest, id: TaskId) {
+        self.tasks.unlist_call(key, id);
+    }
+
+    /// `is_unique` if no other call, on any node, can have the key.
+    pub fn cancel_call(&self, key: Digest, is_unique: bool) {
+        self.tasks.cancel_call(key, is_unique);
     }
 
     /// Among the tasks that the caller may read.
-    pub async fn search(&self, caller: &Arc<Caller>, search: Search) -> Result<Page> {
-        let agent = search.agent.as_deref().map(|agent| self.name_of(agent));
-        Ok(self.store.search_tasks(Search { reader: Some(caller.clone()), agent, ..search }).await?)
+    pub async fn list(&self, caller: &Arc<Caller>, query: TaskQuery) -> Result<Page> {
+        let name_of = |target: String| self.services.router.name_of(&target);
+        let query = TaskQuery {
+            reader: Some(caller.clone()),
+            agent: query.agent.map(name_of),
+            addressed_to: query.addressed_to.map(name_of),
+            ..query
+        };
+        Ok(self.services.store.list_tasks(query).await?)
     }
 
     /// How many tasks the caller may read.
     pub async fn count_tasks(&self, caller: &Arc<Caller>) -> Result<usize> {
         if caller.is_admin() {
-            return Ok(self.store.count_tasks().await?);
+            return Ok(self.services.store.count_tasks().await?);
         }
-        Ok(self.list(caller, Query { states: Vec::new(), agent: None, offset: 0, limit: 0 }).await?.total)
+        Ok(self.list(caller, TaskQuery::default()).await?.total)
     }
 
-    /// A task leaves the live table only after its end is stored, so this order misses none.
-    pub(super) async fn lookup(&self, id: TaskId) -> Result<Option<Arc<Live>>> {
-        if let Some(task) = self.live.get(&id) {
-            return Ok(Some(task.clone()));
-        }
-        match self.store.task(id).await? {
-            Some(record) => self.standing_for(record).await.map(Some),
-            None => Ok(None),
-        }
-    }
-
-    /// For a stored task that is not live here.
-    pub(super) async fn standing_for(&self, record: Arc<Record>) -> Result<Arc<Live>> {
-        if let Some(peers) = self.peers.as_ref().filter(|_| !record.summary.state.is_final()) {
-            return Box::pin(peers.mirror(record)).await;
-        }
-        let task = Live::new(record);
-        // It has no driver here, so nothing may wait for it to change.
-        task.close();
-        Ok(task)
-    }
-
-    /// In a cluster the store has the last word, since another node may have taken the task.
-    pub(super) async fn record(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
-        let live = self.live.get(&id).map(|task| task.record());
-        if self.peers.is_none() && live.is_some() {
-            return Ok(live);
-        }
-        Ok(self.store.task(id).await?.or(live))
-    }
-
-    pub(super) async fn find(&self, caller: &Caller, id: TaskId) -> Result<Arc<Live>> {
-        self.lookup(id)
-            .await?
-            .filter(|task| caller.may_read(&task.lock().record.summary))
-            .ok_or(Error::NoSuchTask)
-    }
-
-    pub(super) async fn find_to_change(&self, caller: &Caller, id: TaskId) -> Result<Arc<Live>> {
-        let task = self.find(caller, id).await?;
-        if !caller.may_change(&task.record().summary) {
-            return Err(Error::Forbidden(
-                "only the task's own caller or an admin may answer or cancel it".into(),
-            ));
-        }
-        Ok(task)
+    /// Whether the task was sent to `target`, or runs there.
+    pub fn belongs_to(&self, task: &Summary, target: &str) -> bool {
+        let router = &self.services.router;
+        router.names_for(task).contains(&router.name_of(target))
     }
 }

@@ -1,38 +1,16 @@
 //! Publishing and subscribing, as each caller may.
 
-use std::time::Duration;
-
 use tokio::sync::Mutex;
 use tokio::task::unconstrained;
 
-use super::permissions::Guard;
-use super::{Error, Gateway, Result};
-use crate::bus::{Filters, Reader, Receipt, Scan, Start};
-use crate::model::text::quoted;
-use crate::model::topic::{self, Filter};
-use crate::model::{Caller, Event, Published, Record};
+use super::Gateway;
+use crate::access::{Guard, check_publishes, check_subscribes};
+use crate::bus::Reader;
+use crate::error::{Error, Result};
+use crate::model::topic::{Filter, Filters, Start};
+use crate::model::{Caller, Event, Published, Scan};
 
 const MAX_FILTERS: usize = 64;
-const SUBSCRIBERS_WAIT: Duration = Duration::from_secs(120);
-
-pub fn check_publishes(caller: &Caller, topic: &str) -> Result<()> {
-    topic::check(topic).map_err(Error::Invalid)?;
-    if caller.may_publish(topic) {
-        return Ok(());
-    }
-    let why = match topic.starts_with(topic::SYSTEM) {
-        true => "topics under `skep.` are the gateway's own",
-        false => "that takes a matching filter under `publish` in its permissions",
-    };
-    Err(Error::Forbidden(format!("{} may not publish to {}; {why}", caller.id, quoted(topic))))
-}
-
-fn check_subscribes(caller: &Caller, filters: &[Filter]) -> Result<()> {
-    let Some(filter) = filters.iter().find(|filter| !caller.may_subscribe(filter)) else { return Ok(()) };
-    let needed =
-        if filter.is_system() { "the role `admin`" } else { "a filter under `subscribe` that covers it" };
-    Err(Error::Forbidden(format!("{} may not subscribe to {filter}; that takes {needed}", caller.id)))
-}
 
 /// A caller's reading of some topics, which ends when it may no longer read them.
 pub struct Subscription {
@@ -58,34 +36,21 @@ impl Subscription {
 
 impl Gateway {
     /// Publishes to the event's `subject`. Returns its offset, once it is stored. Events that share
-    /// a `line` are stored in the order in which their calls were first polled.
-    pub async fn publish(&self, caller: &Caller, event: Event, line: &Mutex<()>) -> Result<u64> {
-        let publisher = caller.principal().whichever_key();
+    /// a `queue` are stored in the order in which their calls were first polled.
+    pub async fn publish(&self, caller: &Caller, event: Event, queue: &Mutex<()>) -> Result<u64> {
+        let publisher = caller.principal().without_key_fingerprint();
         let published = Published::new(event.within(caller.trace.as_ref()), 0).by(Some(publisher));
         check_publishes(caller, &published.topic)?;
-        // Tokio's budget would otherwise send this call to the back before it has joined the line.
-        let turn = unconstrained(line.lock()).await;
-        let receipt = self.enqueue(published).await?;
+        // Tokio's budget would otherwise send this call to the back before it has joined the queue.
+        let turn = unconstrained(queue.lock()).await;
+        let receipt = self.services.publisher.enqueue(published).await?;
         drop(turn);
         Ok(receipt.await?)
     }
 
-    pub(super) async fn append(&self, published: Published) -> Result<u64> {
-        Ok(self.enqueue(published).await?.await?)
-    }
-
-    /// An agent that is loading, or has just loaded, must not miss the event for want of a place.
-    async fn enqueue(&self, published: Published) -> Result<Receipt> {
-        let version = self.directory.version().max(1);
-        if *self.subscribed.borrow() < version {
-            let mut subscribed = self.subscribed.subscribe();
-            let waited =
-                tokio::time::timeout(SUBSCRIBERS_WAIT, subscribed.wait_for(|up_to| *up_to >= version));
-            waited.await.map(drop).map_err(|_| Error::Busy("the agents are still loading".into()))?;
-        }
-        let receipt = self.bus.publish(published).await?;
-        self.metrics.iter().for_each(|metrics| metrics.events.inc());
-        Ok(receipt)
+    /// Refuses a topic that the caller may not publish to.
+    pub fn check_publishes(&self, caller: &Caller, topic: &str) -> Result<()> {
+        check_publishes(caller, topic)
     }
 
     pub async fn subscribe(
@@ -104,18 +69,9 @@ impl Gateway {
         check_subscribes(caller, &filters)?;
         let filters = Filters::from(filters);
         let reader = Reader::open(&self.bus, filters.clone(), start).await?;
-        if filters.iter().any(Filter::hears_tasks) {
-            self.tell_peers();
+        if filters.iter().any(Filter::matches_task_topics) {
+            self.services.coordinator.notify_changed();
         }
-        Ok(Subscription { reader, filters, guard: self.permissions.guard(caller) })
-    }
-
-    /// Shows a task's request or response to whoever listens on `skep.tasks.AGENT`.
-    pub(super) fn announce(&self, record: &Record, event: fn(&Record) -> Event) {
-        self.bus.feed().send(|| {
-            let topic = format!("{}{}", topic::TASKS, record.summary.agent);
-            Published::new(event(record).with("subject", topic), record.work.depth + 1)
-                .by(Some(record.principal()))
-        });
+        Ok(Subscription { reader, filters, guard: self.services.permissions.guard(caller) })
     }
 }

@@ -27,7 +27,8 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Principal {
     pub id: Arc<str>,
-    /// Tells a key from a later one of its name, or names the grant that a token matched.
+    /// A fingerprint that distinguishes a key from a later one of the same name, or identifies the
+    /// grant that a token matched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<Arc<str>>,
 }
@@ -38,8 +39,8 @@ impl Principal {
         Self { id, credential: None }
     }
 
-    /// A key that replaces another of its name takes over its tasks and events.
-    pub fn whichever_key(self) -> Self {
+    /// Drops an API key's fingerprint, so that a new key of the same name takes over its tasks and events.
+    pub fn without_key_fingerprint(self) -> Self {
         if self.id.starts_with("key:") { Self::named(self.id) } else { self }
     }
 }
@@ -50,7 +51,7 @@ pub struct Caller {
     pub id: Arc<str>,
     /// As in [`Principal`].
     pub credential: Option<Arc<str>>,
-    /// Tells the issuer's key that signed its token from the others.
+    /// Identifies which of the issuer's keys signed its token.
     pub signer: Option<Arc<str>>,
     /// When its token expires, in milliseconds.
     pub expires_at: Option<u64>,
@@ -74,7 +75,8 @@ impl Caller {
     /// Everyone's id while auth is off.
     pub const ANONYMOUS: &str = "anonymous";
 
-    pub fn anonymous() -> Self {
+    /// Every caller while auth is off, who may do everything.
+    pub fn anonymous_admin() -> Self {
         Self { role: Role::Admin, deploy: true, ..Self::named(Self::ANONYMOUS.into()) }
     }
 
@@ -133,7 +135,8 @@ impl Caller {
     pub fn shared_with(&self, other: &Self) -> Self {
         if self.is_admin() {
             return other.clone();
-        } else if other.is_admin() {
+        }
+        if other.is_admin() {
             return self.clone();
         }
         Self {
@@ -164,9 +167,9 @@ impl Caller {
 
 /// Whether `wide` matches every name that `narrow` does.
 pub fn pattern_covers(wide: &WildMatch, narrow: &WildMatch) -> bool {
-    // A `?` would match a `*`, which stands for more.
-    let is_doubtful = wide.pattern_chars().contains(&'?') && narrow.pattern_chars().contains(&'*');
-    wide == narrow || (!is_doubtful && wide.matches(&narrow.to_string()))
+    // A `?` in `wide` would match the character `*` in `narrow`, though that stands for any text.
+    let is_ambiguous = wide.pattern_chars().contains(&'?') && narrow.pattern_chars().contains(&'*');
+    wide == narrow || (!is_ambiguous && wide.matches(&narrow.to_string()))
 }
 
 /// The items of each list that an item of the other covers.

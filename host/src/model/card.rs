@@ -25,6 +25,7 @@ impl Card {
     pub fn defective(why: String) -> Self {
         Self { defect: Some(why), ..Self::default() }
     }
+
     pub fn new(
         description: String,
         version: String,
@@ -47,7 +48,7 @@ impl Card {
     }
 
     /// A field of its `extra`, if that has the right type.
-    pub fn further<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
+    pub fn extra_field<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
         self.extra.as_ref()?.field(name)
     }
 }
@@ -115,7 +116,7 @@ impl fmt::Display for Identity {
     }
 }
 
-/// Which agent has a name. A name can pass from one to another, and its tasks must not.
+/// The agent that holds a name. Another agent may take the name later, but must not get its tasks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Holder {
@@ -142,4 +143,11 @@ pub struct Registration {
     /// The caller that first registered it. A worker chooses its identity, so that alone proves nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub founder: Option<Arc<str>>,
+}
+
+impl Registration {
+    pub fn holder(&self) -> Holder {
+        let holder = RemoteHolder { identity: self.identity.clone(), founder: self.founder.clone() };
+        Holder::Remote(Box::new(holder))
+    }
 }

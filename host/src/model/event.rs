@@ -1,4 +1,4 @@
-//! CloudEvents, and their place on a topic.
+//! CloudEvents, and their offsets on a topic.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -58,7 +58,10 @@ impl Event {
     }
 
     pub fn size(&self) -> usize {
-        let each = |(name, value): (&String, &Value)| 64 + name.len() + value.as_str().map_or(0, str::len);
+        const ATTRIBUTE_OVERHEAD: usize = 64;
+        let each = |(name, value): (&String, &Value)| {
+            ATTRIBUTE_OVERHEAD + name.len() + value.as_str().map_or(0, str::len)
+        };
         self.attributes.iter().map(each).sum::<usize>() + self.data.bytes().len()
     }
 }
@@ -81,7 +84,7 @@ impl Published {
         Self { offset: 0, topic, depth, publisher: None, time, event, encoded: OnceLock::new() }
     }
 
-    /// Whose share of the log it is in. The gateway's own events have one to themselves.
+    /// The caller whose share of the log it counts against. The gateway's own events use the empty id.
     pub fn owner(&self) -> Arc<str> {
         self.publisher.as_ref().map(|publisher| publisher.id.clone()).unwrap_or_default()
     }

@@ -33,10 +33,10 @@ impl<T> Holdings<T> {
         self.sizes.add(caller, size);
     }
 
-    /// Takes out the caller's oldest, if that `goes`.
-    pub fn pop_if(&mut self, caller: &Arc<str>, goes: impl FnOnce(&T) -> bool) -> Option<T> {
+    /// Removes the caller's oldest item, if `should_remove` returns true for it.
+    pub fn pop_if(&mut self, caller: &Arc<str>, should_remove: impl FnOnce(&T) -> bool) -> Option<T> {
         let own = self.by_caller.get_mut(caller)?;
-        let (item, size) = own.pop_front_if(|(item, _)| goes(item))?;
+        let (item, size) = own.pop_front_if(|(item, _)| should_remove(item))?;
         if own.is_empty() {
             self.by_caller.remove(caller);
         }

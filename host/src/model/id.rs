@@ -19,16 +19,22 @@ pub struct NodeId(pub TaskId);
 /// The last time given out, in 4096ths of a millisecond.
 static LAST_TICK: AtomicU64 = AtomicU64::new(0);
 
+/// The version field in a UUID's first half, and the variant field in its second.
+const VERSION_7: u64 = 0x7000;
+const VARIANT: u64 = 1 << 63;
+
 impl TaskId {
     pub fn generate() -> Self {
         let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let fraction = u64::from(time.subsec_nanos() % 1_000_000) * 4096 / 1_000_000;
         let now = (time.as_millis() as u64) << 12 | fraction;
         let next = |last: u64| now.max(last + 1);
-        let tick = next(LAST_TICK.update(Ordering::Relaxed, Ordering::Relaxed, next));
-        let (version, variant) = (0x7000, 1 << 63);
-        let high = (tick >> 12) << 16 | version | (tick & 0xfff);
-        Self(Uuid::from_u64_pair(high, variant | rand::random::<u64>() >> 2))
+        let previous = LAST_TICK.update(Ordering::Relaxed, Ordering::Relaxed, next);
+        let tick = next(previous);
+        // 48 bits of milliseconds, 4 of version, and 12 for the fraction of a millisecond.
+        let high = (tick >> 12) << 16 | VERSION_7 | (tick & 0xfff);
+        let low = VARIANT | (rand::random::<u64>() >> 2);
+        Self(Uuid::from_u64_pair(high, low))
     }
 
     /// The time, then the random part.

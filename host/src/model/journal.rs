@@ -51,6 +51,21 @@ pub struct Tail {
     size: usize,
 }
 
+/// What turns one journal into a later one.
+#[derive(Serialize, Deserialize)]
+pub struct JournalChange {
+    statuses: TailChange,
+    logs: TailChange,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum TailChange {
+    Append(Vec<Line>),
+    /// For when more lines have come than a tail keeps.
+    Replace(Tail),
+}
+
 impl Tail {
     const MAX_LINES: usize = 100;
     const MAX_LINE: usize = 4 << 10;
@@ -58,8 +73,28 @@ impl Tail {
 
     pub fn push(&mut self, level: Level, text: &str) {
         let text = shorten(text, Self::MAX_LINE).into_owned();
-        self.size += text.len();
-        self.lines.push_back(Line { time: now_millis(), level, text });
+        self.push_line(Line { time: now_millis(), level, text });
+    }
+
+    fn change_from(&self, old: &Self) -> TailChange {
+        let added = (self.dropped + self.lines.len()).saturating_sub(old.dropped + old.lines.len());
+        let new_lines = self.lines.iter().skip(self.lines.len().saturating_sub(added));
+        let appended = TailChange::Append(new_lines.cloned().collect());
+        let mut result = old.clone();
+        result.apply(appended.clone());
+        if result == *self { appended } else { TailChange::Replace(self.clone()) }
+    }
+
+    fn apply(&mut self, change: TailChange) {
+        match change {
+            TailChange::Append(lines) => lines.into_iter().for_each(|line| self.push_line(line)),
+            TailChange::Replace(tail) => *self = tail,
+        }
+    }
+
+    fn push_line(&mut self, line: Line) {
+        self.size += line.text.len();
+        self.lines.push_back(line);
         while (self.lines.len() > Self::MAX_LINES || self.size > Self::MAX_SIZE)
             && let Some(oldest) = self.lines.pop_front()
         {
@@ -70,6 +105,18 @@ impl Tail {
 }
 
 impl Journal {
+    pub fn change_from(&self, old: &Self) -> JournalChange {
+        JournalChange {
+            statuses: self.statuses.change_from(&old.statuses),
+            logs: self.logs.change_from(&old.logs),
+        }
+    }
+
+    pub fn apply(&mut self, change: JournalChange) {
+        self.statuses.apply(change.statuses);
+        self.logs.apply(change.logs);
+    }
+
     pub fn size(&self) -> usize {
         [&self.statuses, &self.logs].iter().map(|tail| tail.size + tail.lines.len() * size_of::<Line>()).sum()
     }

@@ -36,7 +36,7 @@ impl Part {
         Self::new(Content::Text(text.into()))
     }
 
-    /// Text with nothing attached, which can be joined to its like without loss.
+    /// Text with nothing attached, which can be joined to other plain text without loss.
     pub fn is_plain_text(&self) -> bool {
         matches!(self, Self { content: Content::Text(_), media_type: None, name: None, extra: None })
     }

@@ -15,8 +15,8 @@ pub fn is_within_share(own: usize, others: usize, limit: usize) -> bool {
 pub fn fair_level(mut amounts: Vec<usize>, limit: usize) -> usize {
     amounts.sort_unstable();
     let mut left = limit;
-    for (place, amount) in amounts.iter().enumerate() {
-        let equal_part = left / (amounts.len() - place);
+    for (index, amount) in amounts.iter().enumerate() {
+        let equal_part = left / (amounts.len() - index);
         if *amount > equal_part {
             return equal_part;
         }

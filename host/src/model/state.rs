@@ -33,7 +33,7 @@ impl State {
         !matches!(self, Self::Submitted | Self::Working | Self::InputRequired)
     }
 
-    /// Whether the task has ended or asks for input: either way it is the caller's move.
+    /// Whether the task has ended or asks for input: either way the agent has stopped working on it.
     pub fn is_settled(self) -> bool {
         !matches!(self, Self::Submitted | Self::Working)
     }

@@ -13,7 +13,7 @@ use super::{
     Trace, Traced, size_of_parts,
 };
 
-/// Later steps are not noted.
+/// Steps beyond this many are not recorded.
 const MAX_STEPS: usize = 1000;
 
 pub fn now_millis() -> u64 {
@@ -63,13 +63,13 @@ pub struct Work {
     /// It was stored before tasks kept the name that was asked for, so any route may have brought it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub route_is_unknown: bool,
-    /// Whose permissions bound the agent's patterns, where the caller's id doesn't say it all.
+    /// Whose permissions bound the agent's patterns, if the caller's id alone doesn't identify them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub principal: Option<Box<Principal>>,
     /// How many agents' calls and events led to this task.
     #[serde(skip_serializing_if = "is_zero")]
     pub depth: usize,
-    /// Whether another task's turn started it, and so takes it along when it ends.
+    /// Whether another task's turn started it, so that it ends when that turn does.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub child: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,6 +81,9 @@ pub struct Work {
     /// In a cluster, the node that alone may change it. With none, any node may take it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<NodeId>,
+    /// How many entries hold its history in the store. With none, the head holds all of it.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub entries: u32,
     /// Each with the milliseconds since the task came.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<(u64, Step)>,
@@ -103,16 +106,25 @@ pub struct Requester {
     pub reply_to: Option<String>,
 }
 
-/// A task's place in an ordered stream.
+/// A task's number in an ordered stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sequence {
     pub stream: String,
     /// From 1.
     pub number: u64,
+    /// The lower number that never came, if the task failed for that reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing: Option<u64>,
 }
 
-fn is_zero(number: &usize) -> bool {
-    *number == 0
+impl Sequence {
+    pub fn new(stream: String, number: u64) -> Self {
+        Self { stream, number, missing: None }
+    }
+}
+
+fn is_zero<T: Default + PartialEq>(number: &T) -> bool {
+    *number == T::default()
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -158,6 +170,7 @@ impl Summary {
     pub fn addressed_to(&self) -> &str {
         self.routed_from.as_deref().unwrap_or(&self.agent)
     }
+
     pub fn context(&self) -> Cow<'_, str> {
         self.context_id.as_deref().map_or_else(|| Cow::Owned(self.id.to_string()), Cow::Borrowed)
     }
@@ -165,7 +178,8 @@ impl Summary {
     /// The context as its agent sees it: derived from the caller too, so that no caller can name
     /// another's conversation.
     pub fn private_context(&self) -> String {
-        let (caller, context) = (self.caller.as_bytes(), self.context());
+        let caller = self.caller.as_bytes();
+        let context = self.context();
         let digest = Digest::of(&[&(caller.len() as u32).to_le_bytes(), caller, context.as_bytes()].concat());
         BASE64_URL_SAFE_NO_PAD.encode(&digest.0[..18])
     }
@@ -179,7 +193,9 @@ impl Record {
         next.summary.state = state;
         next.summary.updated_at = now_millis().max(self.summary.updated_at);
         next.work.running = false;
-        next.work.holder.take_if(|_| state.is_final());
+        if state.is_final() {
+            next.work.holder = None;
+        }
         next
     }
 
@@ -188,7 +204,8 @@ impl Record {
         let mut next = self.moved_to(if step == Step::Asked { State::InputRequired } else { State::Working });
         next.work.running = step == Step::Started;
         if next.work.steps.len() < MAX_STEPS {
-            next.work.steps.push((next.summary.updated_at.saturating_sub(next.summary.created_at), step));
+            let elapsed = next.summary.updated_at.saturating_sub(next.summary.created_at);
+            next.work.steps.push((elapsed, step));
         }
         next
     }
@@ -212,6 +229,11 @@ impl Record {
             Some(question) if self.summary.state == State::InputRequired => &question.parts,
             _ => &self.work.output.parts,
         }
+    }
+
+    /// The topic on which its response is published.
+    pub fn reply_topic(&self) -> Option<&str> {
+        self.work.requester.as_ref()?.reply_to.as_deref()
     }
 
     /// Whether it is a task of an ordered stream that still holds up the next.
@@ -243,6 +265,7 @@ impl Output {
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty() && self.artifacts.is_empty() && self.metadata.is_empty()
     }
+
     pub fn size(&self) -> usize {
         let artifacts: usize = self.artifacts.iter().map(|a| a.name.len() + size_of_parts(&a.parts)).sum();
         let metadata: usize = self.metadata.iter().map(|(key, value)| key.len() + value.as_str().len()).sum();

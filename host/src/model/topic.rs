@@ -58,11 +58,11 @@ impl Filter {
     }
 
     pub fn matches(&self, topic: &str) -> bool {
-        self.is_system() == topic.starts_with(SYSTEM) && self.spans(topic)
+        self.is_system() == topic.starts_with(SYSTEM) && self.matches_levels(topic)
     }
 
     /// Whether it matches some topic of the form `skep.tasks.AGENT`.
-    pub fn hears_tasks(&self) -> bool {
+    pub fn matches_task_topics(&self) -> bool {
         let agent = self.0.splitn(3, '.').nth(2).filter(|last| !last.contains(['.', '*', '>']));
         self.matches(&format!("{TASKS}{}", agent.unwrap_or("any")))
     }
@@ -72,7 +72,7 @@ impl Filter {
         self.matches(&other.0)
     }
 
-    fn spans(&self, text: &str) -> bool {
+    fn matches_levels(&self, text: &str) -> bool {
         let mut levels = text.split('.');
         for wanted in self.0.split('.') {
             match (wanted, levels.next()) {
@@ -90,6 +90,17 @@ impl fmt::Display for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
+}
+
+pub type Filters = std::sync::Arc<[Filter]>;
+
+/// Where a subscription begins to read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Start {
+    #[default]
+    Now,
+    Earliest,
+    After(u64),
 }
 
 #[cfg(test)]

@@ -14,12 +14,14 @@ const PARENT: &str = "traceparent";
 const STATE: &str = "tracestate";
 /// For each field. The standard lets a longer `tracestate` be dropped.
 const MAX_FIELD: usize = 512;
+/// The hex digits in a `traceparent`'s version, trace id, span id and flags.
+const PARENT_LENGTHS: [usize; 4] = [2, 32, 16, 2];
 
 /// One span of a trace, as the fields that name it in headers and in events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trace(HashMap<String, String>);
 
-/// A task's place in a trace.
+/// A task's span in a trace, and that span's parent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Traced {
     pub own: Trace,
@@ -30,13 +32,14 @@ impl Trace {
     /// A malformed `traceparent` counts as none, as the standard asks.
     pub fn read<'a>(field: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
         let given = |name: &str| {
-            let is_fit =
+            let is_valid =
                 |text: &&str| text.len() <= MAX_FIELD && text.bytes().all(|c| (b' '..=b'~').contains(&c));
-            Some((name.to_owned(), field(name).filter(is_fit)?.to_owned()))
+            Some((name.to_owned(), field(name).filter(is_valid)?.to_owned()))
         };
-        // The library would pad short ids.
-        let parent = given(PARENT)
-            .filter(|(_, text)| text.trim().split('-').map(str::len).take(4).eq([2, 32, 16, 2]))?;
+        // The lengths are checked here, since the library would pad a short id and accept it.
+        let parent = given(PARENT).filter(|(_, text)| {
+            text.trim().split('-').map(str::len).take(PARENT_LENGTHS.len()).eq(PARENT_LENGTHS)
+        })?;
         let span = Self([parent].into_iter().chain(given(STATE)).collect()).span();
         span.is_valid().then(|| Self::of(span))
     }

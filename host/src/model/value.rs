@@ -6,7 +6,7 @@ pub struct Change {
     pub key: String,
     /// `None` deletes.
     pub value: Option<Vec<u8>>,
-    /// If given, what the key must hold for the change to be made.
+    /// If given, what the key must hold for the change to be made. `Some(None)` means it must be absent.
     pub only_if: Option<Option<Vec<u8>>>,
 }
 
@@ -19,7 +19,7 @@ pub enum Changed {
 }
 
 impl Change {
-    /// What an entry costs beside its key and value, so that tiny ones run out too.
+    /// What an entry costs beside its key and value, so that tiny entries use up the quota too.
     const OVERHEAD: usize = 32;
 
     /// The size of the agent's state afterwards, or why the change is not made. A state that is over
@@ -28,7 +28,7 @@ impl Change {
         if !self.expects(current) {
             return Err(Changed::No);
         }
-        self.size_in_place_of(current.map(<[u8]>::len), size, quota)
+        self.size_after_replacing(current.map(<[u8]>::len), size, quota)
     }
 
     pub fn expects(&self, current: Option<&[u8]>) -> bool {
@@ -36,7 +36,7 @@ impl Change {
     }
 
     /// The quota's part of [`Self::size_after`], where the key holds a value of `length`.
-    pub fn size_in_place_of(
+    pub fn size_after_replacing(
         &self,
         length: Option<usize>,
         size: usize,

@@ -15,14 +15,14 @@ pub enum Reach {
 }
 
 impl Reach {
-    /// How far `origins` let a request for `url` go, if at all.
+    /// The widest reach that `origins` grant for `url`, or `None` if none of them matches.
     pub fn granted(origins: &[Origin], url: &Url) -> Option<Self> {
         let matching = origins.iter().filter(|origin| origin.matches(url));
         matching.map(|origin| if origin.is_wildcard() { Self::Public } else { Self::Private }).max()
     }
 
     pub fn includes(self, address: IpAddr) -> bool {
-        match (self, carried(address)) {
+        match (self, embedded_ipv4(address)) {
             (Self::Public, IpAddr::V4(address)) => is_public_v4(address),
             (Self::Public, IpAddr::V6(address)) => is_public_v6(address),
             (Self::Private, IpAddr::V4(address)) => !address.is_link_local(),
@@ -32,7 +32,7 @@ impl Reach {
 }
 
 /// The IPv4 address inside a mapped, NAT64 or 6to4 one, since that is where the packets end up.
-fn carried(address: IpAddr) -> IpAddr {
+fn embedded_ipv4(address: IpAddr) -> IpAddr {
     let IpAddr::V6(outer) = address.to_canonical() else { return address.to_canonical() };
     match outer.segments() {
         [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
@@ -46,7 +46,7 @@ fn carried(address: IpAddr) -> IpAddr {
 fn is_public_v4(address: Ipv4Addr) -> bool {
     let special = matches!(
         address.octets(),
-        [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [192, 88, 99, _] | [198, 18 | 19, ..]
+        [0 | 224..=255, ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [192, 88, 99, _] | [198, 18 | 19, ..]
     );
     !(special
         || address.is_private()
@@ -57,7 +57,7 @@ fn is_public_v4(address: Ipv4Addr) -> bool {
 
 fn is_public_v6(address: Ipv6Addr) -> bool {
     match address.segments() {
-        [0x2001, ..0x200 | 0xdb8, ..] | [0x3fff, ..0x1000, ..] => false,
+        [0x2001, 0..0x200 | 0xdb8, ..] | [0x3fff, 0..0x1000, ..] => false,
         [first, ..] => (0x2000..0x4000).contains(&first),
     }
 }

@@ -22,9 +22,9 @@ pub use own::{OwnGateway, check_not_own, keep_from_own_gateway};
 use crate::config::{Size, Span};
 use crate::model::Trace;
 
-const CONNECT_TIME: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_CONNECTIONS_PER_HOST: usize = 64;
-const IDLE_TIME: Duration = Duration::from_secs(30);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum OutboundError {
@@ -55,7 +55,7 @@ impl From<reqwest::Error> for OutboundError {
     }
 }
 
-/// The client connects to what this returns, so no second look-up can change the answer.
+/// The client connects to what this returns, so DNS rebinding can't get around the check.
 impl Resolve for Reach {
     fn resolve(&self, name: Name) -> Resolving {
         let reach = *self;
@@ -70,8 +70,8 @@ impl Resolve for Reach {
     }
 }
 
-/// Made at first use, since loading the system's certificates takes time and memory. The two
-/// reaches share no connection, or a wildcard could ride on one that a full name had opened.
+/// Made at first use, since loading the system's certificates takes time and memory. Each reach has
+/// its own pool, or a wildcard grant could reuse a private connection that an exact grant had opened.
 fn client(reach: Reach) -> Result<&'static Client> {
     static CLIENTS: [OnceLock<Result<Client>>; 2] = [const { OnceLock::new() }; 2];
     let builder = || {
@@ -80,9 +80,9 @@ fn client(reach: Reach) -> Result<&'static Client> {
             .redirect(Policy::none())
             .no_proxy()
             .dns_resolver(Arc::new(reach))
-            .connect_timeout(CONNECT_TIME)
+            .connect_timeout(CONNECT_TIMEOUT)
             .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST)
-            .pool_idle_timeout(IDLE_TIME)
+            .pool_idle_timeout(IDLE_TIMEOUT)
     };
     let without_certificates = |_| {
         tracing::warn!(
@@ -111,11 +111,13 @@ pub fn secret_header(text: &str) -> Result<HeaderValue> {
     Ok(value)
 }
 
-/// Puts a request in `trace`, unless it names one already.
-pub fn carry(trace: Option<&Trace>, headers: &mut HeaderMap) {
-    for (name, value) in
-        trace.filter(|_| !headers.contains_key("traceparent")).into_iter().flat_map(Trace::fields)
-    {
+/// Adds the trace context's headers to a request, unless it has a `traceparent` already.
+pub fn inject_trace(trace: Option<&Trace>, headers: &mut HeaderMap) {
+    let Some(trace) = trace else { return };
+    if headers.contains_key("traceparent") {
+        return;
+    }
+    for (name, value) in trace.fields() {
         if let Ok(value) = HeaderValue::from_str(value) {
             headers.insert(name, value);
         }
@@ -125,10 +127,15 @@ pub fn carry(trace: Option<&Trace>, headers: &mut HeaderMap) {
 pub async fn send(request: Request, reach: Reach) -> Result<Response> {
     check_literal(request.url(), reach)?;
     let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let (user, password) = (decoded(request.url().username()), request.url().password().map(decoded));
-    let has_login = !(user.is_empty() && password.is_none() || request.headers().contains_key(AUTHORIZATION));
-    let request = RequestBuilder::from_parts(client(reach)?.clone(), request);
-    let response = if has_login { request.basic_auth(user, password) } else { request }.send().await?;
+    let user = decoded(request.url().username());
+    let password = request.url().password().map(decoded);
+    let url_has_login = !user.is_empty() || password.is_some();
+    let needs_basic_auth = url_has_login && !request.headers().contains_key(AUTHORIZATION);
+    let mut builder = RequestBuilder::from_parts(client(reach)?.clone(), request);
+    if needs_basic_auth {
+        builder = builder.basic_auth(user, password);
+    }
+    let response = builder.send().await?;
     if own::is_refusal(&response) { Err(OutboundError::OwnGateway) } else { Ok(response) }
 }
 
@@ -139,19 +146,19 @@ pub async fn within<T, E: From<OutboundError>>(
     tokio::time::timeout(time.0, call).await.map_err(|_| OutboundError::TooSlow(time))?
 }
 
-/// Reads a whole body. `hold` is told of each piece's size before it is kept, and may refuse it.
+/// Reads a whole body. `hold` is called with each chunk's size before it is buffered, and may refuse it.
 pub async fn read_body(
     mut response: Response,
     limit: Size,
     mut hold: impl FnMut(usize) -> Result<()>,
 ) -> Result<Vec<u8>> {
     let mut body = Vec::new();
-    while let Some(piece) = response.chunk().await? {
-        if body.len() + piece.len() > limit.0 {
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > limit.0 {
             return Err(OutboundError::TooLarge(limit));
         }
-        hold(piece.len())?;
-        body.extend_from_slice(&piece);
+        hold(chunk.len())?;
+        body.extend_from_slice(&chunk);
     }
     Ok(body)
 }

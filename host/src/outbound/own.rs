@@ -1,7 +1,7 @@
 //! Keeps agents' requests and callers' webhooks away from the gateway itself.
 //!
 //! The gateway's own address is refused before any connection. But a request can also arrive by way of
-//! a proxy, a forwarded port or another node, so each carries a mark that the gateway turns away.
+//! a proxy, a forwarded port or another node, so each carries a header that the gateway rejects.
 
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::sync::OnceLock;
@@ -13,8 +13,8 @@ use url::{Host, Url};
 use super::{OutboundError, Result};
 use crate::model::Digest;
 
-const MARK: HeaderName = HeaderName::from_static("skep-via");
-/// On the gateway's refusal, so that its sender can say what went wrong.
+const VIA: HeaderName = HeaderName::from_static("skep-via");
+/// Set on the response to a rejected request, so that the sender can say what went wrong.
 const REFUSED: HeaderName = HeaderName::from_static("skep-refused");
 
 static OWN: OnceLock<OwnGateway> = OnceLock::new();
@@ -22,26 +22,26 @@ static OWN: OnceLock<OwnGateway> = OnceLock::new();
 pub struct OwnGateway {
     listener: SocketAddr,
     public_url: Option<Url>,
-    mark: HeaderValue,
+    marker: HeaderValue,
 }
 
 impl OwnGateway {
     /// Call it before any agent can run. The nodes of a cluster give the same `identity`.
     pub fn declare(listener: SocketAddr, public_url: Option<Url>, identity: &str) -> anyhow::Result<()> {
-        let mark = HeaderValue::from_str(&hex::encode(&Digest::of(identity.as_bytes()).0[..12]))?;
-        OWN.get_or_init(|| Self { listener, public_url, mark });
+        let marker = HeaderValue::from_str(&hex::encode(&Digest::of(identity.as_bytes()).0[..12]))?;
+        OWN.get_or_init(|| Self { listener, public_url, marker });
         Ok(())
     }
 
-    /// If the request is from an agent or a webhook of this gateway: the header for its refusal.
+    /// Returns the header to reject the request with, if an agent or a webhook of this gateway sent it.
     pub fn refusal_for(request: &HeaderMap) -> Option<(HeaderName, HeaderValue)> {
-        let mark = &OWN.get()?.mark;
-        request.get_all(MARK).iter().any(|sent| sent == mark).then(|| (REFUSED, mark.clone()))
+        let marker = &OWN.get()?.marker;
+        request.get_all(VIA).iter().any(|sent| sent == marker).then(|| (REFUSED, marker.clone()))
     }
 
     /// The path within the gateway that `url` leads to, if it is known to be one of the gateway's
-    /// addresses. A request's `Host` proves nothing, and `localhost` is only this gateway's to
-    /// those on its machine.
+    /// addresses. A request's `Host` proves nothing, and `localhost` means this gateway only to
+    /// clients on the same machine.
     pub fn path_of(url: &Url) -> Option<String> {
         let own = OWN.get()?;
         let is_listener = match url.host()? {
@@ -65,7 +65,8 @@ impl OwnGateway {
 
 /// Whether a connection to `address` ends at a listener on `own`. `is_local` knows the machine's addresses.
 fn leads_to(own: IpAddr, address: IpAddr, is_local: impl Fn(IpAddr) -> bool) -> bool {
-    let (own, address) = (own.to_canonical(), address.to_canonical());
+    let own = own.to_canonical();
+    let address = address.to_canonical();
     // To connect to the unspecified address is to connect to this machine.
     address == own || address.is_unspecified() || (own.is_unspecified() && is_local(address))
 }
@@ -84,22 +85,20 @@ pub async fn check_not_own(url: &Url) -> Result<()> {
         found.map_err(|error| OutboundError::Unreachable(format!("can't look up its host: {error}")))?;
     // Only an address of this machine can be bound. Nothing is sent.
     let is_local = |address| UdpSocket::bind((address, 0)).is_ok();
-    match found.any(|address| leads_to(own.listener.ip(), address.ip(), is_local)) {
-        true => Err(OutboundError::OwnGateway),
-        false => Ok(()),
-    }
+    let is_own = found.any(|address| leads_to(own.listener.ip(), address.ip(), is_local));
+    if is_own { Err(OutboundError::OwnGateway) } else { Ok(()) }
 }
 
 /// For every request whose URL an agent or a caller chose.
 pub async fn keep_from_own_gateway(url: &Url, headers: &mut HeaderMap) -> Result<()> {
     if let Some(own) = OWN.get() {
-        headers.insert(MARK, own.mark.clone());
+        headers.insert(VIA, own.marker.clone());
     }
     check_not_own(url).await
 }
 
 pub(super) fn is_refusal(response: &Response) -> bool {
-    OWN.get().is_some_and(|own| response.headers().get(REFUSED) == Some(&own.mark))
+    OWN.get().is_some_and(|own| response.headers().get(REFUSED) == Some(&own.marker))
 }
 
 #[cfg(test)]

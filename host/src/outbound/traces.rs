@@ -15,8 +15,8 @@ use opentelemetry_sdk::trace::{
 
 use crate::model::{Json, Record, Trace, Traced};
 
-/// How long the last spans get to leave when the gateway stops.
-const LAST_EXPORT: Duration = Duration::from_secs(2);
+/// How long to wait for the last spans to be exported when the gateway stops.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 static EXPORT: OnceLock<Export> = OnceLock::new();
 
@@ -62,15 +62,19 @@ pub fn start_export() -> anyhow::Result<()> {
             .build();
     let is_named = variable("OTEL_SERVICE_NAME").is_some()
         || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|it| it.contains("service.name="));
-    let resource = Resource::builder();
-    batches.set_resource(&if is_named { resource } else { resource.with_service_name("skep") }.build());
+    let mut resource = Resource::builder();
+    if !is_named {
+        resource = resource.with_service_name("skep");
+    }
+    batches.set_resource(&resource.build());
     tracing::info!("exporting spans by OTLP");
     EXPORT.get_or_init(|| Export { sampler: Config::default().sampler, batches });
     Ok(())
 }
 
 pub fn finish_export() {
-    if let Some(Err(error)) = EXPORT.get().map(|export| export.batches.shutdown_with_timeout(LAST_EXPORT)) {
+    let Some(export) = EXPORT.get() else { return };
+    if let Err(error) = export.batches.shutdown_with_timeout(SHUTDOWN_TIMEOUT) {
         tracing::warn!("the last spans were not exported: {error}");
     }
 }
@@ -82,23 +86,25 @@ pub fn begin(parent: Option<Trace>) -> Option<Traced> {
         return None;
     }
     let ids = RandomIdGenerator::default();
-    let above = parent.as_ref().map_or(SpanContext::NONE, Trace::span);
-    let trace_id = if above.is_valid() { above.trace_id() } else { ids.new_trace_id() };
-    let is_sampled = export.map_or(above.is_sampled(), |export| {
+    let parent_span = parent.as_ref().map_or(SpanContext::NONE, Trace::span);
+    let trace_id = if parent_span.is_valid() { parent_span.trace_id() } else { ids.new_trace_id() };
+    let is_sampled = export.map_or(parent_span.is_sampled(), |export| {
         let context = parent.as_ref().map(Trace::context);
         let sampled =
             export.sampler.should_sample(context.as_ref(), trace_id, "", &SpanKind::Server, &[], &[]);
         sampled.decision == SamplingDecision::RecordAndSample
     });
     let flags = TraceFlags::default().with_sampled(is_sampled);
-    let own = SpanContext::new(trace_id, ids.new_span_id(), flags, false, above.trace_state().clone());
+    let own = SpanContext::new(trace_id, ids.new_span_id(), flags, false, parent_span.trace_state().clone());
     Some(Traced { own: Trace::of(own), parent })
 }
 
 /// Exports the span of a task that has ended. It holds no message, result or error text.
 pub fn end(record: &Record) {
-    let Some((export, traced)) = EXPORT.get().zip(record.work.traced.as_ref()) else { return };
-    let (task, own) = (&record.summary, traced.own.span());
+    let Some(export) = EXPORT.get() else { return };
+    let Some(traced) = &record.work.traced else { return };
+    let task = &record.summary;
+    let own = traced.own.span();
     if !own.is_sampled() {
         return;
     }

@@ -32,8 +32,10 @@ fn merged(mut own: String, more: Option<&Json>) -> String {
 
 pub fn task_to_guest(record: &Record) -> wit::Task {
     let Record { summary, work, .. } = record;
-    let (input, history) =
-        work.messages.split_last().map_or((None, &[][..]), |(last, rest)| (Some(last), rest));
+    let (input, history) = match work.messages.split_last() {
+        Some((last, earlier)) => (Some(last), earlier),
+        None => (None, &[][..]),
+    };
     let extra = TaskExtra {
         caller: &summary.caller,
         metadata: input.and_then(|input| input.metadata.as_ref()),
@@ -145,8 +147,11 @@ pub fn card_from_guest(card: wit::AgentCard) -> Result<Card, Failure> {
         return refuse(format!("a card may be 1MiB at most, with up to {MAX_SKILLS} skills"));
     }
     let mut ids = HashSet::new();
-    if let Some(skill) = card.skills.iter().find(|skill| skill.id.is_empty() || !ids.insert(&skill.id)) {
-        return refuse(format!("the skill id {} is empty or used twice", quoted(&skill.id)));
+    for skill in &card.skills {
+        let is_duplicate = !ids.insert(&skill.id);
+        if skill.id.is_empty() || is_duplicate {
+            return refuse(format!("the skill id {} is empty or used twice", quoted(&skill.id)));
+        }
     }
     let skills = card.skills.into_iter().map(skill_from_guest).collect::<Result<_, _>>()?;
     Card::new(card.description, card.version, skills, object(card.extra, "the card's `extra`")?)

@@ -1,7 +1,7 @@
 //! Shares the processors between agents and their callers, and counts what each turn uses.
 //!
-//! Guests run on the serving threads. One that outlasts its first slice continues only when its
-//! agent has a turn, and only after pending I/O, so no number of spinning tasks delays the rest.
+//! Guests run on the serving threads. One that outlasts its first time slice is throttled: it queues
+//! for a CPU permit and yields to pending I/O, so no number of spinning tasks delays the rest.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -23,8 +23,9 @@ use crate::model::{ErrorCode, Failure};
 
 /// A slice ends at its second tick, so it lasts between one tick and two.
 const TICK: Duration = Duration::from_millis(2);
+const TICKS_PER_SLICE: u32 = 2;
 
-/// The computing after which a guest must wait for its agent's turn.
+/// The CPU time that a guest may use before it must queue for a permit.
 const ALLOWANCE: Duration = Duration::from_millis(1);
 
 thread_local! {
@@ -34,7 +35,11 @@ thread_local! {
 /// What a guest does when it notices a tick.
 pub fn on_tick() -> UpdateDeadline {
     TICKS_IN_SLICE.set(TICKS_IN_SLICE.get() + 1);
-    if TICKS_IN_SLICE.get() < 2 { UpdateDeadline::Continue(1) } else { UpdateDeadline::Yield(1) }
+    if TICKS_IN_SLICE.get() < TICKS_PER_SLICE {
+        UpdateDeadline::Continue(1)
+    } else {
+        UpdateDeadline::Yield(1)
+    }
 }
 
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
@@ -44,64 +49,65 @@ fn thread_time() -> Duration {
 }
 
 pub struct Cpu {
-    turns: Semaphore,
+    permits: Semaphore,
     clock: Arc<Clock>,
     ticker: Thread,
 }
 
 #[derive(Default)]
 struct Clock {
+    /// How many slices are running.
     slices: AtomicUsize,
     parked: AtomicBool,
     stopped: AtomicBool,
 }
 
-/// One agent's share. Its tasks queue here first, so it has only a few places in the common queue.
-pub struct Lane {
-    turns: Semaphore,
-    callers: Mutex<HashMap<Arc<str>, Arc<CallerLane>>>,
+/// One agent's tasks queue here first, so that only a few of them are in the global queue at once.
+pub struct AgentQueue {
+    permits: Semaphore,
+    callers: Mutex<HashMap<Arc<str>, Arc<CallerQueue>>>,
 }
 
-/// One caller's share of an agent's, which works in the same way.
-struct CallerLane {
-    turns: Semaphore,
-    /// Its tasks that have used their allowance and want more.
-    hungry: AtomicUsize,
+/// One caller's tasks queue here before the agent's queue, so that callers share an agent fairly.
+struct CallerQueue {
+    permits: Semaphore,
+    /// How many of its tasks have used up their allowance and are still runnable.
+    throttled: AtomicUsize,
 }
 
-impl Default for Lane {
+impl Default for AgentQueue {
     fn default() -> Self {
-        Self { turns: Semaphore::new(*CORES), callers: Mutex::default() }
+        Self { permits: Semaphore::new(*CORES), callers: Mutex::default() }
     }
 }
 
-impl Lane {
-    fn of(&self, caller: &Arc<str>) -> Arc<CallerLane> {
+impl AgentQueue {
+    fn of(&self, caller: &Arc<str>) -> Arc<CallerQueue> {
         let mut callers = self.callers.lock();
-        if let Some(own) = callers.get(caller) {
-            return own.clone();
+        if let Some(queue) = callers.get(caller) {
+            return queue.clone();
         }
         // Idle callers are forgotten when the table would otherwise have to grow.
         if callers.len() == callers.capacity() {
-            callers.retain(|_, lane| Arc::strong_count(lane) > 1);
+            callers.retain(|_, queue| Arc::strong_count(queue) > 1);
         }
-        let own = Arc::new(CallerLane { turns: Semaphore::new(*CORES), hungry: AtomicUsize::new(0) });
-        callers.insert(caller.clone(), own.clone());
-        own
+        let queue = Arc::new(CallerQueue { permits: Semaphore::new(*CORES), throttled: AtomicUsize::new(0) });
+        callers.insert(caller.clone(), queue.clone());
+        queue
     }
 }
 
-/// Holds a count up while it lives.
-struct Counted<'a>(&'a AtomicUsize);
+/// Increments a counter, and decrements it when dropped.
+struct CountGuard<'a>(&'a AtomicUsize);
 
-impl<'a> Counted<'a> {
+impl<'a> CountGuard<'a> {
     fn new(count: &'a AtomicUsize) -> Self {
         count.fetch_add(1, SeqCst);
         Self(count)
     }
 }
 
-impl Drop for Counted<'_> {
+impl Drop for CountGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, SeqCst);
     }
@@ -114,30 +120,35 @@ impl Cpu {
         // An OS thread, since spinning guests would starve a timer of the runtime.
         let ticker =
             thread::Builder::new().name("skep-ticker".into()).spawn(move || shared.tick(&engines))?;
-        Ok(Self { turns: Semaphore::new(*CORES), clock, ticker: ticker.thread().clone() })
+        Ok(Self { permits: Semaphore::new(*CORES), clock, ticker: ticker.thread().clone() })
     }
 
     /// Drives `call` a slice at a time, until it ends or has computed for `limit`.
     pub async fn meter<T>(
         &self,
-        agent: &Lane,
+        agent: &AgentQueue,
         caller: &Arc<str>,
         limit: Span,
         call: impl Future<Output = T>,
     ) -> Result<T, Failure> {
-        let (mut call, lane) = (pin!(call), agent.of(caller));
-        let (mut used, mut unpaid) = (Duration::ZERO, Duration::ZERO);
+        let mut call = pin!(call);
+        let queue = agent.of(caller);
+        let mut used = Duration::ZERO;
+        let mut used_since_queued = Duration::ZERO;
         loop {
-            let hungry = (unpaid >= ALLOWANCE).then(|| Counted::new(&lane.hungry));
-            // Beside a hungry sibling even a first slice queues, or a burst would take one each.
-            let turn = if lane.hungry.load(SeqCst) > 0 {
-                unpaid = Duration::ZERO;
-                self.turn(agent, &lane).await
+            let throttled =
+                if used_since_queued >= ALLOWANCE { Some(CountGuard::new(&queue.throttled)) } else { None };
+            // While any task of this caller is throttled, even a first slice queues. Otherwise a
+            // burst of new tasks would each get a free slice.
+            let permits = if queue.throttled.load(SeqCst) > 0 {
+                used_since_queued = Duration::ZERO;
+                self.acquire(agent, &queue).await
             } else {
                 None
             };
-            // Reading the thread's clock is a system call, which a turn of one slice can do without.
-            let (began, began_in_thread) = (Instant::now(), (!used.is_zero()).then(thread_time));
+            let began = Instant::now();
+            // Reading the thread's CPU clock is a system call, so the first slice uses wall time.
+            let began_in_thread = if used.is_zero() { None } else { Some(thread_time()) };
             let polled = poll_fn(|cx| {
                 let _slice = self.begin_slice();
                 Poll::Ready(call.as_mut().poll(cx))
@@ -147,39 +158,49 @@ impl Cpu {
             }
             let spent = match began_in_thread {
                 Some(began) => thread_time().saturating_sub(began),
-                None => began.elapsed().min(TICK * 2),
+                None => began.elapsed().min(TICK * TICKS_PER_SLICE),
             };
             used += spent;
-            unpaid += spent;
-            drop((turn, hungry));
+            used_since_queued += spent;
+            drop(permits);
+            drop(throttled);
             if used > limit.0 {
                 let text = format!(
                     "the agent computed for more than {limit}; `limits.cpu` in its settings allows more"
                 );
                 return Err(Failure::new(ErrorCode::CpuLimit, text));
             }
-            // A preempted guest wants more at once, and its siblings must see that before they run.
-            let _hungry =
-                (TICKS_IN_SLICE.get() >= 2 && unpaid >= ALLOWANCE).then(|| Counted::new(&lane.hungry));
+            // A preempted guest is still runnable, so count it before the caller's other tasks run.
+            let was_preempted = TICKS_IN_SLICE.get() >= TICKS_PER_SLICE;
+            let _throttled = if was_preempted && used_since_queued >= ALLOWANCE {
+                Some(CountGuard::new(&queue.throttled))
+            } else {
+                None
+            };
             woken().await;
         }
     }
 
-    async fn turn<'a>(&'a self, agent: &'a Lane, lane: &'a CallerLane) -> Option<[SemaphorePermit<'a>; 3]> {
+    /// Takes a permit from the caller's queue, then the agent's, then the global one.
+    async fn acquire<'a>(
+        &'a self,
+        agent: &'a AgentQueue,
+        queue: &'a CallerQueue,
+    ) -> Option<[SemaphorePermit<'a>; 3]> {
         let permits = [
-            lane.turns.acquire().await.ok()?,
-            agent.turns.acquire().await.ok()?,
-            self.turns.acquire().await.ok()?,
+            queue.permits.acquire().await.ok()?,
+            agent.permits.acquire().await.ok()?,
+            self.permits.acquire().await.ok()?,
         ];
-        if lane.hungry.load(SeqCst) > 0 {
+        if queue.throttled.load(SeqCst) > 0 {
             tokio::task::yield_now().await;
         }
         Some(permits)
     }
 
-    fn begin_slice(&self) -> Counted<'_> {
+    fn begin_slice(&self) -> CountGuard<'_> {
         TICKS_IN_SLICE.set(0);
-        let slice = Counted::new(&self.clock.slices);
+        let slice = CountGuard::new(&self.clock.slices);
         if self.clock.parked.load(SeqCst) && self.clock.parked.swap(false, SeqCst) {
             self.ticker.unpark();
         }
@@ -212,5 +233,12 @@ impl Clock {
 /// Waits for the wake-up that a future polled just before has asked for.
 async fn woken() {
     let mut waited = false;
-    poll_fn(|_| if std::mem::replace(&mut waited, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+    poll_fn(|_| {
+        if waited {
+            return Poll::Ready(());
+        }
+        waited = true;
+        Poll::Pending
+    })
+    .await;
 }

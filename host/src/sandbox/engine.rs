@@ -16,6 +16,7 @@ pub const SPARE_SLOTS: usize = 8;
 
 const TABLES_PER_SLOT: u32 = 4;
 const CORE_INSTANCES_PER_SLOT: u32 = 32;
+const MAX_TABLE_ELEMENTS: usize = 100_000;
 
 /// The settings that compiled code depends on.
 pub fn base_config() -> Config {
@@ -61,11 +62,10 @@ pub struct Engines {
 
 impl Engines {
     pub fn new(running: usize) -> wasmtime::Result<Self> {
-        let mut pooled = base_config();
-        pooled.allocation_strategy(InstanceAllocationStrategy::Pooling(pool(
-            running + SPARE_SLOTS + super::reuse::MAX_IDLE,
-        )));
-        let pooled = Runtime::new(&pooled).inspect_err(|error| {
+        let slots = running + SPARE_SLOTS + super::reuse::MAX_IDLE;
+        let mut config = base_config();
+        config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool(slots)));
+        let pooled = Runtime::new(&config).inspect_err(|error| {
             tracing::warn!(
                 "can't map an instance pool, so tasks will start more slowly; lower `limits.running` or raise \
                  the address-space limit: {error:#}"
@@ -78,21 +78,23 @@ impl Engines {
         self.pooled.iter().chain([&self.plain]).map(|runtime| runtime.engine.clone()).collect()
     }
 
-    /// Calls `open` with the fastest engine that takes the component.
+    /// Calls `open` with the fastest engine that accepts the component.
     pub fn open(
         &self,
         open: impl Fn(&Engine) -> wasmtime::Result<Component>,
     ) -> wasmtime::Result<(&Runtime, Component)> {
-        match self.pooled.as_ref().and_then(|pooled| Some((pooled, open(&pooled.engine).ok()?))) {
-            Some(opened) => Ok(opened),
-            None => Ok((&self.plain, open(&self.plain.engine)?)),
+        if let Some(pooled) = &self.pooled
+            && let Ok(component) = open(&pooled.engine)
+        {
+            return Ok((pooled, component));
         }
+        Ok((&self.plain, open(&self.plain.engine)?))
     }
 }
 
 fn pool(slots: usize) -> PoolingAllocationConfig {
     let slots = u32::try_from(slots).unwrap_or(u32::MAX);
-    // Without the scan, wasmtime clears all that it keeps resident, touched or not.
+    // Without PAGEMAP_SCAN, wasmtime zeroes all resident memory on reuse, dirty or not, so keep less.
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 2 << 20 } else { 64 << 10 };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
@@ -103,7 +105,7 @@ fn pool(slots: usize) -> PoolingAllocationConfig {
         .max_memories_per_component(1)
         .max_tables_per_component(TABLES_PER_SLOT)
         .max_core_instances_per_component(CORE_INSTANCES_PER_SLOT)
-        .table_elements(100_000)
+        .table_elements(MAX_TABLE_ELEMENTS)
         .max_core_instance_size(4 << 20)
         .max_component_instance_size(16 << 20)
         .linear_memory_keep_resident(resident)

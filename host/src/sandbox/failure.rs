@@ -1,4 +1,4 @@
-//! Turns what stopped a guest into what its caller is told.
+//! Converts the error that stopped a guest into the failure that its caller sees.
 
 use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;

@@ -8,15 +8,15 @@ use parking_lot::RwLock;
 use super::LoadError;
 use crate::config::AgentSettings;
 
-/// It shows the gateway's environment and memory, and so its secrets.
-const PROCESSES: &str = "/proc";
+/// It exposes the gateway's environment and memory, and so its secrets.
+const PROCFS: &str = "/proc";
 
 /// Native code, tasks, settings and keys.
 pub struct OwnFiles(RwLock<Vec<PathBuf>>);
 
 impl OwnFiles {
     pub fn new(data: &Path, files: &[PathBuf]) -> Self {
-        let own = Self(RwLock::new(vec![data.into(), data.join("cache"), PROCESSES.into()]));
+        let own = Self(RwLock::new(vec![data.into(), data.join("cache"), PROCFS.into()]));
         own.add(files);
         own
     }
@@ -32,20 +32,21 @@ impl OwnFiles {
 
     pub fn check_grants(&self, settings: &AgentSettings) -> Result<(), LoadError> {
         let checked = settings.allow.dirs.iter().try_for_each(|dir| self.check(&dir.host));
-        checked.map_err(|problem| LoadError::passing(problem, "Give the agent a folder of its own."))
+        checked.map_err(|problem| LoadError::transient(problem, "Give the agent a folder of its own."))
     }
 
-    /// `folder` is where a grant led when it was loaded. Links and settings may have changed since.
+    /// `folder` is a grant's canonical path at load time. Links and settings may have changed since.
     pub fn check(&self, folder: &Path) -> Result<(), String> {
         let shown = folder.display();
-        if folder.canonicalize().map_err(|error| format!("can't open the folder {shown}: {error}"))? != folder
-        {
+        let canonical =
+            folder.canonicalize().map_err(|error| format!("can't open the folder {shown}: {error}"))?;
+        if canonical != folder {
             return Err(format!("the folder {shown} has been replaced by a link"));
         }
         for file in self.0.read().iter() {
-            let places = places_of(file)
-                .map_err(|error| format!("can't tell where {} is: {error}", file.display()))?;
-            if let Some(own) = places.iter().find(|own| own.starts_with(folder) || folder.starts_with(own)) {
+            let paths =
+                paths_of(file).map_err(|error| format!("can't tell where {} is: {error}", file.display()))?;
+            if let Some(own) = paths.iter().find(|own| own.starts_with(folder) || folder.starts_with(own)) {
                 return Err(format!("`allow.dirs` opens the gateway's own {} to the agent", own.display()));
             }
         }
@@ -53,8 +54,8 @@ impl OwnFiles {
     }
 }
 
-/// Where the file is, and where the link is that leads to it, if one does.
-fn places_of(file: &Path) -> io::Result<[PathBuf; 2]> {
+/// The file's real path, and the path of the symlink to it. They are equal if `file` is no symlink.
+fn paths_of(file: &Path) -> io::Result<[PathBuf; 2]> {
     let file = std::path::absolute(file)?;
     let link = match (file.parent(), file.file_name()) {
         (Some(folder), Some(name)) => real_path(folder)?.join(name),
@@ -63,7 +64,7 @@ fn places_of(file: &Path) -> io::Result<[PathBuf; 2]> {
     Ok([real_path(&file)?, link])
 }
 
-/// Where `path` is, or would be if it were created.
+/// Like `canonicalize`, but `path` need not exist.
 fn real_path(path: &Path) -> io::Result<PathBuf> {
     match (path.canonicalize(), path.parent(), path.file_name()) {
         (Err(error), Some(folder), Some(name)) if error.kind() == io::ErrorKind::NotFound => {

@@ -5,22 +5,27 @@ use std::sync::Arc;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store};
 
+use super::cpu;
 use super::imports::Wasi;
 use super::log::Log;
 use super::program::Profile;
-use super::{Host, HostError, HostResult, Lease, cpu};
 use crate::model::{ErrorCode, Failure, Part, Report, TaskId};
+use crate::turn::{CallError, CallResult, Context, Lease};
 
 /// Streams, pollables and other WASI resources that an instance may hold at once.
 pub const MAX_HANDLES: usize = 1024;
 
-/// One call may carry this much even under a small `output` limit, for the other imports' sake.
+/// One host call may copy this much even under a small `limits.output`, since other imports need it.
 const MIN_TRANSFER: usize = 32 << 20;
+
+const MAX_INSTANCES: usize = 256;
+const MAX_TABLES: usize = 32;
+const MAX_MEMORIES: usize = 8;
 
 pub struct Guest {
     pub profile: Arc<Profile>,
     /// Absent while the agent is asked for its card.
-    pub task: Option<(TaskId, Arc<dyn Host>)>,
+    pub task: Option<(TaskId, Arc<dyn Context>)>,
     pub lease: Lease,
     /// Bytes of linear memory and tables.
     pub memory: usize,
@@ -46,31 +51,33 @@ impl Guest {
     }
 
     pub fn log(&mut self) -> &Arc<Log> {
-        let task = self.task.as_ref().map(|(id, host)| (*id, Arc::downgrade(host)));
+        let task = self.task.as_ref().map(|(id, context)| (*id, Arc::downgrade(context)));
         self.log.get_or_insert_with(|| Arc::new(Log::new(self.profile.clone(), task)))
     }
 
-    pub fn host(&self) -> HostResult<Arc<dyn Host>> {
-        let host = self.task.as_ref().map(|(_, host)| host.clone());
-        host.ok_or_else(|| HostError::Denied("an agent has no grants while it gives its card".into()))
+    pub fn context(&self) -> CallResult<Arc<dyn Context>> {
+        let context = self.task.as_ref().map(|(_, context)| context.clone());
+        context.ok_or_else(|| CallError::Denied("an agent has no grants while it gives its card".into()))
     }
 
-    pub fn begin_turn(&mut self, id: TaskId, host: Arc<dyn Host>) {
+    pub fn begin_turn(&mut self, id: TaskId, context: Arc<dyn Context>) {
         if let Some(log) = &self.log {
-            log.restart(Some((id, Arc::downgrade(&host))));
+            log.restart(Some((id, Arc::downgrade(&context))));
         }
-        self.task = Some((id, host));
+        self.task = Some((id, context));
     }
 
     pub fn end_turn(&mut self) {
         self.task = None;
-        self.wasi.iter_mut().for_each(|wasi| wasi.end_turn());
+        if let Some(wasi) = &mut self.wasi {
+            wasi.end_turn();
+        }
     }
 
     pub fn report(&mut self, report: Report) -> Result<(), Failure> {
-        let Some((_, host)) = &self.task else { return Ok(()) };
+        let Some((_, context)) = &self.task else { return Ok(()) };
         let held = report.size() + (1 + report.items()) * size_of::<Part>();
-        host.report(report)?;
+        context.report(report)?;
         self.lease.charge(held)
     }
 
@@ -98,14 +105,14 @@ impl ResourceLimiter for Guest {
     }
 
     fn instances(&self) -> usize {
-        256
+        MAX_INSTANCES
     }
 
     fn tables(&self) -> usize {
-        32
+        MAX_TABLES
     }
 
     fn memories(&self) -> usize {
-        8
+        MAX_MEMORIES
     }
 }

@@ -6,19 +6,19 @@ use std::sync::{Arc, Weak};
 use governor::{DefaultDirectRateLimiter, Quota};
 use parking_lot::Mutex;
 
-use super::Host;
 use super::program::Profile;
 use crate::model::{ErrorCode, Failure, Level, TaskId, text};
+use crate::turn::Context;
 
 const MAX_LINE: usize = 8 << 10;
 const MAX_LINES_PER_TURN: usize = 1000;
-/// What a call costs beside its text, so that empty calls run out too.
+/// Bytes charged for each call on top of its text, so that empty calls count too.
 const CALL_COST: usize = 16;
 
 /// The lines that all of one agent's tasks may write: 200 a second, in bursts of up to 2,000.
-pub struct LineRate(DefaultDirectRateLimiter);
+pub struct LineRateLimit(DefaultDirectRateLimiter);
 
-impl Default for LineRate {
+impl Default for LineRateLimit {
     fn default() -> Self {
         const RATE: NonZeroU32 = NonZeroU32::new(200).unwrap();
         const BURST: NonZeroU32 = NonZeroU32::new(2000).unwrap();
@@ -28,51 +28,51 @@ impl Default for LineRate {
 
 pub struct Log {
     profile: Arc<Profile>,
-    tally: Mutex<Tally>,
+    usage: Mutex<TurnUsage>,
 }
 
-/// The task whose turn it is. An idle instance must not keep that in memory.
-type Turn = Option<(TaskId, Weak<dyn Host>)>;
+/// The task that is running. The reference is weak, so that an idle instance doesn't keep it in memory.
+type CurrentTask = Option<(TaskId, Weak<dyn Context>)>;
 
 #[derive(Default)]
-struct Tally {
-    task: Turn,
+struct TurnUsage {
+    task: CurrentTask,
     bytes: usize,
     lines: usize,
     dropped: usize,
 }
 
 impl Log {
-    pub fn new(profile: Arc<Profile>, task: Turn) -> Self {
-        Self { profile, tally: Mutex::new(Tally { task, ..Tally::default() }) }
+    pub fn new(profile: Arc<Profile>, task: CurrentTask) -> Self {
+        Self { profile, usage: Mutex::new(TurnUsage { task, ..TurnUsage::default() }) }
     }
 
-    /// Closes one turn's count, and opens the next's.
-    pub fn restart(&self, task: Turn) {
-        let dropped = self.tally.lock().dropped;
+    /// Reports how many lines the last turn dropped, and resets the counters for the next.
+    pub fn restart(&self, task: CurrentTask) {
+        let dropped = self.usage.lock().dropped;
         if dropped > 0 && self.profile.lines.0.check().is_ok() {
             self.write(
                 Level::Warn,
                 &format!("{dropped} more lines were dropped, because the agent logs too much"),
             );
         }
-        *self.tally.lock() = Tally { task, ..Tally::default() };
+        *self.usage.lock() = TurnUsage { task, ..TurnUsage::default() };
     }
 
-    /// The host's own word on a turn, which the turn's allowance doesn't hold back.
-    pub fn verdict(&self, line: &str) {
+    /// Logs why the host failed a turn. The per-turn limits don't apply, but the rate limit does.
+    pub fn host_error(&self, line: &str) {
         self.keep(Level::Error, line);
         if self.profile.lines.0.check().is_ok() {
             self.write(Level::Warn, &text::printable(&text::shorten(line, MAX_LINE)));
         }
     }
 
-    /// Counts one call of `bytes` against the turn's allowance.
+    /// Counts one call of `bytes` against the turn's `limits.output`.
     pub fn charge(&self, bytes: usize) -> Result<(), Failure> {
         let limit = self.profile.settings.limits.output;
-        let mut tally = self.tally.lock();
-        tally.bytes += bytes + CALL_COST;
-        if tally.bytes > limit.0 {
+        let mut usage = self.usage.lock();
+        usage.bytes += bytes + CALL_COST;
+        if usage.bytes > limit.0 {
             let text =
                 format!("the agent logged more than {limit}; `limits.output` in its settings allows more");
             return Err(Failure::new(ErrorCode::OutputLimit, text));
@@ -85,24 +85,26 @@ impl Log {
             return;
         }
         self.keep(level, line);
-        let mut tally = self.tally.lock();
-        tally.lines += 1;
-        if tally.lines > MAX_LINES_PER_TURN || self.profile.lines.0.check().is_err() {
-            tally.dropped += 1;
+        let mut usage = self.usage.lock();
+        usage.lines += 1;
+        if usage.lines > MAX_LINES_PER_TURN || self.profile.lines.0.check().is_err() {
+            usage.dropped += 1;
             return;
         }
-        drop(tally);
+        drop(usage);
         self.write(level, &text::printable(&text::shorten(line, MAX_LINE)));
     }
 
-    /// A task keeps its last lines even when the gateway's log has no room for them.
+    /// Saves the line with the task, which keeps its last lines even if the gateway's log drops them.
     fn keep(&self, level: Level, line: &str) {
-        let host = self.tally.lock().task.as_ref().and_then(|(_, host)| host.upgrade());
-        host.inspect(|host| host.log(level, line));
+        let context = self.usage.lock().task.as_ref().and_then(|(_, context)| context.upgrade());
+        if let Some(context) = context {
+            context.log(level, line);
+        }
     }
 
     fn write(&self, level: Level, line: &str) {
-        let task = self.tally.lock().task.as_ref().map(|(id, _)| tracing::field::display(*id));
+        let task = self.usage.lock().task.as_ref().map(|(id, _)| tracing::field::display(*id));
         let agent = &*self.profile.name;
         match level {
             Level::Debug => tracing::debug!(target: "agent", agent, task, "{line}"),

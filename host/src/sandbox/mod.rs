@@ -1,18 +1,15 @@
-//! All of wasmtime: loading agents, running their turns, and holding them to their limits.
+//! All of wasmtime: loading agents, running their turns, and enforcing their limits.
 
 mod bindings;
 mod convert;
 mod cpu;
-mod egress;
 mod engine;
 mod failure;
 mod folders;
 mod guest;
-mod host;
 mod imports;
 mod load;
 mod log;
-mod memory;
 mod program;
 mod quota;
 mod reuse;
@@ -20,20 +17,19 @@ mod reuse;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use host::{Host, HostError, HostResult, Turn};
 pub use load::{Code, Compiler, LoadError, compile_into};
-pub use memory::{Account, Budget, Lease};
 pub use program::Program;
 
 use self::folders::OwnFiles;
 use crate::config::{Settings, Size};
+use crate::turn::Budget;
 
 pub struct Sandbox {
     engines: engine::Engines,
     cpu: cpu::Cpu,
     memory: Arc<Budget>,
     loader: load::Loader,
-    idle_places: Arc<tokio::sync::Semaphore>,
+    idle_permits: Arc<tokio::sync::Semaphore>,
     own_files: OwnFiles,
     max_deployed: Size,
 }
@@ -41,7 +37,8 @@ pub struct Sandbox {
 impl Sandbox {
     /// Compiled code is kept under `data`.
     pub fn new(settings: &Settings, data: &Path, compiler: Compiler) -> anyhow::Result<Arc<Self>> {
-        let (limits, cache) = (&settings.limits, data.join("cache"));
+        let limits = &settings.limits;
+        let cache = data.join("cache");
         let engines = engine::Engines::new(limits.running)?;
         Ok(Arc::new(Self {
             cpu: cpu::Cpu::start(engines.all())?,
@@ -49,12 +46,12 @@ impl Sandbox {
             loader: load::Loader::new(cache, compiler, limits.wasm, &engines)?,
             own_files: OwnFiles::new(data, &settings.files),
             max_deployed: limits.deployed,
-            idle_places: Arc::new(tokio::sync::Semaphore::new(reuse::MAX_IDLE)),
+            idle_permits: Arc::new(tokio::sync::Semaphore::new(reuse::MAX_IDLE)),
             engines,
         }))
     }
 
-    /// Keeps agents' folders away from these files too, from their next turns on.
+    /// Adds to the files that no agent's folder may contain. It applies from each agent's next turn.
     pub fn protect(&self, files: &[PathBuf]) {
         self.own_files.add(files);
     }

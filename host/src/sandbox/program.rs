@@ -6,33 +6,32 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use tokio::sync::Semaphore;
 
-use super::cpu::Lane;
+use super::cpu::AgentQueue;
 use super::guest::Guest;
-use super::log::LineRate;
+use super::log::LineRateLimit;
 use super::quota::Quota;
 use super::reuse::{Idle, Instance};
-use super::{Code, LoadError, Sandbox, Turn, convert, egress, failure};
+use super::{Code, LoadError, Sandbox, convert, failure};
 use crate::config::{AgentSettings, Span};
 use crate::model::{Card, ErrorCode, Failure, Outcome};
+use crate::turn::Turn;
 
 /// How long an agent may take to give its card.
-const CARD_TIME: Span = Span::secs(5);
+const CARD_TIMEOUT: Span = Span::secs(5);
+
+/// An agent may have this many HTTP and model calls in flight, or its `concurrency` if higher. More wait.
+const MIN_CALLS: usize = 256;
 
 /// What all instances of one version share.
 pub struct Profile {
     pub name: Arc<str>,
     pub settings: AgentSettings,
-    pub lines: LineRate,
+    pub lines: LineRateLimit,
     pub quota: Quota,
-    /// Places for outbound calls.
+    /// Permits for outbound calls.
     pub calls: Arc<Semaphore>,
-    lane: Lane,
-}
-
-impl Profile {
-    pub fn grant(&self, key: &str, value: &str) -> String {
-        AgentSettings::grant_advice(&self.name, key, value)
-    }
+    /// Its tasks wait here for CPU time.
+    queue: AgentQueue,
 }
 
 pub struct Program {
@@ -54,26 +53,27 @@ impl Program {
         settings: AgentSettings,
     ) -> Result<Self, LoadError> {
         sandbox.own_files.check_grants(&settings)?;
-        let calls = Arc::new(Semaphore::new(settings.limits.concurrency.max(egress::MIN_CALLS)));
+        let calls = Arc::new(Semaphore::new(settings.limits.concurrency.max(MIN_CALLS)));
         let profile = Arc::new(Profile {
             name: name.into(),
             quota: Quota::new(&settings),
             settings,
-            lines: LineRate::default(),
+            lines: LineRateLimit::default(),
             calls,
-            lane: Lane::default(),
+            queue: AgentQueue::default(),
         });
         let _slot = sandbox.loader.spare_slots.acquire().await;
         let mut store = Guest::store(code.pre.engine(), profile.clone(), sandbox.memory.lease(0, None));
         let call = async {
             let agent = code.pre.instantiate_async(&mut store).await?;
             let base_memory = store.data().memory;
-            wasmtime::error::Ok((agent.skep_agent_handler().call_card(&mut store).await?, base_memory))
+            let card = agent.skep_agent_handler().call_card(&mut store).await?;
+            wasmtime::error::Ok((card, base_memory))
         };
-        let metered = sandbox.cpu.meter(&profile.lane, &profile.name, CARD_TIME, call);
-        let Ok(Ok(called)) = tokio::time::timeout(CARD_TIME.0 * 2, metered).await else {
-            let problem = format!("it did not give its card within {CARD_TIME}");
-            return Err(LoadError::passing(
+        let metered = sandbox.cpu.meter(&profile.queue, &profile.name, CARD_TIMEOUT, call);
+        let Ok(Ok(called)) = tokio::time::timeout(CARD_TIMEOUT.0 * 2, metered).await else {
+            let problem = format!("it did not give its card within {CARD_TIMEOUT}");
+            return Err(LoadError::transient(
                 problem,
                 "Its start-up code and its `card` function must return promptly.",
             ));
@@ -107,19 +107,20 @@ impl Program {
 
     /// Runs one turn. Dropping the future stops the guest.
     pub async fn run(&self, turn: Turn) -> Result<Outcome, Failure> {
-        let (eviction, caller) = (turn.lease.eviction(), turn.record.summary.caller.clone());
+        let eviction = turn.lease.eviction();
+        let caller = turn.record.summary.caller.clone();
         let call = AssertUnwindSafe(self.call(turn)).catch_unwind();
         let panicked = || Failure::new(ErrorCode::Trap, "the sandbox failed; see the gateway's log");
         tokio::select! {
             biased;
-            called = self.sandbox.cpu.meter(&self.profile.lane, &caller, self.settings().limits.cpu, call) => {
+            called = self.sandbox.cpu.meter(&self.profile.queue, &caller, self.settings().limits.cpu, call) => {
                 called?.unwrap_or_else(|_| Err(panicked()))
             }
             failure = eviction => Err(failure),
         }
     }
 
-    /// A turn that ran without one of its folders could give a wrong result.
+    /// Fails if any granted folder can't be opened, since a turn without it could give a wrong result.
     fn open_folders(&self, guest: &mut Guest) -> Result<(), String> {
         let dirs = &self.settings().allow.dirs;
         if dirs.is_empty() {
@@ -130,22 +131,23 @@ impl Program {
     }
 
     async fn call(&self, turn: Turn) -> Result<Outcome, Failure> {
-        let (Turn { record, host, mut lease }, reuse) = (turn, self.settings().reuse);
+        let Turn { record, context, mut lease, .. } = turn;
+        let reuse = self.settings().reuse;
         let task = convert::task_to_guest(&record);
-        let kept = if reuse { self.idle.take() } else { None };
+        let reused = if reuse { self.idle.take() } else { None };
         // The record and its converted copy stay in memory for the whole turn.
-        lease.charge(2 * record.size() + kept.as_ref().map_or(0, |kept| kept.store.data().memory))?;
-        let (mut store, agent, turns) = match kept {
+        lease.charge(2 * record.size() + reused.as_ref().map_or(0, |reused| reused.store.data().memory))?;
+        let (mut store, agent, turns) = match reused {
             Some(Instance { mut store, agent, turns }) => {
                 store.data_mut().lease = lease;
                 (store, Some(agent), turns)
             }
             None => (Guest::store(self.code.pre.engine(), self.profile.clone(), lease), None, 0),
         };
-        store.data_mut().begin_turn(record.summary.id, host);
+        store.data_mut().begin_turn(record.summary.id, context);
         if let Err(problem) = self.open_folders(store.data_mut()) {
             // The path is for the agent's owners, not for its caller.
-            store.data_mut().log().verdict(&problem);
+            store.data_mut().log().host_error(&problem);
             return Err(Failure::new(
                 ErrorCode::Trap,
                 "a folder of the agent's can't be opened; the gateway's log says why",
@@ -156,10 +158,8 @@ impl Program {
                 Some(agent) => agent,
                 None => self.code.pre.instantiate_async(&mut store).await?,
             };
-            wasmtime::error::Ok((
-                agent.skep_agent_handler().call_handle_task(&mut store, &task).await?,
-                agent,
-            ))
+            let outcome = agent.skep_agent_handler().call_handle_task(&mut store, &task).await?;
+            wasmtime::error::Ok((outcome, agent))
         };
         match called.await {
             Ok((outcome, agent)) => {
@@ -170,9 +170,9 @@ impl Program {
             }
             Err(error) => {
                 let failure = failure::explain(&error);
-                let place =
+                let location =
                     failure::backtrace(&error).map(|frames| format!(" (in {frames})")).unwrap_or_default();
-                store.data_mut().log().verdict(&format!("{failure}{place}"));
+                store.data_mut().log().host_error(&format!("{failure}{location}"));
                 Err(failure)
             }
         }

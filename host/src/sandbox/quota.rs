@@ -1,6 +1,6 @@
-//! Holds an agent's writable folders to `limits.files`.
+//! Enforces `limits.files` on an agent's writable folders.
 //!
-//! Each write is added to an estimate. Deletions are not followed: the folders are measured anew
+//! Each write is added to an estimate. Deletions are not tracked: the folders are measured again
 //! whenever the estimate would pass the limit.
 
 use std::fs::{self, File};
@@ -14,7 +14,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use crate::config::AgentSettings;
 
-/// What a file, a folder or a link costs beside its length, so that empty ones run out too.
+/// Charged for each file, folder or link on top of its length, so that empty ones count too.
 const ENTRY_SIZE: u64 = 4096;
 
 pub struct Quota {
@@ -27,7 +27,7 @@ pub struct Quota {
 pub struct Usage {
     /// Absent until the first change.
     estimate: Option<u64>,
-    /// Files that have been written. One that is deleted takes its room for as long as it is open.
+    /// Files that have been written. A deleted one still uses disk space while it is open.
     written: Vec<Weak<File>>,
 }
 
@@ -52,14 +52,14 @@ impl Quota {
         Self { limit: settings.limits.files.0 as u64, folders: folders.into(), usage: Mutex::default() }
     }
 
-    /// Refuses a change that has no room, as a full disk would. Keep the guard until the change is
+    /// Fails with `ENOSPC` if the change would exceed the quota. Keep the guard until the change is
     /// made, so that no measurement misses it.
     pub async fn admit(&self, change: Change<'_>) -> io::Result<MutexGuard<'_, Usage>> {
         let mut usage = self.usage.lock().await;
         let growth = match change {
             Change::NewEntry => ENTRY_SIZE,
             Change::Write { file, offset, length } => {
-                usage.note_written(file);
+                usage.track_written(file);
                 let size = file.metadata()?.len();
                 offset.unwrap_or(size).saturating_add(length).saturating_sub(size)
             }
@@ -72,18 +72,25 @@ impl Quota {
             Some(estimate) => estimate,
             None => self.measure(&usage).await?,
         };
-        usage.estimate = Some(if fits(&used) { used + growth } else { used });
-        if fits(&used) { Ok(usage) } else { Err(Errno::NOSPC.into()) }
+        if !fits(&used) {
+            usage.estimate = Some(used);
+            return Err(Errno::NOSPC.into());
+        }
+        usage.estimate = Some(used + growth);
+        Ok(usage)
     }
 
     async fn measure(&self, usage: &Usage) -> io::Result<u64> {
         let open: Vec<_> = usage.written.iter().filter_map(Weak::upgrade).collect();
-        let (folders, limit) = (self.folders.to_vec(), self.limit);
+        let folders = self.folders.to_vec();
+        let limit = self.limit;
         let measuring = tokio::task::spawn_blocking(move || {
-            let mut deleted = 0;
+            let mut deleted: u64 = 0;
             for file in open {
-                let file = file.metadata()?;
-                deleted += if file.nlink() == 0 { file.len() } else { 0 };
+                let metadata = file.metadata()?;
+                if metadata.nlink() == 0 {
+                    deleted += metadata.len();
+                }
             }
             Ok(deleted.saturating_add(size_of_folders(folders, limit)?))
         });
@@ -92,7 +99,7 @@ impl Quota {
 }
 
 impl Usage {
-    fn note_written(&mut self, file: &Arc<File>) {
+    fn track_written(&mut self, file: &Arc<File>) {
         if !self.written.iter().any(|known| known.as_ptr() == Arc::as_ptr(file)) {
             self.written.retain(|known| known.strong_count() > 0);
             self.written.push(Arc::downgrade(file));
@@ -103,7 +110,9 @@ impl Usage {
 /// It stops counting once it is past `limit`, and follows no link.
 fn size_of_folders(mut pending: Vec<PathBuf>, limit: u64) -> io::Result<u64> {
     let mut size: u64 = 0;
-    while let Some(folder) = pending.pop().filter(|_| size <= limit) {
+    while size <= limit
+        && let Some(folder) = pending.pop()
+    {
         let entries = match fs::read_dir(folder) {
             // The agent can't enter such a folder either.
             Err(error)
@@ -118,9 +127,10 @@ fn size_of_folders(mut pending: Vec<PathBuf>, limit: u64) -> io::Result<u64> {
             // It may just have been deleted.
             let Ok(found) = entry.metadata() else { continue };
             size = size.saturating_add(ENTRY_SIZE);
-            match found.is_dir() {
-                true => pending.push(entry.path()),
-                false => size = size.saturating_add(found.len()),
+            if found.is_dir() {
+                pending.push(entry.path());
+            } else {
+                size = size.saturating_add(found.len());
             }
         }
     }

@@ -12,10 +12,10 @@ use super::Sandbox;
 use super::bindings::Agent;
 use super::guest::Guest;
 
-/// Over all agents. The instance pool has this many slots beside those for running tasks.
+/// The limit over all agents. wasmtime's pool has this many slots on top of those for running tasks.
 pub const MAX_IDLE: usize = 256;
-const IDLE_TIME: Duration = Duration::from_secs(60);
-/// Fewer than the handles that it may hold, so that leaking one in each turn fails no task.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// Turns per instance. It is below `MAX_HANDLES`, so that leaking one handle per turn fails no task.
 const MAX_TURNS: usize = 1000;
 
 pub struct Instance {
@@ -25,48 +25,57 @@ pub struct Instance {
 }
 
 #[derive(Default)]
-pub struct Idle(Arc<Mutex<Shelf>>);
+pub struct Idle(Arc<Mutex<Pool>>);
 
 #[derive(Default)]
-struct Shelf {
-    /// The latest last.
-    instances: Vec<(Instance, Instant, OwnedSemaphorePermit)>,
-    is_tended: bool,
+struct Pool {
+    /// The most recently used comes last.
+    instances: Vec<IdleInstance>,
+    /// Whether a `reap_idle` task is running for this pool.
+    has_reaper: bool,
+}
+
+struct IdleInstance {
+    instance: Instance,
+    since: Instant,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Idle {
     pub fn take(&self) -> Option<Instance> {
-        self.0.lock().instances.pop().map(|(instance, ..)| instance)
+        self.0.lock().instances.pop().map(|idle| idle.instance)
     }
 
-    /// Keeps `instance` if it is still fit and there is room.
+    /// Keeps `instance` for reuse, unless it is near its limits or there is no room.
     pub fn offer(&self, sandbox: &Sandbox, mut instance: Instance) {
         instance.turns += 1;
         let guest = instance.store.data_mut();
-        // One that leaks is replaced before some innocent task meets the limit.
+        // Retire an instance that leaks before it makes an unrelated task hit a limit.
         if instance.turns >= MAX_TURNS || guest.memory > guest.profile.settings.limits.memory.0 / 4 * 3 {
             return;
         }
-        let Ok(place) = sandbox.idle_places.clone().try_acquire_owned() else { return };
-        let Some(lease) = sandbox.memory.try_spare(guest.memory) else { return };
+        let Ok(permit) = sandbox.idle_permits.clone().try_acquire_owned() else { return };
+        let Some(lease) = sandbox.memory.try_lease_idle(guest.memory) else { return };
         guest.lease = lease;
         guest.end_turn();
-        let mut shelf = self.0.lock();
-        shelf.instances.push((instance, Instant::now(), place));
-        if !std::mem::replace(&mut shelf.is_tended, true) {
-            tokio::spawn(drop_stale(Arc::downgrade(&self.0)));
+        let mut pool = self.0.lock();
+        pool.instances.push(IdleInstance { instance, since: Instant::now(), _permit: permit });
+        if !pool.has_reaper {
+            pool.has_reaper = true;
+            tokio::spawn(reap_idle(Arc::downgrade(&self.0)));
         }
     }
 }
 
-async fn drop_stale(shelf: Weak<Mutex<Shelf>>) {
+/// Drops instances that have been idle for too long. It ends when the pool is empty or gone.
+async fn reap_idle(pool: Weak<Mutex<Pool>>) {
     loop {
-        tokio::time::sleep(IDLE_TIME / 4).await;
-        let Some(shelf) = shelf.upgrade() else { return };
-        let mut shelf = shelf.lock();
-        shelf.instances.retain(|(_, since, _)| since.elapsed() < IDLE_TIME);
-        shelf.is_tended = !shelf.instances.is_empty();
-        if !shelf.is_tended {
+        tokio::time::sleep(IDLE_TIMEOUT / 4).await;
+        let Some(pool) = pool.upgrade() else { return };
+        let mut pool = pool.lock();
+        pool.instances.retain(|idle| idle.since.elapsed() < IDLE_TIMEOUT);
+        pool.has_reaper = !pool.instances.is_empty();
+        if !pool.has_reaper {
             return;
         }
     }

@@ -1,7 +1,10 @@
-//! Where tasks, remote cards, agents' state and events are kept. Each write is atomic for one record and safe to repeat.
+//! Where tasks, deliveries, remote cards, agents' state and events are kept. Each write is atomic for
+//! one record, and safe to repeat.
 
+mod deliveries;
 mod events;
 mod memory;
+mod metadata;
 pub mod nats;
 mod retention;
 mod sqlite;
@@ -13,24 +16,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-pub use events::{EventStore, Filters, Scan};
+pub use deliveries::{DeliveryStore, Offset, Progress, StoredWebhook, WebhookKey};
+pub use events::EventStore;
+pub use metadata::Metadata;
 
 use self::memory::MemoryStore;
 pub use self::retention::Retention;
 pub use self::sqlite::OpenError;
 use self::sqlite::SqliteStore;
 use crate::config::Tasks;
-use crate::model::{Caller, Change, Changed, Record, Registration, State, Summary, TaskId};
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum StoreError {
-    /// The write did not follow the stored revision, or the task had already ended.
-    #[error("the task was changed by another writer")]
-    Conflict,
-    /// The same call may work later. With NATS, the change may have been made all the same.
-    #[error("the database is unavailable: {0}")]
-    Unavailable(String),
-}
+use crate::error::StoreError;
+use crate::model::{Change, Changed, Page, Record, Registration, State, TaskId, TaskQuery, TaskWrite};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -43,7 +39,7 @@ pub fn on_disk(file: &Path, settings: &Tasks, fsync: bool) -> Result<Arc<dyn Loc
     Ok(Arc::new(SqliteStore::open(file, Retention::durable(settings), fsync)?))
 }
 
-pub trait Store: TaskStore + CardStore + StateStore {
+pub trait Store: TaskStore + DeliveryStore + CardStore + StateStore {
     /// Whether what is stored outlives the process.
     fn is_durable(&self) -> bool;
 
@@ -60,19 +56,16 @@ impl<T: Store + EventStore> LocalStore for T {}
 
 #[async_trait]
 pub trait TaskStore: Send + Sync {
-    /// Stores `record` if its revision is the next one. A repeat of the last write changes nothing.
-    async fn put_task(&self, record: Arc<Record>) -> Result<()>;
+    /// Stores the record if its revision is the next one. A repeat of the last write changes nothing.
+    /// A response that becomes due is in the outbox by the time that the record is stored.
+    async fn put_task(&self, write: TaskWrite) -> Result<()>;
 
     async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>>;
 
     /// The task that `caller` submitted under this idempotency key.
     async fn task_by_key(&self, caller: &Arc<str>, key: &str) -> Result<Option<Arc<Record>>>;
 
-    /// Newest first.
-    async fn list_tasks(&self, filter: Filter) -> Result<Page>;
-
-    /// The latest to change first.
-    async fn search_tasks(&self, search: Search) -> Result<Page>;
+    async fn list_tasks(&self, query: TaskQuery) -> Result<Page>;
 
     /// Oldest first.
     async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>>;
@@ -107,56 +100,6 @@ pub trait StateStore: Send + Sync {
 
     /// Compares, checks the quota and writes, as one step.
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed>;
-}
-
-#[derive(Clone, Debug)]
-pub struct Filter {
-    /// Only tasks that this caller may read.
-    pub reader: Arc<Caller>,
-    /// Empty means any.
-    pub states: Vec<State>,
-    pub agent: Option<String>,
-    pub offset: usize,
-    pub limit: usize,
-}
-
-impl Filter {
-    fn count_limit(&self) -> usize {
-        self.offset.saturating_add(self.limit).max(MAX_COUNTED).saturating_add(1)
-    }
-}
-
-/// Each field that is given narrows it.
-#[derive(Clone, Debug, Default)]
-pub struct Search {
-    /// Only tasks that this caller may read.
-    pub reader: Option<Arc<Caller>>,
-    /// Tasks that this agent ran, or that a route sent on from this name.
-    pub agent: Option<String>,
-    pub context: Option<String>,
-    pub parent: Option<String>,
-    pub state: Option<State>,
-    pub changed_since: u64,
-    /// The time and id of the last task of the page before. The total doesn't depend on it.
-    pub after: Option<(u64, TaskId)>,
-    pub limit: usize,
-}
-
-impl Search {
-    /// The reader's id, if it may read nobody else's tasks.
-    fn sole_caller(&self) -> Option<&str> {
-        self.reader.as_ref().filter(|reader| !reader.is_admin() && !reader.deploy).map(|reader| &*reader.id)
-    }
-}
-
-/// Counting stops past this, so that a page costs the same however many tasks are stored.
-const MAX_COUNTED: usize = 10_000;
-
-#[derive(Debug, Default)]
-pub struct Page {
-    pub tasks: Vec<Summary>,
-    /// Exact up to 10,000 and up to the end of this page; past both, a lower bound.
-    pub total: usize,
 }
 
 /// Whether a write of `revision` changes a task that is stored as `current`.

@@ -59,7 +59,10 @@ fn legacy_part(part: &Part) -> impl Serialize {
     };
     let file = object().maybe("bytes", bytes).maybe("uri", uri);
     let file = file.maybe("mimeType", part.media_type.as_ref()).maybe("name", part.name.as_ref());
-    (object().put("kind", kind).maybe("text", text).maybe("data", data))
+    object()
+        .put("kind", kind)
+        .maybe("text", text)
+        .maybe("data", data)
         .maybe("file", (kind == "file").then_some(file))
         .maybe("metadata", part.extra.as_ref())
 }
@@ -80,7 +83,10 @@ fn message<'a>(
     };
     // A message must have a part.
     let parts = if parts.is_empty() { vec![Part::text("")].into() } else { parts };
-    (object().maybe("kind", kind(version, "message")).put("messageId", id).put("contextId", task.context()))
+    object()
+        .maybe("kind", kind(version, "message"))
+        .put("messageId", id)
+        .put("contextId", task.context())
         .put("taskId", task.id)
         .put("role", role)
         .put("parts", Parts(version, parts))
@@ -90,11 +96,11 @@ fn message<'a>(
 fn stored_message<'a>(
     version: Version,
     task: &'a Summary,
-    place: usize,
+    index: usize,
     stored: &'a Message,
 ) -> impl Serialize + 'a {
     let mut sent = stored.envelope.as_ref().map(Json::fields).unwrap_or_default();
-    let id = sent.get("messageId").and_then(Json::read).unwrap_or_else(|| format!("{}-{place}", task.id));
+    let id = sent.get("messageId").and_then(Json::read).unwrap_or_else(|| format!("{}-{index}", task.id));
     message(version, task, id, stored.author, Cow::Borrowed(&stored.parts), stored.metadata.clone())
         .maybe("referenceTaskIds", sent.remove("referenceTaskIds"))
         .maybe("extensions", sent.remove("extensions"))
@@ -102,7 +108,8 @@ fn stored_message<'a>(
 
 /// `note` is a message's id and text.
 fn status<'a>(version: Version, record: &'a Record, note: Option<(String, &str)>) -> impl Serialize + 'a {
-    let (task, last) = (&record.summary, record.work.messages.len().saturating_sub(1));
+    let task = &record.summary;
+    let last = record.work.messages.len().saturating_sub(1);
     let said = match (note, &task.failure) {
         (Some((id, text)), _) => Some((id, Cow::Owned(vec![Part::text(text)]))),
         (_, Some(failure)) => Some((format!("{}-end", task.id), vec![Part::text(&failure.text)].into())),
@@ -112,19 +119,20 @@ fn status<'a>(version: Version, record: &'a Record, note: Option<(String, &str)>
         _ => None,
     };
     let time = humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(task.updated_at));
-    (object().put("state", state_name(version, task.state)))
+    object()
+        .put("state", state_name(version, task.state))
         .maybe("message", said.map(|(id, parts)| message(version, task, id, Author::Agent, parts, None)))
         .put("timestamp", time.to_string())
 }
 
-/// `place` is among the named artifacts, and absent for the result.
+/// `index` is among the named artifacts, and absent for the result.
 fn artifact<'a>(
     version: Version,
-    place: Option<usize>,
+    index: Option<usize>,
     name: &'a str,
     parts: &'a [Part],
 ) -> impl Serialize + 'a {
-    let id = place.map_or(Cow::Borrowed(RESULT), |place| format!("artifact-{}", place + 1).into());
+    let id = index.map_or(Cow::Borrowed(RESULT), |index| format!("artifact-{}", index + 1).into());
     let parts = if parts.is_empty() { vec![Part::text("")].into() } else { parts.into() };
     object().put("artifactId", id).put("name", name).put("parts", Parts(version, parts))
 }
@@ -136,52 +144,66 @@ pub fn task<'a>(
     output: Option<&'a Output>,
     history: Option<usize>,
 ) -> impl Serialize + 'a {
-    let (task, messages) = (&record.summary, &record.work.messages);
+    let task = &record.summary;
+    let messages = &record.work.messages;
     let artifacts = output.map(|output| {
         let result = (!output.parts.is_empty()).then(|| artifact(version, None, RESULT, &output.parts));
         let named = output
             .artifacts
             .iter()
             .enumerate()
-            .map(|(place, it)| artifact(version, Some(place), &it.name, &it.parts));
+            .map(|(index, it)| artifact(version, Some(index), &it.name, &it.parts));
         result.into_iter().chain(named).collect::<Vec<_>>()
     });
     let recent =
         messages.iter().enumerate().skip(messages.len().saturating_sub(history.unwrap_or(usize::MAX)));
     let history: Vec<_> =
-        recent.map(|(place, stored)| stored_message(version, task, place, stored)).collect();
+        recent.map(|(index, stored)| stored_message(version, task, index, stored)).collect();
     let mut metadata = record.work.output.metadata.clone();
-    metadata.extend(task.failure.iter().map(|failure| ("errorCode".into(), Json::of(&failure.code))));
-    // Not among the artifacts, which many clients take for the result whatever the state.
-    let partial_output = output.and(super::task::PartialOutput::of(record));
-    metadata.extend(partial_output.map(|sent| ("partialOutput".into(), Json::of(&sent))));
-    (object().maybe("kind", kind(version, "task")).put("id", task.id).put("contextId", task.context()))
+    if let Some(failure) = &task.failure {
+        metadata.insert("errorCode".into(), Json::of(&failure.code));
+    }
+    // Partial output goes in the metadata, since many clients take any artifact for the result.
+    if output.is_some()
+        && let Some(sent) = super::task::PartialOutput::of(record)
+    {
+        metadata.insert("partialOutput".into(), Json::of(&sent));
+    }
+    object()
+        .maybe("kind", kind(version, "task"))
+        .put("id", task.id)
+        .put("contextId", task.context())
         .put("status", status(version, record, None))
         .maybe("artifacts", artifacts)
         .maybe("history", Some(history).filter(|history| !history.is_empty()))
         .maybe("metadata", Some(metadata).filter(|metadata| !metadata.is_empty()))
 }
 
-/// As a send, a stream or a webhook gives it.
-pub fn task_event(version: Version, record: &Record, output: &Output, history: Option<usize>) -> Json {
-    one_of(version, "task", task(version, record, Some(output), history))
-}
-
-pub fn whole_task(version: Version, record: &Record, history: Option<usize>) -> Json {
-    task_event(version, record, &record.work.output, history)
+/// A task as it appears in a send's response, in a stream or in a webhook.
+pub fn task_event(
+    version: Version,
+    record: &Record,
+    output: Option<&Output>,
+    history: Option<usize>,
+) -> Json {
+    one_of(version, "task", task(version, record, output, history))
 }
 
 /// A completed task's result, with no task around it.
 pub fn bare_message(version: Version, record: &Record) -> Json {
-    let (task, metadata) = (&record.summary, &record.work.output.metadata);
+    let task = &record.summary;
+    let metadata = &record.work.output.metadata;
     let metadata = (!metadata.is_empty()).then(|| Json::of(metadata));
     let id = format!("{}-end", task.id);
     one_of(version, "message", message(version, task, id, Author::Agent, record.reply().into(), metadata))
 }
 
 pub fn status_update(version: Version, record: &Record, note: Option<(String, &str)>) -> Json {
-    let (task, metadata) = (&record.summary, &record.work.output.metadata);
-    let update = (object().maybe("kind", kind(version, "status-update")).put("taskId", task.id))
+    let task = &record.summary;
+    let metadata = &record.work.output.metadata;
+    let update = object()
+        .maybe("kind", kind(version, "status-update"))
+        .put("taskId", task.id)
         .put("contextId", task.context())
         .put("status", status(version, record, note))
         .maybe("final", (version == Legacy).then_some(task.state.is_settled()))
@@ -189,19 +211,21 @@ pub fn status_update(version: Version, record: &Record, note: Option<(String, &s
     one_of(version, "statusUpdate", update)
 }
 
-pub struct Piece<'a> {
-    pub place: Option<usize>,
+pub struct Chunk<'a> {
+    pub index: Option<usize>,
     pub name: &'a str,
     pub parts: &'a [Part],
     pub append: bool,
     pub is_last: bool,
 }
 
-pub fn artifact_update(version: Version, task: &Summary, piece: Piece<'_>) -> Json {
-    let update = (object().maybe("kind", kind(version, "artifact-update")).put("taskId", task.id))
+pub fn artifact_update(version: Version, task: &Summary, chunk: Chunk<'_>) -> Json {
+    let update = object()
+        .maybe("kind", kind(version, "artifact-update"))
+        .put("taskId", task.id)
         .put("contextId", task.context())
-        .put("artifact", artifact(version, piece.place, piece.name, piece.parts))
-        .put("append", piece.append)
-        .put("lastChunk", piece.is_last);
+        .put("artifact", artifact(version, chunk.index, chunk.name, chunk.parts))
+        .put("append", chunk.append)
+        .put("lastChunk", chunk.is_last);
     one_of(version, "artifactUpdate", update)
 }

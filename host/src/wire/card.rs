@@ -10,6 +10,7 @@ use super::read_object;
 use crate::model::{Card, Identity, Json, Registration, Skill};
 
 const MAX_REMOTE_CARD: usize = 1 << 20;
+const MAX_REMOTE_SKILLS: usize = 1000;
 /// A skill's other fields are its `extra`.
 const SKILL_FIELDS: &[&str] =
     &["id", "name", "description", "tags", "examples", "inputSchema", "outputSchema"];
@@ -20,8 +21,8 @@ pub struct CardView<'a> {
     pub card: &'a Card,
 }
 
-/// The fields of an `extra` object, less those that are not the agent's to write.
-fn further_fields(extra: Option<&Json>, reserved: &[&str]) -> BTreeMap<String, Json> {
+/// The fields of an `extra` object, without the `reserved` ones, which an agent may not set.
+fn extra_fields(extra: Option<&Json>, reserved: &[&str]) -> BTreeMap<String, Json> {
     let mut fields = extra.map(Json::fields).unwrap_or_default();
     fields.retain(|key, _| !reserved.contains(&key.as_str()));
     fields
@@ -43,19 +44,21 @@ impl Serialize for CardView<'_> {
             "securityRequirements",
             "signatures",
         ];
-        let further = further_fields(self.card.extra.as_ref(), RESERVED);
+        let extra = extra_fields(self.card.extra.as_ref(), RESERVED);
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("name", self.name)?;
         map.serialize_entry("description", &self.card.description)?;
         map.serialize_entry("version", &self.card.version)?;
         map.serialize_entry("capabilities", &serde_json::json!({ "streaming": true }))?;
         for modes in
-            ["defaultInputModes", "defaultOutputModes"].into_iter().filter(|key| !further.contains_key(*key))
+            ["defaultInputModes", "defaultOutputModes"].into_iter().filter(|key| !extra.contains_key(*key))
         {
             map.serialize_entry(modes, &["text/plain", "application/json"])?;
         }
         map.serialize_entry("skills", &self.card.skills.iter().map(SkillView).collect::<Vec<_>>())?;
-        further.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+        for (key, value) in &extra {
+            map.serialize_entry(key, value)?;
+        }
         map.end()
     }
 }
@@ -71,16 +74,20 @@ impl Serialize for SkillView<'_> {
         map.serialize_entry("description", &skill.description)?;
         map.serialize_entry("tags", &skill.tags)?;
         map.serialize_entry("examples", &skill.examples)?;
-        skill.input_schema.iter().try_for_each(|schema| map.serialize_entry("inputSchema", schema))?;
-        skill.output_schema.iter().try_for_each(|schema| map.serialize_entry("outputSchema", schema))?;
-        further_fields(skill.extra.as_ref(), SKILL_FIELDS)
-            .iter()
-            .try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+        if let Some(schema) = &skill.input_schema {
+            map.serialize_entry("inputSchema", schema)?;
+        }
+        if let Some(schema) = &skill.output_schema {
+            map.serialize_entry("outputSchema", schema)?;
+        }
+        for (key, value) in &extra_fields(skill.extra.as_ref(), SKILL_FIELDS) {
+            map.serialize_entry(key, value)?;
+        }
         map.end()
     }
 }
 
-/// The fields of a remote card whose types are checked. The Java client sends the unset as null.
+/// The fields of a remote card whose types are checked. The Java client sends unset fields as null.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[expect(dead_code, reason = "most fields are read only to check their types")]
@@ -115,7 +122,7 @@ struct SkillIn {
 pub fn card_of(remote: &Registration) -> Result<Card, String> {
     let skill = |json: Json| {
         let skill: SkillIn = json.read()?;
-        let further = further_fields(Some(&json), SKILL_FIELDS);
+        let extra = extra_fields(Some(&json), SKILL_FIELDS);
         let id = skill
             .id
             .filter(|id| !id.is_empty())
@@ -129,7 +136,7 @@ pub fn card_of(remote: &Registration) -> Result<Card, String> {
             examples: skill.examples.unwrap_or_default(),
             input_schema: skill.input_schema.and_then(schema_in),
             output_schema: skill.output_schema.and_then(schema_in),
-            extra: (!further.is_empty()).then(|| Json::of(&further)),
+            extra: (!extra.is_empty()).then(|| Json::of(&extra)),
         })
     };
     let skills: Vec<Json> = remote.card.field("skills").unwrap_or_default();
@@ -143,15 +150,15 @@ fn schema_in(json: Json) -> Option<Json> {
 }
 
 /// Refuses a skill that [`card_of`] would have to leave out, or leave without its schema.
-fn check_skill((place, skill): (usize, &SkillIn)) -> Result<(), String> {
+fn check_skill((index, skill): (usize, &SkillIn)) -> Result<(), String> {
     if [&skill.id, &skill.name].into_iter().flatten().all(String::is_empty) {
-        return Err(format!("skills[{place}]: a skill needs an `id`"));
+        return Err(format!("skills[{index}]: a skill needs an `id`"));
     }
     for (field, schema) in [("inputSchema", &skill.input_schema), ("outputSchema", &skill.output_schema)] {
-        // Neither of these says anything.
+        // `true` and an empty string constrain nothing, so they count as no schema.
         let says_something = |schema: &&Json| !matches!(schema.as_str(), "true" | "\"\"");
         if schema.as_ref().filter(says_something).is_some_and(|schema| schema_in(schema.clone()).is_none()) {
-            return Err(format!("skills[{place}].{field}: it must be a JSON Schema, which is an object"));
+            return Err(format!("skills[{index}].{field}: it must be a JSON Schema, which is an object"));
         }
     }
     Ok(())
@@ -178,7 +185,7 @@ pub fn read_registration(identity: Identity, text: &str) -> Result<Registration,
     }
     let fields: CardIn = read_object(text)?;
     let skills = fields.skills.unwrap_or_default();
-    if skills.len() > 1000 {
+    if skills.len() > MAX_REMOTE_SKILLS {
         return Err("a card may have 1,000 skills at most".into());
     }
     skills.iter().enumerate().try_for_each(check_skill)?;

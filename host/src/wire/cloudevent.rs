@@ -1,4 +1,4 @@
-//! CloudEvents in the JSON format and in HTTP's binary mode. The SDK judges the attributes, and the
+//! CloudEvents in the JSON format and in HTTP's binary mode. The SDK validates the attributes, and the
 //! data passes as raw bytes, which the SDK would parse and print again.
 
 use std::collections::BTreeMap;
@@ -37,8 +37,8 @@ fn is_text(media_type: &str) -> bool {
     essence.starts_with("text/") || essence.ends_with("xml")
 }
 
-/// Mends what well-known senders write against the specification.
-fn mend(attributes: &mut Attributes) {
+/// Corrects the ways in which well-known senders depart from the specification.
+fn normalize(attributes: &mut Attributes) {
     // Google writes `methodName` in the JSON format, and `ce-methodname` in headers.
     let capitalized: Vec<_> =
         attributes.keys().filter(|name| name.contains(char::is_uppercase)).cloned().collect();
@@ -108,14 +108,17 @@ fn check(attributes: &Attributes) -> Result<(), String> {
 pub fn read_structured(text: &str) -> Result<Event, String> {
     let mut members: BTreeMap<String, Json> = read_object(text)?;
     members.retain(|_, value| value.as_str() != "null");
-    let (json, base64) = (members.remove("data"), members.remove("data_base64"));
-    // What is too large or too deep to be an attribute fails the check as a list.
+    let json = members.remove("data");
+    let base64 = members.remove("data_base64");
+    // An array, an object or an unreadable value is replaced by an empty array, which `check` rejects.
     let read =
         |json: Json| Some(json).filter(|it| !it.as_str().starts_with(['[', '{'])).and_then(|it| it.read());
-    let mut attributes: Attributes = (members.into_iter().take(MAX_ATTRIBUTES + 1))
+    let mut attributes: Attributes = members
+        .into_iter()
+        .take(MAX_ATTRIBUTES + 1)
         .map(|(name, value)| (name, read(value).unwrap_or(Value::Array(Vec::new()))))
         .collect();
-    mend(&mut attributes);
+    normalize(&mut attributes);
     check(&attributes)?;
     let says_json = attributes.get("datacontenttype").and_then(Value::as_str).is_none_or(is_json);
     let data = match (json, base64) {
@@ -145,7 +148,7 @@ pub fn read_binary(headers: &HeaderMap, body: Vec<u8>) -> Result<Event, String> 
     if let Some(media_type) = headers.get(CONTENT_TYPE) {
         attributes.insert("datacontenttype".into(), String::from_utf8_lossy(media_type.as_bytes()).into());
     }
-    mend(&mut attributes);
+    normalize(&mut attributes);
     check(&attributes)?;
     let media_type = attributes.get("datacontenttype").and_then(Value::as_str);
     match data_of(media_type, body) {
@@ -235,7 +238,7 @@ pub fn carrying(event: Event, part: Part) -> Event {
         Content::Bytes(bytes) => (Data::Bytes(bytes), "application/octet-stream"),
         Content::Url(url) => (Data::Text(url), "text/uri-list"),
     };
-    // A type that says JSON of what isn't, or the reverse, would change how the data reads.
+    // The part's own media type must agree with the data on whether it is JSON, or readers would misparse it.
     let fits = |own: &String| {
         own.len() < 256 && own.is_ascii() && !own.contains(char::is_control) && is_json(own) == is_json(usual)
     };

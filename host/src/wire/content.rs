@@ -56,7 +56,9 @@ pub fn block(part: &Part) -> Block<'_> {
         (Content::Url(url), _) => {
             let mut link =
                 json!({ "type": "resource_link", "uri": url, "name": part.name.as_ref().unwrap_or(url) });
-            media_type.into_iter().for_each(|media_type| link["mimeType"] = media_type.into());
+            if let Some(media_type) = media_type {
+                link["mimeType"] = media_type.into();
+            }
             link
         }
         (_, Some(uri)) => embedded(uri),

@@ -23,7 +23,7 @@ pub struct Input {
     pub skill: Option<String>,
     pub parts: Vec<Part>,
     pub metadata: Option<Json>,
-    /// The request's own metadata, if the message's hides some of it.
+    /// The request's own metadata, if the message's metadata overrides some of it.
     pub request_metadata: Option<Json>,
     pub message_id: Option<String>,
     pub context_id: Option<String>,
@@ -119,15 +119,19 @@ impl Input {
             read_object(if params.is_object() { params.as_str() } else { "{}" })?;
         let mut arguments =
             arguments.unwrap_or_else(|| without_routing(Some(params), &["name", "arguments", "_meta"]));
-        let (mut context_id, mut task_id, mut answer) = (None, None, None);
-        // Most calls have none of these, and keep their arguments' text.
+        let mut context_id = None;
+        let mut task_id = None;
+        let mut answer = None;
+        // Most calls have none of the gateway's own arguments, so their JSON is passed on unparsed.
         let mut own_names = CONTEXT_ID.iter().chain(&TASK_ID).chain([&ANSWER]);
         if arguments.is_object() && own_names.any(|name| arguments.as_str().contains(name)) {
             let mut fields = arguments.fields();
             // Frameworks send null or "" for what their model left out.
             let mut take =
                 |name| given(fields.remove(name).filter(|it| it.as_str() != "null").map(|it| it.text()));
-            [context_id, task_id] = [CONTEXT_ID, TASK_ID].map(|[name, short]| take(name).or(take(short)));
+            // `or`, not `or_else`: both spellings must be removed from the arguments.
+            context_id = take(CONTEXT_ID[0]).or(take(CONTEXT_ID[1]));
+            task_id = take(TASK_ID[0]).or(take(TASK_ID[1]));
             answer = take(ANSWER);
             arguments = Json::of(&fields);
         }
@@ -141,9 +145,15 @@ impl Input {
                 ));
             }
         };
-        let (method, skill, metadata) =
-            ("tools/call".into(), Some(name), meta.as_ref().and_then(callers_meta));
-        Ok(Self { method, skill, parts, metadata, context_id, task_id, ..Self::default() })
+        Ok(Self {
+            method: "tools/call".into(),
+            skill: Some(name),
+            parts,
+            metadata: meta.as_ref().and_then(callers_meta),
+            context_id,
+            task_id,
+            ..Self::default()
+        })
     }
 }
 
@@ -156,7 +166,8 @@ pub fn callers_meta(meta: &Json) -> Option<Json> {
     (!fields.is_empty()).then(|| Json::of(&fields))
 }
 
-/// A message's metadata over its request's. The request's is also returned whole, if any of it is hidden.
+/// Merges a message's metadata over its request's. Returns the merged metadata, and also the request's
+/// original metadata if any of its values was overridden.
 pub fn merge_metadata(
     of_message: Option<Json>,
     of_request: Option<Json>,
@@ -167,11 +178,13 @@ pub fn merge_metadata(
     let (Some(of_message), Some(of_request)) = (&of_message, &of_request) else {
         return Ok((of_message.or(of_request), None));
     };
-    let (mut merged, mut hides) = (of_request.fields(), false);
+    let mut merged = of_request.fields();
+    let mut overrides = false;
     for (name, value) in of_message.fields() {
-        hides |= merged.insert(name, value.clone()).is_some_and(|hidden| hidden != value);
+        let previous = merged.insert(name, value.clone());
+        overrides |= previous.is_some_and(|previous| previous != value);
     }
-    Ok((Some(Json::of(&merged)), hides.then(|| of_request.clone())))
+    Ok((Some(Json::of(&merged)), overrides.then(|| of_request.clone())))
 }
 
 fn without_routing(params: Option<&Json>, others: &[&str]) -> Json {

@@ -17,7 +17,7 @@ pub const INVALID_PARAMS: i32 = -32602;
 pub const INTERNAL_ERROR: i32 = -32603;
 pub const TASK_FAILED: i32 = -32000;
 
-/// With a string's quotes.
+/// The longest id, in bytes of JSON: 1KiB and a string's two quotes.
 const MAX_ID: usize = 1024 + 2;
 
 #[derive(Debug, PartialEq)]
@@ -59,7 +59,7 @@ impl RpcError {
     }
 }
 
-/// What is not a message, with the id to answer it under.
+/// Input that is not a valid message: the id to respond with, and the error.
 #[derive(Debug, PartialEq)]
 pub struct Malformed(pub Json, pub RpcError);
 

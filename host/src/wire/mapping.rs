@@ -49,13 +49,14 @@ impl Routing {
         }
     }
 
-    /// Fills what this leaves open. A destination is taken whole or not at all.
+    /// Fills unset fields from `other`. `topic` and `agent` are taken together, and only if both are unset.
     pub fn or(self, other: Self) -> Self {
         let (topic, agent) = match (self.topic, self.agent) {
             (None, None) => (other.topic, other.agent),
             own => own,
         };
-        let (seq, stream) = (self.seq.or(other.seq), self.stream.or(other.stream));
+        let seq = self.seq.or(other.seq);
+        let stream = self.stream.or(other.stream);
         Self { topic, agent, seq, stream, reply_to: self.reply_to.or(other.reply_to) }
     }
 }
@@ -66,7 +67,7 @@ pub fn new_event(kind: impl Into<String>, source: impl Into<String>) -> Event {
     event.with("type", kind).with("source", source)
 }
 
-/// Callers repeat ids, and consumers drop a repeated source and id, so each has its own source.
+/// Callers repeat ids, and consumers drop a repeated source and id, so each event gets a unique source.
 fn a2a_event(kind: &str, mcp_type: &str) -> Event {
     let event = new_event(format!("{TYPE_PREFIX}{kind}"), format!("eventmesh-a2a/{}", TaskId::generate()));
     event.with("protocol", "A2A").with("protocolversion", "2.0").with("mcptype", mcp_type)
@@ -92,8 +93,12 @@ pub fn event_of_request(request: &Request, routing: &Routing) -> Event {
         ("seq", routing.seq.as_ref().map(Json::text)),
         ("replyto", routing.reply_to.clone()),
     ];
-    let given = attributes.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let event = given.fold(request_envelope(&request.method), |event, (name, value)| event.with(name, value));
+    let mut event = request_envelope(&request.method);
+    for (name, value) in attributes {
+        if let Some(value) = value {
+            event = event.with(name, value);
+        }
+    }
     with_message(event, request.to_text())
 }
 
@@ -142,7 +147,7 @@ fn request_id(record: &Record) -> Json {
         .map_or_else(|| Json::of(&record.summary.id), |requester| requester.id.clone())
 }
 
-fn about(event: Event, record: &Record) -> Event {
+fn with_task_attributes(event: Event, record: &Record) -> Event {
     event
         .with("taskid", record.summary.id.to_string())
         .with("taskstate", state_name(record.summary.state))
@@ -158,11 +163,15 @@ pub fn request_event(record: &Record) -> Event {
         skill: &'a Option<String>,
         parts: PartsOut<'a>,
     }
-    let (agent, work) = (&*record.summary.agent, &record.work);
+    let agent = &*record.summary.agent;
+    let work = &record.work;
     let parts = PartsOut(work.messages.last().map_or(&[], |message| &message.parts));
     let params = Some(Json::of(&Params { agent, skill: &work.skill, parts }));
     let request = Request { id: Some(request_id(record)), method: work.method.to_string(), params };
-    about(event_of_request(&request, &Routing { agent: Some(agent.into()), ..Routing::default() }), record)
+    with_task_attributes(
+        event_of_request(&request, &Routing { agent: Some(agent.into()), ..Routing::default() }),
+        record,
+    )
 }
 
 /// The response to a task, in the form of its request.
@@ -170,7 +179,7 @@ pub fn response_event(record: &Record) -> Event {
     let id = request_id(record);
     if !record.work.requester.as_ref().is_some_and(|requester| requester.is_event) {
         let response = jsonrpc::response(&id, task_outcome(record).as_ref());
-        return about(event_of_response(&id, response), record);
+        return with_task_attributes(event_of_response(&id, response), record);
     }
     let data = |json: Json| Part::new(Content::Data(json));
     let part = match (&record.summary.failure, record.reply()) {
@@ -178,7 +187,7 @@ pub fn response_event(record: &Record) -> Event {
             &json!({ "error": failure.text, "errorCode": failure.code, "taskId": record.summary.id }),
         )),
         _ if !matches!(record.summary.state, State::Completed | State::InputRequired) => {
-            return about(response_envelope(&id), record);
+            return with_task_attributes(response_envelope(&id), record);
         }
         (None, [only]) => only.clone(),
         (None, parts) if parts.iter().all(|part| matches!(part.content, Content::Text(_))) => {
@@ -186,5 +195,5 @@ pub fn response_event(record: &Record) -> Event {
         }
         (None, parts) => data(Json::of(&std::collections::BTreeMap::from([("parts", PartsOut(parts))]))),
     };
-    about(carrying(response_envelope(&id), part), record)
+    with_task_attributes(carrying(response_envelope(&id), part), record)
 }

@@ -4,6 +4,7 @@ pub mod a2a;
 mod card;
 pub mod cloudevent;
 pub mod content;
+mod details;
 mod entry;
 pub mod input;
 pub mod jsonrpc;
@@ -11,19 +12,18 @@ pub mod mapping;
 mod object;
 mod part;
 pub mod schema;
-mod story;
 mod task;
 #[cfg(test)]
 mod tests;
 pub mod worker;
 
 pub use card::{CardView, card_of, read_registration, with_skills};
+pub use details::DetailsView;
 pub use entry::{Entry, Levels};
 pub use input::Input;
 pub use object::{Fields, Object, as_object, object};
 use part::keep_null;
 pub use part::{PartsIn, message_part};
-pub use story::StoryView;
 pub use task::{Frame, PageView, RecordView, Reply, parse_states, state_name};
 
 use serde::de::DeserializeOwned;
@@ -47,10 +47,10 @@ pub fn read_object<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_json::from_str(text).map_err(|error| {
         // Tracking the path costs time, so only a failure pays for it.
         let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
-        let (whole, place) =
-            (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+        let message = error.to_string();
+        let location = format!(" at line {} column {}", error.line(), error.column());
         // `text` may be only a part of the body, and the path says more than a column does.
-        let why = whole.strip_suffix(&place).filter(|_| error.is_data()).unwrap_or(&whole);
+        let why = message.strip_suffix(&location).filter(|_| error.is_data()).unwrap_or(&message);
         let why = crate::model::text::shorten(why, 300).into_owned();
         match tracked {
             Err(tracked) if error.is_data() && tracked.path().iter().len() > 0 => {

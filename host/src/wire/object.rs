@@ -20,8 +20,12 @@ impl Fields for () {
 
 impl<F: Fields, T: Serialize> Fields for (F, &'static str, Option<T>) {
     fn write<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
-        self.0.write(map)?;
-        self.2.iter().try_for_each(|value| map.serialize_entry(self.1, value))
+        let (earlier_fields, name, value) = self;
+        earlier_fields.write(map)?;
+        if let Some(value) = value {
+            map.serialize_entry(*name, value)?;
+        }
+        Ok(())
     }
 }
 

@@ -43,9 +43,15 @@ impl Serialize for PartOut<'_> {
             Content::Bytes(bytes) => map.serialize_entry("raw", &BASE64_STANDARD.encode(bytes))?,
             Content::Url(url) => map.serialize_entry("url", url)?,
         }
-        media_type.iter().try_for_each(|media_type| map.serialize_entry("mediaType", media_type))?;
-        name.iter().try_for_each(|name| map.serialize_entry("filename", name))?;
-        extra.iter().try_for_each(|extra| map.serialize_entry("metadata", extra))?;
+        if let Some(media_type) = media_type {
+            map.serialize_entry("mediaType", media_type)?;
+        }
+        if let Some(name) = name {
+            map.serialize_entry("filename", name)?;
+        }
+        if let Some(extra) = extra {
+            map.serialize_entry("metadata", extra)?;
+        }
         map.end()
     }
 }
@@ -113,8 +119,10 @@ impl TryFrom<PartIn> for Part {
 
     fn try_from(mut part: PartIn) -> Result<Self, String> {
         let file = part.file.unwrap_or_default();
-        (part.raw, part.url) = (part.raw.or(file.bytes), part.url.or(file.uri));
-        (part.media_type, part.filename) = (part.media_type.or(file.mime_type), part.filename.or(file.name));
+        part.raw = part.raw.or(file.bytes);
+        part.url = part.url.or(file.uri);
+        part.media_type = part.media_type.or(file.mime_type);
+        part.filename = part.filename.or(file.name);
         // Serialisers that write every field give `"data": null` beside the real content.
         let has_other = part.text.is_some() || part.raw.is_some() || part.url.is_some();
         let data = part.data.filter(|data| !has_other || data.as_str() != "null");

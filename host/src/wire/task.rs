@@ -7,7 +7,9 @@ use serde::Serialize;
 
 use super::GATEWAY_ID;
 use super::part::PartsOut;
-use crate::model::{Content, ErrorCode, Json, Output, Part, Record, State, Summary, TaskId, joined_text};
+use crate::model::{
+    Content, ErrorCode, Json, Output, Page, Part, Record, State, Summary, TaskId, joined_text,
+};
 
 pub fn state_name(state: State) -> &'static str {
     match state {
@@ -236,12 +238,21 @@ pub struct PageView<'a> {
     limit: usize,
     offset: usize,
     has_more: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
     tasks: Vec<RecordView<'a>>,
 }
 
 impl<'a> PageView<'a> {
-    pub fn new(tasks: &'a [Summary], total: usize, limit: usize, offset: usize) -> Self {
-        let (count, tasks) = (tasks.len(), tasks.iter().map(RecordView::of_summary).collect());
-        Self { total, count, limit, offset, has_more: offset + count < total, tasks }
+    pub fn new(page: &'a Page, limit: usize, offset: usize) -> Self {
+        Self {
+            total: page.total,
+            count: page.tasks.len(),
+            limit,
+            offset,
+            has_more: page.next.is_some(),
+            next_cursor: page.next.map(|cursor| cursor.to_string()),
+            tasks: page.tasks.iter().map(RecordView::of_summary).collect(),
+        }
     }
 }

@@ -27,13 +27,13 @@ struct Params<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     extra: Option<&'a Json>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    history: Vec<Earlier<'a>>,
+    history: Vec<HistoryMessage<'a>>,
     #[serde(flatten)]
     trace: Option<&'a Trace>,
 }
 
 #[derive(Serialize)]
-struct Earlier<'a> {
+struct HistoryMessage<'a> {
     role: &'static str,
     parts: PartsOut<'a>,
 }
@@ -56,7 +56,7 @@ pub fn assignment(id: &str, record: &Record) -> String {
         extra: input.and_then(|input| input.envelope.as_ref()),
         history: history
             .iter()
-            .map(|it| Earlier { role: role(it.author), parts: PartsOut(&it.parts) })
+            .map(|it| HistoryMessage { role: role(it.author), parts: PartsOut(&it.parts) })
             .collect(),
     };
     Request { id: Some(Json::of(id)), method: work.method.to_string(), params: Some(Json::of(&params)) }

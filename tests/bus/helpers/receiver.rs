@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::harness::{serve_http, until};
+use crate::harness::{serve_http_on, until};
 
 #[derive(Clone, Debug)]
 pub struct Post {
@@ -37,6 +37,10 @@ pub struct Receiver {
 impl Receiver {
     /// Answers 200 until told otherwise. A redirect points to `/moved`.
     pub async fn start() -> Self {
+        Self::start_on("127.0.0.1:0").await
+    }
+
+    pub async fn start_on(address: &str) -> Self {
         let (posts, rule) =
             (Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(Box::new(|_: &Post| 200_u16) as Rule)));
         let (seen, status_of) = (posts.clone(), rule.clone());
@@ -47,7 +51,7 @@ impl Receiver {
             seen.lock().push(Post { status, ..post });
             (StatusCode::from_u16(status).unwrap(), [("location", "/moved")])
         };
-        Self { origin: serve_http(Router::new().fallback(receive)).await, posts, rule }
+        Self { origin: serve_http_on(address, Router::new().fallback(receive)).await, posts, rule }
     }
 
     pub fn answer(&self, rule: impl FnMut(&Post) -> u16 + Send + 'static) {

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from gateway import PATIENCE, ROOT
+from gateway import ROOT, TIMEOUT
 
 from . import sdk
 
@@ -29,5 +29,5 @@ def test_the_example_gets_the_weather(gateway, heading, install, options):
     example = re.search(rf"### {re.escape(heading)}.*?```\w+\n(.*?)```", page, re.DOTALL)[1]
     command = [install()[0], *options, example.replace("http://localhost:10105", gateway.url)]
     sdk.NODE.mkdir(parents=True, exist_ok=True)
-    ran = subprocess.run(command, cwd=sdk.NODE, capture_output=True, text=True, timeout=PATIENCE)
+    ran = subprocess.run(command, cwd=sdk.NODE, capture_output=True, text=True, timeout=TIMEOUT)
     assert "The weather in Oslo is sunny" in ran.stdout, ran.stderr

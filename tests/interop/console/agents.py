@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from gateway import PATIENCE, ROOT
+from gateway import ROOT, TIMEOUT
 
 ECHO = ROOT / "agents/echo.wasm"
 WEATHER = ROOT / "agents/weather-agent.wasm"
@@ -25,7 +25,7 @@ class Worker:
 
     def take(self):
         """Waits for a task, and gives its params."""
-        reply = self._http.get(f"/a2a/inbox/{self.name}", params={"timeout": PATIENCE * 500})
+        reply = self._http.get(f"/a2a/inbox/{self.name}", params={"timeout": TIMEOUT * 500})
         assert reply.status_code == 200, f"no task came for {self.name}"
         request = reply.json()
         self._id = request["id"]

@@ -3,7 +3,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from gateway import PATIENCE, Gateway
+from gateway import TIMEOUT, Gateway
 from playwright.sync_api import expect, sync_playwright
 
 from .agents import FIXTURE, Worker
@@ -11,7 +11,7 @@ from .tab import Tab
 
 HERE = Path(__file__).parent
 
-expect.set_options(timeout=PATIENCE * 1000)
+expect.set_options(timeout=TIMEOUT * 1000)
 
 
 def pytest_collection_finish(session):

@@ -1,6 +1,6 @@
 """A browser tab that notes what the console must never do."""
 
-from gateway import PATIENCE
+from gateway import TIMEOUT
 
 REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (event) =>
@@ -14,7 +14,7 @@ class Tab:
     def __init__(self, browser, origin, **options):
         self.origin, self.faults = origin, []
         context = browser.new_context(base_url=origin, **options)
-        context.set_default_timeout(PATIENCE * 1000)
+        context.set_default_timeout(TIMEOUT * 1000)
         context.expose_function("reportViolation", lambda text: self.faults.append(f"violation: {text}"))
         context.add_init_script(REPORT_VIOLATIONS)
         context.on("weberror", lambda event: self.faults.append(f"error: {event.error.stack or event.error}"))

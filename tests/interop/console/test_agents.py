@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from gateway import PATIENCE
+from gateway import TIMEOUT
 from playwright.sync_api import expect
 
 from .agents import ECHO
@@ -33,7 +33,7 @@ def test_a_copied_command_calls_the_agent(gateway, visit, protocol):
     expect(copy).to_have_attribute("data-flash", "Copied")
     copied = page.evaluate("navigator.clipboard.readText()")
     assert gateway.url in copied
-    output = subprocess.check_output(["sh", "-c", copied], env={"PATH": "/usr/bin:/bin"}, timeout=PATIENCE)
+    output = subprocess.check_output(["sh", "-c", copied], env={"PATH": "/usr/bin:/bin"}, timeout=TIMEOUT)
     assert b"The weather in Beijing is sunny" in output
 
 

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from gateway import PATIENCE
+from gateway import TIMEOUT
 from playwright.sync_api import expect
 
 from .agents import CONCIERGE, ECHO, WEATHER
@@ -11,7 +11,7 @@ from .steps import answer, button, drop, last_reply, link, panel
 COMPILE_PATIENCE = 300
 
 
-@pytest.mark.timeout(COMPILE_PATIENCE + PATIENCE)
+@pytest.mark.timeout(COMPILE_PATIENCE + TIMEOUT)
 def test_a_dropped_python_agent_goes_live_and_holds_a_conversation(serve, visit):
     gateway = serve()
     page = visit(gateway, "agents")

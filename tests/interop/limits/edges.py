@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from gateway import PATIENCE, ROOT, SKEP, Gateway, until
+from gateway import ROOT, SKEP, TIMEOUT, Gateway, until
 from websockets.sync.client import connect
 
 KIB = 1 << 10
@@ -93,7 +93,7 @@ def result(response):
 
 def receive(socket):
     """The next frame that is not a notification."""
-    while "id" not in (frame := json.loads(socket.recv(PATIENCE))):
+    while "id" not in (frame := json.loads(socket.recv(TIMEOUT))):
         pass
     return frame
 
@@ -151,13 +151,13 @@ class CappedGateway(Gateway):
 
     def socket(self):
         url = f"ws://{self.address}/a2a/ws"
-        return connect(url, proxy=None, max_queue=None, open_timeout=PATIENCE)
+        return connect(url, proxy=None, max_queue=None, open_timeout=TIMEOUT)
 
 
 def skep(folder, *arguments, stdin=""):
     """Runs a command to its end, and gives its stdout."""
     ran = subprocess.run(
-        [SKEP, *arguments], cwd=folder, env={}, input=stdin, capture_output=True, text=True, timeout=PATIENCE
+        [SKEP, *arguments], cwd=folder, env={}, input=stdin, capture_output=True, text=True, timeout=TIMEOUT
     )
     if ran.returncode:
         raise Refused(ran.returncode, ran.stderr)

@@ -3,7 +3,7 @@
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from gateway import PATIENCE
+from gateway import TIMEOUT
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -13,7 +13,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.server.posts.append(self.read_body())
-        self.server.may_answer.wait(PATIENCE)
+        self.server.may_answer.wait(TIMEOUT)
         self.reply(b"")
 
     def read_body(self):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from gateway import PATIENCE, until
+from gateway import TIMEOUT, until
 from websockets.exceptions import ConnectionClosed
 
 from .edges import (
@@ -227,7 +227,7 @@ def test_tasks_that_a_socket_serves_at_once(gateway):
         gateway.task()
         assert gateway.state(extra) == "SUBMITTED"
         socket.send(json.dumps({"jsonrpc": "2.0", "id": given[0]["id"], "result": "done"}))
-        assert json.loads(socket.recv(PATIENCE))["params"]["taskId"] == extra
+        assert json.loads(socket.recv(TIMEOUT))["params"]["taskId"] == extra
 
 
 def test_words_in_a_search(gateway):

@@ -6,7 +6,7 @@ import socket
 from contextlib import ExitStack, closing
 
 import pytest
-from gateway import PATIENCE, ROOT, until
+from gateway import ROOT, TIMEOUT, until
 
 from .edges import (
     KIB,
@@ -245,7 +245,7 @@ def test_uploads_at_once(limited):
     host, port = gateway.address.split(":")
 
     def begin_upload(number):
-        upload = socket.create_connection((host, port), PATIENCE)
+        upload = socket.create_connection((host, port), TIMEOUT)
         head = f"Host: localhost\r\nContent-Length: {len(ECHO)}\r\nExpect: 100-continue"
         upload.sendall(f"PUT /a2a/agents/upload-{number}/wasm HTTP/1.1\r\n{head}\r\n\r\n".encode())
         return upload

@@ -11,7 +11,7 @@ from gateway import ROOT, SKEP, Gateway
 from .pages import ADDRESS
 
 # A first build installs its tools.
-BUILD_PATIENCE = 600
+BUILD_TIMEOUT = 600
 
 
 class Terminal:
@@ -46,7 +46,7 @@ class Terminal:
     def run(self, command):
         """Gives its stdout. Variables, the working folder and the umask carry over to the next command."""
         script = f"umask $UMASK; trap 'UMASK=$(umask) env -0 >{self._state}' EXIT\n{command}"
-        ran = subprocess.run(**self._shell(script), capture_output=True, text=True, timeout=BUILD_PATIENCE)
+        ran = subprocess.run(**self._shell(script), capture_output=True, text=True, timeout=BUILD_TIMEOUT)
         assert ran.returncode == 0, f"{command}\n{ran.stdout}{ran.stderr}"
         self.environment = dict(pair.split("=", 1) for pair in self._state.read_text().split("\0") if pair)
         return ran.stdout

@@ -6,10 +6,10 @@ import pytest
 
 from . import plan
 from .pages import block
-from .terminal import BUILD_PATIENCE
+from .terminal import BUILD_TIMEOUT
 
 
-@pytest.mark.timeout(BUILD_PATIENCE)
+@pytest.mark.timeout(BUILD_TIMEOUT)
 @pytest.mark.parametrize("project", plan.PROJECTS.values(), ids=plan.PROJECTS)
 def test_the_project_works(project, terminal):
     terminal.run(f"skep new sample --lang {project.language}")

@@ -10,7 +10,7 @@ import tomllib
 
 import httpx
 import pytest
-from gateway import PATIENCE, ROOT, SKEP, frames, until
+from gateway import ROOT, SKEP, TIMEOUT, frames, until
 from websockets.sync.client import connect
 
 from . import plan
@@ -22,9 +22,7 @@ HOST = "agents.example.com"
 def test_systemd_accepts_the_unit(tmp_path):
     unit = tmp_path / "skep.service"
     unit.write_text(block(*plan.UNIT).text.replace("/usr/local/bin/skep", str(SKEP)))
-    ran = subprocess.run(
-        ["systemd-analyze", "verify", unit], capture_output=True, text=True, timeout=PATIENCE
-    )
+    ran = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, timeout=TIMEOUT)
     # A misspelt setting is only a warning.
     assert ran.returncode == 0 and unit.name not in ran.stderr, ran.stderr
 
@@ -38,17 +36,17 @@ def test_the_units_command_serves_the_starters_once_it_has_a_key_and_stops_clean
     serve = shlex.split(moved(re.search(r"ExecStart=(.*)", block(*plan.UNIT).text)[1]))
     create = shlex.split(moved(re.search(r"sudo skep (key .*)", block("deployment.md", "useradd").text)[1]))
     options = {"cwd": tmp_path, "env": {}, "text": True, "stdout": subprocess.PIPE}
-    assert subprocess.run(serve, **options, timeout=PATIENCE).returncode != 0
+    assert subprocess.run(serve, **options, timeout=TIMEOUT).returncode != 0
     key = subprocess.run([SKEP, *create], **options, check=True).stdout.strip()
 
     with subprocess.Popen(serve, **options) as service:
         try:
             url = service.stdout.readline().split()[-1]
             task = {"targetAgent": "echo", "message": "hello"}
-            client = httpx.Client(base_url=url, headers={"X-API-Key": key}, timeout=PATIENCE, trust_env=False)
+            client = httpx.Client(base_url=url, headers={"X-API-Key": key}, timeout=TIMEOUT, trust_env=False)
             assert client.post("/a2a/tasks", json=task).json()["data"] == "hello"
             service.terminate()
-            assert service.wait(PATIENCE) == 0
+            assert service.wait(TIMEOUT) == 0
         finally:
             service.kill()
 
@@ -86,7 +84,7 @@ class Proxy:
             base_url=f"https://127.0.0.1:{self.port}{prefix}",
             headers={"Host": HOST, "Origin": f"https://{HOST}", "X-API-Key": gateway.key},
             verify=self.tls,
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
             trust_env=False,
         )
 
@@ -135,7 +133,7 @@ def test_a_browsers_websocket_gets_through(proxy):
     ) as websocket:
         request = {"jsonrpc": "2.0", "id": 1, "method": "topic/subscribe", "params": {"topic": "market.>"}}
         websocket.send(json.dumps(request))
-        assert "subscription" in json.loads(websocket.recv(PATIENCE))["result"]
+        assert "subscription" in json.loads(websocket.recv(TIMEOUT))["result"]
 
 
 def test_an_agent_as_large_as_a_python_one_can_be_deployed(proxy):

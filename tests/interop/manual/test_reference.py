@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
-from gateway import PATIENCE, SKEP, until
+from gateway import SKEP, TIMEOUT, until
 
 from .pages import PAGES, block, codes
 
@@ -28,7 +28,7 @@ def defaults(heading):
 
 def helps(*command):
     """The help of `command` and of each command under it."""
-    options = {"env": {}, "capture_output": True, "text": True, "check": True, "timeout": PATIENCE}
+    options = {"env": {}, "capture_output": True, "text": True, "check": True, "timeout": TIMEOUT}
     text = subprocess.run([SKEP, *command, "--help"], **options).stdout
     listed = re.search(r"(?ms)^Commands:\n(.*?)^$", text)
     if not listed:
@@ -116,7 +116,7 @@ def export(tmp_path):
             try:
                 url = gateway.stdout.readline().split()[-1]
                 task = {"targetAgent": "assistant", "skill": "chat", "message": "fails without a model"}
-                httpx.post(f"{url}/a2a/tasks", json=task, timeout=PATIENCE, trust_env=False)
+                httpx.post(f"{url}/a2a/tasks", json=task, timeout=TIMEOUT, trust_env=False)
                 return until("a span has come", lambda: posts)[0]
             finally:
                 gateway.kill()

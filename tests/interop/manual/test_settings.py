@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from gateway import PATIENCE, ROOT, SKEP
+from gateway import ROOT, SKEP, TIMEOUT
 
 from . import plan
 from .pages import BLOCKS, block
@@ -36,7 +36,7 @@ def test_the_settings_load(example, tmp_path, code_cache):
         # Unlike `serve`, `inspect` reads both files without calling the hosts that they name.
         file.write_text(text)
         command = [SKEP, "inspect", "agents/echo.wasm", "--data", code_cache]
-        ran = subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, text=True, timeout=PATIENCE)
+        ran = subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, text=True, timeout=TIMEOUT)
         file.unlink()
         return ran.returncode and ran.stderr
 

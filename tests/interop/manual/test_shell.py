@@ -10,7 +10,7 @@ from gateway import until
 
 from . import plan
 from .pages import PAGES, block
-from .terminal import BUILD_PATIENCE
+from .terminal import BUILD_TIMEOUT
 
 # Any other program might change the machine, so a command that uses one has to be listed in plan.py.
 BUILTINS = {"cd", "echo", "export", "umask"}
@@ -157,7 +157,7 @@ READERS = {
 }
 
 
-@pytest.mark.timeout(BUILD_PATIENCE)
+@pytest.mark.timeout(BUILD_TIMEOUT)
 @pytest.mark.parametrize("page", [name for name, page in PAGES.items() if commands_to_run(page)])
 def test_the_commands_work_as_printed(page, terminal):
     reader = READERS.get(page, Reader)(terminal)

@@ -4,7 +4,7 @@ import json
 import subprocess
 from dataclasses import asdict, dataclass, replace
 
-from gateway import PATIENCE, ROOT, SKEP
+from gateway import ROOT, SKEP, TIMEOUT
 from mcp import Client, StdioServerParameters
 from mcp.client.oauth import BearerAuth
 
@@ -37,12 +37,12 @@ class Route:
         server = self.url or StdioServerParameters(command=str(SKEP), args=["mcp", *self.flags])
         auth = BearerAuth(self.key) if self.key else None
         mode = "legacy" if self.revision == LEGACY else "auto"
-        return Client(server, mode=mode, read_timeout_seconds=PATIENCE, **{"auth": auth, **options})
+        return Client(server, mode=mode, read_timeout_seconds=TIMEOUT, **{"auth": auth, **options})
 
     def run_npm_tests(self):
         environment = {"ROUTE": json.dumps({**asdict(self), "command": str(SKEP)})}
         command = [TOOLS / "node", "--test-reporter=spec", TOOLS / "client.test.js"]
-        subprocess.run(command, env=environment, timeout=PATIENCE, check=True)
+        subprocess.run(command, env=environment, timeout=TIMEOUT, check=True)
 
 
 def every_agent(gateway, key=None):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from gateway import PATIENCE, ROOT, until
+from gateway import ROOT, TIMEOUT, until
 from mcp import MCPError
 from mcp.shared.subscriptions import ToolsListChanged
 from mcp_types import ToolListChangedNotification
@@ -37,10 +37,10 @@ async def test_a_listener_hears_of_a_dropped_and_a_removed_file(serve, way):
     async with way(gateway).connect() as client, client.listen(tools_list_changed=True) as changes:
         assert list(await tools(client)).count("echo__ask") == 1
         gateway.write("agents/parrot.wasm", ECHO)
-        assert await asyncio.wait_for(anext(changes), PATIENCE) == ToolsListChanged()
+        assert await asyncio.wait_for(anext(changes), TIMEOUT) == ToolsListChanged()
         assert "parrot__ask" in await tools(client)
         (gateway.folder / "agents/parrot.wasm").unlink()
-        assert await asyncio.wait_for(anext(changes), PATIENCE) == ToolsListChanged()
+        assert await asyncio.wait_for(anext(changes), TIMEOUT) == ToolsListChanged()
         assert "parrot__ask" not in await tools(client)
 
 
@@ -51,7 +51,7 @@ async def test_an_older_client_on_stdio_hears_of_a_dropped_file(serve, way):
         assert client.server_capabilities.tools.list_changed
         assert "parrot__ask" not in await tools(client)
         gateway.write("agents/parrot.wasm", ECHO)
-        while not isinstance(await asyncio.wait_for(messages.get(), PATIENCE), ToolListChangedNotification):
+        while not isinstance(await asyncio.wait_for(messages.get(), TIMEOUT), ToolListChangedNotification):
             pass
         assert "parrot__ask" in await tools(client)
 

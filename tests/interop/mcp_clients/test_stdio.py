@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from gateway import PATIENCE, ROOT, SKEP
+from gateway import ROOT, SKEP, TIMEOUT
 from mcp import Client, StdioServerParameters
 
 from . import wire
@@ -23,7 +23,7 @@ def run(folder, *flags, lines=()):
         env={},
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=TIMEOUT,
     )
 
 

@@ -4,7 +4,7 @@ import http.client
 import json
 from contextlib import closing
 
-from gateway import PATIENCE, frames
+from gateway import TIMEOUT, frames
 
 from .routes import MODERN
 
@@ -43,7 +43,7 @@ def call(gateway, revision, tool, arguments=None, *, key=None, **params):
 
 def abandoned(gateway, request, method="POST"):
     """Sends a request to /mcp, and gives its connection until the `with` block hangs up."""
-    connection = http.client.HTTPConnection(gateway.address, timeout=PATIENCE)
+    connection = http.client.HTTPConnection(gateway.address, timeout=TIMEOUT)
     body = json.dumps(request["json"]) if method == "POST" else None
     connection.request(method, "/mcp", body, {"Content-Type": "application/json", **request["headers"]})
     return closing(connection)

@@ -22,7 +22,7 @@ export function composer(conversation, wantedSkill) {
   const skillField = field("Skill", chooser);
   const about = h("p", { class: "hint wide" });
   const skillRow = h("div", { class: "toolbar", hidden: true }, skillField, about);
-  const place = h("div", {}, editor.element);
+  const container = h("div", {}, editor.element);
   const raw = h("input", { type: "checkbox", onchange: switchEditor });
   const rawLabel = h("label", { class: "check" }, raw, "Raw JSON");
   const send = h("button", { type: "submit", class: "primary" }, "Send");
@@ -31,7 +31,7 @@ export function composer(conversation, wantedSkill) {
     "form",
     { class: "composer", novalidate: true, onsubmit: submitting(submit) },
     skillRow,
-    place,
+    container,
     h("div", { class: "actions" }, rawLabel, cancel, send),
   );
 
@@ -67,7 +67,7 @@ export function composer(conversation, wantedSkill) {
   function draw() {
     const { asking, running } = conversation;
     const hadFocus = element.contains(document.activeElement);
-    if (place.firstChild !== active().element) place.replaceChildren(active().element);
+    if (container.firstChild !== active().element) container.replaceChildren(active().element);
     skillRow.hidden = asking || !skills?.length;
     rawLabel.hidden = asking;
     cancel.hidden = !((running || asking) && conversation.turns.at(-1)?.taskId);

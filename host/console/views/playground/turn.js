@@ -21,7 +21,7 @@ export class Turn {
   notes = [];
   /** @type {Frame | undefined} The result, the error or the question. */
   end;
-  /** Trouble in reaching the task, as opposed to the task's own. */
+  /** An error in reaching the task, as opposed to the task's own error. */
   problem = "";
 
   /** @param {Message} message */

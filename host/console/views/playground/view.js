@@ -27,14 +27,14 @@ export function playgroundView({ item, query, signal }) {
   chooser.onchange = () => open(chooser.value);
   const about = h("span", {}, "Each message is a real task.");
   const problem = h("div");
-  const place = h("div");
+  const container = h("div");
 
   /** @type {(agent: string, skill?: string | null) => void} */
   function open(agent, skill) {
     chat?.close();
     name = agent;
     chat = openChat(name, skill ?? undefined, signal);
-    place.replaceChildren(chat.element);
+    container.replaceChildren(chat.element);
     remember(href("playground", name, { skill: skill ?? "" }));
     describe();
   }
@@ -59,7 +59,7 @@ export function playgroundView({ item, query, signal }) {
   poll({ signal, every: 3000, problem }, async () => {
     agents = await get("a2a/agents", signal);
     name ||= firstToTry(agents)?.agentName ?? "";
-    if (!name) return patch(place, empty("There is no agent that you may call."));
+    if (!name) return patch(container, empty("There is no agent that you may call."));
     const names = new Set([name, ...agents.slice(0, MOST_AGENTS).map((agent) => agent.agentName)]);
     patch(
       chooser,
@@ -75,7 +75,7 @@ export function playgroundView({ item, query, signal }) {
     { class: "stack playground" },
     heading("Playground", about, chooser, button("New conversation", startOver)),
     problem,
-    place,
+    container,
   );
 }
 

@@ -8,7 +8,7 @@ const MOST_TAKEN = 50;
 const MOST_WAITING_CHARACTERS = 4_000_000;
 const RETRY_MS = 1000;
 
-/** Reads a filter's events, keeps the newest few, and goes on from its place after a stop or a break. */
+/** Reads a filter's events, keeps the newest few, and resumes at its offset after a stop or disconnect. */
 export class Tail {
   connected = false;
   refusal = "";

@@ -10,11 +10,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::operation::stated_version;
+use super::incoming::stated_version;
 use crate::api::Api;
-use crate::api::error::{Refusal, Result, json_text};
+use crate::api::error::{HttpError, Result, json_text};
 use crate::api::routes::Sender;
-use crate::gateway::{Error, Listed};
+use crate::error::Error;
+use crate::gateway::Listed;
 use crate::model::{A2aVersion, Caller, Card, Digest, Json, Skill, name};
 use crate::wire::object;
 
@@ -29,20 +30,20 @@ pub async fn of_registry(
     of_agent(api, sender, Ok(Path(name::RESERVED.into())), headers, uri).await
 }
 
-/// The agent, if its whole card is for this sender. Anyone else can't even tell whether it exists.
+/// The agent, if this sender may see its full card. Other senders can't tell whether it exists.
 async fn shown_to(api: &Api, sender: Result<Sender>, name: &str) -> Result<Option<Listed>> {
     match sender {
         Ok(Sender(caller)) => match api.gateway.describe(&caller, name).await {
             Err(Error::Forbidden(_)) if api.auth.is_on() => {}
-            described => return described.map(Some).map_err(Refusal::of_path),
+            described => return described.map(Some).map_err(HttpError::of_path),
         },
         Err(refusal) if refusal.status == StatusCode::UNAUTHORIZED => {}
         Err(refusal) => return Err(refusal),
     }
-    Ok(api.gateway.describe(&Caller::anonymous(), name).await.ok().filter(Listed::has_public_card))
+    Ok(api.gateway.describe(&Caller::anonymous_admin(), name).await.ok().filter(Listed::has_public_card))
 }
 
-/// What a client is told until it signs in. A2A wants a card to have a skill.
+/// The placeholder card for a client that has not signed in. It has a skill because A2A requires one.
 fn sign_in_card() -> Card {
     let advice = "Send a key or a token to get this agent's whole card.";
     let skill = Skill {
@@ -58,7 +59,8 @@ fn is_plain(name: &str) -> bool {
     name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
-/// The name that was asked for, if that needs no escapes, so that a route's name stays.
+/// The name for the card's URL. The requested name is kept unless it needs escaping, so that a client
+/// that came through a route keeps using the route.
 pub fn name_in_url<'a>(asked: &'a str, agent: &'a Listed) -> &'a str {
     if is_plain(asked) { asked } else { agent.name() }
 }
@@ -82,12 +84,12 @@ pub async fn of_agent(
     };
     let card = card.into_string();
     let tag = format!("\"{:.32}\"", Digest::of(card.as_bytes()).to_string());
-    let is_known = headers
+    let is_cached = headers
         .get(header::IF_NONE_MATCH)
         .and_then(|known| known.to_str().ok())
         .is_some_and(|known| known.contains(&tag));
     let response =
-        if is_known { StatusCode::NOT_MODIFIED.into_response() } else { json_text(StatusCode::OK, card) };
+        if is_cached { StatusCode::NOT_MODIFIED.into_response() } else { json_text(StatusCode::OK, card) };
     let caching = [
         (header::CACHE_CONTROL, if is_private { "private, max-age=60" } else { "max-age=60" }),
         (header::VARY, "A2A-Version, X-Forwarded-Proto, Authorization, X-API-Key"),
@@ -105,10 +107,10 @@ pub struct Extension {
     params: Option<Json>,
 }
 
-/// Each is read alone, so that a malformed one can't hide another that is required.
+/// Each extension is parsed separately, so that a malformed one can't hide another that is required.
 pub fn extensions(card: &Card) -> Vec<Extension> {
     let listed: Option<Vec<Json>> =
-        card.further::<Json>("capabilities").and_then(|it| it.field("extensions"));
+        card.extra_field::<Json>("capabilities").and_then(|it| it.field("extensions"));
     let read = |json: Json| {
         Some(Extension {
             uri: json.field("uri")?,
@@ -122,29 +124,31 @@ pub fn extensions(card: &Card) -> Vec<Extension> {
     listed.into_iter().flatten().filter_map(read).collect()
 }
 
-/// With both versions' fields, unless it is for `only` 1.0.
+/// Builds the card. It has the fields of both A2A 1.0 and 0.3, unless `only` limits it to 1.0.
 pub fn card(api: &Api, name: &str, own: &Card, base: &str, only: Option<A2aVersion>) -> Json {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    let (has_legacy, has_auth) = (only.is_none(), api.auth.is_on());
+    let has_legacy = only.is_none();
+    let has_auth = api.auth.is_on();
     let url = format!("{base}/agents/{}/", utf8_percent_encode(name, ESCAPED));
     let interface =
         |binding, version| json!({ "url": url, "protocolBinding": binding, "protocolVersion": version });
     let interfaces =
         [interface("JSONRPC", "1.0"), interface("HTTP+JSON", "1.0"), interface("JSONRPC", "0.3")];
     let modes = |field| {
-        own.further::<Vec<String>>(field)
+        own.extra_field::<Vec<String>>(field)
             .filter(|it| !it.is_empty())
             .unwrap_or_else(|| MODES.map(Into::into).into())
     };
-    let provider = own.further::<Json>("provider").and_then(|it| {
+    let provider = own.extra_field::<Json>("provider").and_then(|it| {
         Some(
             object()
                 .put("organization", it.field::<String>("organization")?)
                 .put("url", it.field::<String>("url")?),
         )
     });
-    let capabilities = object().put("streaming", true).put("pushNotifications", true);
-    let capabilities = capabilities
+    let capabilities = object()
+        .put("streaming", true)
+        .put("pushNotifications", true)
         .put("extendedAgentCard", true)
         .maybe("extensions", Some(extensions(own)).filter(|all| !all.is_empty()));
     let requirements = ["bearer", "apiKey"].map(|scheme| json!({ "schemes": { scheme: { "list": [] } } }));
@@ -159,8 +163,8 @@ pub fn card(api: &Api, name: &str, own: &Card, base: &str, only: Option<A2aVersi
         .put("defaultOutputModes", modes("defaultOutputModes"))
         .put("skills", own.tools().iter().map(|it| skill(it, has_legacy)).collect::<Vec<_>>())
         .maybe("provider", provider)
-        .maybe("documentationUrl", own.further::<String>("documentationUrl"))
-        .maybe("iconUrl", own.further::<String>("iconUrl"))
+        .maybe("documentationUrl", own.extra_field::<String>("documentationUrl"))
+        .maybe("iconUrl", own.extra_field::<String>("iconUrl"))
         .maybe("securitySchemes", has_auth.then(|| security_schemes(has_legacy)))
         .maybe("securityRequirements", has_auth.then_some(requirements))
         .maybe("security", (has_auth && has_legacy).then(|| json!([{ "bearer": [] }, { "apiKey": [] }])))
@@ -183,8 +187,10 @@ fn security_schemes(has_legacy: bool) -> Value {
         ("apiKey", "in", "header"),
         ("apiKey", "name", "X-API-Key"),
     ];
-    for (scheme, field, value) in legacy.into_iter().filter(|_| has_legacy) {
-        schemes[scheme][field] = value.into();
+    if has_legacy {
+        for (scheme, field, value) in legacy {
+            schemes[scheme][field] = value.into();
+        }
     }
     schemes
 }
@@ -193,16 +199,16 @@ fn security_schemes(has_legacy: bool) -> Value {
 fn skill(skill: &Skill, with_schemas: bool) -> impl Serialize {
     let modes = |field| skill.extra.as_ref().and_then(|extra| extra.field::<Vec<String>>(field));
     let named = |text: &'_ String| if text.is_empty() { skill.id.clone() } else { text.clone() };
-    // A2A wants a tag.
+    // A2A requires at least one tag.
     let tags = if skill.tags.is_empty() { std::slice::from_ref(&skill.id) } else { &skill.tags };
-    (object()
+    object()
         .put("id", &skill.id)
         .put("name", named(&skill.name))
-        .put("description", named(&skill.description)))
-    .put("tags", tags)
-    .put("examples", &skill.examples)
-    .maybe("inputModes", modes("inputModes"))
-    .maybe("outputModes", modes("outputModes"))
-    .maybe("inputSchema", skill.input_schema.as_ref().filter(|_| with_schemas))
-    .maybe("outputSchema", skill.output_schema.as_ref().filter(|_| with_schemas))
+        .put("description", named(&skill.description))
+        .put("tags", tags)
+        .put("examples", &skill.examples)
+        .maybe("inputModes", modes("inputModes"))
+        .maybe("outputModes", modes("outputModes"))
+        .maybe("inputSchema", skill.input_schema.as_ref().filter(|_| with_schemas))
+        .maybe("outputSchema", skill.output_schema.as_ref().filter(|_| with_schemas))
 }

@@ -1,12 +1,12 @@
-//! A2A's errors, and the gateway's as A2A's.
+//! A2A's errors, and how the gateway's errors map to them.
 
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde_json::{Value, json};
 
-use crate::api::error::Refusal;
+use crate::api::error::HttpError;
 use crate::api::sse;
-use crate::gateway::Error;
+use crate::error::Error;
 use crate::model::Json;
 use crate::wire::jsonrpc::{self, INTERNAL_ERROR, INVALID_PARAMS, RpcError};
 
@@ -20,14 +20,14 @@ pub enum Kind {
     ContentTypeNotSupported,
     VersionNotSupported,
     ExtensionSupportRequired,
-    /// Of the request itself.
+    /// The HTTP request's own content type is not JSON.
     NotJson,
 }
 
 pub struct A2aError {
     code: i32,
     reason: &'static str,
-    refusal: Refusal,
+    refusal: HttpError,
 }
 
 impl A2aError {
@@ -41,14 +41,19 @@ impl A2aError {
             Kind::ExtensionSupportRequired => (-32008, "EXTENSION_SUPPORT_REQUIRED", StatusCode::BAD_REQUEST),
             Kind::VersionNotSupported => (-32009, "VERSION_NOT_SUPPORTED", StatusCode::BAD_REQUEST),
         };
-        Self { code, reason, refusal: Refusal::new(status, text) }
+        Self { code, reason, refusal: HttpError::new(status, text) }
+    }
+
+    pub fn invalid(why: &str) -> Self {
+        why.to_owned().into()
     }
 
     fn details(&self) -> Value {
         json!([{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": self.reason, "domain": "a2a-protocol.org" }])
     }
 
-    /// What A2A has a code for is a 200. Access and overload keep their status.
+    /// An error that A2A has a code for is sent with HTTP 200. Others, such as access and overload
+    /// errors, keep their HTTP status.
     pub fn into_rpc(mut self, id: &Json, as_stream: bool) -> Response {
         let body = jsonrpc::error(id, &RpcError::new(self.code, &self.refusal.text).with(self.details()));
         if self.code != INTERNAL_ERROR {
@@ -70,14 +75,15 @@ impl A2aError {
             (_, -32002 | -32004 | -32008 | -32009) => "FAILED_PRECONDITION",
             _ => "INVALID_ARGUMENT",
         };
-        let (code, message) = (self.refusal.status.as_u16(), &self.refusal.text);
+        let code = self.refusal.status.as_u16();
+        let message = &self.refusal.text;
         let error = json!({ "code": code, "status": status, "message": message, "details": self.details() });
         self.refusal.with_body(json!({ "error": error }).to_string())
     }
 }
 
-impl From<Refusal> for A2aError {
-    fn from(refusal: Refusal) -> Self {
+impl From<HttpError> for A2aError {
+    fn from(refusal: HttpError) -> Self {
         let (code, reason) = match refusal.status {
             StatusCode::FORBIDDEN => (INTERNAL_ERROR, "PERMISSION_DENIED"),
             StatusCode::UNAUTHORIZED => (INTERNAL_ERROR, "UNAUTHENTICATED"),
@@ -95,15 +101,15 @@ impl From<Error> for A2aError {
             Error::NoSuchTask | Error::NoSuchWebhook => Kind::TaskNotFound,
             Error::AlreadyEnded => Kind::TaskNotCancelable,
             Error::NotWaiting(_) => Kind::UnsupportedOperation,
-            other => return Refusal::of_path(other).into(),
+            other => return HttpError::of_path(other).into(),
         };
-        Self::new(kind, Refusal::from(error).text)
+        Self::new(kind, HttpError::from(error).text)
     }
 }
 
-/// Text alone says what is wrong with the params.
+/// A plain string is an invalid-params error.
 impl From<String> for A2aError {
     fn from(why: String) -> Self {
-        Refusal::invalid(why).into()
+        HttpError::invalid(why).into()
     }
 }

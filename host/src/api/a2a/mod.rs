@@ -3,13 +3,10 @@
 mod card;
 mod error;
 mod http;
-mod list;
-mod operation;
-mod params;
-mod push;
+mod incoming;
+mod json;
+mod operations;
 mod rpc;
-mod send;
-mod stream;
 
 use axum::http::Method;
 

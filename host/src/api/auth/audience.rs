@@ -9,7 +9,7 @@ use crate::model::name;
 #[derive(Debug, PartialEq)]
 pub enum Audience {
     Gateway,
-    /// These agents' own addresses, and nothing else here.
+    /// Only these agents' own URLs, not the rest of the gateway.
     Agents(Vec<String>),
 }
 

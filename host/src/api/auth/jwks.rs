@@ -20,7 +20,7 @@ use crate::outbound;
 const MIN_GAP: Duration = Duration::from_secs(1);
 /// A key that a URL no longer lists stops working within this time.
 const URL_REFRESH: Duration = Duration::from_secs(60);
-const FETCH_TIME: config::Span = config::Span::secs(5);
+const FETCH_TIMEOUT: config::Span = config::Span::secs(5);
 const MAX_SIZE: config::Size = config::Size::mib(1);
 const MAX_KEYS: usize = 100;
 
@@ -67,7 +67,7 @@ pub struct KeySet {
 #[derive(Default)]
 struct LastRead {
     began: Option<Instant>,
-    /// Of the last document that could be used.
+    /// The digest of the last valid JWKS document.
     digest: Option<Digest>,
 }
 
@@ -114,7 +114,7 @@ impl KeySet {
         self.keys.load_full()
     }
 
-    /// The keys as of now. Callers that wait together share one read.
+    /// Reads the keys again. Concurrent callers share one read.
     pub async fn refresh(&self) -> Arc<Vec<SigningKey>> {
         let asked = Instant::now();
         let mut last = self.last_read.lock().await;
@@ -129,7 +129,7 @@ impl KeySet {
         let Ok(mut last) = self.last_read.try_lock() else { return };
         let gap = match self.source {
             Source::File(_) => MIN_GAP,
-            Source::Url(_) if self.error.load().is_some() => FETCH_TIME.0,
+            Source::Url(_) if self.error.load().is_some() => FETCH_TIMEOUT.0,
             Source::Url(_) => URL_REFRESH,
         };
         if last.began.is_none_or(|began| began.elapsed() >= gap) {
@@ -142,14 +142,16 @@ impl KeySet {
         last.began = Some(Instant::now());
         let text = match &self.source {
             Source::File(path) => config::read_text(path).map_err(|error| error.to_string()),
-            Source::Url(url) => match outbound::get(url, MAX_SIZE, FETCH_TIME).await {
+            Source::Url(url) => match outbound::get(url, MAX_SIZE, FETCH_TIMEOUT).await {
                 Ok(bytes) => Ok(text::decode(&bytes).unwrap_or_default().into_owned()),
                 Err(error) => Err(error.to_string()),
             },
         };
         let stored = text.and_then(|text| {
-            let (keys, digest) = (parse(&text)?, Some(Digest::of(text.as_bytes())));
-            if std::mem::replace(&mut last.digest, digest) != digest {
+            let keys = parse(&text)?;
+            let digest = Some(Digest::of(text.as_bytes()));
+            if last.digest != digest {
+                last.digest = digest;
                 self.keys.store(Arc::new(keys));
                 self.changes.send_replace(());
             }

@@ -63,24 +63,23 @@ impl Tokens {
         let matched = grants
             .iter()
             .position(|grant| grant.claim.iter().all(|(name, wanted)| has(&claims, name, wanted)));
-        let expires_at = Some((claims["exp"].as_f64().unwrap_or(0.0) * 1000.0) as u64)
-            .map(|time| time.saturating_add(LAST_SECOND));
+        let exp_millis = (claims["exp"].as_f64().unwrap_or(0.0) * 1000.0) as u64;
+        let expires_at = Some(exp_millis.saturating_add(LAST_SECOND));
         let mut caller = Caller {
             expires_at,
             signer: Some(signer),
-            ..self.settings.caller(&id, matched.map(|place| &grants[place]))
+            ..self.settings.caller(&id, matched.map(|index| &grants[index]))
         };
         if let Audience::Agents(agents) = audience {
             let allowed = agents.iter().filter(|agent| caller.may_call(agent));
             let agents = allowed.map(|agent| wildmatch::WildMatch::new(agent)).collect();
-            let (publish, subscribe) = Default::default();
             caller = Caller {
                 role: Role::Caller,
                 agents,
                 is_confined: true,
                 deploy: false,
-                publish,
-                subscribe,
+                publish: Vec::new(),
+                subscribe: Vec::new(),
                 ..caller
             };
         }
@@ -90,7 +89,8 @@ impl Tokens {
         Ok(caller)
     }
 
-    pub async fn tend(&self) -> Vec<Arc<str>> {
+    /// Drops idle rate counters, and refreshes the signing keys if due. Returns the keys' fingerprints.
+    pub async fn maintain(&self) -> Vec<Arc<str>> {
         self.limiters.iter().for_each(Limiter::forget_idle);
         self.keys.refresh_if_due().await;
         self.keys.current().iter().map(|key| key.fingerprint.clone()).collect()
@@ -113,12 +113,11 @@ impl Tokens {
             Purpose::NewRequest => self.keys.refresh().await,
             Purpose::OpenRequest => self.keys.current_or_first().await,
         };
-        let unsigned = AuthError::Invalid("the token is not signed by any of the issuer's keys");
-        self.check(token, &header, &keys, purpose).unwrap_or(Err(if keys.is_empty() {
-            AuthError::NoSigningKeys
-        } else {
-            unsigned
-        }))
+        match self.check(token, &header, &keys, purpose) {
+            Some(verdict) => verdict,
+            None if keys.is_empty() => Err(AuthError::NoSigningKeys),
+            None => Err(AuthError::Invalid("the token is not signed by any of the issuer's keys")),
+        }
     }
 
     /// `None` if none of `keys` signed the token.
@@ -131,7 +130,7 @@ impl Tokens {
     ) -> Option<Result<Verified, AuthError>> {
         let mut rules = Validation::new(header.alg);
         rules.set_issuer(&[&self.settings.issuer]);
-        // `identify` judges it, since it decides what the token may do.
+        // `identify` checks the audience, since the audience decides what the token may do.
         rules.validate_aud = false;
         rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         rules.validate_nbf = true;
@@ -158,7 +157,7 @@ impl Tokens {
     }
 }
 
-/// Whether a claim is `wanted` or holds it: as an item, as a word of `scope`, or further down.
+/// Whether a claim equals `wanted` or contains it: as an array item, a word of `scope`, or a nested claim.
 fn has(claims: &Value, name: &str, wanted: &Value) -> bool {
     match (claims.get(name), wanted) {
         (Some(nested), Value::Object(wanted)) => {

@@ -19,7 +19,7 @@ use self::rate::Limiter;
 use crate::config::{self, SettingsError};
 use crate::model::{Caller, Digest};
 
-/// No text here may quote a credential.
+/// These messages must never include a credential.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum AuthError {
     #[error("this gateway needs a key or a token, in `Authorization: Bearer …` or `X-API-Key`")]
@@ -43,13 +43,13 @@ pub struct Authenticator {
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
     NewRequest,
-    /// It is not counted again, and its token may have expired meanwhile.
+    /// Rechecks a request in progress. It is not rate-limited again, and its token may have expired since.
     OpenRequest,
 }
 
 struct Rules {
     settings: config::Auth,
-    /// By hash. The time that a look-up takes says nothing useful about a key.
+    /// Indexed by the key's hash, so that the timing of a lookup reveals nothing useful about a key.
     keys: HashMap<Digest, Arc<KeyHolder>>,
     tokens: Option<Arc<Tokens>>,
 }
@@ -62,7 +62,7 @@ struct KeyHolder {
 
 impl Authenticator {
     pub fn new(settings: &config::Auth) -> Result<Self, SettingsError> {
-        let anonymous = Arc::new(Caller::anonymous());
+        let anonymous = Arc::new(Caller::anonymous_admin());
         let authenticator = Self { rules: ArcSwapOption::empty(), anonymous, changes: Default::default() };
         authenticator.reload(settings)?;
         Ok(authenticator)
@@ -162,17 +162,17 @@ impl Authenticator {
         }
     }
 
-    /// Follows the rotation of signing keys, and forgets idle senders' counts. Call it often. It gives
-    /// the keys that are good now.
-    pub async fn tend(&self) -> Vec<Arc<str>> {
+    /// Follows the rotation of signing keys, and drops idle senders' rate counters. Call it often.
+    /// Returns the fingerprints of the signing keys that are valid now.
+    pub async fn maintain(&self) -> Vec<Arc<str>> {
         match self.rules.load_full().and_then(|rules| rules.tokens.clone()) {
-            Some(tokens) => tokens.tend().await,
+            Some(tokens) => tokens.maintain().await,
             None => Vec::new(),
         }
     }
 }
 
-/// Finds out when the key or token of an open request stops being good.
+/// Detects when the key or token of a request in progress stops being valid.
 pub struct Revocation {
     auth: Arc<Authenticator>,
     changes: watch::Receiver<()>,
@@ -180,7 +180,7 @@ pub struct Revocation {
 }
 
 impl Revocation {
-    /// For a request that was identified a while ago.
+    /// Makes [`Self::wait`] check the credential at once, for a request that was identified a while ago.
     pub fn checking_at_once(mut self) -> Self {
         self.changes.mark_changed();
         self
@@ -189,7 +189,7 @@ impl Revocation {
     /// Waits until the credential no longer proves that its sender is `caller`.
     pub async fn wait(mut self, caller: Arc<Caller>) -> AuthError {
         loop {
-            // The sender lives as long as `self.auth`.
+            // This can't fail: `self.auth` keeps the channel's sender alive.
             let _ = self.changes.changed().await;
             let credential = self.credential.as_deref().map_err(AuthError::clone);
             match Box::pin(self.auth.check(credential, Purpose::OpenRequest)).await {

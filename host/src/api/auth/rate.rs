@@ -26,6 +26,8 @@ impl Limiter {
     }
 
     pub fn forget_idle(&self) {
-        self.0.iter().for_each(DefaultKeyedRateLimiter::retain_recent);
+        if let Some(limiter) = &self.0 {
+            limiter.retain_recent();
+        }
     }
 }

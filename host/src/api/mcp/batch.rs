@@ -9,7 +9,7 @@ use crate::wire::jsonrpc::{
 
 /// The versions that have batches.
 pub const VERSIONS: [&str; 2] = ["2025-03-26", "2024-11-05"];
-/// The responses to one batch together.
+/// The limit on the total size of one batch's responses, in bytes.
 const MAX_REPLY: usize = 64 << 20;
 
 pub fn is_batch(text: &str) -> bool {
@@ -36,7 +36,8 @@ pub struct Budget(AtomicUsize);
 impl Budget {
     /// `response`, or an error in its place once the batch has grown too large.
     pub fn admit(&self, id: &Json, response: String) -> String {
-        if self.0.fetch_add(response.len(), Relaxed) + response.len() <= MAX_REPLY {
+        let used_before = self.0.fetch_add(response.len(), Relaxed);
+        if used_before + response.len() <= MAX_REPLY {
             return response;
         }
         jsonrpc::error(id, &RpcError::new(INTERNAL_ERROR, "it ran, but the batch's results pass 64MiB"))

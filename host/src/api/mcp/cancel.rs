@@ -3,8 +3,8 @@
 
 use super::headers::{self, SESSION};
 use super::server::{Call, Server};
-use crate::gateway::Watch;
 use crate::model::{Digest, Json, TaskId};
+use crate::tasks::Watch;
 
 pub enum Running<'a> {
     CancelsOnDrop(&'a Server, TaskId),
@@ -44,7 +44,7 @@ impl<'a> Running<'a> {
         if let Self::Listed(server, key, watch) = &self {
             server.gateway.unlist_call(key, watch.id());
         }
-        // It owns nothing, and its drop is for a call that was abandoned.
+        // Skips `drop`, which is only for abandoned calls. Nothing leaks, since `self` owns nothing.
         std::mem::forget(self);
     }
 }
@@ -53,12 +53,15 @@ impl Drop for Running<'_> {
     fn drop(&mut self) {
         match *self {
             Self::CancelsOnDrop(server, id) => {
-                let (gateway, caller) = (server.gateway.clone(), server.caller.clone());
+                let gateway = server.gateway.clone();
+                let caller = server.caller.clone();
                 tokio::spawn(async move { gateway.cancel(&caller, id).await });
             }
-            // Clients hang up as they cancel, so the notification may come second.
+            // A client may disconnect before its cancel notification arrives, so the call stays
+            // listed until its task settles.
             Self::Listed(server, key, watch) => {
-                let (gateway, watch) = (server.gateway.clone(), watch.clone());
+                let gateway = server.gateway.clone();
+                let watch = watch.clone();
                 tokio::spawn(async move {
                     drop(watch.settled().await);
                     gateway.unlist_call(&key, watch.id());

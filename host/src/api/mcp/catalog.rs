@@ -7,18 +7,21 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::declare;
-use super::fault::Result;
+use super::fault::{Fault, Result};
+use super::operation::List;
+use super::reply::Reply;
 use super::server::{Call, Server};
 use crate::gateway::Listed;
 use crate::model::text::quoted;
 use crate::model::{Digest, Json};
-use crate::wire::{object, read_object};
+use crate::wire::read_object;
 
 const PAGE: usize = 200;
 const MAX_PAGE_SIZE: usize = 4 << 20;
 const MAX_NAME: usize = 64;
-/// Cursor allows 60 for a tool's name and its server's together.
+/// The Cursor editor allows 60 characters for a tool's name and its server's name together.
 const MAX_TOOL_NAME: usize = 52;
+const HASH_LENGTH: usize = 8;
 
 /// A resource, a template or a prompt, as a card declares it.
 #[derive(Clone, Deserialize, Serialize)]
@@ -41,7 +44,7 @@ pub struct Offer {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments: Option<Vec<Argument>>,
     #[serde(flatten)]
-    further: serde_json::Map<String, serde_json::Value>,
+    extra: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -65,7 +68,8 @@ pub struct Entry {
 /// A name that has to change gets a hash, which keeps it unique.
 fn hashed(plain: &str, limit: usize, agent: &str, own: &str) -> String {
     let hash = Digest::of(format!("{agent}\n{own}").as_bytes()).to_string();
-    format!("{plain:.room$}_{hash:.8}", room = limit - 9)
+    let room = limit - "_".len() - HASH_LENGTH;
+    format!("{plain:.room$}_{hash:.HASH_LENGTH$}")
 }
 
 impl Server {
@@ -95,24 +99,24 @@ impl Server {
     fn name_within(&self, limit: usize, agent: &str, own: &str) -> String {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         let name = if self.agent.is_some() { own.to_owned() } else { format!("{agent}__{own}") };
-        let splits_back = self.agent.is_some() || !(agent.ends_with('_') || agent.contains("__"));
-        if splits_back && name.len() <= limit && name.chars().all(is_plain) {
+        let is_unambiguous = self.agent.is_some() || !(agent.ends_with('_') || agent.contains("__"));
+        if is_unambiguous && name.len() <= limit && name.chars().all(is_plain) {
             return name;
         }
         hashed(&name.replace(|c| !is_plain(c), "_"), limit, agent, own)
     }
 
-    /// `kind` is the card's field. What two agents claim belongs to neither.
-    pub async fn entries(&self, kind: &str) -> Result<Vec<Entry>> {
-        self.entries_but(kind, |_, _| {}).await
+    /// The list's entries. A key that is declared more than once is left out altogether.
+    pub async fn entries(&self, list: List) -> Result<Vec<Entry>> {
+        self.collect_entries(list, |_, _| {}).await
     }
 
-    /// `left_out` is told of the agent of each entry that is, and why.
-    async fn entries_but(&self, kind: &str, left_out: impl Fn(&str, &str)) -> Result<Vec<Entry>> {
+    /// Calls `left_out` with the agent's name and the reason for each entry that is left out.
+    async fn collect_entries(&self, list: List, left_out: impl Fn(&str, &str)) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for agent in self.agents().await? {
-            for declared in agent.card().further::<Vec<Json>>(kind).iter().flatten() {
-                match self.entry(kind, agent.name(), declared) {
+            for declared in agent.card().extra_field::<Vec<Json>>(list.field()).iter().flatten() {
+                match self.entry(list, agent.name(), declared) {
                     Ok(entry) => entries.push(entry),
                     Err(why) => left_out(agent.name(), &why),
                 }
@@ -120,7 +124,9 @@ impl Server {
             tokio::task::consume_budget().await;
         }
         let mut claims = HashMap::<String, usize>::new();
-        entries.iter().for_each(|entry| *claims.entry(entry.key.clone()).or_default() += 1);
+        for entry in &entries {
+            *claims.entry(entry.key.clone()).or_default() += 1;
+        }
         let (unique, shared): (Vec<_>, _) = entries.into_iter().partition(|entry| claims[&entry.key] == 1);
         for entry in shared {
             left_out(&entry.agent, &format!("{} is declared more than once", quoted(&entry.key)));
@@ -128,15 +134,15 @@ impl Server {
         Ok(unique)
     }
 
-    fn entry(&self, kind: &str, agent: &str, declared: &Json) -> std::result::Result<Entry, String> {
+    fn entry(&self, list: List, agent: &str, declared: &Json) -> std::result::Result<Entry, String> {
         let mut offer: Offer = read_object(declared.as_str())?;
-        let key = match kind {
-            "resources" => offer
+        let key = match list {
+            List::Resources => offer
                 .uri
                 .clone()
                 .filter(|uri| url::Url::parse(uri).is_ok())
                 .ok_or("it needs a valid `uri`")?,
-            "resourceTemplates" => offer.uri_template.clone().ok_or("it needs a `uriTemplate`")?,
+            List::Templates => offer.uri_template.clone().ok_or("it needs a `uriTemplate`")?,
             _ if offer.name.is_empty() => return Err("it needs a `name`".into()),
             _ => self.public_name(agent, &offer.name),
         };
@@ -148,54 +154,55 @@ impl Server {
 }
 
 impl Call<'_> {
-    pub async fn list(&self, method: &str) -> Result<Json> {
-        let server = self.server;
-        let kind = match method {
-            "resources/list" => "resources",
-            "resources/templates/list" => "resourceTemplates",
-            "prompts/list" => "prompts",
-            _ => {
-                let agents = server.agents().await?;
-                let skills: Vec<_> =
-                    agents.iter().map(|agent| (agent.name(), agent.card().tools())).collect();
-                let all = skills.iter().flat_map(|(agent, skills)| {
-                    skills.iter().map(|it| (server.tool_name(agent, &it.id), it))
-                });
-                return self.page("tools", all, |name, skill| declare::tool(name, skill, self.is_modern));
-            }
+    pub async fn list(&self, list: List, cursor: Option<&str>) -> Result<Reply> {
+        if list == List::Tools {
+            return self.list_tools(cursor).await;
+        }
+        let warn = |agent: &str, why: &str| {
+            tracing::warn!(agent, why, "an entry is left out of MCP's {}", list.field());
         };
-        let warn =
-            |agent: &str, why: &str| tracing::warn!(agent, why, "an entry is left out of MCP's {kind}");
-        let entries = server.entries_but(kind, warn).await?.into_iter().map(|entry| (entry.key, entry.offer));
-        self.page(kind, entries, |key, offer| {
-            let offer = Offer { further: declare::decorations(key, offer.further), ..offer };
-            Json::of(&if kind == "prompts" { Offer { name: key.into(), ..offer } } else { offer })
+        let entries = self.server.collect_entries(list, warn).await?;
+        let entries = entries.into_iter().map(|entry| (entry.key, entry.offer));
+        page(list, cursor, entries, |key, mut offer| {
+            offer.extra = declare::decorations(key, offer.extra);
+            if list == List::Prompts {
+                offer.name = key.into();
+            }
+            Json::of(&offer)
         })
     }
 
-    /// A cursor names the entry that its page starts with.
-    fn page<T>(
-        &self,
-        field: &'static str,
-        all: impl Iterator<Item = (String, T)>,
-        show: impl Fn(&str, T) -> Json,
-    ) -> Result<Json> {
-        let (cursor, name) = (self.params.cursor.as_deref().filter(|it| !it.is_empty()), |key: &str| {
-            BASE64_URL_SAFE_NO_PAD.encode(key)
+    async fn list_tools(&self, cursor: Option<&str>) -> Result<Reply> {
+        let agents = self.server.agents().await?;
+        let skills: Vec<_> = agents.iter().map(|agent| (agent.name(), agent.card().tools())).collect();
+        let tools = skills.iter().flat_map(|(agent, skills)| {
+            skills.iter().map(|skill| (self.server.tool_name(agent, &skill.id), skill))
         });
-        let mut rest = all.skip_while(|(key, _)| cursor.is_some_and(|cursor| cursor != name(key))).peekable();
-        if cursor.is_some() && rest.peek().is_none() {
-            return Err("the cursor is not one of this list's, or the list has changed; start again"
-                .to_owned()
-                .into());
-        }
-        let (mut page, mut size) = (Vec::new(), 0);
-        while let Some((key, entry)) = rest.next_if(|_| page.len() < PAGE && size < MAX_PAGE_SIZE) {
-            size += page.push_mut(show(&key, entry)).as_str().len();
-        }
-        Ok(self.cacheable(
-            object().put(field, page).maybe("nextCursor", rest.next().map(|(key, _)| name(&key))),
-            None,
-        ))
+        page(List::Tools, cursor, tools, |name, skill| declare::tool(name, skill, self.is_modern))
     }
+}
+
+/// A cursor names the entry that its page starts with.
+fn page<T>(
+    list: List,
+    cursor: Option<&str>,
+    all: impl Iterator<Item = (String, T)>,
+    show: impl Fn(&str, T) -> Json,
+) -> Result<Reply> {
+    let cursor_of = |key: &str| BASE64_URL_SAFE_NO_PAD.encode(key);
+    let mut rest =
+        all.skip_while(|(key, _)| cursor.is_some_and(|cursor| cursor != cursor_of(key))).peekable();
+    if cursor.is_some() && rest.peek().is_none() {
+        return Err(Fault::params(
+            "the cursor is not one of this list's, or the list has changed; start again",
+        ));
+    }
+    let mut entries = Vec::new();
+    let mut size = 0;
+    while let Some((key, entry)) = rest.next_if(|_| entries.len() < PAGE && size < MAX_PAGE_SIZE) {
+        let shown = show(&key, entry);
+        size += shown.as_str().len();
+        entries.push(shown);
+    }
+    Ok(Reply::Page { list, entries, next_cursor: rest.next().map(|(key, _)| cursor_of(&key)) })
 }

@@ -1,4 +1,4 @@
-//! A skill as a tool in a list.
+//! Describes a skill as a tool, for `tools/list`.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,7 @@ fn parsed(schema: &Json) -> Value {
     schema.read().unwrap_or_default()
 }
 
-/// Whether a skill takes what isn't an object, which a tool must then take as `{value}`.
+/// Whether a skill's input is not an object. Its tool then takes the input wrapped as `{value}`.
 pub fn takes_value(skill: &Skill) -> bool {
     skill.input_schema.as_ref().is_some_and(|schema| match schema.field::<String>("type") {
         Some(kind) => kind != "object",
@@ -25,7 +25,7 @@ pub fn is_of_object(schema: &Json) -> bool {
     schema.field::<String>("type").is_some_and(|kind| kind == "object")
 }
 
-/// The schema of the skill's own arguments, and the real names of those that have stand-ins.
+/// The schema of the skill's own arguments, and the real names of those that were given aliases.
 pub fn arguments(skill: &Skill) -> (Value, HashMap<String, String>) {
     let mut written = match &skill.input_schema {
         Some(schema) if takes_value(skill) => schema::for_argument_value(&parsed(schema)),
@@ -50,7 +50,9 @@ fn result(schema: &Json, is_modern: bool) -> Value {
     let definitions = wrapped.as_object_mut().and_then(|wrapped| wrapped.remove("$defs"));
     wrapped["required"] = json!(["value", OTHER_CONTENT]);
     let mut either = json!({ "anyOf": [wrapped["properties"]["value"], wrapped] });
-    definitions.into_iter().for_each(|definitions| either["$defs"] = definitions);
+    if let Some(definitions) = definitions {
+        either["$defs"] = definitions;
+    }
     either
 }
 
@@ -76,7 +78,7 @@ pub fn fits_client(name: &str, value: &Value) -> bool {
     }
 }
 
-/// The `annotations`, `icons` and `_meta` among `fields`, less what a client can't read, which is logged.
+/// Keeps only `annotations`, `icons` and `_meta`. Values that a client can't read are logged and dropped.
 pub fn decorations(owner: &str, mut fields: Map<String, Value>) -> Map<String, Value> {
     let keep = |name: &String, value: &mut Value| {
         let fits = fits_client(name, value) && (name != "annotations" || value.is_object());
@@ -107,14 +109,15 @@ pub fn tool(name: &str, skill: &Skill, is_modern: bool) -> Json {
     ] {
         input["properties"][name] = json!({ "type": "string", "description": description });
     }
-    let mut further = decorations(name, skill.extra.as_ref().and_then(Json::read).unwrap_or_default());
-    (object().put("name", name))
+    let mut extra = decorations(name, skill.extra.as_ref().and_then(Json::read).unwrap_or_default());
+    object()
+        .put("name", name)
         .maybe("title", Some(&skill.name).filter(|title| !title.is_empty() && **title != skill.id))
         .put("description", if skill.description.is_empty() { name } else { &skill.description })
         .put("inputSchema", input)
         .maybe("outputSchema", skill.output_schema.as_ref().map(|schema| result(schema, is_modern)))
-        .maybe("annotations", further.remove("annotations"))
-        .maybe("icons", further.remove("icons"))
-        .maybe("_meta", further.remove("_meta"))
+        .maybe("annotations", extra.remove("annotations"))
+        .maybe("icons", extra.remove("icons"))
+        .maybe("_meta", extra.remove("_meta"))
         .json()
 }

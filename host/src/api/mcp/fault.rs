@@ -1,9 +1,9 @@
-//! MCP's errors, and the gateway's as MCP's.
+//! MCP's errors, and how the gateway's errors map to them.
 
 use axum::http::StatusCode;
 
-use crate::api::error::Refusal;
-use crate::gateway::Error;
+use crate::api::error::HttpError;
+use crate::error::Error;
 use crate::wire::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS, RpcError};
 
 pub const HEADER_MISMATCH: i32 = -32020;
@@ -19,6 +19,10 @@ pub struct Fault {
 }
 
 impl Fault {
+    pub fn params(why: &str) -> Self {
+        RpcError::params(why).into()
+    }
+
     pub fn bad_request(error: RpcError) -> Self {
         Self { error, status: StatusCode::BAD_REQUEST }
     }
@@ -30,7 +34,7 @@ impl From<RpcError> for Fault {
     }
 }
 
-/// Text alone says what is wrong with the params.
+/// A plain string is an invalid-params error.
 impl From<String> for Fault {
     fn from(why: String) -> Self {
         RpcError::params(why).into()
@@ -39,7 +43,7 @@ impl From<String> for Fault {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let Refusal { status, text, .. } = error.into();
+        let HttpError { status, text, .. } = error.into();
         match status {
             StatusCode::FORBIDDEN | StatusCode::UNAUTHORIZED => {
                 Self { error: RpcError::new(FORBIDDEN, text), status }

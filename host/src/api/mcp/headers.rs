@@ -11,11 +11,11 @@ use crate::model::{Json, attribute_text};
 use crate::wire::jsonrpc::{Request, RpcError};
 
 pub const VERSION: &str = "mcp-protocol-version";
-/// Only tells one client's request ids from another's. Nothing is kept under it.
+/// Used only to tell one client's request ids from another's. No session state is stored.
 pub const SESSION: &str = "mcp-session-id";
 const METHOD: &str = "mcp-method";
 const NAME: &str = "mcp-name";
-const MARK: &str = "x-mcp-header";
+const HEADER_KEYWORD: &str = "x-mcp-header";
 
 pub fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
@@ -46,18 +46,19 @@ pub fn check_standard(headers: &HeaderMap, method: &str, params: &Params) -> Res
 }
 
 /// The name and the text of each header that a tool's schema asks for.
-fn marked(schema: &Json, arguments: &Json) -> Vec<(String, String)> {
-    if !schema.as_str().contains(MARK) {
+fn argument_headers(schema: &Json, arguments: &Json) -> Vec<(String, String)> {
+    if !schema.as_str().contains(HEADER_KEYWORD) {
         return Vec::new();
     }
-    let (schema, arguments): (Value, Value) =
-        (schema.read().unwrap_or_default(), arguments.read().unwrap_or_default());
-    let (mut pending, mut found) = (vec![(&schema, &arguments)], Vec::new());
+    let schema: Value = schema.read().unwrap_or_default();
+    let arguments: Value = arguments.read().unwrap_or_default();
+    let mut pending = vec![(&schema, &arguments)];
+    let mut found = Vec::new();
     while let Some((schema, value)) = pending.pop() {
         pending.extend(
             schema["properties"].as_object().into_iter().flatten().map(|(name, inner)| (inner, &value[name])),
         );
-        if let Some(name) = schema[MARK].as_str().filter(|_| !value.is_null()) {
+        if let Some(name) = schema[HEADER_KEYWORD].as_str().filter(|_| !value.is_null()) {
             found.push((format!("mcp-param-{}", name.to_lowercase()), attribute_text(value).into_owned()));
         }
     }
@@ -65,7 +66,7 @@ fn marked(schema: &Json, arguments: &Json) -> Vec<(String, String)> {
 }
 
 pub fn check_arguments(headers: &HeaderMap, schema: &Json, arguments: &Json) -> Result<()> {
-    marked(schema, arguments).iter().try_for_each(|(name, text)| check(headers, name, text))
+    argument_headers(schema, arguments).iter().try_for_each(|(name, text)| check(headers, name, text))
 }
 
 /// What a relay must send with a request that came without headers. `schema` is the called tool's.
@@ -75,8 +76,11 @@ pub fn headers_for(request: &Request, schema: Option<&Json>) -> HeaderMap {
         return HeaderMap::new();
     };
     let name = named(&request.method, &params).map(|name| (NAME.to_owned(), name.clone()));
-    let arguments = schema.zip(params.arguments.as_ref()).map(|(schema, given)| marked(schema, given));
-    let encoded = (name.into_iter().chain(arguments.unwrap_or_default()))
+    let arguments =
+        schema.zip(params.arguments.as_ref()).map(|(schema, given)| argument_headers(schema, given));
+    let encoded = name
+        .into_iter()
+        .chain(arguments.unwrap_or_default())
         .map(|(name, text)| (name, format!("=?base64?{}?=", BASE64_STANDARD.encode(text))));
     let all = [(VERSION.to_owned(), version), (METHOD.to_owned(), request.method.clone())]
         .into_iter()

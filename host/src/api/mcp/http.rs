@@ -14,10 +14,10 @@ use tokio::sync::{mpsc, oneshot};
 use super::batch;
 use super::fault::{self, Fault};
 use super::headers::{self, SESSION};
-use super::listen::KINDS;
+use super::operation::KINDS;
 use super::server::{LEGACY, Server};
 use crate::api::body::as_text;
-use crate::api::error::{Refusal, Result, json_text};
+use crate::api::error::{HttpError, Result, json_text};
 use crate::api::query::{accepts_sse, path_names};
 use crate::api::routes::Sender;
 use crate::api::{Api, sse};
@@ -25,29 +25,32 @@ use crate::model::{Json, TaskId};
 use crate::wire::jsonrpc::{self, Malformed, Message};
 
 impl FromRequestParts<Arc<Api>> for Server {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self> {
         let Sender(caller) = Sender::from_request_parts(parts, api).await?;
         let agent = path_names(parts).await?.pop();
         if let Some(agent) = &agent {
-            api.gateway.describe(&caller, agent).await.map_err(Refusal::of_path)?;
+            api.gateway.describe(&caller, agent).await.map_err(HttpError::of_path)?;
         }
         let headers = Some(std::mem::take(&mut parts.headers).into());
         Ok(Self { agent, headers, ..Self::new(api.gateway.clone(), caller) })
     }
 }
 
-struct Answered(Json, fault::Result<Json>);
+struct Answered {
+    id: Json,
+    outcome: fault::Result<Json>,
+}
 
 impl Answered {
     fn text(&self) -> String {
-        jsonrpc::response(&self.0, self.1.as_ref().map_err(|fault| &fault.error))
+        jsonrpc::response(&self.id, self.outcome.as_ref().map_err(|fault| &fault.error))
     }
 
     fn respond(self) -> Response {
-        Refusal::new(self.1.as_ref().map_or_else(|fault| fault.status, |_| StatusCode::OK), "")
-            .with_body(self.text())
+        let status = self.outcome.as_ref().map_or_else(|fault| fault.status, |_| StatusCode::OK);
+        HttpError::new(status, "").with_body(self.text())
     }
 }
 
@@ -65,7 +68,9 @@ pub async fn post(State(api): State<Arc<Api>>, server: Server, body: Body) -> Re
         Err(malformed) => return Ok(refuse(malformed)),
         Ok(Message::Request(request)) if request.id.is_some() => request,
         Ok(other) => {
-            super::stdio::cancelled_request(&other).iter().for_each(|id| server.cancel_request(id));
+            if let Some(id) = super::stdio::cancelled_request(&other) {
+                server.cancel_request(&id);
+            }
             return Ok(StatusCode::ACCEPTED.into_response());
         }
     };
@@ -73,20 +78,18 @@ pub async fn post(State(api): State<Arc<Api>>, server: Server, body: Body) -> Re
     let streams = server.headers.as_deref().is_some_and(accepts_sse);
     let answer = move |updates| async move {
         let outcome = Server { updates, ..server }.answer(&request).await;
-        Answered(request.id.unwrap_or_default(), outcome)
+        Answered { id: request.id.unwrap_or_default(), outcome }
     };
-    let response = match streams {
-        true => {
-            sse::respond_as_needed(|updates| answer(Some(updates)), Answered::respond, |it| Some(it.text()))
-                .await
-        }
-        false => answer(None).await.respond(),
+    let response = if streams {
+        sse::respond_as_needed(|updates| answer(Some(updates)), Answered::respond, |it| Some(it.text())).await
+    } else {
+        answer(None).await.respond()
     };
     Ok((session, response).into_response())
 }
 
 fn refuse(Malformed(id, error): Malformed) -> Response {
-    Answered(id, Err(Fault::bad_request(error))).respond()
+    Answered { id, outcome: Err(Fault::bad_request(error)) }.respond()
 }
 
 type Parsed = std::result::Result<Message, Malformed>;
@@ -117,18 +120,23 @@ async fn post_batch(
 }
 
 async fn answer_batch(api: Arc<Api>, server: Server, members: Vec<Parsed>) -> Option<String> {
-    let (api, server, budget) = (&api, &server, &batch::Budget::default());
+    // References, so that each member's `async move` block can copy them.
+    let api = &api;
+    let server = &server;
+    let budget = &batch::Budget::default();
     let answer = |(index, member): (usize, Parsed)| async move {
         let request = match member {
             Err(Malformed(id, error)) => return Some(jsonrpc::error(&id, &error)),
             Ok(Message::Request(request)) if request.id.is_some() => request,
             Ok(other) => {
-                super::stdio::cancelled_request(&other).iter().for_each(|id| server.cancel_request(id));
+                if let Some(id) = super::stdio::cancelled_request(&other) {
+                    server.cancel_request(&id);
+                }
                 return None;
             }
         };
         let id = request.id.clone().unwrap_or_default();
-        // The HTTP request has paid for the first member.
+        // Each member counts against the rate limit. The first was counted with the HTTP request.
         if let Some(all) = server.headers.as_ref().filter(|_| index > 0)
             && let Err(refused) = api.auth.identify(all).await
         {
@@ -137,30 +145,32 @@ async fn answer_batch(api: Arc<Api>, server: Server, members: Vec<Parsed>) -> Op
                 &jsonrpc::RpcError::new(jsonrpc::INTERNAL_ERROR, refused.to_string()),
             ));
         }
-        let response = Answered(id.clone(), server.answer(&request).await).text();
+        let response = Answered { id: id.clone(), outcome: server.answer(&request).await }.text();
         Some(budget.admit(&id, response))
     };
     let responses = join_all(members.into_iter().enumerate().map(answer)).await;
     batch::reply(&responses.into_iter().flatten().collect::<Vec<_>>())
 }
 
-/// An older client's stream of notices. It is no session: it holds nothing once it closes.
+/// The notification stream for an older client. It is not a session: no state outlives it.
 pub async fn get(server: Server) -> Response {
-    let wants_notices = server.headers.as_deref().is_some_and(|all| {
+    let wants_notifications = server.headers.as_deref().is_some_and(|all| {
         accepts_sse(all)
             && headers::text(all, headers::VERSION).is_none_or(|version| LEGACY.contains(&version))
     });
-    if !wants_notices {
+    if !wants_notifications {
         let refusal =
-            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this is an MCP endpoint; POST JSON-RPC to it");
+            HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this is an MCP endpoint; POST JSON-RPC to it");
         return ([(header::ALLOW, "POST")], refusal).into_response();
     }
-    let ((updates, mut sent), (open, opened)) = (mpsc::channel(KINDS.len()), oneshot::channel());
+    let (updates, mut sent) = mpsc::channel(KINDS.len());
+    let (open, opened) = oneshot::channel();
     let server = Server { updates: Some(updates), ..server };
-    let mut telling =
-        async move { server.tell_changes(&KINDS, None, async { open.send(()).unwrap_or(()) }).await }.boxed();
+    let mut notifying =
+        async move { server.notify_list_changes(&KINDS, None, async { open.send(()).unwrap_or(()) }).await }
+            .boxed();
     tokio::select! {
-        _ = opened => sse::respond(stream::poll_fn(move |cx| sent.poll_recv(cx)).take_until(telling)),
-        () = &mut telling => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+        _ = opened => sse::respond(stream::poll_fn(move |cx| sent.poll_recv(cx)).take_until(notifying)),
+        () = &mut notifying => StatusCode::SERVICE_UNAVAILABLE.into_response(),
     }
 }

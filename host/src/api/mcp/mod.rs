@@ -11,6 +11,8 @@ mod http;
 mod listen;
 mod oauth;
 mod offers;
+mod operation;
+mod reply;
 mod run;
 mod server;
 mod stdio;
@@ -23,7 +25,8 @@ use axum::http::Method;
 pub use fault::HEADER_MISMATCH;
 pub use headers::{SESSION, headers_for};
 pub use oauth::point_to_metadata;
-pub use server::{LISTS, Server, has_method};
+pub use operation::{has_method, is_list_method};
+pub use server::Server;
 pub use stdio::{Transport, serve_stdio};
 
 use super::routes::Route;

@@ -8,13 +8,13 @@ use axum::response::Response;
 use serde_json::json;
 
 use crate::api::Api;
-use crate::api::error::{Refusal, Result, json_text};
+use crate::api::error::{HttpError, Result, json_text};
 
 const PATH: &str = "/.well-known/oauth-protected-resource";
 
 pub async fn metadata(State(api): State<Arc<Api>>, headers: HeaderMap, uri: Uri) -> Result {
     let missing = || {
-        Refusal::new(
+        HttpError::new(
             StatusCode::NOT_FOUND,
             "this gateway takes no OAuth tokens; [auth.jwt] in skep.toml sets that up",
         )
@@ -38,11 +38,10 @@ pub fn point_to_metadata(api: &Api, headers: &HeaderMap, uri: &Uri, response: &m
     );
     let scopes = api.auth.scopes().join(" ");
     let scope = if scopes.is_empty() { scopes } else { format!(r#", scope="{scopes}""#) };
-    if let (Some(challenge), Some(_), Ok(pointing)) = (
-        response.headers_mut().get_mut(header::WWW_AUTHENTICATE),
-        api.auth.issuer(),
-        format!(r#"Bearer realm="skep", resource_metadata="{url}"{scope}"#).parse(),
-    ) {
-        *challenge = pointing;
+    if let Some(challenge) = response.headers_mut().get_mut(header::WWW_AUTHENTICATE)
+        && api.auth.issuer().is_some()
+        && let Ok(with_metadata) = format!(r#"Bearer realm="skep", resource_metadata="{url}"{scope}"#).parse()
+    {
+        *challenge = with_metadata;
     }
 }

@@ -7,13 +7,15 @@ use serde_json::{Value, json};
 
 use super::cancel::Running;
 use super::fault::{Fault, MISSING_CAPABILITY, Result};
-use super::server::{Call, stamped};
-use crate::gateway::{Error, Submission, Target, Update, Watch};
+use super::reply::Question;
+use super::server::Call;
+use crate::error::Error;
 use crate::model::{Content, Json, Part, Record, State, TaskId, joined_text};
+use crate::tasks::{Submission, Target, Update, Watch};
 use crate::wire::jsonrpc::RpcError;
 use crate::wire::{Input, object};
 
-/// The key of the input request for one string, and of that string in its form.
+/// The key of the default input request, and of the one string field in that request's form.
 const ANSWER: &str = "answer";
 
 pub struct Start {
@@ -25,12 +27,11 @@ pub struct Start {
 
 pub enum Ran {
     Settled(Arc<Record>),
-    /// The result that asks for input.
-    Asks(Json),
+    Asks(Question),
     Refused(Error),
 }
 
-/// The input requests that a question spells out itself.
+/// The `inputRequests` that the agent itself put in its question, if any.
 fn own_requests(question: &Record) -> Option<Json> {
     question.reply().iter().find_map(|part| match &part.content {
         Content::Data(json) => json.field::<Json>("inputRequests").filter(Json::is_object),
@@ -44,8 +45,9 @@ fn request_state(question: &Record) -> String {
 }
 
 impl Call<'_> {
-    pub async fn run(&self, start: Start) -> Result<Ran> {
-        let (gateway, caller) = (&self.server.gateway, &self.server.caller);
+    pub async fn run_task(&self, start: Start) -> Result<Ran> {
+        let gateway = &self.server.gateway;
+        let caller = &self.server.caller;
         let mut submission = match &self.params.request_state {
             Some(state) => match Box::pin(self.answer_to(state, start.has_fallback)).await? {
                 Ok(answer) => answer,
@@ -103,13 +105,13 @@ impl Call<'_> {
         let missing: BTreeMap<_, _> =
             needed.filter(|name| !declared.contains_key(name)).map(|name| (name, json!({}))).collect();
         if self.is_modern && missing.is_empty() {
-            let result = object().put("inputRequests", requests).put("requestState", request_state(&record));
-            return Ok(Ran::Asks(stamped(result, Some("input_required"), Some(&record.summary))));
+            let request_state = request_state(&record);
+            return Ok(Ran::Asks(Question { task: record, input_requests: requests, request_state }));
         }
         if has_fallback && (own.is_none() || !self.is_modern) {
             return Ok(Ran::Settled(record));
         }
-        // No answer can come. If the task has ended meanwhile, so much the better.
+        // This client can't answer, so the task is cancelled. It is fine if it has already ended.
         let _ = Box::pin(self.server.gateway.cancel(&self.server.caller, record.summary.id)).await;
         let error = RpcError::new(
             MISSING_CAPABILITY,
@@ -125,7 +127,8 @@ impl Call<'_> {
         state: &str,
         has_fallback: bool,
     ) -> Result<std::result::Result<Submission, Ran>> {
-        let (gateway, caller) = (&self.server.gateway, &self.server.caller);
+        let gateway = &self.server.gateway;
+        let caller = &self.server.caller;
         let stale =
             || "`requestState` is not that of an open question of yours; make the request anew".to_owned();
         let id = state.split('.').next().and_then(TaskId::parse).ok_or_else(stale)?;

@@ -2,39 +2,24 @@
 
 use std::sync::Arc;
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::fault::{Fault, Result, UNSUPPORTED_VERSION};
 use super::headers;
+use super::operation::Operation;
+use super::reply::Reply;
 use crate::gateway::Gateway;
 use crate::model::Trace;
 use crate::model::text::quoted;
-use crate::model::{Caller, Json, Summary};
-use crate::wire::jsonrpc::{self, METHOD_NOT_FOUND, Request, RpcError};
-use crate::wire::{Fields, Object, object};
+use crate::model::{Caller, Json};
+use crate::wire::jsonrpc::{self, Request, RpcError};
 
 pub const MODERN: &str = "2026-07-28";
 /// The newest first.
 pub const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
-
-pub const LISTS: [&str; 4] = ["tools/list", "resources/list", "resources/templates/list", "prompts/list"];
-const LEGACY_ONLY: [&str; 5] =
-    ["initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"];
-const OTHERS: [&str; 6] = [
-    "tools/call",
-    "resources/read",
-    "prompts/get",
-    "completion/complete",
-    "server/discover",
-    "subscriptions/listen",
-];
-
-pub fn has_method(method: &str) -> bool {
-    LISTS.iter().chain(&LEGACY_ONLY).chain(&OTHERS).any(|known| *known == method)
-}
 
 #[derive(Clone)]
 pub struct Server {
@@ -42,7 +27,7 @@ pub struct Server {
     pub caller: Arc<Caller>,
     /// The one agent that it serves. Without one it serves all that the caller may use.
     pub agent: Option<String>,
-    /// Present on MCP's own HTTP transport, which has rules for them.
+    /// The request's headers. Present only on MCP's own HTTP transport, which must validate them.
     pub headers: Option<Arc<HeaderMap>>,
     /// Where notifications go, if the transport can carry them.
     pub updates: Option<mpsc::Sender<String>>,
@@ -63,7 +48,7 @@ pub struct Params {
     pub request_state: Option<String>,
     pub input_responses: Option<Json>,
     pub notifications: Option<Value>,
-    protocol_version: Option<String>,
+    pub protocol_version: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,7 +66,8 @@ pub struct Meta {
 impl Meta {
     pub fn trace(&self) -> Option<Trace> {
         Trace::read(|name| {
-            if name == "traceparent" { &self.traceparent } else { &self.tracestate }.as_ref()?.as_str()
+            let value = if name == "traceparent" { &self.traceparent } else { &self.tracestate };
+            value.as_ref()?.as_str()
         })
     }
 }
@@ -94,10 +80,6 @@ pub struct Call<'a> {
     pub is_modern: bool,
 }
 
-fn info() -> impl Serialize {
-    object().put("name", "skep").put("version", env!("CARGO_PKG_VERSION"))
-}
-
 impl Server {
     pub fn new(gateway: Arc<Gateway>, caller: Arc<Caller>) -> Self {
         Self { gateway, caller, agent: None, headers: None, updates: None, drop_cancels: false }
@@ -106,20 +88,18 @@ impl Server {
     pub(super) fn read<'a>(&'a self, request: &'a Request) -> Result<Call<'a>> {
         let mut params: Params = request.params()?;
         let meta = params.meta.take().unwrap_or_default();
-        let is_modern = self.settle_version(request, &params, &meta)?;
+        let is_modern = self.check_version(request, &params, &meta)?;
         Ok(Call { server: self, request, params, meta, is_modern })
     }
 
     pub async fn answer(&self, request: &Request) -> Result<Json> {
-        let call = self.read(request)?;
-        match request.method.as_str() {
-            "tools/call" => call.call_tool().await,
-            _ => Box::pin(call.answer_other()).await,
-        }
+        let mut call = self.read(request)?;
+        let operation = Operation::read(request, &mut call.params, call.is_modern)?;
+        Ok(call.run(operation).await?.into_json(call.is_modern))
     }
 
-    /// Says whether the request is in the 2026-07-28 style.
-    fn settle_version(&self, request: &Request, params: &Params, meta: &Meta) -> Result<bool> {
+    /// Validates the protocol version. Returns whether the request is in the 2026-07-28 style.
+    fn check_version(&self, request: &Request, params: &Params, meta: &Meta) -> Result<bool> {
         let in_header = self.headers.as_ref().and_then(|all| headers::text(all, headers::VERSION));
         let is_legacy = |version: &str| LEGACY.contains(&version);
         let stated = meta.version.as_deref();
@@ -144,7 +124,9 @@ impl Server {
             let text = "`_meta` needs io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities";
             return Err(Fault::bad_request(RpcError::params(text)));
         }
-        self.headers.iter().try_for_each(|all| headers::check_standard(all, &request.method, params))?;
+        if let Some(all) = &self.headers {
+            headers::check_standard(all, &request.method, params)?;
+        }
         Ok(true)
     }
 
@@ -157,69 +139,26 @@ impl Server {
     }
 }
 
-fn versions() -> Vec<&'static str> {
+pub fn versions() -> Vec<&'static str> {
     [MODERN].into_iter().chain(LEGACY).collect()
 }
 
 impl Call<'_> {
-    async fn answer_other(&self) -> Result<Json> {
-        let (method, changes) = (self.request.method.as_str(), json!({ "listChanged": true }));
-        let capabilities =
-            json!({ "tools": changes, "prompts": changes, "resources": changes, "completions": {} });
-        Ok(match method {
-            _ if LISTS.contains(&method) => self.list(method).await?,
-            "resources/read" => self.read_resource().await?,
-            "prompts/get" => self.get_prompt().await?,
-            "completion/complete" => self.result(object().put("completion", json!({ "values": [] })), None),
-            "subscriptions/listen" => self.listen().await?,
-            "server/discover" => {
-                let found = object().put("supportedVersions", versions()).put("capabilities", capabilities);
-                stamped(found.put("ttlMs", 0).put("cacheScope", "private"), Some("complete"), None)
+    async fn run(&self, operation: Operation) -> Result<Reply> {
+        // The rarer operations are boxed, so that a tool call's future stays small.
+        match operation {
+            Operation::CallTool(call) => self.call_tool(call).await,
+            Operation::List { list, cursor } => Box::pin(self.list(list, cursor.as_deref())).await,
+            Operation::ReadResource { uri } => Box::pin(self.read_resource(uri)).await,
+            Operation::GetPrompt { name, arguments } => Box::pin(self.get_prompt(&name, arguments)).await,
+            Operation::Listen { kinds } => Box::pin(self.listen(&kinds)).await,
+            Operation::Complete => Ok(Reply::NoCompletions),
+            Operation::Discover => Ok(Reply::Discovered),
+            Operation::Acknowledge => Ok(Reply::Acknowledged),
+            Operation::Initialize { wanted_version } => {
+                let wanted = LEGACY.into_iter().find(|version| wanted_version.as_deref() == Some(version));
+                Ok(Reply::Initialized { version: wanted.unwrap_or(LEGACY[0]) })
             }
-            "initialize" if !self.is_modern => {
-                let wanted = LEGACY
-                    .into_iter()
-                    .find(|version| self.params.protocol_version.as_deref() == Some(version));
-                object()
-                    .put("protocolVersion", wanted.unwrap_or(LEGACY[0]))
-                    .put("capabilities", capabilities)
-                    .put("serverInfo", info())
-                    .json()
-            }
-            _ if LEGACY_ONLY.contains(&method) && !self.is_modern => object().json(),
-            _ => {
-                let error = RpcError::new(
-                    METHOD_NOT_FOUND,
-                    format!("{} is not a method of this version of MCP", quoted(method)),
-                );
-                return Err(Fault {
-                    error,
-                    status: if self.is_modern { StatusCode::NOT_FOUND } else { StatusCode::OK },
-                });
-            }
-        })
+        }
     }
-
-    /// `task` is the one that made the result.
-    pub fn result(&self, result: Object<impl Fields>, task: Option<&Summary>) -> Json {
-        stamped(result, self.is_modern.then_some("complete"), task)
-    }
-
-    /// Agents come and go and may answer anew each time, so nothing stays fresh.
-    pub fn cacheable(&self, result: Object<impl Fields>, task: Option<&Summary>) -> Json {
-        self.result(
-            result
-                .maybe("ttlMs", self.is_modern.then_some(0))
-                .maybe("cacheScope", self.is_modern.then_some("private")),
-            task,
-        )
-    }
-}
-
-/// Only the modern style has a `kind` of result.
-pub fn stamped(result: Object<impl Fields>, kind: Option<&str>, task: Option<&Summary>) -> Json {
-    let meta = object().maybe("io.modelcontextprotocol/serverInfo", kind.map(|_| info()));
-    let meta =
-        meta.maybe("_contextId", task.map(Summary::context)).maybe("_taskId", task.map(|task| task.id));
-    result.maybe("resultType", kind).maybe("_meta", (kind.is_some() || task.is_some()).then_some(meta)).json()
 }

@@ -13,15 +13,16 @@ use tokio::time::timeout;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
 use super::batch;
-use super::listen::KINDS;
+use super::operation::KINDS;
 use super::server::Server;
 use crate::config::Size;
 use crate::model::Json;
 use crate::wire::jsonrpc::{self, Malformed, Message, Request, RpcError};
 
 const MAX_IN_FLIGHT: usize = 1024;
-/// How long requests have once stdin has ended: enough for a pipe, while a dead client leaves no process.
-const LAST_ANSWERS: Duration = Duration::from_secs(10);
+/// How long requests may still run once stdin has ended. Piped requests get their responses, and the
+/// process still exits soon after its client dies.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What answers the requests: a gateway in this process, or one that is relayed to.
 #[async_trait]
@@ -29,8 +30,8 @@ pub trait Transport: Send + Sync + 'static {
     /// Sends any notifications, then the response. Dropping it cancels the request.
     async fn answer(&self, request: Request, out: mpsc::Sender<String>);
 
-    /// Sends an older client notices of changed lists.
-    async fn tell_changes(&self, out: mpsc::Sender<String>);
+    /// Sends an older client `list_changed` notifications.
+    async fn notify_list_changes(&self, out: mpsc::Sender<String>);
 }
 
 #[async_trait]
@@ -42,12 +43,12 @@ impl Transport for Server {
             &request.id.unwrap_or_default(),
             outcome.as_ref().map_err(|fault| &fault.error),
         );
-        // A closed channel means that stdout is.
+        // A closed channel means that stdout has been closed.
         let _ = out.send(response).await;
     }
 
-    async fn tell_changes(&self, out: mpsc::Sender<String>) {
-        Self::tell_changes(&Self { updates: Some(out), ..self.clone() }, &KINDS, None, async {}).await;
+    async fn notify_list_changes(&self, out: mpsc::Sender<String>) {
+        Self::notify_list_changes(&Self { updates: Some(out), ..self.clone() }, &KINDS, None, async {}).await;
     }
 }
 
@@ -79,36 +80,42 @@ async fn read(
         tokio::io::stdin(),
         AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), max_line.0),
     );
-    let (requests, streams, by_id) = Default::default();
-    let mut open = Open { transport, out: out.clone(), requests, streams, by_id, is_told: false };
+    let mut in_flight = InFlight {
+        transport,
+        out: out.clone(),
+        requests: JoinSet::new(),
+        streams: JoinSet::new(),
+        by_id: HashMap::new(),
+        sends_list_changes: false,
+    };
     while let Some(line) = lines.next().await {
         let line = line
             .map_err(|error| anyhow::anyhow!("can't read a line of up to {max_line} from stdin: {error}"))?;
         let line = String::from_utf8_lossy(&line);
-        open.forget_finished();
+        in_flight.forget_finished();
         match line.trim_start_matches('\u{feff}').trim() {
             "" => {}
-            line if batch::is_batch(line) => open.take_batch(line).await?,
-            line => open.take(jsonrpc::parse(line), &out).await?,
+            line if batch::is_batch(line) => in_flight.take_batch(line).await?,
+            line => in_flight.take(jsonrpc::parse(line), &out).await?,
         }
     }
-    // Either way, what is left is dropped, and so cancelled.
-    let _ = timeout(LAST_ANSWERS, async { while open.requests.join_next().await.is_some() {} }).await;
+    // Requests that are still running after the timeout are dropped, which cancels them.
+    let _ = timeout(DRAIN_TIMEOUT, async { while in_flight.requests.join_next().await.is_some() {} }).await;
     Ok(())
 }
 
-/// What is in flight.
-struct Open {
+/// The requests and notification streams that are running.
+struct InFlight {
     transport: Arc<dyn Transport>,
     out: mpsc::Sender<String>,
     requests: JoinSet<()>,
-    /// Streams of notices have no end of their own, so they aren't waited for.
+    /// Notification streams never end by themselves, so they aren't waited for.
     streams: JoinSet<()>,
     by_id: HashMap<String, AbortHandle>,
-    is_told: bool,
+    sends_list_changes: bool,
 }
 
-impl Open {
+impl InFlight {
     fn forget_finished(&mut self) {
         while self.requests.try_join_next().or_else(|| self.streams.try_join_next()).is_some() {}
         self.by_id.retain(|_, request| !request.is_finished());
@@ -135,19 +142,22 @@ impl Open {
                     _ => (&mut self.requests, reply.clone()),
                 };
                 let id = request.id.clone().unwrap_or_default().into_string();
-                self.by_id.insert(id, set.spawn(async move { transport.answer(request, out).await }));
+                let handle = set.spawn(async move { transport.answer(request, out).await });
+                self.by_id.insert(id, handle);
             }
             Ok(Message::Request(request))
-                if request.method == "notifications/initialized" && !self.is_told =>
+                if request.method == "notifications/initialized" && !self.sends_list_changes =>
             {
-                self.is_told = true;
+                self.sends_list_changes = true;
                 let out = self.out.clone();
-                self.streams.spawn(async move { transport.tell_changes(out).await });
+                self.streams.spawn(async move { transport.notify_list_changes(out).await });
             }
-            Ok(other) => cancelled_request(&other)
-                .and_then(|id| self.by_id.remove(id.as_str()))
-                .iter()
-                .for_each(AbortHandle::abort),
+            Ok(other) => {
+                if let Some(request) = cancelled_request(&other).and_then(|id| self.by_id.remove(id.as_str()))
+                {
+                    request.abort();
+                }
+            }
         }
         Ok(())
     }
@@ -168,8 +178,9 @@ impl Open {
 
 /// Passes on the notifications of a batch as they come, and its responses together.
 async fn gather(mut sent: mpsc::Receiver<String>, out: mpsc::Sender<String>) {
-    let (mut responses, budget) = (Vec::new(), batch::Budget::default());
-    // A closed channel means that stdout is.
+    let mut responses = Vec::new();
+    let budget = batch::Budget::default();
+    // A closed channel means that stdout has been closed.
     while let Some(text) = sent.recv().await {
         match jsonrpc::parse(&text) {
             Ok(Message::Request(_)) => drop(out.send(text).await),

@@ -1,5 +1,5 @@
-//! A result's `structuredContent`. Some clients show their model nothing else, so it says all that
-//! the result does, or is left out.
+//! A result's `structuredContent`. Some clients show their model nothing else, so it must hold the
+//! whole result or be left out.
 
 use super::declare::is_of_object;
 use crate::model::{Content, Json, Part, Record, joined_text};
@@ -12,20 +12,21 @@ pub const OTHER_CONTENT: &str = "skep_other_content";
 pub struct Unfit;
 
 pub fn of(record: &Record, schema: Option<&Json>, is_modern: bool) -> Result<Option<Json>, Unfit> {
-    let (reply, artifacts) = (record.reply(), &record.work.output.artifacts);
-    let data_place = reply.iter().rposition(|part| matches!(part.content, Content::Data(_)));
-    let is_in_value = |place: usize, part: &Part| match (&part.content, data_place) {
+    let reply = record.reply();
+    let artifacts = &record.work.output.artifacts;
+    let data_index = reply.iter().rposition(|part| matches!(part.content, Content::Data(_)));
+    let is_in_value = |index: usize, part: &Part| match (&part.content, data_index) {
         (Content::Text(text), Some(_)) => text.is_empty(),
         (Content::Text(_), None) => true,
-        _ => data_place == Some(place),
+        _ => data_index == Some(index),
     };
     let others =
-        reply.iter().enumerate().filter(|(place, part)| !is_in_value(*place, part)).map(|(_, part)| part);
+        reply.iter().enumerate().filter(|(index, part)| !is_in_value(*index, part)).map(|(_, part)| part);
     let others: Vec<_> = others.chain(artifacts.iter().flat_map(|artifact| &artifact.parts)).collect();
     if schema.is_none() && !others.is_empty() {
         return Ok(None);
     }
-    let value = match (data_place.map(|place| &reply[place].content), schema) {
+    let value = match (data_index.map(|index| &reply[index].content), schema) {
         (Some(Content::Data(json)), _) => json.clone(),
         (_, Some(schema)) => text_as_value(reply, schema),
         (_, None) => return Ok(None),
@@ -43,7 +44,7 @@ pub fn of(record: &Record, schema: Option<&Json>, is_modern: bool) -> Result<Opt
         return Ok(Some(wrapped));
     }
     let mut fields = wrapped.fields();
-    fields.insert(OTHER_CONTENT.into(), Json::of(&others.into_iter().map(in_brief).collect::<Vec<_>>()));
+    fields.insert(OTHER_CONTENT.into(), Json::of(&others.into_iter().map(summarize).collect::<Vec<_>>()));
     Ok(Some(Json::of(&fields)))
 }
 
@@ -60,13 +61,13 @@ fn is_of_type(value: &Json, kind: &str) -> bool {
 
 /// A schema promises structured content, even where the skill answers in text.
 fn text_as_value(reply: &[Part], schema: &Json) -> Json {
-    let (is_string, text) =
-        (schema.field::<String>("type").is_some_and(|kind| kind == "string"), joined_text(reply));
+    let is_string = schema.field::<String>("type").is_some_and(|kind| kind == "string");
+    let text = joined_text(reply);
     Json::parse(text.to_string()).ok().filter(|_| !is_string).unwrap_or_else(|| Json::of(&text))
 }
 
 /// A file is only named, since a model can't read its bytes as text.
-fn in_brief(part: &Part) -> Json {
+fn summarize(part: &Part) -> Json {
     match &part.content {
         Content::Data(json) => json.clone(),
         Content::Text(text) | Content::Url(text) => Json::of(text),

@@ -3,50 +3,73 @@
 use std::sync::Arc;
 
 use super::fault::Result;
+use super::operation::ToolCall;
+use super::reply::Reply;
 use super::run::{Ran, Start};
 use super::server::{Call, Server};
 use super::{declare, headers, structured};
-use crate::gateway::{Error, unwrap_message};
+use crate::error::Error;
 use crate::model::text::quoted;
-use crate::model::{Card, Content, Json, Part, Record, Skill, State, Summary, joined_text};
-use crate::wire::content::Blocks;
+use crate::model::{Card, Content, Json, Part, Record, Skill, State, joined_text};
+use crate::tasks::unwrap_message;
 use crate::wire::input::{ANSWER, TASK_ID};
 use crate::wire::jsonrpc::Request;
-use crate::wire::{Input, object, schema};
+use crate::wire::{Input, schema};
+
+/// The agent and the skill that a tool's name resolves to.
+struct Tool {
+    agent: String,
+    card: Arc<Card>,
+    index: usize,
+}
+
+impl Tool {
+    /// Absent for an agent that declares no skill.
+    fn skill(&self) -> Option<&Skill> {
+        self.card.skills.get(self.index)
+    }
+}
 
 impl Server {
     /// The agent and the input that a `tools/call` stands for, for a caller that runs the task itself.
     pub async fn tool_task(&self, request: &Request) -> Result<(String, Input)> {
-        let call = self.read(request)?;
-        let (agent, card, place) = call.find_tool().await?;
-        Ok((agent, call.tool_input(card.skills.get(place))??))
+        let mut call = self.read(request)?;
+        let ToolCall { name, input } = ToolCall::read(request, &mut call.params)?;
+        let tool = call.find_tool(&name).await?;
+        let input = call.fit_input(input?, tool.skill())??;
+        Ok((tool.agent, input))
     }
 }
 
 impl Call<'_> {
-    pub async fn call_tool(&self) -> Result<Json> {
-        let (agent, card, place) = self.find_tool().await?;
-        let skill = card.skills.get(place);
-        let input = match self.tool_input(skill)? {
+    pub async fn call_tool(&self, call: ToolCall) -> Result<Reply> {
+        let refusal = |text| Reply::ToolText { text, is_error: true, task: None };
+        let tool = self.find_tool(&call.name).await?;
+        let fitted = match call.input {
+            Ok(input) => self.fit_input(input, tool.skill())?,
+            Err(why) => Err(why),
+        };
+        let input = match fitted {
             Ok(input) => input,
-            Err(why) => return Ok(self.text_result(&why, true, None)),
+            Err(why) => return Ok(refusal(why)),
         };
-        let record = match self.run(Start { agent, input, has_fallback: true }).await {
-            Ok(Ran::Settled(record)) => record,
-            Ok(Ran::Asks(result)) => return Ok(result),
-            Ok(Ran::Refused(Error::BadArguments(why))) => return Ok(self.text_result(&why, true, None)),
-            Ok(Ran::Refused(error)) => return Err(error.into()),
-            Err(fault) => return Err(fault),
-        };
-        Ok(self.tool_result(&record, skill.and_then(|skill| skill.output_schema.as_ref())))
+        match self.run_task(Start { agent: tool.agent.clone(), input, has_fallback: true }).await? {
+            Ran::Settled(record) => {
+                Ok(self.tool_result(record, tool.skill().and_then(|skill| skill.output_schema.as_ref())))
+            }
+            Ran::Asks(question) => Ok(Reply::InputRequired(question)),
+            Ran::Refused(Error::BadArguments(why)) => Ok(refusal(why)),
+            Ran::Refused(error) => Err(error.into()),
+        }
     }
 
-    /// The inner error is one for a model to read and mend.
-    fn tool_input(&self, skill: Option<&Skill>) -> Result<std::result::Result<Input, String>> {
-        let mut input = match Input::of_tool_call(&self.request.params.clone().unwrap_or_default()) {
-            Ok(input) => input,
-            Err(why) => return Ok(Err(why)),
-        };
+    /// Turns a tool's arguments into the skill's. The inner error goes back as the tool's result, so
+    /// that the model can correct its call.
+    fn fit_input(
+        &self,
+        mut input: Input,
+        skill: Option<&Skill>,
+    ) -> Result<std::result::Result<Input, String>> {
         input.skill = skill.map(|skill| skill.id.clone());
         let Some(part @ Part { content: Content::Data(_), .. }) = input.parts.first_mut() else {
             return Ok(Ok(input));
@@ -67,7 +90,9 @@ impl Call<'_> {
                 return Ok(Err("this tool needs the argument `message`, a string".into()));
             }
             _ if input.task_id.is_some() => {
-                message().into_iter().for_each(|answer| *part = Part::text(answer))
+                if let Some(answer) = message() {
+                    *part = Part::text(answer);
+                }
             }
             Some((skill, _)) if declare::takes_value(skill) => {
                 part.content = Content::Data(arguments.field("value").unwrap_or_default())
@@ -78,11 +103,9 @@ impl Call<'_> {
         Ok(Ok(input))
     }
 
-    /// The agent to ask, its card, and the skill's place there.
-    async fn find_tool(&self) -> Result<(String, Arc<Card>, usize)> {
-        let name = self.params.name.as_deref().ok_or_else(|| "the tool's `name` is missing".to_owned())?;
+    async fn find_tool(&self, name: &str) -> Result<Tool> {
         let server = self.server;
-        let place_in = |agent: &str, card: &Card| {
+        let index_in = |agent: &str, card: &Card| {
             let is_named = |skill: &Skill| {
                 server.public_name(agent, &skill.id) == name || server.tool_name(agent, &skill.id) == name
             };
@@ -91,44 +114,44 @@ impl Call<'_> {
         let likely = server.agent.as_deref().or(name.split_once("__").map(|(agent, _)| agent));
         if let Some(agent) = likely
             && let Ok(found) = server.gateway.describe(&server.caller, agent).await
-            && let Some(place) =
-                place_in(if server.agent.is_some() { found.name() } else { agent }, found.card())
+            && let Some(index) =
+                index_in(if server.agent.is_some() { found.name() } else { agent }, found.card())
         {
-            return Ok((agent.into(), found.card().clone(), place));
+            return Ok(Tool { agent: agent.into(), card: found.card().clone(), index });
         }
-        let agents = Box::pin(server.agents()).await?;
-        let found = agents
-            .iter()
-            .find_map(|it| Some((it.name().into(), it.card().clone(), place_in(it.name(), it.card())?)));
-        Ok(found.ok_or_else(|| format!("there is no tool {}; tools/list gives them", quoted(name)))?)
+        for agent in Box::pin(server.agents()).await? {
+            if let Some(index) = index_in(agent.name(), agent.card()) {
+                return Ok(Tool { agent: agent.name().into(), card: agent.card().clone(), index });
+            }
+        }
+        Err(format!("there is no tool {}; tools/list gives them", quoted(name)).into())
     }
 
-    fn text_result(&self, text: &str, is_error: bool, task: Option<&Summary>) -> Json {
-        self.result(
-            object()
-                .put("content", [object().put("type", "text").put("text", text)])
-                .put("isError", is_error),
-            task,
-        )
-    }
-
-    fn tool_result(&self, record: &Record, schema: Option<&Json>) -> Json {
-        let task = &record.summary;
-        let (text, is_error) = match (task.state, &task.failure) {
+    fn tool_result(&self, task: Arc<Record>, schema: Option<&Json>) -> Reply {
+        let (text, is_error) = match (task.summary.state, &task.summary.failure) {
             (State::Completed, _) => {
-                let structured = structured::of(record, schema, self.is_modern);
-                let result = object().put("content", Blocks(record)).put("isError", structured.is_err());
-                return self.result(result.maybe("structuredContent", structured.ok().flatten()), Some(task));
+                let structured = structured::of(&task, schema, self.is_modern);
+                return Reply::Tool {
+                    is_error: structured.is_err(),
+                    structured: structured.ok().flatten(),
+                    task,
+                };
             }
             (_, Some(failure)) => (failure.text.clone(), true),
             (State::InputRequired, _) => {
-                let (question, [name, _], id) = (joined_text(record.reply()), TASK_ID, task.id);
-                let how = format!("with the argument `{name}` set to \"{id}\", and the answer as `{ANSWER}`");
-                // With an output schema, a client takes any other result for a broken one.
-                (format!("{question}\n\nTo answer, call this tool again {how}."), schema.is_some())
+                let text = format!(
+                    "{}\n\nTo answer, call this tool again with the argument `{}` set to \"{}\", \
+                     and the answer as `{ANSWER}`.",
+                    joined_text(task.reply()),
+                    TASK_ID[0],
+                    task.summary.id,
+                );
+                // If the tool has an output schema, clients reject a successful result that doesn't
+                // match it. So the question is marked as an error.
+                (text, schema.is_some())
             }
             _ => ("the task was cancelled".into(), true),
         };
-        self.text_result(&text, is_error, Some(task))
+        Reply::ToolText { text, is_error, task: Some(task) }
     }
 }

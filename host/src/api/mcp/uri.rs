@@ -4,12 +4,12 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use url::Url;
 use wildmatch::WildMatchPattern;
 
-/// Alike for two URIs that differ only in the case of their scheme and host, in a default port, in
-/// dot segments, in what they percent-encode, or in a slash at the end.
+/// A normal form. It is equal for two URIs that differ only in the case of their scheme and host, in a
+/// default port, in dot segments, in what they percent-encode, or in a trailing slash.
 pub fn canonical(uri: &str) -> String {
     let Ok(mut url) = Url::parse(uri) else { return uri.into() };
     if let Some(host) = url.host_str().map(str::to_lowercase) {
-        // It was a valid host in upper case too.
+        // This can't fail: the host was valid before it was lower-cased.
         let _ = url.set_host(Some(&host));
     }
     // These mean something else when they are encoded.
@@ -26,7 +26,7 @@ fn literals(template: &str) -> Vec<&str> {
     template.split('{').map(|piece| piece.split_once('}').map_or(piece, |(_, rest)| rest)).collect()
 }
 
-/// `uri` as the template spells it, if it fits. Each `{…}` stands for any text: the agent judges the details.
+/// `uri` as the template spells it, if it matches. Each `{…}` matches any text, which the agent validates.
 pub fn fitted(template: &str, uri: &str) -> Option<String> {
     let literals = literals(template);
     let pattern = WildMatchPattern::<'\0', '\u{1}'>::new(&literals.join("\0"));
@@ -48,12 +48,15 @@ pub fn fitted(template: &str, uri: &str) -> Option<String> {
 fn respelled(uri: &str, literals: &[&str]) -> Option<String> {
     const VARIABLE: &str = "skepvariable";
     const ENCODED: &AsciiSet = &CONTROLS.add(b' ');
-    let (template, uri) = (canonical(&literals.join(VARIABLE)), canonical(uri));
-    let marks: Vec<_> = template.split(VARIABLE).collect();
-    let (mut rest, mut respelled) = (uri.strip_prefix(marks.first()?)?, literals.first()?.to_string());
-    for (place, (mark, literal)) in marks.iter().zip(literals).enumerate().skip(1) {
-        let is_last = place + 1 == marks.len();
-        let (value, after) = if is_last { (rest.strip_suffix(mark)?, "") } else { rest.split_once(mark)? };
+    let template = canonical(&literals.join(VARIABLE));
+    let uri = canonical(uri);
+    let separators: Vec<_> = template.split(VARIABLE).collect();
+    let mut rest = uri.strip_prefix(separators.first()?)?;
+    let mut respelled = literals.first()?.to_string();
+    for (index, (separator, literal)) in separators.iter().zip(literals).enumerate().skip(1) {
+        let is_last = index + 1 == separators.len();
+        let (value, after) =
+            if is_last { (rest.strip_suffix(separator)?, "") } else { rest.split_once(separator)? };
         respelled.extend(utf8_percent_encode(value, ENCODED).chain([*literal]));
         rest = after;
     }

@@ -14,21 +14,22 @@ use tokio::time::Instant;
 use super::texts;
 use crate::api::Api;
 use crate::api::body::announced_size;
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{HttpError, Result};
 use crate::api::routes::Sender;
-use crate::gateway::{Agent, Error, Upload};
+use crate::gateway::Upload;
 use crate::model::Caller;
 
 type Name = Result<Path<String>, PathRejection>;
 
-/// `--no-auth` opens calls to a network, but never the right to put code there.
+/// Deploying needs auth unless the gateway is local. `--no-auth` lets other machines call agents, but
+/// never deploy them.
 pub fn check_guarded(api: &Api) -> Result<()> {
     if api.auth.is_on() || api.origins.is_local() {
         return Ok(());
     }
     let text =
         "other machines can reach this gateway, so deploying needs a key; `skep key create NAME` makes one";
-    Err(Refusal::new(StatusCode::FORBIDDEN, text))
+    Err(HttpError::new(StatusCode::FORBIDDEN, text))
 }
 
 pub async fn deploy(
@@ -53,15 +54,16 @@ async fn receive(
     check_guarded(api)?;
     let mut upload = api.gateway.begin_upload(caller, &name?).await?;
     if headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
-        return Err(Refusal::invalid(
+        return Err(HttpError::invalid(
             "the body must be the file itself, not a form; with curl, use `-T FILE.wasm`",
         ));
     }
-    upload.expect(announced_size(&body)).map_err(Error::from)?;
-    let (began, mut size) = (Instant::now(), 0);
-    while let Some(piece) = api.bodies.next_piece(&mut body, began, size).await? {
-        size += piece.len();
-        upload.write(&piece).await.map_err(Error::from)?;
+    upload.expect(announced_size(&body))?;
+    let began = Instant::now();
+    let mut size = 0;
+    while let Some(chunk) = api.bodies.next_chunk(&mut body, began, size).await? {
+        size += chunk.len();
+        upload.write(&chunk).await?;
     }
     Ok(upload)
 }
@@ -74,24 +76,22 @@ pub async fn remove(State(api): State<Arc<Api>>, Sender(caller): Sender, name: N
 
 /// Leaves out the values under `[config]`, which may be secrets.
 pub async fn settings(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name) -> Result {
-    let agent = api.gateway.owned(&caller, &name?).await.map_err(Refusal::of_path)?;
-    let (settings, code) = (agent.settings(), agent.program().map(|program| &program.code));
-    let (allow, secrets) = (&settings.allow, settings.secrets.iter());
+    let agent = api.gateway.owned(&caller, &name?).await.map_err(HttpError::of_path)?;
+    let settings = agent.settings();
+    let allow = &settings.allow;
     let dirs = allow
         .dirs
         .iter()
         .map(|dir| json!({ "host": dir.host.to_string_lossy(), "guest": dir.guest, "write": dir.write }));
-    let secrets = secrets.map(|it| json!({ "origin": it.origin.to_string(), "header": it.header.as_str() }));
+    let secrets = settings
+        .secrets
+        .iter()
+        .map(|it| json!({ "origin": it.origin.to_string(), "header": it.header.as_str() }));
     let view = json!({
         "name": agent.name(),
-        "kind": match agent {
-            Agent::Wasm(_) => "wasm",
-            Agent::Remote(..) => "remote",
-            Agent::Elsewhere(..) => "elsewhere",
-            Agent::Registry => "builtin",
-        },
-        "sha256": code.map(|code| code.digest.to_string()),
-        "imports": code.map(|code| code.imports()).unwrap_or_default(),
+        "kind": agent.kind(),
+        "sha256": agent.digest().map(|digest| digest.to_string()),
+        "imports": agent.imports(),
         "subscribe": settings.subscribe,
         "idempotent": settings.idempotent,
         "reuse": settings.reuse,

@@ -12,15 +12,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Api;
-use super::error::{Refusal, Result, json_text};
+use super::error::{HttpError, Result, json_text};
 use super::routes::{Route, Sender};
-use crate::gateway::{STATS_STEP, STATS_WINDOW};
+use crate::metrics;
 use crate::model::now_millis;
 use crate::model::text::given;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::new(Method::GET, "/metrics", metrics),
+        Route::new(Method::GET, "/metrics", prometheus),
         Route::new(Method::GET, "/openapi.json", async || {
             json_text(StatusCode::OK, include_str!("openapi.json").into())
         }),
@@ -33,9 +33,9 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-async fn metrics(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result {
+async fn prometheus(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result {
     let off =
-        || Refusal::new(StatusCode::NOT_FOUND, "metrics are off; remove `metrics = false` from skep.toml");
+        || HttpError::new(StatusCode::NOT_FOUND, "metrics are off; remove `metrics = false` from skep.toml");
     let text = api.gateway.metrics_text(&caller)?.ok_or_else(off)?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }
@@ -74,8 +74,8 @@ async fn stats(State(api): State<Arc<Api>>, Sender(caller): Sender, uri: Uri) ->
     let agents = api.gateway.stats(&caller, only.as_deref());
     let stats = crate::wire::object()
         .put("now", now_millis())
-        .put("step", STATS_STEP.as_millis())
-        .put("window", STATS_WINDOW.as_millis())
+        .put("step", metrics::STEP.as_millis())
+        .put("window", metrics::WINDOW.as_millis())
         .put("enabled", agents.is_some())
         .put("agents", agents.unwrap_or_default());
     Ok(Json(stats).into_response())

@@ -11,9 +11,10 @@ use serde_json::json;
 
 use super::{is_java_client, json, json_unless_java};
 use crate::api::Api;
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{HttpError, Result};
 use crate::api::routes::Sender;
-use crate::gateway::{Error, Listed};
+use crate::error::Error;
+use crate::gateway::Listed;
 use crate::model::Identity;
 use crate::wire::{self, Levels};
 
@@ -21,12 +22,12 @@ use crate::wire::{self, Levels};
 pub struct Address(Identity);
 
 impl<S: Send + Sync> FromRequestParts<S> for Address {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let Path((org_id, unit_id, agent_id)) = Path::from_request_parts(parts, state).await?;
         let identity = Identity { org_id, unit_id, agent_id };
-        identity.check().map_err(Refusal::invalid)?;
+        identity.check().map_err(HttpError::invalid)?;
         Ok(Self(identity))
     }
 }
@@ -79,7 +80,7 @@ pub async fn heartbeat(
     let identity: Identity = api.bodies.parse(body, wire::read_object).await?;
     let reply = match api.gateway.heartbeat(&caller, &identity) {
         Ok(()) => json!({ "ok": true }),
-        // With no body, only the status can say so.
+        // The Java client is sent no body, so the status has to say that the agent is unknown.
         Err(Error::Card(_)) if is_java_client(&headers) => return Ok(StatusCode::NOT_FOUND.into_response()),
         Err(Error::Card(unknown)) => json!({ "ok": false, "error": unknown.to_string() }),
         Err(error) => return Err(error.into()),

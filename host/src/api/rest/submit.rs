@@ -9,14 +9,16 @@ use serde_json::json;
 
 use super::json;
 use crate::api::Api;
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{HttpError, Result};
 use crate::api::frames::frames;
 use crate::api::query::{Mode, idempotency_key};
 use crate::api::routes::Sender;
 use crate::api::sse;
-use crate::gateway::{Error, Gateway, NewTask, Submission, Target, Watch};
+use crate::error::Error;
+use crate::gateway::Gateway;
 use crate::model::text::given;
 use crate::model::{Json, TaskId};
+use crate::tasks::{NewTask, Submission, Target, Watch};
 use crate::wire::{self, PartsIn, Reply};
 
 #[derive(Deserialize)]
@@ -55,9 +57,10 @@ async fn outcome(gateway: &Arc<Gateway>, watch: &Watch) -> Result {
     if record.summary.state.is_settled() {
         return Ok(json(StatusCode::OK, Reply::of(&record)));
     }
-    let why = match gateway.is_stopping() {
-        true => "the gateway is restarting, and will go on with the task".into(),
-        false => format!("the task is still running after {}", gateway.timing.sync_wait),
+    let why = if gateway.is_stopping() {
+        "the gateway is restarting, and will go on with the task".into()
+    } else {
+        format!("the task is still running after {}", gateway.sync_wait())
     };
     let error = format!("{why}; wait for it at /a2a/tasks/{}/wait", watch.id());
     Ok(json(StatusCode::ACCEPTED, json!({ "taskId": watch.id(), "state": "TIMEOUT", "error": error })))
@@ -69,12 +72,12 @@ impl Body {
             (Some(PartsIn(parts)), None) => parts,
             (Some(PartsIn(parts)), Some(message)) if message.as_str() == "\"\"" => parts,
             (Some(PartsIn(parts)), Some(_)) if !parts.is_empty() => {
-                return Err(Refusal::invalid("give `message` or `parts`, not both"));
+                return Err(HttpError::invalid("give `message` or `parts`, not both"));
             }
-            (_, message) => vec![wire::message_part(message).map_err(Refusal::invalid)?],
+            (_, message) => vec![wire::message_part(message).map_err(HttpError::invalid)?],
         };
         if self.metadata.as_ref().is_some_and(|metadata| !metadata.is_object()) {
-            return Err(Refusal::invalid("metadata must be an object"));
+            return Err(HttpError::invalid("metadata must be an object"));
         }
         let target = match (given(self.task_id), given(self.target_agent)) {
             (Some(id), _) => Target::Answer(TaskId::parse(&id).ok_or(Error::NoSuchTask)?),
@@ -85,10 +88,11 @@ impl Body {
                 ..NewTask::message_to(agent)
             }),
             (None, None) => {
-                return Err(Refusal::invalid("targetAgent is required; GET /a2a/agents lists the agents"));
+                return Err(HttpError::invalid("targetAgent is required; GET /a2a/agents lists the agents"));
             }
         };
-        let (metadata, tell_id) = (self.metadata, mode != Mode::Sync);
-        Ok(Submission { metadata, idempotency_key, tell_id, ..Submission::new(target, parts) })
+        let metadata = self.metadata;
+        let returns_id_early = mode != Mode::Sync;
+        Ok(Submission { metadata, idempotency_key, returns_id_early, ..Submission::new(target, parts) })
     }
 }

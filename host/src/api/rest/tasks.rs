@@ -11,24 +11,24 @@ use serde_json::json;
 
 use super::{json, json_unless_java};
 use crate::api::Api;
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{HttpError, Result};
 use crate::api::frames::frames;
 use crate::api::query::number;
 use crate::api::routes::Sender;
 use crate::api::sse;
-use crate::gateway::{self, Error};
+use crate::error::Error;
+use crate::gateway::ListOptions;
 use crate::model::TaskId;
-use crate::model::text::given;
 use crate::wire::{PageView, RecordView, state_name};
 
 const DEFAULT_WAIT_MS: usize = 30_000;
 const MAX_WAIT_MS: usize = 3_600_000;
 
-/// The id in the path. One that can't be an id names no task.
+/// The task id in the path. A malformed id is treated as an unknown task.
 pub struct Id(Option<TaskId>);
 
 impl<S: Send + Sync> FromRequestParts<S> for Id {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         Ok(Self(TaskId::parse(&Path::<String>::from_request_parts(parts, state).await?)))
@@ -36,7 +36,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
 }
 
 impl Id {
-    fn get(&self) -> gateway::Result<TaskId> {
+    fn get(&self) -> Result<TaskId, Error> {
         self.0.ok_or(Error::NoSuchTask)
     }
 }
@@ -47,7 +47,7 @@ pub async fn get(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) ->
 }
 
 pub async fn details(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) -> Result {
-    Ok(json(StatusCode::OK, api.gateway.story(&caller, id.get()?).await?.view()))
+    Ok(json(StatusCode::OK, api.gateway.details(&caller, id.get()?).await?.view()))
 }
 
 pub async fn stream(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id) -> Result {
@@ -93,18 +93,22 @@ pub async fn wait(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id, u
 }
 
 #[derive(Deserialize)]
-struct ListOptions {
+struct ListParameters {
     state: Option<String>,
     agent: Option<String>,
+    order: Option<String>,
+    cursor: Option<String>,
     limit: Option<String>,
     offset: Option<String>,
 }
 
 pub async fn list(State(api): State<Arc<Api>>, Sender(caller): Sender, uri: Uri) -> Result {
-    let options = Query::<ListOptions>::try_from_uri(&uri)?.0;
-    let (limit, offset) = (number("limit", options.limit)?, number("offset", options.offset)?);
-    let query = gateway::Query::new(given(options.state), given(options.agent), limit, offset)?;
-    let (limit, offset) = (query.limit, query.offset);
+    let ListParameters { state, agent, order, cursor, limit, offset } = Query::try_from_uri(&uri)?.0;
+    let limit = number("limit", limit)?;
+    let offset = number("offset", offset)?;
+    let query = ListOptions { state, agent, order, cursor, limit, offset }.into_query()?;
+    let limit = query.limit;
+    let offset = query.offset;
     let page = api.gateway.list(&caller, query).await?;
-    Ok(json(StatusCode::OK, PageView::new(&page.tasks, page.total, limit, offset)))
+    Ok(json(StatusCode::OK, PageView::new(&page, limit, offset)))
 }

@@ -4,12 +4,12 @@ use axum::extract::Query;
 use axum::http::Uri;
 use serde::Deserialize;
 
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{HttpError, Result};
 use crate::model::text::given;
 use crate::model::{Digest, Event, Json};
 use crate::wire::mapping::Routing;
 
-/// Keeps an event's own `subject`, whose place the topic takes.
+/// The attribute that keeps an event's original `subject` when the topic replaces it.
 const SOURCE_SUBJECT: &str = "sourcesubject";
 
 pub enum Address {
@@ -27,7 +27,9 @@ impl Address {
     pub fn of(uri: &Uri) -> Result<Option<Self>> {
         let Names { agent, topic } = Query::try_from_uri(uri)?.0;
         match (given(agent), given(topic)) {
-            (Some(_), Some(_)) => Err(Refusal::invalid("name an `agent` or a `topic` in the URL, not both")),
+            (Some(_), Some(_)) => {
+                Err(HttpError::invalid("name an `agent` or a `topic` in the URL, not both"))
+            }
             (agent, topic) => Ok(agent.map(Self::Agent).or(topic.map(Self::Topic))),
         }
     }
@@ -53,7 +55,7 @@ impl Address {
     }
 }
 
-/// These senders deliver at least once, and `source` and `id` tell a repeat.
+/// Senders that name an agent in the URL deliver at least once. `source` and `id` identify a duplicate.
 pub fn idempotency_key(event: &Event) -> String {
     let identity = Json::of(&["targetagent", "source", "id"].map(|name| event.get(name)));
     format!("event:{}", Digest::of(identity.as_str().as_bytes()))

@@ -11,8 +11,9 @@ use super::fault::Result;
 use super::session::Session;
 use crate::api::frames::frames;
 use crate::api::mcp;
-use crate::gateway::{Error, Submission, Watch, check_publishes};
+use crate::error::Error;
 use crate::model::{Event, Json, Record, Requester, Sequence};
+use crate::tasks::{Submission, Watch};
 use crate::wire::jsonrpc::{self, Request};
 use crate::wire::mapping::{self, Routing};
 use crate::wire::{Input, state_name};
@@ -25,11 +26,11 @@ impl Session {
         let in_url = self.address.as_ref().map(Address::routing).unwrap_or_default();
         let routing = Routing::of(request)?.or(in_url).or(carrier.map(Routing::of_event).unwrap_or_default());
         if let Some(topic) = &routing.reply_to {
-            check_publishes(&self.caller, topic)?;
+            self.api.gateway.check_publishes(&self.caller, topic)?;
         }
         let outcome = if routing.topic.is_some() {
             Box::pin(self.publish_request(request, &routing, carrier)).await
-        } else if self.is_tool_call_on_bus_terms(request, &routing) {
+        } else if self.is_tool_call_with_bus_features(request, &routing) {
             let server = mcp::Server::new(self.api.gateway.clone(), self.caller.clone());
             let (agent, input) = Box::pin(server.tool_task(request)).await.map_err(|fault| fault.error)?;
             let routing = Routing { agent: Some(agent), ..routing };
@@ -43,7 +44,7 @@ impl Session {
                 }
                 input => input?,
             };
-            // A task publishes its own response, whoever waits.
+            // A task publishes its own response to `reply_to`, whether or not the caller waits.
             return self.start_task(request, input, routing, carrier).await;
         };
         if let (Some(topic), Some(id)) = (routing.reply_to, &request.id) {
@@ -54,7 +55,7 @@ impl Session {
     }
 
     /// Whether a call by MCP's tool name asks for something that only the bus has.
-    fn is_tool_call_on_bus_terms(&self, request: &Request, routing: &Routing) -> bool {
+    fn is_tool_call_with_bus_features(&self, request: &Request, routing: &Routing) -> bool {
         let does_not_wait = request.id.is_none() || self.is_async;
         request.method == "tools/call"
             && routing.agent.is_none()
@@ -78,10 +79,11 @@ impl Session {
 
     /// `None` if the request is work for an agent.
     async fn answer_here(&self, request: &Request, routing: &Routing) -> Result<Option<Json>> {
-        let is_list = mcp::LISTS.contains(&request.method.as_str());
+        let is_list = mcp::is_list_method(&request.method);
         if is_list || (routing.agent.is_none() && mcp::has_method(&request.method)) {
-            let (gateway, caller, updates) =
-                (self.api.gateway.clone(), self.caller.clone(), self.updates.clone());
+            let gateway = self.api.gateway.clone();
+            let caller = self.caller.clone();
+            let updates = self.updates.clone();
             let server =
                 mcp::Server { agent: routing.agent.clone(), updates, ..mcp::Server::new(gateway, caller) };
             return Ok(Some(server.answer(request).await.map_err(|fault| fault.error)?));
@@ -104,14 +106,14 @@ impl Session {
         self.address(&mut submission, routing, request.id.as_ref(), false)?;
         let watch = self.api.gateway.submit(&self.caller, submission).await?;
         let Some(id) = request.id.as_ref().filter(|_| !self.is_async) else {
-            // Only the id is told, however the task has fared by now.
+            // The caller isn't waiting, so it gets no result, even if the task has already ended.
             let state = state_name(watch.current().summary.state);
             return Ok(Json::of(&json!({ "taskId": watch.id(), "state": state })));
         };
         Ok(Json::of(&mapping::task_outcome(&*self.follow(id, watch).await?)?))
     }
 
-    /// Says how the task is answered, and which stream it is in.
+    /// Sets where the task's response goes, and which ordered stream the task belongs to.
     pub fn address(
         &self,
         submission: &mut Submission,
@@ -122,10 +124,8 @@ impl Session {
         let sequence = routing.seq.as_ref().map(|seq| {
             let number = seq.text().trim().parse().ok().filter(|number| *number > 0);
             let key = routing.stream.as_ref().or(id.filter(|_| !is_event));
-            Ok::<_, String>(Box::new(Sequence {
-                number: number.ok_or("a stream's numbers are whole, and start at 1")?,
-                stream: key.ok_or(NO_STREAM_KEY)?.text(),
-            }))
+            let number = number.ok_or("a stream's numbers are whole, and start at 1")?;
+            Ok::<_, String>(Box::new(Sequence::new(key.ok_or(NO_STREAM_KEY)?.text(), number)))
         });
         let sequence = sequence.transpose()?;
         if let Some(sequence) = &sequence {
@@ -135,10 +135,11 @@ impl Session {
         let requester =
             Requester { id: id.cloned().unwrap_or_default(), is_event, reply_to: routing.reply_to };
         submission.target.if_new(|task| {
-            (task.sequence, task.requester) = (sequence, has_reader.then(|| requester.into()))
+            task.sequence = sequence;
+            task.requester = has_reader.then(|| requester.into());
         });
         submission.idempotency_key = self.idempotency_key.clone();
-        submission.tell_id = id.is_none() || self.is_async || self.updates.is_some();
+        submission.returns_id_early = id.is_none() || self.is_async || self.updates.is_some();
         Ok(())
     }
 
@@ -148,11 +149,8 @@ impl Session {
         let mut frames = pin!(frames(watch.clone()));
         while let Some(frame) = frames.next().await {
             let params = format!(r#"{{"requestId":{},{}"#, request_id.as_str(), &frame[1..]);
-            if updates
-                .send(jsonrpc::notification("task/update", Json::parse(params).unwrap_or_default()))
-                .await
-                .is_err()
-            {
+            let update = jsonrpc::notification("task/update", Json::parse(params).unwrap_or_default());
+            if updates.send(update).await.is_err() {
                 break;
             }
         }

@@ -1,10 +1,10 @@
-//! The gateway's errors as JSON-RPC's.
+//! Maps the gateway's errors to JSON-RPC errors.
 
 use axum::http::StatusCode;
 
 use crate::api::auth::AuthError;
-use crate::api::error::Refusal;
-use crate::gateway::Error;
+use crate::api::error::HttpError;
+use crate::error::Error;
 use crate::wire::jsonrpc::{INVALID_PARAMS, METHOD_NOT_FOUND, RpcError};
 
 const NO_SUCH_TASK: i32 = -32001;
@@ -18,11 +18,11 @@ pub type Result<T> = std::result::Result<T, Fault>;
 pub struct Fault {
     pub error: RpcError,
     /// For a message that gets no response, so that only the status can say that it failed.
-    pub refusal: Refusal,
+    pub refusal: HttpError,
 }
 
 impl Fault {
-    fn new(code: i32, refusal: Refusal) -> Self {
+    fn new(code: i32, refusal: HttpError) -> Self {
         let code = match refusal.status {
             StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => TRY_LATER,
             _ => code,
@@ -35,8 +35,8 @@ impl Fault {
         Self { error: self.error.with(serde_json::json!({ "id": id })), ..self }
     }
 
-    /// Whether HTTP's clients and proxies should see it, since they know how to retry.
-    pub fn is_passing(&self) -> bool {
+    /// Whether a retry may succeed. Such an error keeps its HTTP status, so that clients and proxies retry.
+    pub fn is_transient(&self) -> bool {
         self.error.code == TRY_LATER
     }
 }
@@ -63,11 +63,11 @@ impl From<AuthError> for Fault {
 
 impl From<RpcError> for Fault {
     fn from(error: RpcError) -> Self {
-        Self { refusal: Refusal::invalid(&error.message), error }
+        Self { refusal: HttpError::invalid(&error.message), error }
     }
 }
 
-/// Text alone says what is wrong with the params.
+/// A plain string is an invalid-params error.
 impl From<String> for Fault {
     fn from(why: String) -> Self {
         RpcError::params(why).into()

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use super::address::Address;
 use super::incoming::Incoming;
 use super::session::{Reply, Session};
-use crate::api::error::{Refusal, Result, json_text};
+use crate::api::error::{HttpError, Result, json_text};
 use crate::api::query::{Mode, accepts_sse, idempotency_key};
 use crate::api::routes::Sender;
 use crate::api::{Api, sse};
@@ -26,26 +26,28 @@ pub async fn handshake(headers: HeaderMap) -> Response {
 
 pub async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: Request) -> Result {
     let (head, body) = request.into_parts();
-    let (mode, idempotency_key) = (Mode::named_in(&head.uri)?, idempotency_key(&head.headers)?);
+    let mode = Mode::named_in(&head.uri)?;
+    let idempotency_key = idempotency_key(&head.headers)?;
     let address = Address::of(&head.uri)?;
     let incoming = Incoming::of_request(&head.headers, api.bodies.read(body).await?, api.max_batch)?;
     if idempotency_key.is_some() && matches!(incoming, Incoming::Messages(_) | Incoming::Events(_)) {
-        return Err(Refusal::invalid(
+        return Err(HttpError::invalid(
             "one Idempotency-Key can't stand for a batch; send its members one by one",
         ));
     }
-    // A sender goes by the status, and a JSON-RPC error comes with 200.
+    // Event senders check only the HTTP status, and a JSON-RPC error would be sent with 200.
     if address.is_some() && incoming.is_unreadable() {
-        return Err(Refusal::invalid(
+        return Err(HttpError::invalid(
             "the body is neither CloudEvents nor JSON-RPC; have the sender use CloudEvents 1.0",
         ));
     }
-    // Such senders wait only seconds, and send again what has had no answer.
+    // Event senders time out within seconds and then redeliver, so their default mode is async.
     let is_delivery = address.is_some() && matches!(incoming, Incoming::Event(..) | Incoming::Events(_));
     let mode = mode.unwrap_or(if is_delivery { Mode::Async } else { Mode::Sync });
     let streams =
         matches!(incoming, Incoming::Message(_)) && (mode == Mode::Stream || accepts_sse(&head.headers));
-    let (headers, is_async) = (head.headers.into(), mode == Mode::Async);
+    let headers = head.headers.into();
+    let is_async = mode == Mode::Async;
     let session = Session {
         api,
         caller,
@@ -54,7 +56,7 @@ pub async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: 
         idempotency_key,
         address,
         updates: None,
-        line: Arc::default(),
+        publish_queue: Arc::default(),
     };
     if !streams {
         return Ok(session.handle(incoming).await.into_response());

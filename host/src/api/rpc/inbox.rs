@@ -10,7 +10,7 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 
 use crate::api::Api;
-use crate::api::error::{Refusal, Result, json_text};
+use crate::api::error::{HttpError, Result, json_text};
 use crate::api::query::number;
 use crate::api::routes::Sender;
 use crate::gateway::Poll;
@@ -35,7 +35,7 @@ pub async fn poll(
     uri: Uri,
 ) -> Result {
     if method == Method::HEAD {
-        return Err(Refusal::new(
+        return Err(HttpError::new(
             StatusCode::METHOD_NOT_ALLOWED,
             "HEAD would take a task and drop it; use GET",
         ));
@@ -44,8 +44,8 @@ pub async fn poll(
     let millis = number("timeout", timeout)?;
     let wait = Duration::from_millis(millis.unwrap_or(DEFAULT_WAIT_MS).min(MAX_WAIT_MS) as u64);
     let response =
-        match api.gateway.take_task(&caller, &agent?.0, Poll { wait, acks: ack, place: None }).await? {
-            Some((id, record)) => json_text(StatusCode::OK, worker::assignment(&id, &record)),
+        match api.gateway.take_task(&caller, &agent?.0, Poll { wait, acks: ack, permit: None }).await? {
+            Some(taken) => json_text(StatusCode::OK, worker::assignment(&taken.id, &taken.record)),
             None => StatusCode::NO_CONTENT.into_response(),
         };
     Ok(([("cache-control", "no-store")], response).into_response())

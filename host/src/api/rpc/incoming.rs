@@ -1,4 +1,4 @@
-//! Tells what a body holds.
+//! Parses a body as JSON-RPC or CloudEvents, single or batched.
 
 use axum::http::HeaderMap;
 use serde::Deserialize;
@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::api::body::as_text;
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{HttpError, Result};
 use crate::api::query::media_type;
 use crate::config::EventMode;
 use crate::model::{Event, Json};
@@ -23,7 +23,7 @@ pub enum Incoming {
 }
 
 #[derive(Deserialize)]
-struct Marks {
+struct VersionFields {
     jsonrpc: Option<IgnoredAny>,
     specversion: Option<IgnoredAny>,
 }
@@ -31,7 +31,8 @@ struct Marks {
 fn is_event(text: &str) -> bool {
     text.trim_start().starts_with('{')
         && text.contains("specversion")
-        && serde_json::from_str(text).is_ok_and(|it: Marks| it.jsonrpc.is_none() && it.specversion.is_some())
+        && serde_json::from_str(text)
+            .is_ok_and(|it: VersionFields| it.jsonrpc.is_none() && it.specversion.is_some())
 }
 
 /// Reads only the first member of a batch, whose rest may be broken.
@@ -41,8 +42,8 @@ fn starts_with_event(batch: &str) -> bool {
         .is_ok_and(|first| is_event(first.get()))
 }
 
-fn unreadable_batch(error: serde_json::Error) -> Refusal {
-    Refusal::invalid(format!("the batch can't be read: {error}"))
+fn unreadable_batch(error: serde_json::Error) -> HttpError {
+    HttpError::invalid(format!("the batch can't be read: {error}"))
 }
 
 impl Incoming {
@@ -54,7 +55,7 @@ impl Incoming {
                 Self::events(jsonrpc::split_batch(&text, max_batch).map_err(unreadable_batch)?)
             }
             _ if headers.contains_key("ce-specversion") => Ok(Self::Event(
-                cloudevent::read_binary(headers, body).map_err(Refusal::invalid)?,
+                cloudevent::read_binary(headers, body).map_err(HttpError::invalid)?,
                 EventMode::Binary,
             )),
             _ => match as_text(&body) {
@@ -69,7 +70,7 @@ impl Incoming {
             return if is_event(text) { Self::event(text) } else { Ok(Self::Message(jsonrpc::parse(text))) };
         }
         Ok(match jsonrpc::split_batch(text, max_batch) {
-            // A publisher goes by the status, and a JSON-RPC error comes with 200.
+            // Publishers check only the HTTP status, and a JSON-RPC error would be sent with 200.
             Err(error) if starts_with_event(text) => return Err(unreadable_batch(error)),
             Err(error) if error.is_data() => Self::malformed(INVALID_REQUEST, error.to_string()),
             Err(error) => Self::malformed(PARSE_ERROR, format!("the body is not valid JSON: {error}")),
@@ -94,19 +95,19 @@ impl Incoming {
     }
 
     fn event(text: &str) -> Result<Self> {
-        Ok(Self::Event(cloudevent::read_structured(text).map_err(Refusal::invalid)?, EventMode::Structured))
+        Ok(Self::Event(cloudevent::read_structured(text).map_err(HttpError::invalid)?, EventMode::Structured))
     }
 
     fn events(members: Vec<&str>) -> Result<Self> {
         let read = |(index, text)| {
-            cloudevent::read_structured(text).map_err(|why| in_batch(index, Refusal::invalid(why)))
+            cloudevent::read_structured(text).map_err(|why| in_batch(index, HttpError::invalid(why)))
         };
         Ok(Self::Events(members.into_iter().enumerate().map(read).collect::<Result<_>>()?))
     }
 }
 
-pub fn in_batch(index: usize, refusal: Refusal) -> Refusal {
-    Refusal::new(
+pub fn in_batch(index: usize, refusal: HttpError) -> HttpError {
+    HttpError::new(
         refusal.status,
         format!("the event at index {index}: {}; none of the batch was taken", refusal.text),
     )

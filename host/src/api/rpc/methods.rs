@@ -5,7 +5,8 @@ use serde_json::json;
 
 use super::fault::{Fault, Result};
 use super::session::Session;
-use crate::gateway::{Error, Listed, Query};
+use crate::error::Error;
+use crate::gateway::{ListOptions, Listed};
 use crate::model::text::given;
 use crate::model::{Json, Part, Report, TaskId, Webhook};
 use crate::wire::jsonrpc::{METHOD_NOT_FOUND, Request, RpcError};
@@ -37,6 +38,8 @@ struct Filters {
     state: Option<String>,
     agent: Option<String>,
     query: Option<String>,
+    order: Option<String>,
+    cursor: Option<String>,
     limit: Option<usize>,
     offset: Option<usize>,
 }
@@ -96,7 +99,8 @@ impl Session {
     }
 
     async fn task_method(&self, verb: &str, request: &Request) -> Result<Option<Json>> {
-        let (gateway, caller) = (&self.api.gateway, &self.caller);
+        let gateway = &self.api.gateway;
+        let caller = &self.caller;
         let record = match verb {
             "get" => gateway.task(caller, task_id(request)?).await?,
             "cancel" => gateway.cancel(caller, task_id(request)?).await?,
@@ -105,11 +109,12 @@ impl Session {
                 self.follow(&request.id.clone().unwrap_or_default(), watch).await?
             }
             "list" => {
-                let Filters { state, agent, limit, offset, .. } = request.params()?;
-                let query = Query::new(given(state), given(agent), limit, offset)?;
-                let (limit, offset) = (query.limit, query.offset);
+                let Filters { state, agent, order, cursor, limit, offset, .. } = request.params()?;
+                let query = ListOptions { state, agent, order, cursor, limit, offset }.into_query()?;
+                let limit = query.limit;
+                let offset = query.offset;
                 let page = gateway.list(caller, query).await?;
-                return Ok(Some(Json::of(&PageView::new(&page.tasks, page.total, limit, offset))));
+                return Ok(Some(Json::of(&PageView::new(&page, limit, offset))));
             }
             "progress" => {
                 let Progress { id, status, chunk } = request.params()?;
@@ -127,11 +132,13 @@ impl Session {
     }
 
     async fn webhook_method(&self, verb: &str, request: &Request) -> Result<Option<Json>> {
-        let (gateway, caller) = (&self.api.gateway, &self.caller);
+        let gateway = &self.api.gateway;
+        let caller = &self.caller;
         if !["set", "get", "list", "delete"].contains(&verb) {
             return Ok(None);
         }
-        let (task, hook_id) = (task_id(request)?, || request.params().map(|it: OfWebhook| it.id));
+        let task = task_id(request)?;
+        let hook_id = || request.params().map(|it: OfWebhook| it.id);
         Ok(Some(match verb {
             "set" => {
                 let Config { id, url, token, .. } = request.params()?;
@@ -140,7 +147,10 @@ impl Session {
                 Json::of(&config(task, gateway.set_webhook(caller, task, hook).await?))
             }
             "get" => Json::of(&config(task, gateway.webhook(caller, task, &hook_id()?).await?)),
-            "delete" => gateway.delete_webhook(caller, task, &hook_id()?).await.map(|()| ok())?,
+            "delete" => {
+                gateway.delete_webhook(caller, task, &hook_id()?).await?;
+                ok()
+            }
             _ => {
                 let hooks = gateway.webhooks(caller, task).await?.into_iter();
                 named("configs", hooks.map(|hook| config(task, hook)).collect::<Vec<_>>())
@@ -149,7 +159,8 @@ impl Session {
     }
 
     async fn card_method(&self, verb: &str, request: &Request) -> Result<Option<Json>> {
-        let (gateway, caller) = (&self.api.gateway, &self.caller);
+        let gateway = &self.api.gateway;
+        let caller = &self.caller;
         let identity = || Result::Ok(request.params::<Levels>()?.identity()?);
         match verb {
             "register" | "update" => {
@@ -159,9 +170,13 @@ impl Session {
                 gateway.register(caller, card).await?;
             }
             "get" => {}
-            "delete" => return Ok(Some(gateway.deregister(caller, identity()?).await.map(|()| ok())?)),
+            "delete" => {
+                gateway.deregister(caller, identity()?).await?;
+                return Ok(Some(ok()));
+            }
             "list" => {
-                let (wanted, agents) = (request.params::<Levels>()?, gateway.agents(caller).await);
+                let wanted = request.params::<Levels>()?;
+                let agents = gateway.agents(caller).await;
                 let matching = agents.iter().filter(|agent| wanted.include(&agent.identity));
                 return Ok(Some(named("cards", matching.map(Listed::entry).collect::<Vec<_>>())));
             }
@@ -171,7 +186,8 @@ impl Session {
     }
 
     async fn registry_method(&self, verb: &str, request: &Request) -> Result<Option<Json>> {
-        let (gateway, caller) = (&self.api.gateway, &self.caller);
+        let gateway = &self.api.gateway;
+        let caller = &self.caller;
         Ok(Some(match verb {
             "list" => {
                 let Filters { agent, query, .. } = request.params()?;
@@ -182,7 +198,8 @@ impl Session {
             }
             "publish" => {
                 let Methods { agent, methods } = request.params()?;
-                gateway.publish_methods(caller, &agent, methods).await.map(|()| ok())?
+                gateway.publish_methods(caller, &agent, methods).await?;
+                ok()
             }
             _ => return Ok(None),
         }))

@@ -8,13 +8,13 @@ use super::fault::{Fault, Result};
 use super::incoming::{Parsed, in_batch};
 use super::session::{Reply, Session};
 use crate::config::EventMode;
-use crate::gateway::{Submission, check_publishes};
 use crate::model::{Event, Json};
+use crate::tasks::Submission;
 use crate::wire::Input;
 use crate::wire::jsonrpc::Message;
 use crate::wire::mapping::{self, Routing};
 
-/// An event that has passed the checks which a batch must pass whole.
+/// A validated event. Every event of a batch is validated before any is handled.
 enum Checked {
     Message(Parsed, Event),
     Task(Box<Submission>),
@@ -57,11 +57,8 @@ impl Session {
                 Ok(_) => None,
             })
         };
-        let responses: Vec<_> = match join_all(checked.into_iter().map(member))
-            .await
-            .into_iter()
-            .collect::<std::result::Result<Vec<_>, _>>()
-        {
+        let outcomes = join_all(checked.into_iter().map(member)).await;
+        let responses: Vec<_> = match outcomes.into_iter().collect::<std::result::Result<Vec<_>, _>>() {
             Ok(responses) => responses.into_iter().flatten().collect(),
             Err(refusal) => return refusal.into(),
         };
@@ -69,7 +66,10 @@ impl Session {
     }
 
     fn check(&self, event: Event) -> Result<Checked> {
-        let event = self.address.iter().fold(event, |event, address| address.stamp(event));
+        let event = match &self.address {
+            Some(address) => address.stamp(event),
+            None => event,
+        };
         let routing = Routing::of_event(&event);
         match mapping::message_in(&event) {
             // A response with a subject is on its way to a topic, not from a worker.
@@ -88,7 +88,8 @@ impl Session {
                 Ok(Checked::Task(submission.into()))
             }
             (None, Some(topic)) => {
-                Ok(check_publishes(&self.caller, topic).map(|()| Checked::Publish(event))?)
+                self.api.gateway.check_publishes(&self.caller, topic)?;
+                Ok(Checked::Publish(event))
             }
             (None, None) => {
                 let why = "an event needs a `targetagent`, or a `subject` to be published on; \
@@ -101,7 +102,10 @@ impl Session {
     async fn take(&self, checked: Checked, mode: EventMode) -> Result<Reply> {
         let gateway = &self.api.gateway;
         Ok(match checked {
-            Checked::Publish(event) => self.publish(event).await.map(|_| Reply::Accepted(None))?,
+            Checked::Publish(event) => {
+                self.publish(event).await?;
+                Reply::Accepted(None)
+            }
             Checked::Message(message, carrier) => {
                 let handled = self.message(message, Some(&carrier)).await;
                 match (handled.id.clone(), handled.into_reply()) {

@@ -11,12 +11,12 @@ use super::address::Address;
 use super::fault::{Fault, Result};
 use super::incoming::{Incoming, Parsed};
 use crate::api::Api;
-use crate::api::error::Refusal;
+use crate::api::error::HttpError;
 use crate::config::EventMode;
 use crate::model::{Caller, Event, Json};
 use crate::wire::jsonrpc::{self, INTERNAL_ERROR, Malformed, Message, RpcError};
 
-/// The responses to one batch together.
+/// The limit on the total size of one batch's responses, in bytes.
 const MAX_BATCH_REPLY: usize = 64 << 20;
 
 pub struct Session {
@@ -31,7 +31,7 @@ pub struct Session {
     /// Where notifications go, if the transport can carry them.
     pub updates: Option<mpsc::Sender<String>>,
     /// Keeps the events of one batch, or of one socket, in order.
-    pub line: Arc<Mutex<()>>,
+    pub publish_queue: Arc<Mutex<()>>,
 }
 
 pub enum Reply {
@@ -39,7 +39,7 @@ pub enum Reply {
     Accepted(Option<String>),
     Json(String),
     /// JSON that goes with the refusal's status.
-    Refused(Refusal, String),
+    Refused(HttpError, String),
     Event(Event, EventMode),
     Events(Vec<Event>),
 }
@@ -57,13 +57,15 @@ impl Handled {
         jsonrpc::response(self.id.as_ref().unwrap_or(&Json::default()), outcome)
     }
 
-    /// 202 says that a notification was stored, so one that wasn't is refused.
+    /// Whether the reply needs an HTTP error status. A failed notification does, since 202 would mean
+    /// that it was stored. So does a transient error.
     fn is_refused(&self) -> bool {
-        self.outcome.as_ref().is_err_and(|fault| self.id.is_none() || fault.is_passing())
+        self.outcome.as_ref().is_err_and(|fault| self.id.is_none() || fault.is_transient())
     }
 
     pub fn into_reply(self) -> Reply {
-        let (text, is_refused) = (self.text(), self.is_refused());
+        let text = self.text();
+        let is_refused = self.is_refused();
         match (self.outcome, self.id) {
             (Err(fault), _) if is_refused => Reply::Refused(fault.refusal, text),
             (_, Some(_)) => Reply::Json(text),
@@ -72,8 +74,8 @@ impl Handled {
     }
 }
 
-impl From<Refusal> for Reply {
-    fn from(refusal: Refusal) -> Self {
+impl From<HttpError> for Reply {
+    fn from(refusal: HttpError) -> Self {
         let body = serde_json::json!({ "error": refusal.text }).to_string();
         Self::Refused(refusal, body)
     }
@@ -104,10 +106,10 @@ impl Session {
     }
 
     pub async fn publish(&self, event: Event) -> Result<u64> {
-        Ok(self.api.gateway.publish(&self.caller, event, &self.line).await?)
+        Ok(self.api.gateway.publish(&self.caller, event, &self.publish_queue).await?)
     }
 
-    /// The request itself has paid for a batch's first member.
+    /// Counts a batch member against the rate limit. The first was counted with the request itself.
     pub async fn count_member(&self, index: usize) -> Result<()> {
         if index > 0 {
             self.api.auth.identify(&self.headers).await?;
@@ -122,16 +124,17 @@ impl Session {
                 (Err(fault), message) => refused(message, fault),
                 (Ok(()), message) => self.message(message, None).await,
             };
-            if let Ok(result) = &handled.outcome
-                && let length = result.as_str().len()
-                && size.fetch_add(length, Relaxed) + length > MAX_BATCH_REPLY
-            {
-                let error = RpcError::new(
-                    INTERNAL_ERROR,
-                    "it ran, but the batch's results pass 64MiB; ask for it alone",
-                );
-                let task = serde_json::json!({ "taskId": result.field::<String>("taskId") });
-                handled.outcome = Err(error.with(task).into());
+            if let Ok(result) = &handled.outcome {
+                let length = result.as_str().len();
+                let size_before = size.fetch_add(length, Relaxed);
+                if size_before + length > MAX_BATCH_REPLY {
+                    let error = RpcError::new(
+                        INTERNAL_ERROR,
+                        "it ran, but the batch's results pass 64MiB; ask for it alone",
+                    );
+                    let task = serde_json::json!({ "taskId": result.field::<String>("taskId") });
+                    handled.outcome = Err(error.with(task).into());
+                }
             }
             handled
         };
@@ -147,7 +150,7 @@ impl Session {
     }
 }
 
-/// The outcome of a message that is turned away unread.
+/// The outcome of a message that is rejected without being run.
 pub fn refused(message: Parsed, fault: Fault) -> Handled {
     let id = match message {
         Ok(Message::Request(request)) => request.id,

@@ -13,11 +13,12 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use crate::api::Api;
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{HttpError, Result};
 use crate::api::routes::Sender;
 use crate::api::sse::{HEARTBEAT, UNBUFFERED};
-use crate::gateway::{Start, Subscription};
+use crate::gateway::Subscription;
 use crate::model::text::quoted;
+use crate::model::topic::Start;
 use crate::wire::cloudevent::shared_structured;
 
 /// `earliest`, `now`, or the last offset that the reader has had.
@@ -40,7 +41,7 @@ pub fn gap(missed: Range<u64>) -> Value {
 struct EventStream {
     api: Arc<Api>,
     reader: Subscription,
-    next_beat: Instant,
+    next_heartbeat: Instant,
 }
 
 pub async fn stream(
@@ -55,33 +56,37 @@ pub async fn stream(
     // A browser that reconnects sends the header beside the query that it began with.
     let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()).filter(|id| !id.is_empty());
     let start =
-        parse_start(resumed.or(values("from").next()).unwrap_or_default()).map_err(Refusal::invalid)?;
+        parse_start(resumed.or(values("from").next()).unwrap_or_default()).map_err(HttpError::invalid)?;
     let filters: Vec<_> = values("topic").map(String::from).collect();
     let reader = api.gateway.subscribe(&caller, filters, start).await?;
-    let place = reader.position().to_string();
-    let subscription = EventStream { api, reader, next_beat: Instant::now() + HEARTBEAT };
+    let offset = reader.position().to_string();
+    let subscription = EventStream { api, reader, next_heartbeat: Instant::now() + HEARTBEAT };
     let chunks =
         stream::unfold(subscription, async |mut it| Some((Ok::<_, Infallible>(it.next_chunk().await?), it)));
     let headers = [("content-type", "text/event-stream"), ("cache-control", "no-cache"), UNBUFFERED];
     // A client that is cut off before its first event resumes from here.
-    Ok((headers, [("skep-offset", place)], Body::from_stream(chunks)).into_response())
+    Ok((headers, [("skep-offset", offset)], Body::from_stream(chunks)).into_response())
 }
 
 impl EventStream {
-    /// All the frames of one step as one write, which is what lets many readers keep up.
+    /// Joins the frames of one read from the topic into one write, which lets many readers keep up.
     async fn next_chunk(&mut self) -> Option<String> {
         let mut chunk = String::new();
         while chunk.is_empty() {
-            if Instant::now() >= self.next_beat {
-                self.next_beat = Instant::now() + HEARTBEAT;
+            if Instant::now() >= self.next_heartbeat {
+                self.next_heartbeat = Instant::now() + HEARTBEAT;
                 return Some(": heartbeat\n\n".into());
             }
-            let step = self.api.gateway.unless_halted(timeout_at(self.next_beat, self.reader.next()));
+            let step = self.api.gateway.unless_halted(timeout_at(self.next_heartbeat, self.reader.next()));
             let Ok(scan) = step.await? else { continue };
             let scan = scan.ok()?;
-            chunk.extend(scan.gap.map(|missed| format!("event: gap\ndata: {}\n\n", gap(missed))));
+            if let Some(missed) = scan.gap {
+                chunk.push_str(&format!("event: gap\ndata: {}\n\n", gap(missed)));
+            }
             for event in &scan.events {
-                chunk.extend((event.offset > 0).then(|| format!("id: {}\n", event.offset)));
+                if event.offset > 0 {
+                    chunk.push_str(&format!("id: {}\n", event.offset));
+                }
                 chunk.extend(["data: ", &crate::api::sse::on_one_line(shared_structured(event)), "\n\n"]);
             }
         }

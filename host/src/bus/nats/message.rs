@@ -10,12 +10,12 @@ use crate::store::nats::Item;
 
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 
-/// What binary mode would lose.
+/// Metadata that CloudEvents' binary mode can't carry.
 #[derive(Serialize, Deserialize)]
 struct Label {
     depth: usize,
     form: Form,
-    /// The attributes that are integers or booleans, by their places in order of name.
+    /// The attributes that are integers or booleans, by their indexes in order of name.
     typed: Vec<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     publisher: Option<Principal>,
@@ -39,7 +39,7 @@ pub fn item_of(subject: String, published: Published) -> Item {
         Data::Bytes(bytes) => (Form::Bytes, bytes),
     };
     let typed =
-        attributes.values().enumerate().filter(|(_, value)| !value.is_string()).map(|(place, _)| place);
+        attributes.values().enumerate().filter(|(_, value)| !value.is_string()).map(|(index, _)| index);
     let mut item =
         Item::new(subject, body).labelled(&Label { depth, form, typed: typed.collect(), publisher });
     for (name, value) in &attributes {
@@ -52,13 +52,14 @@ pub fn item_of(subject: String, published: Published) -> Item {
 }
 
 pub fn event_of(item: Item) -> Result<Published> {
-    let (Label { depth, form, typed, publisher }, mut event) = (item.label()?, Event::default());
+    let Label { depth, form, typed, publisher } = item.label()?;
+    let mut event = Event::default();
     for (name, values) in item.headers.iter() {
         if let Some((name, value)) = AsRef::<str>::as_ref(name).strip_prefix("ce-").zip(values.first()) {
             event = event.with(name, percent_decode_str(value.as_str()).decode_utf8_lossy());
         }
     }
-    for (_, value) in event.attributes.values_mut().enumerate().filter(|(place, _)| typed.contains(place)) {
+    for (_, value) in event.attributes.values_mut().enumerate().filter(|(index, _)| typed.contains(index)) {
         *value = attribute_text(value).parse::<Value>().unwrap_or_default();
     }
     let text = || String::from_utf8_lossy(&item.body).into_owned();

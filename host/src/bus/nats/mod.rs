@@ -24,12 +24,12 @@ use super::{Append, Bus, Feed, Filters, MAX_BATCH, Receipt, Scan, enqueue};
 use crate::config::Topics;
 use crate::model::Published;
 use crate::store::Result;
-use crate::store::nats::{Cursor, Item, Link, Shelf, Stored, unavailable};
+use crate::store::nats::{Follower, Item, Link, NatsStream, Stored, unavailable};
 
 const IN_SUBJECTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 /// Large events' pieces are in the stream too, so that its size limit counts them.
 const PIECE: &str = "event-piece.data";
-const READS_AT_ONCE: usize = 16;
+const CONCURRENT_READS: usize = 16;
 
 pub struct NatsBus {
     log: Arc<Log>,
@@ -39,12 +39,22 @@ pub struct NatsBus {
 }
 
 struct Log {
-    shelf: Arc<Shelf>,
+    stream: Arc<NatsStream>,
     settings: Topics,
-    /// An offset less its position. It is the stream's time, so a new stream repeats no offset.
+    /// Added to a position in the stream to give an offset. It is the stream's creation time in
+    /// microseconds, so that a recreated stream repeats no offset.
     base: u64,
     shares: Shares,
     tail: Tail,
+}
+
+/// What a scan finds at one offset.
+enum Found {
+    Event(Arc<Published>),
+    /// An event that matches no filter, or an item that is no event.
+    Unwanted,
+    /// It has been deleted since the scan began.
+    Deleted,
 }
 
 impl NatsBus {
@@ -54,16 +64,17 @@ impl NatsBus {
             max_age: settings.retention.0,
             ..Config::default()
         };
-        let shelf = Shelf::open(link, "EVENTS", &["event", "event-piece"], limits).await?;
-        let base = shelf.created_micros().unwrap_or(0);
-        let tail = Tail::new(base + shelf.extent().await?.last + 1);
-        let shares = Shares::new(shelf.clone(), settings.max_size.0);
-        let log = Arc::new(Log { shelf, settings, base, shares, tail });
-        let ((appends, queue), mut background) = (mpsc::channel(MAX_BATCH), JoinSet::new());
+        let stream = NatsStream::open(link, "EVENTS", &["event", "event-piece"], limits).await?;
+        let base = stream.created_micros().unwrap_or(0);
+        let tail = Tail::new(base + stream.extent().await?.last + 1);
+        let shares = Shares::new(stream.clone(), settings.max_size.0);
+        let log = Arc::new(Log { stream, settings, base, shares, tail });
+        let (appends, queue) = mpsc::channel(MAX_BATCH);
+        let mut background = JoinSet::new();
         background.spawn(log.clone().write(queue));
         background.spawn(log.clone().follow());
         let shared = log.clone();
-        background.spawn(async move { shared.shares.keep_fair().await });
+        background.spawn(async move { shared.shares.run_trimmer().await });
         Ok(Arc::new(Self { log, appends, feed: Arc::default(), _background: background }))
     }
 }
@@ -73,16 +84,19 @@ impl Log {
         let mut batch = Vec::new();
         while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
             self.shares.until_trimmed().await;
-            let (mut items, mut replies) = (Vec::new(), Vec::new());
+            let mut items = Vec::new();
+            let mut replies = Vec::new();
             for (published, reply) in batch.drain(..) {
                 let topic = utf8_percent_encode(&published.topic, IN_SUBJECTS);
-                let subject = self.shelf.link.subject(format_args!("event.{topic}"));
-                match self.shelf.slim(item_of(subject, published), PIECE).await {
+                let subject = self.stream.link.subject(format_args!("event.{topic}"));
+                match self.stream.chunk(item_of(subject, published), PIECE).await {
                     Ok(item) => {
                         items.push(item);
                         replies.push(reply);
                     }
-                    Err(error) => drop(reply.send(Err(error))),
+                    Err(error) => {
+                        let _ = reply.send(Err(error));
+                    }
                 }
             }
             for (reply, stored) in replies.into_iter().zip(self.append(&items).await) {
@@ -92,21 +106,26 @@ impl Log {
         }
     }
 
-    /// Sends all without waiting. One that nobody took is sent again only if the same goes for all
-    /// after it, so that none overtakes another.
+    /// Sends all the items before it awaits their acks. An item that the stream didn't take is retried
+    /// only if it took none of the later ones either, so that the order is preserved.
     async fn append(&self, items: &[Item]) -> Vec<Result<u64>> {
-        let (mut sent, mut trouble) = (Vec::new(), self.shelf.link.check());
+        let mut acks = Vec::new();
+        // After an error, the remaining items fail with it and are not sent.
+        let mut last_error = self.stream.link.check().err();
         for item in items {
-            let sending = async { trouble.clone().map(|()| self.shelf.send(item))?.await }.await;
-            trouble = sending.as_ref().map(drop).map_err(Clone::clone);
-            sent.push(async move { self.shelf.stored(sending?).await });
+            let sent = match last_error.clone() {
+                Some(error) => Err(error),
+                None => self.stream.send(item).await,
+            };
+            last_error = sent.as_ref().err().cloned();
+            acks.push(async move { self.stream.stored(sent?).await });
         }
         let position = |stored| if let Stored::At(position) = stored { Some(position) } else { None };
         let mut stored: Vec<_> =
-            join_all(sent).await.into_iter().map(|stored| stored.map(position)).collect();
-        let untaken = stored.iter().rposition(|stored| *stored != Ok(None)).map_or(0, |last| last + 1);
-        for (item, outcome) in items.iter().zip(&mut stored).skip(untaken) {
-            *outcome = self.shelf.append(item).await.map(Some);
+            join_all(acks).await.into_iter().map(|stored| stored.map(position)).collect();
+        let first_to_retry = stored.iter().rposition(|stored| *stored != Ok(None)).map_or(0, |last| last + 1);
+        for (item, outcome) in items.iter().zip(&mut stored).skip(first_to_retry) {
+            *outcome = self.stream.append(item).await.map(Some);
             if outcome.is_err() {
                 break;
             }
@@ -118,18 +137,19 @@ impl Log {
     }
 
     async fn follow(self: Arc<Self>) {
-        let mut cursor = Cursor::new(&self.shelf, self.tail.end() - 1 - self.base, false);
-        let mut woken = Instant::now();
-        let mut woken_at = cursor.position;
+        let mut follower = Follower::new(&self.stream, self.tail.end() - 1 - self.base, false);
+        let mut last_wake_time = Instant::now();
+        let mut last_wake_position = follower.position;
         loop {
-            let (mut next, mut events) = (self.base + cursor.position + 1, Vec::new());
-            for item in cursor.next().await {
+            let mut next = self.base + follower.position + 1;
+            let mut events = Vec::new();
+            for item in follower.next().await {
                 let offset = self.base + item.position;
-                let (is_next, event) =
-                    (std::mem::replace(&mut next, offset + 1) == offset, self.event(item).await);
-                match event {
+                let is_next = offset == next;
+                next = offset + 1;
+                match self.event(item).await {
                     Ok(event) if is_next => events.extend(event),
-                    // What was missed is for each reader to get from the stream, or to report as a gap.
+                    // Events were missed. Each reader fetches them from the stream, or reports a gap.
                     _ => {
                         self.tail.extend(&std::mem::take(&mut events), 0);
                         self.tail.skip_to(next);
@@ -137,8 +157,9 @@ impl Log {
                 }
             }
             self.tail.extend(&events, 0);
-            if woken.elapsed() >= CATCH_UP && woken_at != cursor.position {
-                (woken, woken_at) = (Instant::now(), cursor.position);
+            if last_wake_time.elapsed() >= CATCH_UP && last_wake_position != follower.position {
+                last_wake_time = Instant::now();
+                last_wake_position = follower.position;
                 self.tail.wake_all();
             }
         }
@@ -146,49 +167,58 @@ impl Log {
 
     /// `None` for a piece, or for what another program has put in the stream.
     async fn event(&self, item: Item) -> Result<Option<Arc<Published>>> {
-        let whole = self.shelf.whole(item).await?.ok_or_else(|| unavailable("the event has expired"))?;
-        Ok(self.published(whole))
+        let reassembled =
+            self.stream.reassemble(item).await?.ok_or_else(|| unavailable("the event has expired"))?;
+        Ok(self.published(reassembled))
     }
 
-    fn published(&self, whole: Item) -> Option<Arc<Published>> {
-        let published = event_of(whole).ok()?;
+    fn published(&self, reassembled: Item) -> Option<Arc<Published>> {
+        let published = event_of(reassembled).ok()?;
         Some(Arc::new(Published { offset: self.base + published.offset, ..published }))
     }
 
     async fn kept(&self) -> Result<Range<u64>> {
-        let extent = self.shelf.extent().await?;
+        let extent = self.stream.extent().await?;
         Ok(self.base + extent.first..self.base + extent.last + 1)
     }
 
     async fn at(&self, offset: u64) -> Result<Option<Item>> {
-        self.shelf.at(offset.saturating_sub(self.base)).await
+        self.stream.at(offset.saturating_sub(self.base)).await
+    }
+
+    async fn examine(&self, item: Item, filters: &Filters) -> Result<Found> {
+        let is_wanted = event_of(item.clone())
+            .is_ok_and(|event| filters.iter().any(|filter| filter.matches(&event.topic)));
+        if !is_wanted {
+            return Ok(Found::Unwanted);
+        }
+        let Some(reassembled) = self.stream.reassemble(item).await? else { return Ok(Found::Deleted) };
+        Ok(self.published(reassembled).map_or(Found::Unwanted, Found::Event))
     }
 
     async fn scan(&self, after: u64, filters: &Filters) -> Result<Scan> {
         let kept = self.kept().await?;
         let mut scan = Scan::starting(after, kept.start);
-        let offsets = (scan.reached + 1..kept.end).take(Scan::MAX_LOOKED_AT);
-        let mut items = stream::iter(offsets).map(|offset| self.at(offset)).buffered(READS_AT_ONCE).boxed();
+        let offsets = (scan.reached + 1..kept.end).take(Scan::MAX_SCANNED);
+        let mut items =
+            stream::iter(offsets).map(|offset| self.at(offset)).buffered(CONCURRENT_READS).boxed();
         while let Some(item) = items.try_next().await? {
             let offset = scan.reached + 1;
-            let is_wanted = |item: &Item| {
-                event_of(item.clone()).is_ok_and(|it| filters.iter().any(|filter| filter.matches(&it.topic)))
+            let found = match item {
+                Some(item) => self.examine(item, filters).await?,
+                None => Found::Deleted,
             };
-            let whole = match item {
-                Some(item) if !is_wanted(&item) => Some(None),
-                Some(item) => self.shelf.whole(item).await?.map(|item| self.published(item)),
-                None => None,
+            let can_continue = match found {
+                Found::Event(event) => scan.take(offset, Some(event)),
+                Found::Unwanted => scan.take(offset, None),
+                Found::Deleted => scan.advance_to(offset + 1),
             };
-            match whole {
-                Some(event) if !scan.take(offset, event.clone()) => break,
-                Some(_) => {}
-                // It has been deleted since the scan began.
-                None if scan.advance_to(offset + 1) => {}
-                None => break,
+            if !can_continue {
+                break;
             }
         }
         if scan.reached <= after {
-            // A new leader may be a moment behind.
+            // No progress: a new leader may be a moment behind, so wait before the reader tries again.
             sleep(CATCH_UP / 50).await;
         }
         Ok(scan)
@@ -198,7 +228,7 @@ impl Log {
 #[async_trait]
 impl Bus for NatsBus {
     async fn publish(&self, event: Published) -> Result<Receipt> {
-        self.log.shelf.link.check()?;
+        self.log.stream.link.check()?;
         enqueue(&self.appends, event).await
     }
 
@@ -211,7 +241,7 @@ impl Bus for NatsBus {
             return Ok(Some(recent));
         }
         let Some(item) = self.log.at(offset).await? else { return Ok(None) };
-        Ok(self.log.shelf.whole(item).await?.and_then(|whole| self.log.published(whole)))
+        Ok(self.log.stream.reassemble(item).await?.and_then(|reassembled| self.log.published(reassembled)))
     }
 
     async fn kept(&self) -> Result<Range<u64>> {
@@ -234,7 +264,7 @@ impl Bus for NatsBus {
             if self.log.at(offset).await?.is_some_and(|item| item.time >= cutoff) {
                 break;
             }
-            self.log.shelf.delete(offset - self.log.base).await?;
+            self.log.stream.delete(offset - self.log.base).await?;
         }
         self.kept().await.map(drop)
     }

@@ -17,8 +17,8 @@ use crate::gateway::Backend;
 use crate::model::Caller;
 use crate::store::{self, LocalStore};
 
-/// How many may run in one folder at once, each on a database of its own.
-const MAX_AT_ONCE: usize = 64;
+/// How many `skep mcp` processes may share a data folder. Each has a database of its own.
+const MAX_PROCESSES: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,10 +42,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     if let Some(url) = &args.url {
         return serve_stdio(Arc::new(Relay::new(url, args.key.as_deref())?), Limits::default().body).await;
     }
-    let (mut signals, settings) = (StopSignals::catch()?, load_settings(args.home.config.as_deref())?);
-    let backend = Backend::alone(own_store(&args.home.data(&settings), &settings)?, &settings).await?;
+    let mut signals = StopSignals::catch()?;
+    let settings = load_settings(args.home.config.as_deref())?;
+    let store = own_store(&args.home.data(&settings), &settings)?;
+    let backend = Backend::single_node(store, args.home.agents(&settings), &settings).await?;
     let gateway = args.home.start(&settings, backend, false).await?;
-    let server = Arc::new(Server::new(gateway.clone(), Arc::new(Caller::anonymous())));
+    let server = Arc::new(Server::new(gateway.clone(), Arc::new(Caller::anonymous_admin())));
     let served = tokio::select! {
         served = serve_stdio(server, settings.limits.body) => served,
         () = signals.next() => Ok(()),
@@ -58,7 +60,7 @@ fn own_store(data: &Path, settings: &Settings) -> anyhow::Result<Arc<dyn LocalSt
     let mut number = 1;
     loop {
         match store::on_disk(&data.join(format!("mcp-{number}.db")), &settings.tasks, settings.syncs()) {
-            Err(error) if error.is_in_use() && number < MAX_AT_ONCE => number += 1,
+            Err(error) if error.is_in_use() && number < MAX_PROCESSES => number += 1,
             opened => return Ok(opened?),
         }
     }
@@ -70,7 +72,8 @@ fn print_config(args: &Args) -> anyhow::Result<()> {
     if let Some(url) = &args.url {
         words.extend([json!("--url"), json!(url)]);
     } else {
-        let (file, home) = (settings_file(args.home.config.as_deref()), &args.home);
+        let home = &args.home;
+        let file = settings_file(home.config.as_deref());
         let settings = load_settings(file)?;
         let paths = [("--agents", home.agents(&settings)), ("--data", home.data(&settings))];
         for (flag, path) in paths.into_iter().chain(file.map(|file| ("--config", file.into()))) {

@@ -17,7 +17,7 @@ use crate::outbound::{self, Reach};
 use crate::wire::jsonrpc::{self, INTERNAL_ERROR, Message, RpcError};
 use crate::wire::object;
 
-const RECONNECT: Duration = Duration::from_secs(2);
+const RECONNECT_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Relay {
@@ -25,13 +25,18 @@ pub struct Relay {
     headers: HeaderMap,
 }
 
-/// Tells the gateway of a request that was dropped, since an older one isn't cancelled by hanging up.
-struct Unanswered<'a>(&'a Relay, Option<Json>);
+/// Sends `notifications/cancelled` if a request is dropped before its response. In older MCP versions,
+/// closing the connection doesn't cancel a request.
+struct CancelOnDrop<'a> {
+    relay: &'a Relay,
+    /// `None` for a notification, and once the request has finished.
+    request_id: Option<Json>,
+}
 
-impl Drop for Unanswered<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
-        if let Some(id) = self.1.take() {
-            let request = self.0.request(
+        if let Some(id) = self.request_id.take() {
+            let request = self.relay.request(
                 Method::POST,
                 jsonrpc::notification("notifications/cancelled", object().put("requestId", id)),
             );
@@ -43,13 +48,13 @@ impl Drop for Unanswered<'_> {
 impl Relay {
     /// `url` is a gateway's, or that of one of its MCP endpoints.
     pub fn new(url: &str, key: Option<&str>) -> anyhow::Result<Self> {
-        let (scheme, base) =
-            (if url.contains("://") { "" } else { "http://" }, url.trim().trim_end_matches('/'));
+        let scheme = if url.contains("://") { "" } else { "http://" };
+        let base = url.trim().trim_end_matches('/');
         let url = format!("{scheme}{}/mcp", base.strip_suffix("/mcp").unwrap_or(base)).parse();
         let mut headers = HeaderMap::from_iter([
             (ACCEPT, HeaderValue::from_static("application/json, text/event-stream")),
             (CONTENT_TYPE, HeaderValue::from_static("application/json")),
-            // It tells this relay's request ids from another's.
+            // The session id keeps this relay's request ids apart from other relays'.
             (HeaderName::from_static(SESSION), TaskId::generate().to_string().parse()?),
         ]);
         if let Some(key) = key {
@@ -60,7 +65,8 @@ impl Relay {
 
     fn request(&self, method: Method, body: String) -> Request {
         let mut request = Request::new(method, self.url.clone());
-        (*request.headers_mut(), *request.body_mut()) = (self.headers.clone(), Some(body.into()));
+        *request.headers_mut() = self.headers.clone();
+        *request.body_mut() = Some(body.into());
         request
     }
 
@@ -75,8 +81,9 @@ impl Relay {
         self.exchange(sent, out).await
     }
 
-    /// A tool may want arguments repeated as headers. Its schema is looked up once the gateway says so.
-    async fn pass_on(&self, request: &jsonrpc::Request, out: &mpsc::Sender<String>) -> anyhow::Result<()> {
+    /// A tool may need arguments repeated as headers. If the gateway reports a header mismatch, this
+    /// fetches the tool's schema and sends the request again.
+    async fn forward(&self, request: &jsonrpc::Request, out: &mpsc::Sender<String>) -> anyhow::Result<()> {
         let mut response = self.post(request, None, out).await?;
         if let Ok(Message::Response(_, Err(error))) = jsonrpc::parse(&response)
             && error.field("code") == Some(HEADER_MISMATCH)
@@ -89,7 +96,8 @@ impl Relay {
 
     async fn schema_of_tool(&self, call: &jsonrpc::Request, out: &mpsc::Sender<String>) -> Option<Json> {
         let params = call.params.as_ref()?;
-        let (name, meta) = (params.field::<String>("name")?, params.field::<Json>("_meta")?);
+        let name = params.field::<String>("name")?;
+        let meta = params.field::<Json>("_meta")?;
         let mut cursor: Option<String> = None;
         loop {
             let params = Some(object().put("_meta", &meta).maybe("cursor", cursor).json());
@@ -112,7 +120,8 @@ impl Relay {
         })?;
         let is_response = |text: &str| matches!(jsonrpc::parse(text), Ok(Message::Response(..)));
         if response.headers().get(CONTENT_TYPE).is_none_or(|kind| kind != "text/event-stream") {
-            let (status, text) = (response.status(), response.text().await?);
+            let status = response.status();
+            let text = response.text().await?;
             if !is_response(&text) {
                 bail!("the gateway answered {status}: {}", crate::model::text::shorten(&text, 500));
             }
@@ -133,19 +142,20 @@ impl Relay {
 #[async_trait]
 impl Transport for Relay {
     async fn answer(&self, request: jsonrpc::Request, out: mpsc::Sender<String>) {
-        let mut unanswered = Unanswered(self, request.id.clone());
-        let exchanged = self.pass_on(&request, &out).await;
-        if let (Some(id), Err(error)) = (unanswered.1.take(), exchanged) {
-            // A closed channel means that stdout is.
+        let mut cancel_on_drop = CancelOnDrop { relay: self, request_id: request.id.clone() };
+        let exchanged = self.forward(&request, &out).await;
+        let request_id = cancel_on_drop.request_id.take();
+        if let (Some(id), Err(error)) = (request_id, exchanged) {
+            // This fails only if stdout is closed.
             let _ = out.send(jsonrpc::error(&id, &RpcError::new(INTERNAL_ERROR, format!("{error:#}")))).await;
         }
     }
 
-    async fn tell_changes(&self, out: mpsc::Sender<String>) {
+    async fn notify_list_changes(&self, out: mpsc::Sender<String>) {
         loop {
-            // Requests report what is wrong with the gateway.
+            // Errors are ignored here, since the client's own requests will report them.
             let _ = self.exchange(self.request(Method::GET, String::new()), &out).await;
-            tokio::time::sleep(RECONNECT).await;
+            tokio::time::sleep(RECONNECT_DELAY).await;
         }
     }
 }

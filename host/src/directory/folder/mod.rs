@@ -27,7 +27,7 @@ use crate::model::text::quoted;
 use crate::sandbox::Sandbox;
 
 /// Catches what events miss: network mounts, the targets of links, and a folder that was replaced.
-const POLL: Duration = Duration::from_millis(750);
+const POLL_INTERVAL: Duration = Duration::from_millis(750);
 
 /// Runs until it is dropped.
 pub async fn watch_folder(directory: Arc<Directory>, sandbox: Arc<Sandbox>) {
@@ -36,24 +36,33 @@ pub async fn watch_folder(directory: Arc<Directory>, sandbox: Arc<Sandbox>) {
     let _events = listen(&directory.folder, hint.clone()).inspect_err(|error| {
         tracing::warn!("can't watch the agents folder, so changes take up to a second to show: {error}");
     });
-    let (names, miscased, loads, at_start) = Default::default();
-    let mut folder = Folder { directory, sandbox, names, miscased, loads, at_start };
+    let mut folder = Folder {
+        directory,
+        sandbox,
+        names: HashMap::new(),
+        miscased: BTreeSet::new(),
+        loads: JoinSet::new(),
+        at_start: None,
+    };
     let mut readable = true;
     loop {
         let path = folder.directory.folder.clone();
         let listing =
             tokio::task::spawn_blocking(move || scan::list(&path)).await.unwrap_or_else(|e| Err(e.into()));
-        if let (Err(error), true) = (&listing, readable) {
+        if readable && let Err(error) = &listing {
             tracing::error!("can't read the agents folder, so the loaded agents stay as they are: {error}");
         }
         readable = listing.is_ok();
-        let unsettled = listing.is_ok_and(|listing| folder.compare(listing));
+        let unsettled = match listing {
+            Ok(listing) => folder.compare(listing),
+            Err(_) => false,
+        };
         folder.note_if_ready();
         sleep(SETTLE).await;
         if !unsettled {
             tokio::select! {
                 () = hint.notified() => {}
-                () = sleep(POLL) => {}
+                () = sleep(POLL_INTERVAL) => {}
                 () = folder.next_load() => {}
             }
         }
@@ -75,11 +84,11 @@ struct Folder {
     directory: Arc<Directory>,
     sandbox: Arc<Sandbox>,
     names: HashMap<String, Tracked>,
-    /// Those that the log has told of.
+    /// Files with an extension in the wrong case that have already been warned about.
     miscased: BTreeSet<String>,
-    /// Each gives its name, and when to try again.
+    /// The loads in progress. Each returns its agent's name, and when to retry.
     loads: JoinSet<(String, Retry)>,
-    /// The names from the first look that have not loaded or failed yet.
+    /// The names from the first scan that have not loaded or failed yet.
     at_start: Option<HashSet<String>>,
 }
 
@@ -94,8 +103,11 @@ impl Folder {
         while let Some(done) = self.loads.try_join_next() {
             self.finish(done.ok());
         }
-        let (now, first_look) = (Instant::now(), self.at_start.is_none());
-        self.at_start.get_or_insert_with(|| listing.keys().cloned().collect());
+        let now = Instant::now();
+        let is_first_scan = self.at_start.is_none();
+        if is_first_scan {
+            self.at_start = Some(listing.keys().cloned().collect());
+        }
         for name in listing.keys() {
             self.names.entry(name.clone()).or_insert_with(|| Tracked::new(now));
         }
@@ -105,15 +117,17 @@ impl Folder {
         let mut unsettled = false;
         for (name, tracked) in &mut self.names {
             let seen = listing.get(name).copied().unwrap_or_default();
-            match tracked.see(seen, now) {
+            match tracked.observe(seen, now) {
                 Due::No => continue,
-                Due::Soon if !first_look => {
+                Due::Soon if !is_first_scan => {
                     unsettled = true;
                     continue;
                 }
                 Due::Soon | Due::Now => tracked.begin_load(now),
             }
-            let (directory, sandbox, name) = (self.directory.clone(), self.sandbox.clone(), name.clone());
+            let directory = self.directory.clone();
+            let sandbox = self.sandbox.clone();
+            let name = name.clone();
             self.loads.spawn(async move {
                 let retry = reload::apply(&directory, &sandbox, &name, seen).await;
                 (name, retry)

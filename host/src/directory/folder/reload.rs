@@ -32,9 +32,10 @@ struct SettingsFile {
 }
 
 impl SettingsFile {
-    /// `None` if it no longer has this stamp. What was read could then be the defaults, by accident.
+    /// `None` if the file has changed since `stamp`: a read during a copy could wrongly give the defaults.
     fn read(path: PathBuf, stamp: Option<Stamp>) -> Option<Self> {
-        let (text, loaded) = (config::read_lossy(&path), AgentSettings::load(&path));
+        let text = config::read_lossy(&path);
+        let loaded = AgentSettings::load(&path);
         (Stamp::of(&path) == stamp).then_some(Self { path, text, loaded })
     }
 }
@@ -44,14 +45,15 @@ pub async fn load_file(sandbox: &Arc<Sandbox>, wasm: &Path) -> Result<Program, F
     load(sandbox, wasm, AgentSettings::load(&wasm.with_extension("toml")), None).await
 }
 
-/// `current` saves work if it is unchanged.
+/// Reuses the compiled code of `current` if the file is unchanged.
 async fn load(
     sandbox: &Arc<Sandbox>,
     wasm: &Path,
     settings: Result<AgentSettings, SettingsError>,
     current: Option<&Program>,
 ) -> Result<Program, FileError> {
-    let (name, settings) = (wasm.file_stem().unwrap_or_default().to_string_lossy(), settings?);
+    let settings = settings?;
+    let name = wasm.file_stem().unwrap_or_default().to_string_lossy();
     let loaded = async {
         let code = sandbox.load(wasm, current.map(|program| &program.code)).await?;
         Program::new(sandbox, &name, code, settings).await
@@ -89,15 +91,15 @@ pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, fi
     let (kind, retry) = match &error {
         // Settings can name a folder that is yet to be made or mounted.
         FileError::Settings(_) => ("toml", Retry::EverySecond),
-        FileError::Wasm(_, error) if error.may_pass => ("wasm", Retry::LessAndLess),
+        FileError::Wasm(_, error) if error.is_transient => ("wasm", Retry::WithBackoff),
         FileError::Wasm(..) => ("wasm", Retry::Never),
     };
     let file = format!("{name}.{kind}");
-    note_failure(directory, name, LoadFailure { file, error: format!("{error}{serving}"), files });
+    record_failure(directory, name, LoadFailure { file, error: format!("{error}{serving}"), files });
     retry
 }
 
-fn note_failure(directory: &Directory, name: &str, failure: LoadFailure) {
+fn record_failure(directory: &Directory, name: &str, failure: LoadFailure) {
     if directory.table.read().broken.get(name) != Some(&failure) {
         directory.change(|table| table.broken.insert(name.to_owned(), failure.clone()));
         tracing::error!("{}", failure.error);
@@ -116,7 +118,8 @@ fn install(directory: &Directory, program: Program, replaces: bool) {
     }
 }
 
-/// A withdrawn grant must not wait for a broken file to be mended, whichever file that is.
+/// Applies the new settings to the version that is still serving, so that a revoked grant takes
+/// effect even while the `.wasm` or the `.toml` is broken.
 async fn apply_new_settings(
     directory: &Directory,
     sandbox: &Arc<Sandbox>,
@@ -144,7 +147,7 @@ fn without_wasm(directory: &Directory, name: &str, toml: SettingsFile, files: Fi
         Err(error) => {
             let previous = directory.table.read().remote_settings.get(name).cloned().unwrap_or_default();
             directory.set_remote_settings(name, previous.salvaged(&toml.path, &toml.text));
-            note_failure(
+            record_failure(
                 directory,
                 name,
                 LoadFailure { file: format!("{name}.toml"), error: error.to_string(), files },

@@ -1,4 +1,4 @@
-//! One look at the agents folder.
+//! Lists the agents folder.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -20,7 +20,7 @@ impl Files {
         Self { wasm, toml }
     }
 
-    /// An empty file is what a copy looks like as it begins.
+    /// An empty file doesn't count, since it may be a copy that has just begun.
     pub fn has_settings(&self) -> bool {
         self.toml.is_some_and(|stamp| stamp.length() > 0)
     }
@@ -40,10 +40,10 @@ pub fn list(folder: &Path) -> io::Result<Listing> {
         let entry = entry?;
         let file_name = entry.file_name();
         let file_name = file_name.to_string_lossy();
-        let Some((name, extension)) = file_name.rsplit_once('.').filter(|_| !file_name.starts_with('.'))
-        else {
+        if file_name.starts_with('.') {
             continue;
-        };
+        }
+        let Some((name, extension)) = file_name.rsplit_once('.') else { continue };
         if !KINDS.contains(&extension) {
             if KINDS.iter().any(|kind| kind.eq_ignore_ascii_case(extension)) {
                 listing.miscased.insert(file_name.into_owned());
@@ -52,7 +52,11 @@ pub fn list(folder: &Path) -> io::Result<Listing> {
         }
         let Some(stamp) = Stamp::of(&entry.path()) else { continue };
         let files = listing.agents.entry(name.to_owned()).or_default();
-        *if extension == "wasm" { &mut files.wasm } else { &mut files.toml } = Some(stamp);
+        if extension == "wasm" {
+            files.wasm = Some(stamp);
+        } else {
+            files.toml = Some(stamp);
+        }
     }
     Ok(listing)
 }

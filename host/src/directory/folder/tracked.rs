@@ -5,25 +5,25 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::scan::Files;
-use crate::config::AWAY;
+use crate::config::MISSING_FILE_GRACE;
 
 /// A changed file loads once it has looked the same for this long.
 pub const SETTLE: Duration = Duration::from_millis(40);
 /// A missing `.wasm` counts as removed after this long, since many tools delete before they write.
-const VANISH: Duration = Duration::from_millis(300);
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// A file that keeps failing gets about one part in this many of a compiler's time.
-const REST_PER_LOAD: u32 = 10;
+const REMOVAL_DELAY: Duration = Duration::from_millis(300);
+const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
+/// A retry waits at least this many times as long as the load took, so a bad file can't hog a compiler.
+const BACKOFF_PER_LOAD_TIME: u32 = 10;
 
 /// Whether a load is tried again though the files stay as they are.
 #[derive(Clone, Copy)]
 pub enum Retry {
     Never,
-    /// It costs next to nothing.
+    /// For a retry that is cheap.
     EverySecond,
-    /// It may take a compile.
-    LessAndLess,
+    /// For a retry that may need a compile.
+    WithBackoff,
 }
 
 #[derive(Debug, PartialEq)]
@@ -35,7 +35,7 @@ pub enum Due {
 
 /// What the rest of the gateway knows of a name, which the folder can't show.
 pub enum Hint {
-    /// It was away at the start, with tasks waiting, so its files may come back one at a time.
+    /// It was missing at startup, with tasks waiting, so its files may come back one at a time.
     Away,
     /// Its `.wasm` is about to be deployed, and no settings will follow.
     Deploying,
@@ -47,11 +47,11 @@ pub struct Tracked {
     /// What the last load was started for.
     loaded: Files,
     loading_since: Option<Instant>,
-    /// Whether it has had settings, which a copy may have taken away for a moment. That outlasts
-    /// the `.wasm`, which may be the first of the two to come back.
+    /// Whether it had a `.toml`, which a copy may have removed for a moment. This stays set after
+    /// the `.wasm` is removed too, since the `.wasm` may be the first of the two to come back.
     expects_settings: bool,
     retry_at: Option<Instant>,
-    pause: Duration,
+    backoff: Duration,
 }
 
 impl Tracked {
@@ -63,7 +63,7 @@ impl Tracked {
             loading_since: None,
             expects_settings: false,
             retry_at: None,
-            pause: FIRST_PAUSE,
+            backoff: INITIAL_BACKOFF,
         }
     }
 
@@ -71,29 +71,31 @@ impl Tracked {
         let has_no_files = self.seen == Files::default();
         match hint {
             Hint::Away => self.expects_settings |= has_no_files,
-            Hint::Deploying if has_no_files && now - self.seen_since >= VANISH => {
+            Hint::Deploying if has_no_files && now - self.seen_since >= REMOVAL_DELAY => {
                 self.expects_settings = false
             }
             Hint::Deploying => {}
         }
     }
 
-    pub fn see(&mut self, files: Files, now: Instant) -> Due {
+    pub fn observe(&mut self, files: Files, now: Instant) -> Due {
         if files != self.seen {
-            (self.seen, self.seen_since, self.pause) = (files, now, FIRST_PAUSE);
+            self.seen = files;
+            self.seen_since = now;
+            self.backoff = INITIAL_BACKOFF;
         }
         let is_wanted = files != self.loaded || self.retry_at.is_some_and(|time| time <= now);
         if !is_wanted || self.loading_since.is_some() {
             return Due::No;
         }
-        let patience = if self.has_lost_wasm() {
-            VANISH
+        let delay = if self.has_lost_wasm() {
+            REMOVAL_DELAY
         } else if self.expects_settings && !files.has_settings() {
-            AWAY
+            MISSING_FILE_GRACE
         } else {
             SETTLE
         };
-        if now - self.seen_since < patience { Due::Soon } else { Due::Now }
+        if now - self.seen_since < delay { Due::Soon } else { Due::Now }
     }
 
     fn has_lost_wasm(&self) -> bool {
@@ -102,17 +104,18 @@ impl Tracked {
 
     pub fn begin_load(&mut self, now: Instant) {
         self.expects_settings = self.seen.has_settings() || (self.expects_settings && self.has_lost_wasm());
-        (self.loaded, self.loading_since) = (self.seen, Some(now));
+        self.loaded = self.seen;
+        self.loading_since = Some(now);
     }
 
     pub fn end_load(&mut self, retry: Retry, now: Instant) {
-        let taken = now - self.loading_since.take().unwrap_or(now);
+        let load_time = now - self.loading_since.take().unwrap_or(now);
         self.retry_at = match retry {
             Retry::Never => None,
-            Retry::EverySecond => Some(now + FIRST_PAUSE),
-            Retry::LessAndLess => Some(now + self.pause.max(taken * REST_PER_LOAD)),
+            Retry::EverySecond => Some(now + INITIAL_BACKOFF),
+            Retry::WithBackoff => Some(now + self.backoff.max(load_time * BACKOFF_PER_LOAD_TIME)),
         };
-        self.pause = LONGEST_PAUSE.min(self.pause * 2);
+        self.backoff = MAX_BACKOFF.min(self.backoff * 2);
     }
 
     /// Whether there is nothing left to remember of the name.
@@ -146,16 +149,19 @@ mod tests {
             for (name, text) in [("a.wasm", wasm), ("a.toml", toml)] {
                 let path = self.folder.path().join(name);
                 let _ = std::fs::remove_file(&path);
-                text.into_iter().for_each(|text| std::fs::write(&path, text).unwrap());
+                if let Some(text) = text {
+                    std::fs::write(&path, text).unwrap();
+                }
             }
         }
 
         /// Lets time pass until a load is due, and gives the milliseconds that took.
         fn load(&mut self, retry: Retry) -> u128 {
-            let (files, began) = (Files::of(self.folder.path(), "a"), self.now);
-            while self.tracked.see(files, self.now) != Due::Now {
+            let files = Files::of(self.folder.path(), "a");
+            let began = self.now;
+            while self.tracked.observe(files, self.now) != Due::Now {
                 self.now += Duration::from_millis(20);
-                assert!(self.now - began < LONGEST_PAUSE * 2, "no load came");
+                assert!(self.now - began < MAX_BACKOFF * 2, "no load came");
             }
             self.tracked.begin_load(self.now);
             self.tracked.end_load(retry, self.now);
@@ -204,7 +210,7 @@ mod tests {
     fn a_load_that_may_yet_work_is_tried_less_and_less_often() {
         let mut agent = Agent::loaded();
         agent.set(Some("new code"), Some("a = 1"));
-        let waits = [(); 9].map(|()| agent.load(Retry::LessAndLess) / 1000);
+        let waits = [(); 9].map(|()| agent.load(Retry::WithBackoff) / 1000);
         assert_eq!(waits, [0, 1, 2, 4, 8, 16, 32, 60, 60]);
     }
 }

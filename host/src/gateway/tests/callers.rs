@@ -3,12 +3,12 @@
 use super::*;
 
 fn key(name: &str) -> Caller {
-    Caller { id: format!("key:{name}").into(), ..Caller::anonymous() }
+    Caller { id: format!("key:{name}").into(), ..Caller::anonymous_admin() }
 }
 
 impl Rig {
     async fn start_as(&self, name: &str, agent: &str, text: &str) -> Result<Watch> {
-        self.gateway.submit(&key(name), Submission { tell_id: true, ..task_for(agent, text) }).await
+        self.gateway.submit(&key(name), Submission { returns_id_early: true, ..task_for(agent, text) }).await
     }
 
     /// Sends `count` tasks as the noisy key, and gives those that were accepted.
@@ -78,14 +78,14 @@ async fn a_caller_with_little_running_starts_while_anothers_tasks_wait_for_memor
 #[tokio::test(start_paused = true)]
 async fn a_remote_agents_workers_serve_callers_in_turn() {
     let rig = Rig::new("", &[]).await;
-    rig.gateway.register(&Caller::anonymous(), testing::registration("w")).await.unwrap();
+    rig.gateway.register(&Caller::anonymous_admin(), testing::registration("w")).await.unwrap();
     let _flood = rig.flood("w", "noise", 50).await;
     rig.start_as("quiet", "w", "quiet").await.unwrap();
     let mut callers = Vec::new();
     for _ in 0..3 {
-        let poll = Poll { wait: Duration::from_secs(1), acks: false, place: None };
-        let (_, record) = rig.gateway.take_task(&Caller::anonymous(), "w", poll).await.unwrap().unwrap();
-        callers.push(record.summary.caller.to_string());
+        let poll = Poll { wait: Duration::from_secs(1), acks: false, permit: None };
+        let taken = rig.gateway.take_task(&Caller::anonymous_admin(), "w", poll).await.unwrap().unwrap();
+        callers.push(taken.record.summary.caller.to_string());
     }
     assert_eq!(callers, ["key:noisy", "key:quiet", "key:noisy"]);
 }

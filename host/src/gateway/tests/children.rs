@@ -3,13 +3,12 @@
 use futures_util::future::join_all;
 
 use super::*;
-use crate::gateway::Query;
 
 const CALLS_ALL: &str = "[allow]\nagents = ['*']";
 
 async fn tasks_of(rig: &Rig, agent: &str) -> Vec<crate::model::Summary> {
-    let query = Query { states: Vec::new(), agent: Some(agent.into()), offset: 0, limit: 1000 };
-    rig.gateway.list(&Arc::new(Caller::anonymous()), query).await.unwrap().tasks
+    let query = TaskQuery { agent: Some(agent.into()), limit: 1000, ..TaskQuery::default() };
+    rig.gateway.list(&Arc::new(Caller::anonymous_admin()), query).await.unwrap().tasks
 }
 
 #[tokio::test(start_paused = true)]
@@ -22,7 +21,8 @@ async fn children_run_side_by_side_for_their_parents_caller() {
     assert_eq!(text(&watch.settled().await.unwrap()), "slept+slept+slept");
     assert!(began.elapsed() < Duration::from_millis(2000));
 
-    let (children, parent) = (tasks_of(&rig, "leaf").await, watch.id().to_string());
+    let children = tasks_of(&rig, "leaf").await;
+    let parent = watch.id().to_string();
     assert_eq!(children.len(), 3);
     for child in children {
         assert_eq!(

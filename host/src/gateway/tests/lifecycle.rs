@@ -89,7 +89,7 @@ async fn a_reader_that_comes_late_or_reads_late_misses_nothing() {
     let rig = Rig::new("", &[("a", "")]).await;
     let slow = rig.start("a", "stream 1000 1").await;
     pass(300).await;
-    let late = rig.gateway.watch(&Caller::anonymous(), slow.id()).await.unwrap();
+    let late = rig.gateway.watch(&Caller::anonymous_admin(), slow.id()).await.unwrap();
     slow.settled().await.unwrap();
     assert!(joined_text(&late.opening_output().parts).starts_with("0 1 2 "));
     let expected: String = (0..1000).map(|n| format!("{n} ")).collect();
@@ -107,7 +107,8 @@ async fn a_reader_that_comes_late_or_reads_late_misses_nothing() {
 #[tokio::test(start_paused = true)]
 async fn a_stop_lets_tasks_finish_within_the_grace_and_interrupts_the_rest() {
     let rig = Rig::new("[tasks]\ngrace = '10s'", &[("a", "")]).await;
-    let (short, long) = (rig.start("a", "sleep 9000").await, rig.start("a", "sleep 11000").await);
+    let short = rig.start("a", "sleep 9000").await;
+    let long = rig.start("a", "sleep 11000").await;
     rig.gateway.drain().await;
     assert!(matches!(rig.submit(task_for("a", "echo")).await, Err(Error::Stopping)));
     rig.gateway.halt().await;

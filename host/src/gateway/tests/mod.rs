@@ -2,6 +2,8 @@
 
 mod callers;
 mod children;
+mod dormant;
+mod executors;
 mod lifecycle;
 mod queues;
 mod race;
@@ -15,12 +17,14 @@ use std::time::Duration;
 
 use self::tapped::TappedStore;
 use super::*;
-use crate::model::{Caller, ErrorCode, Part, Record, State, joined_text};
+use crate::model::{Caller, ErrorCode, Part, Record, State, TaskId, TaskQuery, joined_text};
+use crate::tasks::{NewTask, Submission, Target, Update, Watch};
 use crate::testing;
 
 struct Rig {
     gateway: Arc<Gateway>,
     store: Arc<TappedStore>,
+    directory: Arc<Directory>,
 }
 
 impl Rig {
@@ -33,30 +37,25 @@ impl Rig {
     async fn in_folder(folder: &Path, settings: &str, agents: &[(&str, &str)]) -> Self {
         let settings = Settings::parse(Path::new("skep.toml"), settings).unwrap();
         let store = Arc::new(TappedStore::new(testing::memory_store()));
-        let directory = Directory::new(folder.into(), store.clone(), settings.cards.ttl.0);
+        let backend = Backend::single_node(store.clone(), folder.into(), &settings).await.unwrap();
+        let directory = backend.directory.clone();
         for (name, toml) in agents {
             directory.install(testing::fixture(name, toml).await);
         }
         directory.declare_ready();
-        let backend = Backend::alone(store.clone(), &settings).await.unwrap();
-        let gateway = Gateway::open(
-            &settings,
-            directory,
-            backend,
-            Budget::new(settings.limits.memory.bytes().unwrap()),
-        )
-        .unwrap();
-        tokio::spawn(gateway.clone().run_subscriptions());
+        let memory = Budget::new(settings.limits.memory.bytes().unwrap());
+        let gateway = Gateway::open(&settings, backend, memory).unwrap();
+        tokio::spawn(gateway.run_subscriptions());
         tokio::spawn(gateway.clone().keep_up());
-        Self { gateway, store }
+        Self { gateway, store, directory }
     }
 
     async fn submit(&self, submission: Submission) -> Result<Watch> {
-        self.gateway.submit(&Caller::anonymous(), submission).await
+        self.gateway.submit(&Caller::anonymous_admin(), submission).await
     }
 
     async fn start(&self, agent: &str, text: &str) -> Watch {
-        self.submit(Submission { tell_id: true, ..task_for(agent, text) }).await.unwrap()
+        self.submit(Submission { returns_id_early: true, ..task_for(agent, text) }).await.unwrap()
     }
 
     async fn call(&self, agent: &str, text: &str) -> Arc<Record> {
@@ -64,7 +63,7 @@ impl Rig {
     }
 
     async fn cancel(&self, id: TaskId) -> Result<()> {
-        self.gateway.cancel(&Caller::anonymous(), id).await.map(drop)
+        self.gateway.cancel(&Caller::anonymous_admin(), id).await.map(drop)
     }
 }
 

@@ -94,8 +94,9 @@ async fn past_the_memory_limit_the_largest_task_fails() {
 #[tokio::test(start_paused = true)]
 async fn queued_tasks_run_on_the_new_version_with_its_concurrency() {
     let rig = Rig::new("", &[("a", "[limits]\nconcurrency = 1")]).await;
-    let (running, queued) = (rig.start("a", "sleep 60000").await, rig.start("a", "version").await);
-    rig.gateway.directory.install(testing::fixture("a", "[config]\nversion = 'new'").await);
+    let running = rig.start("a", "sleep 60000").await;
+    let queued = rig.start("a", "version").await;
+    rig.directory.install(testing::fixture("a", "[config]\nversion = 'new'").await);
     assert_eq!((text(&queued.settled().await.unwrap()), state(&running)), ("new".into(), State::Working));
 }
 

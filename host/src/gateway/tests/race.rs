@@ -9,6 +9,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::*;
+use crate::store::TaskStore;
 
 /// Everything happens within a few milliseconds of the deadline, so that ties are common.
 const AGENT: &str = "[limits]\ndeadline = '8ms'\nqueue_wait = '12ms'\nconcurrency = 2";
@@ -17,7 +18,7 @@ const GATEWAY: &str = "[tasks]\ninput_wait = '8ms'";
 #[derive(Clone, Debug)]
 struct Plan {
     message: String,
-    tell_id: bool,
+    returns_id_early: bool,
     /// When each is tried, in milliseconds.
     cancels: Vec<u64>,
     answers: Vec<u64>,
@@ -33,7 +34,13 @@ fn plan() -> impl Strategy<Value = Plan> {
     ];
     let times = |most| vec(0..20u64, 0..most);
     (message, any::<bool>(), times(3), times(3), times(4)).prop_map(
-        |(message, tell_id, cancels, answers, watches)| Plan { message, tell_id, cancels, answers, watches },
+        |(message, returns_id_early, cancels, answers, watches)| Plan {
+            message,
+            returns_id_early,
+            cancels,
+            answers,
+            watches,
+        },
     )
 }
 
@@ -42,7 +49,8 @@ async fn follow(mut watch: Watch) -> (Vec<Arc<Record>>, Option<String>) {
     if watch.opening().summary.state.is_final() {
         return (vec![watch.opening().clone()], None);
     }
-    let (mut ends, mut read) = (Vec::new(), joined_text(&watch.opening_output().parts).into_owned());
+    let mut ends = Vec::new();
+    let mut read = joined_text(&watch.opening_output().parts).into_owned();
     while let Some(update) = watch.next().await {
         match update {
             Update::Ended(record) => ends.push(record),
@@ -54,8 +62,10 @@ async fn follow(mut watch: Watch) -> (Vec<Arc<Record>>, Option<String>) {
 }
 
 async fn race(rig: &Rig, plan: &Plan) -> Arc<Record> {
-    let first =
-        rig.submit(Submission { tell_id: plan.tell_id, ..task_for("a", &plan.message) }).await.unwrap();
+    let first = rig
+        .submit(Submission { returns_id_early: plan.returns_id_early, ..task_for("a", &plan.message) })
+        .await
+        .unwrap();
     let id = first.id();
     let cancels = plan.cancels.iter().map(async |&at| {
         pass(at).await;
@@ -67,12 +77,12 @@ async fn race(rig: &Rig, plan: &Plan) -> Arc<Record> {
     });
     let watches = plan.watches.iter().map(async |&at| {
         pass(at).await;
-        follow(rig.gateway.watch(&Caller::anonymous(), id).await.unwrap()).await
+        follow(rig.gateway.watch(&Caller::anonymous_admin(), id).await.unwrap()).await
     });
     let (cancels, answers, mut views, view) =
         tokio::join!(join_all(cancels), join_all(answers), join_all(watches), follow(first));
 
-    let stored = rig.gateway.store.task(id).await.unwrap().unwrap();
+    let stored = rig.store.task(id).await.unwrap().unwrap();
     let writes = rig.store.writes_of(id);
     assert_eq!(writes.iter().position(|state| state.is_final()), Some(writes.len() - 1), "{writes:?}");
     let all_chunks = view.1.clone().unwrap_or_default();
@@ -110,7 +120,8 @@ fn every_task_ends_once_and_every_watcher_sees_that_end() {
                 ends.borrow_mut().insert(format!("{:?} {:?}", record.summary.state, code(&record)));
             }
             pass(1).await;
-            assert!(rig.gateway.live.is_empty() && !rig.gateway.scheduler.is_busy());
+            assert_eq!(rig.gateway.tasks.count(), 0);
+            assert!(rig.gateway.tasks.loads().iter().all(|(_, load)| load.running + load.waiting == 0));
         });
         Ok(())
     });

@@ -7,8 +7,8 @@ use crate::wire::worker::Answer;
 async fn rig(settings: &str) -> Rig {
     let rig = Rig::new("", &[]).await;
     let settings = crate::config::AgentSettings::parse(Path::new("w.toml"), settings).unwrap();
-    rig.gateway.directory.set_remote_settings("w", settings);
-    rig.gateway.register(&Caller::anonymous(), testing::registration("w")).await.unwrap();
+    rig.directory.set_remote_settings("w", settings);
+    rig.gateway.register(&Caller::anonymous_admin(), testing::registration("w")).await.unwrap();
     rig
 }
 
@@ -17,17 +17,17 @@ async fn take(rig: &Rig, seconds: u64) -> Option<String> {
 }
 
 async fn poll(rig: &Rig, seconds: u64, acks: bool) -> Option<String> {
-    let poll = Poll { wait: Duration::from_secs(seconds), acks, place: None };
-    rig.gateway.take_task(&Caller::anonymous(), "w", poll).await.unwrap().map(|(id, _)| id)
+    let poll = Poll { wait: Duration::from_secs(seconds), acks, permit: None };
+    rig.gateway.take_task(&Caller::anonymous_admin(), "w", poll).await.unwrap().map(|taken| taken.id)
 }
 
 async fn chunk(rig: &Rig, id: &str, text: &str) -> Result<()> {
-    rig.gateway.progress(&Caller::anonymous(), id, vec![Report::Chunk(Part::text(text))]).await
+    rig.gateway.progress(&Caller::anonymous_admin(), id, vec![Report::Chunk(Part::text(text))]).await
 }
 
 async fn finish(rig: &Rig, id: &str) -> Result<()> {
     let answer = Answer { outcome: Ok(Outcome::Completed(vec![Part::text("!")])), artifacts: Vec::new() };
-    rig.gateway.complete(&Caller::anonymous(), id, answer).await
+    rig.gateway.complete(&Caller::anonymous_admin(), id, answer).await
 }
 
 #[tokio::test(start_paused = true)]
@@ -73,9 +73,10 @@ async fn tasks_wait_for_a_worker_within_concurrency_and_queue_wait() {
 #[tokio::test(start_paused = true)]
 async fn a_deleted_agents_tasks_do_not_go_to_whoever_takes_its_name() {
     let rig = rig("").await;
-    let (watch, card) = (rig.start("w", "").await, testing::registration("w"));
-    rig.gateway.deregister(&Caller::anonymous(), card.identity.clone()).await.unwrap();
-    rig.gateway.register(&Caller::anonymous(), card).await.unwrap();
+    let watch = rig.start("w", "").await;
+    let card = testing::registration("w");
+    rig.gateway.deregister(&Caller::anonymous_admin(), card.identity.clone()).await.unwrap();
+    rig.gateway.register(&Caller::anonymous_admin(), card).await.unwrap();
     assert_eq!((take(&rig, 1).await, code(&watch.current())), (None, Some(ErrorCode::Interrupted)));
 }
 

@@ -7,21 +7,27 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::model::{Change, Changed, Published, Record, Registration, State, TaskId};
+use crate::model::topic::Filters;
+use crate::model::{
+    Change, Changed, Page, Published, Record, Registration, Scan, State, TaskId, TaskQuery, TaskWrite,
+    Webhook,
+};
 use crate::store::{
-    CardStore, EventStore, Filter, Filters, LocalStore, Page, Result, Scan, Search, StateStore, Store,
-    TaskStore,
+    CardStore, DeliveryStore, EventStore, LocalStore, Offset, Progress, Result, StateStore, Store,
+    StoredWebhook, TaskStore, WebhookKey,
 };
 
 pub struct TappedStore {
     inner: Arc<dyn LocalStore>,
     written: Mutex<Vec<(TaskId, State)>>,
     pub delay: Mutex<Duration>,
+    /// Has the gateway treat it as a store on disk.
+    pub is_durable: Mutex<bool>,
 }
 
 impl TappedStore {
     pub fn new(inner: Arc<dyn LocalStore>) -> Self {
-        Self { inner, written: Mutex::default(), delay: Mutex::default() }
+        Self { inner, written: Mutex::default(), delay: Mutex::default(), is_durable: Mutex::default() }
     }
 
     /// The states in which the task was stored, in order.
@@ -32,18 +38,19 @@ impl TappedStore {
 
 impl Store for TappedStore {
     fn is_durable(&self) -> bool {
-        self.inner.is_durable()
+        *self.is_durable.lock()
     }
 }
 
 #[async_trait]
 impl TaskStore for TappedStore {
-    async fn put_task(&self, record: Arc<Record>) -> Result<()> {
+    async fn put_task(&self, write: TaskWrite) -> Result<()> {
         let delay = *self.delay.lock();
         if !delay.is_zero() {
             tokio::time::sleep(delay).await;
         }
-        self.inner.put_task(record.clone()).await?;
+        let record = write.record.clone();
+        self.inner.put_task(write).await?;
         self.written.lock().push((record.summary.id, record.summary.state));
         Ok(())
     }
@@ -56,12 +63,8 @@ impl TaskStore for TappedStore {
         self.inner.task_by_key(caller, key).await
     }
 
-    async fn list_tasks(&self, filter: Filter) -> Result<Page> {
-        self.inner.list_tasks(filter).await
-    }
-
-    async fn search_tasks(&self, search: Search) -> Result<Page> {
-        self.inner.search_tasks(search).await
+    async fn list_tasks(&self, query: TaskQuery) -> Result<Page> {
+        self.inner.list_tasks(query).await
     }
 
     async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {
@@ -126,5 +129,60 @@ impl EventStore for TappedStore {
 
     async fn scan_events(&self, after: u64, filters: Filters) -> Result<Scan> {
         self.inner.scan_events(after, filters).await
+    }
+}
+
+#[async_trait]
+impl DeliveryStore for TappedStore {
+    async fn offset(&self, subscriber: &str) -> Result<Offset> {
+        self.inner.offset(subscriber).await
+    }
+
+    async fn create_position(&self, subscriber: &str, position: u64) -> Result<()> {
+        self.inner.create_position(subscriber, position).await
+    }
+
+    async fn put_position(&self, subscriber: &str, position: u64) -> Result<()> {
+        self.inner.put_position(subscriber, position).await
+    }
+
+    async fn put_progress(&self, subscriber: &str, progress: &Progress) -> Result<()> {
+        self.inner.put_progress(subscriber, progress).await
+    }
+
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>> {
+        self.inner.webhooks(task).await
+    }
+
+    async fn webhook(&self, key: &WebhookKey) -> Result<Option<StoredWebhook>> {
+        self.inner.webhook(key).await
+    }
+
+    async fn put_webhook(&self, task: TaskId, hook: &Webhook, delivered: u64) -> Result<()> {
+        self.inner.put_webhook(task, hook, delivered).await
+    }
+
+    async fn set_delivered(&self, key: &WebhookKey, delivered: Option<u64>) -> Result<()> {
+        self.inner.set_delivered(key, delivered).await
+    }
+
+    async fn delete_webhook(&self, key: &WebhookKey) -> Result<()> {
+        self.inner.delete_webhook(key).await
+    }
+
+    async fn pending_webhooks(&self) -> Result<Vec<WebhookKey>> {
+        self.inner.pending_webhooks().await
+    }
+
+    async fn outbox(&self) -> Result<Vec<TaskId>> {
+        self.inner.outbox().await
+    }
+
+    async fn is_in_outbox(&self, task: TaskId) -> Result<bool> {
+        self.inner.is_in_outbox(task).await
+    }
+
+    async fn remove_from_outbox(&self, task: TaskId) -> Result<()> {
+        self.inner.remove_from_outbox(task).await
     }
 }

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::links::{Links, REFERENCES};
+
 /// Values in a schema, with its references followed as deep as the data goes.
 const MAX_WEIGHT: usize = 100_000;
 const MAX_NESTING: usize = 200;
@@ -10,18 +12,13 @@ const MAX_STEPS: usize = 10_000_000;
 /// The bytes of text that count as one step.
 const STEP_BYTES: usize = 64;
 
-const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 const NOT_RULES: [&str; 4] = ["$defs", "definitions", "default", "examples"];
-
-/// What is not a plain pointer may lead anywhere, so it counts as the root.
-fn referred<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
-    let pointer = reference.as_str()?.strip_prefix('#')?;
-    Some(root.pointer(pointer).unwrap_or(root))
-}
 
 /// The weight of `root` against any data that is `depth` deep, unless that is past the limit.
 pub fn weigh(root: &Value, depth: usize) -> Option<usize> {
-    let (mut weight, mut pending) = (0, vec![(root, depth, 0)]);
+    let links = Links::of(root)?;
+    let mut weight: usize = 0;
+    let mut pending = vec![(root, depth, 0)];
     while let Some((value, depth, nesting)) = pending.pop() {
         weight += 1;
         if weight + pending.len() > MAX_WEIGHT || nesting > MAX_NESTING {
@@ -32,14 +29,23 @@ pub fn weigh(root: &Value, depth: usize) -> Option<usize> {
             let mut visit = |inner, depth| pending.push((inner, depth, nesting + 1));
             match (keyword.as_str(), inner) {
                 (keyword, _) if NOT_RULES.contains(&keyword) => {}
-                (keyword, Value::String(_)) if REFERENCES.contains(&keyword) => {
-                    referred(root, inner).into_iter().for_each(|target| visit(target, depth));
+                (keyword, Value::String(reference)) if REFERENCES.contains(&keyword) => {
+                    for target in links.targets(reference) {
+                        visit(target, depth);
+                    }
                 }
                 ("properties" | "patternProperties", Value::Object(each)) => {
-                    each.values().filter(|_| depth > 0).for_each(|inner| visit(inner, depth - 1));
+                    if let Some(depth) = depth.checked_sub(1) {
+                        each.values().for_each(|inner| visit(inner, depth));
+                    }
                 }
                 ("items" | "prefixItems" | "contains" | "additionalProperties" | "additionalItems", _) => {
-                    depth.checked_sub(1).into_iter().for_each(|depth| visit(inner, depth));
+                    if let Some(depth) = depth.checked_sub(1) {
+                        visit(inner, depth);
+                    }
+                }
+                ("dependentSchemas" | "dependencies", Value::Object(each)) => {
+                    each.values().for_each(|inner| visit(inner, depth));
                 }
                 _ => visit(inner, depth),
             }
@@ -51,22 +57,28 @@ pub fn weigh(root: &Value, depth: usize) -> Option<usize> {
 /// Whether checking this very data stays within the limit. A recursive schema has a huge weight
 /// against deep data, though most such data leads down only one of its branches.
 pub fn is_affordable(root: &Value, data: &Value) -> bool {
-    let (mut steps, mut pending) = (0, vec![(root, data, 0)]);
+    let Some(links) = Links::of(root) else { return false };
+    let mut steps: usize = 0;
+    let mut pending = vec![(root, data, 0)];
     while let Some((rule, value, nesting)) = pending.pop() {
         steps += 1;
         if steps + pending.len() > MAX_STEPS || nesting > 4 * MAX_NESTING {
             return false;
         }
         let mut visit = |rule, value| pending.push((rule, value, nesting + 1));
-        rule.as_array().into_iter().flatten().for_each(|inner| visit(inner, value));
+        for inner in rule.as_array().into_iter().flatten() {
+            visit(inner, value);
+        }
         for (keyword, inner) in rule.as_object().into_iter().flatten() {
             let items = value.as_array().into_iter().flatten();
             let fields = value.as_object().into_iter().flatten();
             steps += 1;
             match (keyword.as_str(), inner) {
                 (keyword, _) if NOT_RULES.contains(&keyword) => {}
-                (keyword, Value::String(_)) if REFERENCES.contains(&keyword) => {
-                    referred(root, inner).into_iter().for_each(|target| visit(target, value));
+                (keyword, Value::String(reference)) if REFERENCES.contains(&keyword) => {
+                    for target in links.targets(reference) {
+                        visit(target, value);
+                    }
                 }
                 ("properties", Value::Object(rules)) => {
                     steps += rules.len();
@@ -74,12 +86,15 @@ pub fn is_affordable(root: &Value, data: &Value) -> bool {
                     named.for_each(|(rule, field)| visit(rule, field));
                 }
                 ("patternProperties", Value::Object(rules)) => {
-                    if rules.len() * value.as_object().map_or(0, |all| all.len())
-                        > MAX_STEPS - steps.min(MAX_STEPS)
-                    {
+                    let pairs = rules.len() * value.as_object().map_or(0, |all| all.len());
+                    if pairs > MAX_STEPS.saturating_sub(steps) {
                         return false;
                     }
-                    fields.for_each(|(_, field)| rules.values().for_each(|rule| visit(rule, field)));
+                    for (_, field) in fields {
+                        for rule in rules.values() {
+                            visit(rule, field);
+                        }
+                    }
                 }
                 ("additionalProperties" | "unevaluatedProperties" | "propertyNames", _) => {
                     fields.for_each(|(_, field)| visit(inner, field));

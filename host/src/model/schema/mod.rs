@@ -1,9 +1,10 @@
 //! Checks arguments against skills' JSON Schemas.
 //!
-//! Both the schema and the data come from strangers, and a validator can't be interrupted. So the
-//! cost of a check is estimated first, and arguments whose check is too dear are refused.
+//! Both the schema and the data are untrusted, and a validator can't be interrupted. So the cost of a
+//! check is estimated first, and arguments that are too expensive to check are refused.
 
 mod cost;
+mod links;
 mod nulls;
 mod reference;
 
@@ -15,17 +16,22 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use self::cost::{is_affordable, weigh};
-use self::nulls::Doubt;
+use self::nulls::Ambiguous;
 pub use self::reference::target;
 use super::text::{quoted, shorten};
 use super::{Json, Skill};
 
-/// Weight times bytes of data. Up to the first a check is quick. Past the second, its real cost is counted.
+/// A check's estimated cost is the schema's weight times the bytes of data. Up to this, it is quick.
 const QUICK_COST: usize = 1 << 20;
+/// Above this estimate, the real cost is counted by walking the data.
 const MAX_COST: usize = 1 << 32;
-/// To explain why no alternative fits, the validator keeps every fault against each of them.
+/// Above this estimate, a failed check gives no detail: to explain why no alternative fits, the
+/// validator would keep every error from each of them.
 const MAX_EXPLAINED_COST: usize = 1 << 22;
 const MAX_BACKTRACKING: usize = 10_000;
+/// The most bytes that an error quotes of the validator's message, and of the path to the value.
+const MAX_MESSAGE: usize = 300;
+const MAX_PATH: usize = 100;
 
 #[derive(Debug)]
 pub struct Schema {
@@ -56,17 +62,17 @@ pub fn compile_all(skills: &[Skill]) -> Result<Schemas, String> {
 impl Schema {
     fn compile(json: &Json) -> Result<Self, String> {
         let source: Value = json.read().ok_or("it is nested too deeply")?;
-        if reference::has_circle(&source) || weigh(&source, 1).is_none() {
+        if reference::has_cycle(&source) || weigh(&source, 1).is_none() {
             return Err("its references are circular, or expand too far".into());
         }
         let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING);
         let built = jsonschema::options().offline().with_pattern_options(patterns).build(&source);
-        let validator = built.map_err(|error| shorten(&error.to_string(), 300).into_owned())?;
+        let validator = built.map_err(|error| shorten(&error.to_string(), MAX_MESSAGE).into_owned())?;
         let has_alternatives = ["anyOf", "oneOf"].iter().any(|name| json.as_str().contains(name));
         Ok(Self { fixed_weight: weigh(&source, usize::MAX), has_alternatives, source, validator })
     }
 
-    /// Whether the check may run on a thread that serves.
+    /// Whether the check is quick enough to run on an async worker thread.
     pub fn is_quick_for(&self, data: &Json) -> bool {
         self.fixed_weight.is_some_and(|weight| weight * data.as_str().len() <= QUICK_COST)
     }
@@ -88,21 +94,22 @@ impl Schema {
         }
     }
 
-    /// Checks arguments. Returns them anew if they had stray nulls, which are left out.
+    /// Checks arguments. If they had stray nulls, returns a copy without those.
     pub fn fit(&self, data: &Json) -> Result<Option<Json>, String> {
-        let (as_sent, count_nulls) = (self.check(data), |json: &Json| json.as_str().matches("null").count());
+        let count_nulls = |json: &Json| json.as_str().matches("null").count();
+        let as_sent = self.check(data);
         // A stray null passes the check only under an alternative that doesn't name its field.
         if (as_sent.is_ok() && !self.has_alternatives) || count_nulls(data) == 0 {
             return as_sent.map(|()| None);
         }
-        let cleaned = nulls::without_stray_nulls(&self.source, data, Doubt::Keep);
+        let cleaned = nulls::without_stray_nulls(&self.source, data, Ambiguous::Keep);
         if as_sent.is_ok() {
             let is_better = count_nulls(&cleaned) < count_nulls(data) && self.check(&cleaned).is_ok();
             return Ok(is_better.then_some(cleaned));
         }
         let Err(why) = self.check(&cleaned) else { return Ok(Some(cleaned)) };
-        let barer = nulls::without_stray_nulls(&self.source, &cleaned, Doubt::Drop);
-        if barer != cleaned && self.check(&barer).is_ok() { Ok(Some(barer)) } else { Err(why) }
+        let stripped = nulls::without_stray_nulls(&self.source, &cleaned, Ambiguous::Drop);
+        if stripped != cleaned && self.check(&stripped).is_ok() { Ok(Some(stripped)) } else { Err(why) }
     }
 
     fn check(&self, data: &Json) -> Result<(), String> {
@@ -119,10 +126,10 @@ impl Schema {
             return if self.validator.is_valid(&value) { Ok(()) } else { Err(why.into()) };
         }
         self.validator.validate(&value).map_err(|error| {
-            let why = shorten(&error.masked().to_string(), 300).into_owned();
+            let why = shorten(&error.masked().to_string(), MAX_MESSAGE).into_owned();
             match error.instance_path().as_str() {
                 "" => why,
-                path => format!("at {}, {why}", shorten(path, 100)),
+                path => format!("at {}, {why}", shorten(path, MAX_PATH)),
             }
         })
     }
@@ -147,7 +154,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fault_is_named_with_its_place_even_in_a_recursive_schema() {
+    fn an_error_names_its_location_even_in_a_recursive_schema() {
         let tree =
             json!({ "properties": { "n": { "type": "integer" }, "kids": { "items": { "$ref": "#" } } } });
         assert_eq!(check(&tree, json!({ "n": u64::MAX, "kids": [{ "n": 2 }] })), Ok(()));
@@ -178,11 +185,37 @@ mod tests {
     }
 
     #[test]
+    fn no_spelling_of_a_reference_hides_its_cost() {
+        // Each gives a definition's own names, and a reference to it.
+        let spellings: [fn(usize) -> (Value, String); 5] = [
+            |n| (json!({ "$anchor": format!("a{n}") }), format!("#a{n}")),
+            |n| (json!({ "$dynamicAnchor": format!("a{n}") }), format!("#a{n}")),
+            |n| (json!({}), format!("#/%24defs/{n}")),
+            |n| (json!({ "$id": format!("https://example.com/x/{n}") }), format!("../x/{n}")),
+            |n| (json!({ "$id": format!("urn:part:{n}") }), format!("urn:part:{n}#")),
+        ];
+        for spell in spellings {
+            let doubling = |levels: usize| {
+                let mut definitions = json!({ levels.to_string(): spell(levels).0 });
+                definitions[levels.to_string()]["type"] = "integer".into();
+                for n in 0..levels {
+                    let next = json!({ "$ref": spell(n + 1).1 });
+                    definitions[n.to_string()] = spell(n).0;
+                    definitions[n.to_string()]["allOf"] = json!([next, next]);
+                }
+                let start = json!({ "default": { "properties": { "n": { "$ref": spell(0).1 } } } });
+                json!({ "$id": "https://example.com/x/root", "dependentSchemas": start, "$defs": definitions })
+            };
+            let data = json!({ "default": 1, "n": "text" });
+            assert!(check(&doubling(3), data.clone()).unwrap_err().contains("integer"), "{}", doubling(3));
+            assert!(check(&doubling(60), data).unwrap_err().contains("expand too far"), "{}", doubling(3));
+        }
+    }
+
+    #[test]
     fn a_null_counts_as_left_out_however_its_field_is_declared() {
-        let (number, tagged) = (
-            json!({ "type": "integer" }),
-            |tag, n| json!({ "properties": { "k": { "const": tag }, "n": n } }),
-        );
+        let number = json!({ "type": "integer" });
+        let tagged = |tag, n| json!({ "properties": { "k": { "const": tag }, "n": n } });
         for inner in [
             json!({ "oneOf": [tagged("a", number.clone()), tagged("b", json!({ "type": ["integer", "null"] }))] }),
             json!({ "properties": { "n": { "$ref": "#number" } } }),

@@ -10,24 +10,24 @@ use crate::model::Json;
 /// Steps through the schema for one set of arguments. Past this, the nulls that are left stay.
 const MAX_STEPS: usize = 1 << 20;
 
-/// Of the data, each level of which is read anew, and of references that lead to one another.
+/// Limits the depth of the data, since each level is parsed again, and the length of a chain of references.
 const MAX_DEPTH: usize = 16;
 
 /// What becomes of a null that only some of a schema's alternatives take.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Doubt {
+pub enum Ambiguous {
     Keep,
     Drop,
 }
 
 /// `data` without each null that stands for a field which takes none.
-pub fn without_stray_nulls(schema: &Value, data: &Json, doubt: Doubt) -> Json {
-    Walk { root: schema, doubt, steps: 0 }.clean(&[schema], data, 0)
+pub fn without_stray_nulls(schema: &Value, data: &Json, ambiguous: Ambiguous) -> Json {
+    Walk { root: schema, ambiguous, steps: 0 }.clean(&[schema], data, 0)
 }
 
 struct Walk<'a> {
     root: &'a Value,
-    doubt: Doubt,
+    ambiguous: Ambiguous,
     steps: usize,
 }
 
@@ -36,15 +36,20 @@ fn list(value: &Value) -> &[Value] {
 }
 
 impl<'a> Walk<'a> {
-    fn may_step(&mut self) -> bool {
+    /// Counts one step. Returns false once the budget is spent.
+    fn take_step(&mut self) -> bool {
         self.steps += 1;
         self.steps < MAX_STEPS
     }
 
     /// `schemas`, with all that they refer to and all their alternatives.
     fn unfold(&mut self, schemas: &[&'a Value]) -> Vec<&'a Value> {
-        let (mut all, mut pending) = (Vec::new(), schemas.to_vec());
-        while let Some(schema) = pending.pop().filter(|_| self.may_step()) {
+        let mut all = Vec::new();
+        let mut pending = schemas.to_vec();
+        while let Some(schema) = pending.pop() {
+            if !self.take_step() {
+                break;
+            }
             pending.extend(["anyOf", "oneOf", "allOf"].into_iter().flat_map(|name| list(&schema[name])));
             pending.extend(target(self.root, schema));
             all.push(schema);
@@ -53,7 +58,7 @@ impl<'a> Walk<'a> {
     }
 
     fn takes_null(&mut self, schema: &'a Value, depth: usize) -> bool {
-        if !self.may_step() || depth > MAX_DEPTH {
+        if !self.take_step() || depth > MAX_DEPTH {
             return true;
         }
         let kind = &schema["type"];
@@ -68,7 +73,7 @@ impl<'a> Walk<'a> {
 
     /// Works on the JSON's text, so that no number loses a digit. `schemas` are those that may apply.
     fn clean(&mut self, schemas: &[&'a Value], data: &Json, depth: usize) -> Json {
-        if schemas.is_empty() || depth >= MAX_DEPTH || !self.may_step() || !data.as_str().contains("null") {
+        if schemas.is_empty() || depth >= MAX_DEPTH || !self.take_step() || !data.as_str().contains("null") {
             return data.clone();
         }
         let schemas = self.unfold(schemas);
@@ -80,9 +85,9 @@ impl<'a> Walk<'a> {
             return Json::of(&kept.collect::<BTreeMap<_, _>>());
         }
         let Some(items) = data.read::<Vec<Json>>() else { return data.clone() };
-        let clean_item = |(place, item): (usize, &Json)| {
-            let of_item = |schema: &&'a Value| schema["prefixItems"].get(place).or(schema.get("items"));
-            if !item.as_str().contains("null") || !self.may_step() {
+        let clean_item = |(index, item): (usize, &Json)| {
+            let of_item = |schema: &&'a Value| schema["prefixItems"].get(index).or(schema.get("items"));
+            if !item.as_str().contains("null") || !self.take_step() {
                 return item.clone();
             }
             self.steps += schemas.len();
@@ -91,9 +96,9 @@ impl<'a> Walk<'a> {
         Json::of(&items.iter().enumerate().map(clean_item).collect::<Vec<_>>())
     }
 
-    /// `None` if the field is to be left out. One that is required is then missed by the check.
+    /// `None` if the field is to be left out. If it is required, validation then reports it missing.
     fn clean_field(&mut self, schemas: &[&'a Value], name: &str, value: &Json, depth: usize) -> Option<Json> {
-        if !value.as_str().contains("null") || !self.may_step() {
+        if !value.as_str().contains("null") || !self.take_step() {
             return Some(value.clone());
         }
         self.steps += schemas.len();
@@ -101,7 +106,7 @@ impl<'a> Walk<'a> {
             schemas.iter().filter_map(|schema| schema["properties"].get(name)).collect();
         if value.as_str() == "null" {
             let refusing = declared.iter().filter(|schema| !self.takes_null(schema, 0)).count();
-            let is_stray = refusing > 0 && (refusing == declared.len() || self.doubt == Doubt::Drop);
+            let is_stray = refusing > 0 && (refusing == declared.len() || self.ambiguous == Ambiguous::Drop);
             return (!is_stray).then(|| value.clone());
         }
         if declared.is_empty() {
@@ -128,7 +133,7 @@ mod tests {
         });
         let sent =
             r#"{"books":[{"any":null,"n":null,"note":null},null],"n":null,"x":[null,123456789012345678901]}"#;
-        let cleaned = without_stray_nulls(&schema, &Json::parse(sent.into()).unwrap(), Doubt::Keep);
+        let cleaned = without_stray_nulls(&schema, &Json::parse(sent.into()).unwrap(), Ambiguous::Keep);
         assert_eq!(
             cleaned.as_str(),
             r#"{"books":[{"any":null,"note":null},null],"x":[null,123456789012345678901]}"#

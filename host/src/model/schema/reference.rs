@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-/// What the `$ref` of `schema` points to, if that is a place in `root` or the anchor of a definition.
+/// What the `$ref` of `schema` points to, if that is a location in `root` or the anchor of a definition.
 pub fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
     let fragment = schema["$ref"].as_str()?.strip_prefix('#')?;
     let pointed = root.pointer(&percent_encoding::percent_decode_str(fragment).decode_utf8_lossy());
@@ -18,24 +18,37 @@ fn applied_with<'a>(root: &'a Value, schema: &'a Value) -> impl Iterator<Item = 
     lists.flatten().chain(single).chain(target(root, schema))
 }
 
+/// In the depth-first search, each schema is visited before and after those that it applies.
+enum Visit {
+    Enter,
+    Leave,
+}
+
 /// Whether some part of `root` applies itself again, without first going deeper into the data.
-pub fn has_circle(root: &Value) -> bool {
-    let (mut parts, mut is_open) = (vec![root], HashMap::new());
+pub fn has_cycle(root: &Value) -> bool {
+    let mut parts = vec![root];
+    // For each schema seen so far, whether it is on the current search path.
+    let mut is_on_path: HashMap<*const Value, bool> = HashMap::new();
     while let Some(part) = parts.pop() {
         parts.extend(part.as_array().into_iter().flatten());
         parts.extend(part.as_object().into_iter().flat_map(|fields| fields.values()));
-        // A schema comes up twice: to be entered, and to be left.
-        let mut pending = Vec::from_iter(part.is_object().then_some((part, true)));
-        while let Some((schema, is_entered)) = pending.pop() {
+        if !part.is_object() {
+            continue;
+        }
+        let mut pending = vec![(part, Visit::Enter)];
+        while let Some((schema, visit)) = pending.pop() {
             let address = std::ptr::from_ref(schema);
-            match is_open.get(&address) {
-                Some(true) if is_entered => return true,
-                Some(false) => continue,
-                _ => is_open.insert(address, is_entered),
-            };
-            if is_entered {
-                pending.push((schema, false));
-                pending.extend(applied_with(root, schema).map(|inner| (inner, true)));
+            match (visit, is_on_path.get(&address).copied()) {
+                (Visit::Enter, Some(true)) => return true,
+                (Visit::Enter, Some(false)) => {}
+                (Visit::Enter, None) => {
+                    is_on_path.insert(address, true);
+                    pending.push((schema, Visit::Leave));
+                    pending.extend(applied_with(root, schema).map(|inner| (inner, Visit::Enter)));
+                }
+                (Visit::Leave, _) => {
+                    is_on_path.insert(address, false);
+                }
             }
         }
     }

@@ -13,9 +13,9 @@ use crate::wire::schema;
 /// Two names for one limit. A server refuses a request that has both.
 pub const TOKEN_LIMITS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
 
-/// The agent's `fields`, over the operator's `options`.
+/// Serializes the request. The agent's `fields` override the operator's `options`.
 pub fn write(model: &Model, fields: &BTreeMap<String, Json>, stream: bool) -> String {
-    let defaults = model.options.iter().filter(|(name, _)| suits(name, fields));
+    let defaults = model.options.iter().filter(|(name, _)| is_compatible(name, fields));
     let mut all: BTreeMap<&str, Cow<'_, Json>> =
         defaults.map(|(name, value)| (name.as_str(), Cow::Owned(Json::of(value)))).collect();
     for (name, value) in fields {
@@ -32,8 +32,8 @@ pub fn write(model: &Model, fields: &BTreeMap<String, Json>, stream: bool) -> St
     Json::of(&all).into_string()
 }
 
-/// Whether the operator's option `name` can stand beside the agent's fields.
-fn suits(name: &str, fields: &BTreeMap<String, Json>) -> bool {
+/// Whether the operator's option `name` can be sent along with the agent's fields.
+fn is_compatible(name: &str, fields: &BTreeMap<String, Json>) -> bool {
     let has_used_tools = || {
         let messages = fields.get("messages").and_then(Json::read::<Vec<Json>>).unwrap_or_default();
         messages.last().and_then(|last| last.field::<String>("role")).is_some_and(|role| role == "tool")
@@ -47,9 +47,10 @@ fn suits(name: &str, fields: &BTreeMap<String, Json>) -> bool {
     }
 }
 
-/// A server refuses the whole request over one tool's schema, which may be a stranger's.
+/// Rewrites the tool schemas that servers often reject. One such schema fails the whole request, and
+/// it may come from an untrusted author.
 fn with_usable_schemas(tools: &Json) -> Option<Json> {
-    let mend = |tool: &Json| {
+    let repair = |tool: &Json| {
         let mut tool: Value = tool.read()?;
         let parameters =
             tool.pointer_mut("/function/parameters").filter(|it| schema::is_often_refused(it))?;
@@ -57,5 +58,5 @@ fn with_usable_schemas(tools: &Json) -> Option<Json> {
         Some(Json::of(&tool))
     };
     let tools: Vec<Json> = tools.read()?;
-    Some(Json::of(&tools.into_iter().map(|tool| mend(&tool).unwrap_or(tool)).collect::<Vec<_>>()))
+    Some(Json::of(&tools.into_iter().map(|tool| repair(&tool).unwrap_or(tool)).collect::<Vec<_>>()))
 }

@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 
 use super::merge::merge_fields;
 
-/// Tool calls whose pieces may alternate.
+/// How many of the latest calls a piece is matched against, since their pieces may interleave.
 const MAX_INTERLEAVED: usize = 128;
-/// What a call costs beside its text.
+/// Bytes charged for each call on top of its text.
 const OVERHEAD: usize = 256;
 
 #[derive(Default)]
@@ -22,8 +22,7 @@ struct Call {
     id: String,
     name: String,
     arguments: Arguments,
-    /// All its other fields.
-    further: Map<String, Value>,
+    other_fields: Map<String, Value>,
 }
 
 /// JSON text that arrives in pieces.
@@ -58,7 +57,7 @@ impl Arguments {
         self.text.trim_start().starts_with('{')
     }
 
-    fn is_whole(&self) -> bool {
+    fn is_complete(&self) -> bool {
         self.has_begun() && !self.is_open()
     }
 }
@@ -76,38 +75,38 @@ fn differ(one: &str, other: &str) -> bool {
 }
 
 impl Call {
-    fn read(mut further: Map<String, Value>) -> Self {
-        let index = further.remove("index").unwrap_or_default();
-        let mut call = Self { index, id: take_text(&mut further, "id"), ..Self::default() };
-        if let Some(Value::Object(function)) = further.get_mut("function") {
+    fn read(mut other_fields: Map<String, Value>) -> Self {
+        let index = other_fields.remove("index").unwrap_or_default();
+        let mut call = Self { index, id: take_text(&mut other_fields, "id"), ..Self::default() };
+        if let Some(Value::Object(function)) = other_fields.get_mut("function") {
             call.name = take_text(function, "name");
             call.arguments.push(&take_text(function, "arguments"));
         }
-        Self { further, ..call }
+        Self { other_fields, ..call }
     }
 
     /// Whether `piece`, which might belong to this call, begins the next.
     fn is_followed_by(&self, piece: &Self) -> bool {
         let has_other_index = !self.index.is_null() && !piece.index.is_null() && self.index != piece.index;
-        let is_marked_apart = has_other_index || differ(&self.id, &piece.id);
+        let has_other_index_or_id = has_other_index || differ(&self.id, &piece.id);
         let is_named = !piece.name.is_empty();
         if self.arguments.is_open() {
             return is_named && (has_other_index || differ(&self.name, &piece.name));
         }
         let is_other_tool = differ(&self.name, &piece.name);
-        if !self.arguments.is_whole() {
+        if !self.arguments.is_complete() {
             let brings_arguments = !has_other_index && !is_other_tool && piece.arguments.has_begun();
-            return is_marked_apart && is_named && !self.name.is_empty() && !brings_arguments;
+            return has_other_index_or_id && is_named && !self.name.is_empty() && !brings_arguments;
         }
         if !piece.arguments.has_begun() {
-            return has_other_index || is_other_tool || (is_marked_apart && is_named);
+            return has_other_index || is_other_tool || (has_other_index_or_id && is_named);
         }
         // A server may open with `{}`, or close by repeating the whole call. But one that gives
         // no ids marks a second call of a tool only by naming it again.
         let may_be_second = self.id.is_empty() && is_named;
         let read = |arguments: &Arguments| serde_json::from_str::<Value>(&arguments.text).ok();
         let is_replaced = self.arguments.text == "{}" || read(&self.arguments) == read(&piece.arguments);
-        is_marked_apart || is_other_tool || may_be_second || !is_replaced
+        has_other_index_or_id || is_other_tool || may_be_second || !is_replaced
     }
 
     /// Returns the bytes by which it grew, at most.
@@ -121,23 +120,23 @@ impl Call {
             size += piece.name.len();
             self.name += &piece.name;
         }
-        if self.arguments.is_whole() && piece.arguments.has_begun() {
+        if self.arguments.is_complete() && piece.arguments.has_begun() {
             self.arguments = Arguments::default();
         }
         self.arguments.push(&piece.arguments.text);
-        size + merge_fields(&mut self.further, piece.further)
+        size + merge_fields(&mut self.other_fields, piece.other_fields)
     }
 
     fn into_value(mut self) -> Value {
-        let mut function = match self.further.remove("function") {
+        let mut function = match self.other_fields.remove("function") {
             Some(Value::Object(function)) => function,
             _ => Map::new(),
         };
         function.insert("name".into(), self.name.into());
         function.insert("arguments".into(), self.arguments.text.into());
-        self.further.insert("function".into(), function.into());
-        self.further.insert("id".into(), self.id.into());
-        self.further.into()
+        self.other_fields.insert("function".into(), function.into());
+        self.other_fields.insert("id".into(), self.id.into());
+        self.other_fields.into()
     }
 }
 
@@ -145,21 +144,21 @@ impl Calls {
     /// Returns the bytes by which the calls grew.
     pub fn add(&mut self, piece: Map<String, Value>) -> usize {
         let piece = Call::read(piece);
-        match self.likely_place(&piece).filter(|place| !self.0[*place].is_followed_by(&piece)) {
-            Some(place) => self.0[place].absorb(piece),
-            None => {
-                OVERHEAD
-                    + self.0.push_mut(Call { index: piece.index.clone(), ..Call::default() }).absorb(piece)
-            }
+        if let Some(position) = self.likely_position(&piece)
+            && !self.0[position].is_followed_by(&piece)
+        {
+            return self.0[position].absorb(piece);
         }
+        let call = self.0.push_mut(Call { index: piece.index.clone(), ..Call::default() });
+        OVERHEAD + call.absorb(piece)
     }
 
     /// The latest call with the piece's id and number, or else with one of them, or else the very latest.
-    fn likely_place(&self, piece: &Call) -> Option<usize> {
+    fn likely_position(&self, piece: &Call) -> Option<usize> {
         let has_id = |call: &Call| !piece.id.is_empty() && call.id == piece.id;
         let has_index = |call: &Call| !piece.index.is_null() && call.index == piece.index;
         let recent = self.0.iter().enumerate().skip(self.0.len().saturating_sub(MAX_INTERLEAVED));
-        recent.max_by_key(|(_, call)| (has_id(call), has_index(call))).map(|(place, _)| place)
+        recent.max_by_key(|(_, call)| (has_id(call), has_index(call))).map(|(position, _)| position)
     }
 
     pub fn into_values(self) -> Vec<Value> {
@@ -188,7 +187,8 @@ mod tests {
     #[test]
     fn calls_are_told_apart_however_a_server_marks_their_pieces() {
         let (a1, a2, b1, b2) = (r#"{"x":"\"}"#, r#"{"}"#, r#"{"y":"#, "{}}");
-        let (a, b) = (format!("{a1}{a2}"), format!("{b1}{b2}"));
+        let a = format!("{a1}{a2}");
+        let b = format!("{b1}{b2}");
         let servers = json!({
             "interleaved": [[0, "a", "f", a1], [1, "b", "go", b1], [0, null, null, a2], [1, "", "", b2]],
             "one index": [[0, "a", "f", a1], [0, "a", "f", a2], [0, "b", "go", b1], [0, null, null, b2]],

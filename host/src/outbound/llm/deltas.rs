@@ -30,7 +30,7 @@ pub struct Deltas {
     /// A stream may mix strings and blocks, so all its content is kept as blocks.
     content: Vec<Value>,
     calls: Calls,
-    further: Map<String, Value>,
+    other_fields: Map<String, Value>,
     size: usize,
 }
 
@@ -69,8 +69,10 @@ impl Deltas {
 
         let text = text_of(&blocks);
         let mut size = merge_items(&mut self.content, blocks);
-        size += calls.into_iter().flatten().map(|call| self.calls.add(call)).sum::<usize>();
-        size += merge_fields(&mut self.further, delta);
+        for call in calls.unwrap_or_default() {
+            size += self.calls.add(call);
+        }
+        size += merge_fields(&mut self.other_fields, delta);
         self.size += size;
         if self.size > limit.0 {
             return Err(OutboundError::TooLarge(limit).into());
@@ -84,7 +86,8 @@ impl Deltas {
 
     /// The message, as the server would have sent it whole.
     pub fn into_message(self) -> Map<String, Value> {
-        let (mut message, calls) = (self.further, self.calls.into_values());
+        let mut message = self.other_fields;
+        let calls = self.calls.into_values();
         let has_content = !self.content.is_empty() || calls.is_empty();
         message.insert("content".into(), has_content.then_some(self.content).into());
         if !calls.is_empty() {
@@ -122,7 +125,8 @@ mod tests {
             { "content": [{ "type": "text", "text": "ha" }], "reasoning_details": [sealed, sealed], "new": { "a": 1 } },
             { "content": "ha", "new": { "b": 2 } },
         ]);
-        let (mut deltas, mut relayed) = (Deltas::default(), String::new());
+        let mut deltas = Deltas::default();
+        let mut relayed = String::new();
         for delta in pieces.as_array().unwrap() {
             let chunk = json!({ "choices": [{ "delta": delta }] }).to_string();
             deltas.add(&chunk, Size::mib(1), &mut relayed).unwrap();

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-/// Fields that are known to come in pieces, so that a piece which repeats the one before is no echo.
-const TEXTS: [&str; 9] = [
+/// Fields that are known to come in pieces. A piece is appended even if it equals the text so far.
+const STREAMED_FIELDS: [&str; 9] = [
     "arguments",
     "content",
     "reasoning",
@@ -14,53 +14,61 @@ const TEXTS: [&str; 9] = [
     "thinking",
     "transcript",
 ];
-/// What a value costs beside its text.
+/// Bytes charged for each value on top of its text.
 const OVERHEAD: usize = 32;
 
-/// Returns the bytes by which `whole` grew.
-pub fn merge_fields(whole: &mut Map<String, Value>, piece: Map<String, Value>) -> usize {
-    let merge_one = |(name, value): (String, Value)| match whole.get_mut(&name) {
-        Some(earlier) => merge(earlier, value, TEXTS.contains(&name.as_str())),
-        None => {
-            let size = name.len() + size_of(&value);
-            whole.insert(name, value);
-            size
+/// Returns the bytes by which `merged` grew.
+pub fn merge_fields(merged: &mut Map<String, Value>, piece: Map<String, Value>) -> usize {
+    let mut growth = 0;
+    for (name, value) in piece {
+        match merged.get_mut(&name) {
+            Some(earlier) => growth += merge(earlier, value, STREAMED_FIELDS.contains(&name.as_str())),
+            None => {
+                growth += name.len() + size_of(&value);
+                merged.insert(name, value);
+            }
         }
-    };
-    piece.into_iter().map(merge_one).sum()
+    }
+    growth
 }
 
-fn merge(whole: &mut Value, piece: Value, is_text: bool) -> usize {
-    match (whole, piece) {
+fn merge(merged: &mut Value, piece: Value, is_text: bool) -> usize {
+    match (merged, piece) {
         (_, Value::Null) => 0,
         // Some servers repeat a role, a name or a signature in every piece.
-        (Value::String(whole), Value::String(piece)) if !is_text && *whole == piece => 0,
-        (Value::String(whole), Value::String(piece)) => {
-            whole.push_str(&piece);
+        (Value::String(merged), Value::String(piece)) if !is_text && *merged == piece => 0,
+        (Value::String(merged), Value::String(piece)) => {
+            merged.push_str(&piece);
             piece.len()
         }
-        (Value::Object(whole), Value::Object(piece)) => merge_fields(whole, piece),
-        (Value::Array(whole), Value::Array(piece)) => merge_items(whole, piece),
-        (whole, piece) if *whole == piece => 0,
-        (whole, piece) => {
-            *whole = piece;
-            size_of(whole)
+        (Value::Object(merged), Value::Object(piece)) => merge_fields(merged, piece),
+        (Value::Array(merged), Value::Array(piece)) => merge_items(merged, piece),
+        (merged, piece) if *merged == piece => 0,
+        (merged, piece) => {
+            *merged = piece;
+            size_of(merged)
         }
     }
 }
 
-/// Returns the bytes by which `whole` grew.
-pub fn merge_items(whole: &mut Vec<Value>, piece: Vec<Value>) -> usize {
-    let merge_one = |item: Value| match whole.last_mut() {
-        Some(last) if continues(last, &item) => merge(last, item, false),
-        _ => size_of(whole.push_mut(item)),
-    };
-    piece.into_iter().map(merge_one).sum()
+/// Returns the bytes by which `merged` grew.
+pub fn merge_items(merged: &mut Vec<Value>, piece: Vec<Value>) -> usize {
+    let mut growth = 0;
+    for item in piece {
+        match merged.last_mut() {
+            Some(last) if continues(last, &item) => growth += merge(last, item, false),
+            _ => {
+                growth += size_of(&item);
+                merged.push(item);
+            }
+        }
+    }
+    growth
 }
 
 /// Whether `item` is more of the block of text or of reasoning that `last` began.
 fn continues(last: &Value, item: &Value) -> bool {
-    let has_text = TEXTS.iter().any(|name| last.get(name).is_some());
+    let has_text = STREAMED_FIELDS.iter().any(|name| last.get(name).is_some());
     let has_other_id = last["id"].is_string() && item["id"].is_string() && last["id"] != item["id"];
     // A signature ends its block.
     let is_signed = last["signature"].as_str().is_some_and(|signature| !signature.is_empty());

@@ -1,4 +1,4 @@
-//! A model's message in the one shape that agents read, and back in the shape that the model sent.
+//! Normalizes a model's message for agents, and restores its original form when it is sent back.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ const BLOCKS: &str = "skep_content";
 /// Mistral takes no other length.
 const ID_LENGTH: usize = 9;
 
-/// What a list of blocks says to the user, without the model's thoughts.
+/// The user-visible text of a list of content blocks, without the model's reasoning.
 pub fn text_of(blocks: &[Value]) -> String {
     let texts = blocks.iter().filter_map(|block| match block["type"].as_str() {
         _ if block["thought"] == true => None,
@@ -42,28 +42,36 @@ pub fn for_agent(mut message: Map<String, Value>) -> Map<String, Value> {
     match message.get_mut("tool_calls") {
         Some(Value::Array(calls)) if !calls.is_empty() => {
             let mut ids = HashSet::new();
-            calls.iter_mut().filter(|call| call.is_object()).for_each(|call| complete_call(call, &mut ids));
+            for call in calls.iter_mut().filter(|call| call.is_object()) {
+                complete_call(call, &mut ids);
+            }
         }
         // Servers that send an empty list refuse to take one back.
-        _ => drop(message.remove("tool_calls")),
+        _ => {
+            message.remove("tool_calls");
+        }
     }
     message
 }
 
 fn complete_call(call: &mut Value, ids: &mut HashSet<String>) {
-    if !call["id"].as_str().is_some_and(|id| !id.is_empty() && ids.insert(id.into())) {
+    let has_unique_id = match call["id"].as_str() {
+        None | Some("") => false,
+        Some(id) => ids.insert(id.into()),
+    };
+    if !has_unique_id {
         call["id"] = Alphanumeric.sample_string(&mut rand::rng(), ID_LENGTH).into();
     }
     if call["type"].as_str().is_none_or(str::is_empty) {
         call["type"] = "function".into();
     }
     if let Some(function) = call.get_mut("function").filter(|function| function.is_object()) {
-        function["arguments"] = match function["arguments"].take() {
+        let arguments: String = match function["arguments"].take() {
             Value::String(text) if !text.trim().is_empty() => text,
             Value::String(_) | Value::Null => "{}".into(),
             other => other.to_string(),
-        }
-        .into();
+        };
+        function["arguments"] = arguments.into();
     }
 }
 
@@ -81,5 +89,6 @@ pub fn for_model(messages: &Json) -> Option<Json> {
         }
         Json::of(&fields)
     };
-    Some(Json::of(&messages.read::<Vec<Json>>()?.into_iter().map(restore).collect::<Vec<_>>()))
+    let restored: Vec<Json> = messages.read::<Vec<Json>>()?.into_iter().map(restore).collect();
+    Some(Json::of(&restored))
 }

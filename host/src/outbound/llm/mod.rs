@@ -24,12 +24,14 @@ use crate::config::{Model, Size};
 use crate::model::{Json, Trace, text};
 
 const MAX_ERROR: Size = Size(64 << 10);
-/// A stream wraps each token in some hundreds of bytes.
+/// A server's error message is shortened to this length.
+const MAX_ERROR_TEXT: usize = 2000;
+/// A stream may be this many times the size limit, since it wraps each token in hundreds of bytes.
 const STREAM_OVERHEAD: usize = 4;
-/// A header's value that is shorter is no secret, and may be an ordinary word.
-const SHORTEST_SECRET: usize = 8;
+/// Shorter words in a header's value are not redacted from errors, since they may be ordinary words.
+const MIN_SECRET_LENGTH: usize = 8;
 
-/// The ways in which servers say that a model has said all that it meant to.
+/// The values of `finish_reason` that mean a complete reply.
 const FINISHED: [&str; 11] = [
     "stop",
     "tool_calls",
@@ -44,7 +46,7 @@ const FINISHED: [&str; 11] = [
     "completed",
 ];
 
-/// The words by which they say that a filter has stopped it.
+/// A `finish_reason` that contains one of these means that a content filter stopped the reply.
 const FILTERED: [&str; 7] = ["filter", "safety", "refusal", "prohibited", "blocklist", "recitation", "spii"];
 
 pub struct Chat<'a> {
@@ -59,7 +61,7 @@ pub struct Chat<'a> {
 #[derive(Debug)]
 pub struct ChatError {
     pub cause: OutboundError,
-    /// Whether the trouble is the server's and not the request's, so that another server may do.
+    /// Whether the server is at fault rather than the request, so that a fallback may succeed.
     pub is_down: bool,
 }
 
@@ -111,7 +113,7 @@ fn malformed(why: impl std::fmt::Display) -> ChatError {
 fn error_text(error: &Value) -> String {
     let message = error["message"].as_str().or(error[0]["error"]["message"].as_str());
     let text = message.or(error.as_str()).map_or_else(|| error.to_string(), Into::into);
-    text::shorten(&text, 2000).into_owned()
+    text::shorten(&text, MAX_ERROR_TEXT).into_owned()
 }
 
 impl Chat<'_> {
@@ -131,12 +133,12 @@ impl Chat<'_> {
         replied.await.map(|message| Json::of(&message)).map_err(|error| self.without_secrets(error, key))
     }
 
-    /// A server may quote the key that it turns down.
+    /// Redacts secrets from an error, since a server may quote the key that it rejects.
     fn without_secrets(&self, mut error: ChatError, key: Option<String>) -> ChatError {
         if let OutboundError::Failed(why) = &mut error.cause {
             let words =
                 self.model.headers.values().flat_map(HeaderValue::to_str).flat_map(|it| it.split(' '));
-            for secret in words.filter(|word| word.len() >= SHORTEST_SECRET).chain(key.as_deref()) {
+            for secret in words.filter(|word| word.len() >= MIN_SECRET_LENGTH).chain(key.as_deref()) {
                 *why = why.replace(secret, "…");
             }
         }
@@ -152,7 +154,7 @@ impl Chat<'_> {
         *request.body_mut() = Some(body::write(self.model, self.fields, self.stream).into());
         *request.headers_mut() = self.model.headers.clone();
         request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        super::carry(self.trace.as_ref(), request.headers_mut());
+        super::inject_trace(self.trace.as_ref(), request.headers_mut());
         if let Some(key) = key {
             request.headers_mut().insert(AUTHORIZATION, super::secret_header(&format!("Bearer {key}"))?);
         }
@@ -160,17 +162,18 @@ impl Chat<'_> {
     }
 
     async fn send(&self, key: Option<&str>) -> Result<Response, ChatError> {
-        let (mut tries, deadline) = (0, Instant::now() + self.model.timeout.0);
+        let deadline = Instant::now() + self.model.timeout.0;
+        let mut tries = 0;
         loop {
             tries += 1;
-            let (error, pause) = match super::send(self.request(key)?, Reach::Private).await {
+            let (error, delay) = match super::send(self.request(key)?, Reach::Private).await {
                 Ok(response) if response.status().is_success() => return Ok(response),
                 Ok(response) => refusal(response, tries).await,
                 Err(error @ OutboundError::Unreachable(_)) => (error.into(), retry::backoff(tries)),
                 Err(error) => return Err(error.into()),
             };
-            match pause.filter(|pause| Instant::now() + *pause < deadline) {
-                Some(pause) => tokio::time::sleep(pause).await,
+            match delay.filter(|delay| Instant::now() + *delay < deadline) {
+                Some(delay) => tokio::time::sleep(delay).await,
                 None => return Err(error),
             }
         }
@@ -188,7 +191,11 @@ impl Chat<'_> {
             return Err(ChatError::down(error_text(error)));
         }
         let Choice { message, finish_reason, .. } = choice.ok_or_else(|| malformed("it has no message"))?;
-        finish_reason.iter().filter(|reason| !reason.is_empty()).try_for_each(|it| self.check_finish(it))?;
+        if let Some(reason) = &finish_reason
+            && !reason.is_empty()
+        {
+            self.check_finish(reason)?;
+        }
         let message = message::for_agent(message.ok_or_else(|| malformed("it has no message"))?);
         if let Some(text) = message.get("content").and_then(Value::as_str).filter(|text| !text.is_empty()) {
             listener.text(text)?;
@@ -206,7 +213,8 @@ impl Chat<'_> {
             Ok(error) => OutboundError::from(*error),
             Err(_) => OutboundError::TooLarge(self.limit),
         });
-        let (mut events, mut deltas) = (std::pin::pin!(SseStream::new(body)), Deltas::default());
+        let mut events = std::pin::pin!(SseStream::new(body));
+        let mut deltas = Deltas::default();
         let mut has_ended = false;
         while let Some(event) = events.next().await {
             let event = event.map_err(|error| match error {
@@ -219,7 +227,7 @@ impl Chat<'_> {
                 error if event.event.as_deref() == Some("error") => {
                     return Err(ChatError::down(format!(
                         "its reply broke off: {}",
-                        text::shorten(error, 2000)
+                        text::shorten(error, MAX_ERROR_TEXT)
                     )));
                 }
                 "" => {}
@@ -241,7 +249,7 @@ impl Chat<'_> {
         Ok(message::for_agent(deltas.into_message()))
     }
 
-    /// A message has no place to say that it is incomplete, so it must not pass for whole.
+    /// Fails if the reply was cut short, since the message has no field that would tell the agent so.
     fn check_finish(&self, reason: &str) -> Result<(), ChatError> {
         let is_set = |name: &&str| self.fields.get(*name).is_some_and(|limit| limit.as_str() != "null");
         match reason.to_lowercase().as_str() {
@@ -266,12 +274,13 @@ impl Chat<'_> {
 
 /// The error, and how long to wait if another try may help.
 async fn refusal(response: Response, tries: u32) -> (ChatError, Option<std::time::Duration>) {
-    let (status, headers) = (response.status(), response.headers().clone());
+    let status = response.status();
+    let headers = response.headers().clone();
     let body = super::read_body(response, MAX_ERROR, |_| Ok(())).await.unwrap_or_default();
     let error = match serde_json::from_slice::<Value>(&body) {
         Ok(json) => json.get("error").unwrap_or(&json).clone(),
         Err(_) => String::from_utf8_lossy(&body).trim().into(),
     };
     let cause = OutboundError::Failed(format!("it answered {status}: {}", error_text(&error)));
-    (ChatError { cause, is_down: retry::is_outage(status) }, retry::pause(status, &headers, &error, tries))
+    (ChatError { cause, is_down: retry::is_outage(status) }, retry::delay(status, &headers, &error, tries))
 }

@@ -1,5 +1,5 @@
-//! The calls of `wasi:filesystem` that take room on a disk. Each asks the agent's quota, and then
-//! does what wasmtime's own does.
+//! The calls of `wasi:filesystem` that use disk space. Each checks the agent's quota, and then
+//! delegates to wasmtime's implementation.
 
 use std::fs::File;
 use std::path::{Component, Path};
@@ -56,20 +56,21 @@ pub fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
 }
 
 fn for_guest<T>(outcome: FsResult<T>) -> wasmtime::Result<(Result<T, ErrorCode>,)> {
-    Ok((match outcome {
+    let result = match outcome {
         Ok(value) => Ok(value),
         Err(error) => Err(error.downcast()?),
-    },))
+    };
+    Ok((result,))
 }
 
 /// An agent's quota, and the log that says when it is reached.
 #[derive(Clone)]
-struct Room {
+struct LoggedQuota {
     profile: Arc<Profile>,
     log: Arc<Log>,
 }
 
-impl Room {
+impl LoggedQuota {
     async fn admit(&self, change: Change<'_>) -> std::io::Result<tokio::sync::MutexGuard<'_, Usage>> {
         let admitted = self.profile.quota.admit(change).await;
         if admitted.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::StorageFull) {
@@ -84,11 +85,11 @@ impl Room {
 }
 
 impl Guest {
-    fn room(&mut self) -> Room {
-        Room { profile: self.profile.clone(), log: self.log().clone() }
+    fn quota(&mut self) -> LoggedQuota {
+        LoggedQuota { profile: self.profile.clone(), log: self.log().clone() }
     }
 
-    /// Refuses as wasmtime would, before the quota is asked.
+    /// Fails with the errors that wasmtime would give, so that they take precedence over a quota error.
     fn writable_file(&self, handle: &Handle) -> FsResult<Arc<File>> {
         match self.table.get(handle)? {
             Descriptor::File(file) if file.perms.write_not_permitted() => Err(ErrorCode::NotPermitted.into()),
@@ -98,15 +99,17 @@ impl Guest {
     }
 
     async fn write_file(&mut self, handle: Handle, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        let (room, file) = (self.room(), &self.writable_file(&handle)?);
+        let quota = self.quota();
+        let file = &self.writable_file(&handle)?;
         let _admitted =
-            room.admit(Change::Write { file, offset: Some(offset), length: bytes.len() as u64 }).await?;
+            quota.admit(Change::Write { file, offset: Some(offset), length: bytes.len() as u64 }).await?;
         self.filesystem().write(handle, bytes, offset).await
     }
 
     async fn resize(&mut self, handle: Handle, size: u64) -> FsResult<()> {
-        let (room, file) = (self.room(), &self.writable_file(&handle)?);
-        let _admitted = room.admit(Change::Write { file, offset: Some(0), length: size }).await?;
+        let quota = self.quota();
+        let file = &self.writable_file(&handle)?;
+        let _admitted = quota.admit(Change::Write { file, offset: Some(0), length: size }).await?;
         self.filesystem().set_size(handle, size).await
     }
 
@@ -128,7 +131,7 @@ impl Guest {
         file: Arc<File>,
         offset: Option<u64>,
     ) -> FsResult<Resource<DynOutputStream>> {
-        let writer = Writer { stream: self.table.delete(stream)?, room: self.room(), file, offset };
+        let writer = Writer { stream: self.table.delete(stream)?, quota: self.quota(), file, offset };
         Ok(self.table.push(Box::new(LimitedStream::Ready(writer)) as DynOutputStream)?)
     }
 
@@ -140,15 +143,15 @@ impl Guest {
         open: OpenFlags,
         flags: DescriptorFlags,
     ) -> FsResult<Handle> {
-        // A full folder must still let a file be opened to be emptied.
+        // Only a new file is charged, so that an agent at its quota can still truncate an existing one.
         let is_new = open.contains(OpenFlags::CREATE)
             && self
                 .filesystem()
                 .stat_at(Resource::new_borrow(folder.rep()), how, path.clone())
                 .await
                 .is_err();
-        let room = self.room();
-        let _admitted = if is_new { Some(room.admit(Change::NewEntry).await?) } else { None };
+        let quota = self.quota();
+        let _admitted = if is_new { Some(quota.admit(Change::NewEntry).await?) } else { None };
         self.filesystem().open_at(folder, how, path, open, flags).await
     }
 
@@ -157,8 +160,8 @@ impl Guest {
         if self.filesystem().stat_at(same_folder, PathFlags::empty(), path.clone()).await.is_ok() {
             return Err(ErrorCode::Exist.into());
         }
-        let room = self.room();
-        let _admitted = room.admit(Change::NewEntry).await?;
+        let quota = self.quota();
+        let _admitted = quota.admit(Change::NewEntry).await?;
         self.filesystem().create_directory_at(folder, path).await
     }
 
@@ -170,25 +173,26 @@ impl Guest {
         to: Handle,
         new: String,
     ) -> FsResult<()> {
-        let room = self.room();
-        let _admitted = room.admit(Change::NewEntry).await?;
+        let quota = self.quota();
+        let _admitted = quota.admit(Change::NewEntry).await?;
         self.filesystem().link_at(from, how, old, to, new).await
     }
 
     async fn symlink(&mut self, folder: Handle, target: String, path: String) -> FsResult<()> {
-        // The agent couldn't follow such a link out of its folder, but another's grant could lead through it.
+        // The agent couldn't follow such a link out of its folder, but another agent's
+        // grant could resolve through it.
         if Path::new(&target).components().any(|step| step == Component::ParentDir) {
             return Err(ErrorCode::NotPermitted.into());
         }
-        let room = self.room();
-        let _admitted = room.admit(Change::NewEntry).await?;
+        let quota = self.quota();
+        let _admitted = quota.admit(Change::NewEntry).await?;
         self.filesystem().symlink_at(folder, target, path).await
     }
 }
 
 struct Writer {
     stream: DynOutputStream,
-    room: Room,
+    quota: LoggedQuota,
     file: Arc<File>,
     /// Absent if it appends.
     offset: Option<u64>,
@@ -197,7 +201,8 @@ struct Writer {
 impl Writer {
     async fn write(mut self, bytes: Bytes) -> StreamResult<Self> {
         let length = bytes.len() as u64;
-        let admitted = self.room.admit(Change::Write { file: &self.file, offset: self.offset, length }).await;
+        let admitted =
+            self.quota.admit(Change::Write { file: &self.file, offset: self.offset, length }).await;
         let admitted = admitted.map_err(|error| StreamError::LastOperationFailed(error.into()))?;
         self.stream.blocking_write_and_flush(bytes).await?;
         drop(admitted);
@@ -227,10 +232,11 @@ impl OutputStream for LimitedStream {
     async fn cancel(&mut self) {
         self.ready().await;
     }
+
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         match std::mem::replace(self, Self::Closed) {
             Self::Ready(writer) => {
-                // In a task of its own, since it holds the quota whether or not the guest waits for it.
+                // Spawned, since it holds the quota's lock and must end even if the guest never polls it.
                 let writing = tokio::spawn(writer.write(bytes));
                 *self = Self::Writing(Box::pin(async { writing.await.map_err(|_| StreamError::Closed)? }));
                 Ok(())

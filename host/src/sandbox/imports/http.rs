@@ -2,51 +2,55 @@
 
 use hyper::header::{CONTENT_LENGTH, HeaderName, HeaderValue};
 
-use super::Answer;
+use super::{Answer, answer};
 use crate::model::text::quoted;
 use crate::outbound::{self, OutboundError};
 use crate::sandbox::bindings::http::{Host, Request, Response};
 use crate::sandbox::guest::Guest;
-use crate::sandbox::{HostError, HostResult, egress};
+use crate::turn::{CallError, CallResult};
 
 const MAX_HEADERS: usize = 1000;
 
 impl Host for Guest {
     async fn fetch(&mut self, request: Request) -> Answer<Response> {
-        let (time, before) = (self.profile.settings.limits.http_timeout, self.lease.used());
+        let timeout = self.profile.settings.limits.http_timeout;
+        let used_before = self.lease.used();
         self.lease.charge(request.body.len())?;
-        let fetched = outbound::within(time, self.exchange(request)).await;
-        self.lease.refund(self.lease.used() - before);
-        Ok(fetched)
+        let fetched = outbound::within(timeout, self.exchange(request)).await;
+        self.lease.refund(self.lease.used() - used_before);
+        answer(fetched)
     }
 }
 
 impl Guest {
-    async fn exchange(&mut self, request: Request) -> HostResult<Response> {
+    async fn exchange(&mut self, request: Request) -> CallResult<Response> {
         let limit = self.profile.settings.limits.http_size;
         if request.body.len() > limit.0 {
             let text = format!(
                 "the request is larger than {limit}; `limits.http_size` in the agent's settings allows more"
             );
-            return Err(HostError::OverLimit(text));
+            return Err(CallError::OverLimit(text));
         }
-        let host = self.host()?;
-        let (response, _place) = egress::send(&self.profile, &host, parse(request)?).await?;
+        let context = self.context()?;
+        let request = parse(request)?;
+        let _permit = self.profile.calls.clone().acquire_owned().await;
+        let response = context.http(request).await?;
         let text = |(name, value): (&HeaderName, &HeaderValue)| {
             (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
         };
-        let (status, headers) = (response.status().as_u16(), response.headers().iter().map(text).collect());
+        let status = response.status().as_u16();
+        let headers = response.headers().iter().map(text).collect();
         let hold = |bytes| self.lease.charge(bytes).map_err(|failure| OutboundError::Failed(failure.text));
         Ok(Response { status, headers, body: outbound::read_body(response, limit, hold).await? })
     }
 }
 
-fn parse(request: Request) -> HostResult<reqwest::Request> {
+fn parse(request: Request) -> CallResult<reqwest::Request> {
     let Request { method, url, headers, body } = request;
-    if headers.len() > MAX_HEADERS || url.len() > egress::MAX_HEAD {
-        return Err(egress::head_too_large());
+    if headers.len() > MAX_HEADERS || url.len() > CallError::MAX_HEAD {
+        return Err(CallError::head_too_large());
     }
-    let bad = |text: &str, what| HostError::Failed(format!("{} is not {what}", quoted(text)));
+    let bad = |text: &str, what| CallError::Failed(format!("{} is not {what}", quoted(text)));
     let mut request = reqwest::Request::new(
         method.to_uppercase().parse().map_err(|_| bad(&method, "an HTTP method"))?,
         url.parse().map_err(|_| bad(&url, "a full URL, like https://example.com/path"))?,
@@ -54,9 +58,8 @@ fn parse(request: Request) -> HostResult<reqwest::Request> {
     for (name, value) in headers {
         let value =
             HeaderValue::from_bytes(value.as_bytes()).map_err(|_| bad(&name, "a header on one line"))?;
-        request
-            .headers_mut()
-            .append(name.parse::<HeaderName>().map_err(|_| bad(&name, "a header's name"))?, value);
+        let name = name.parse::<HeaderName>().map_err(|_| bad(&name, "a header's name"))?;
+        request.headers_mut().append(name, value);
     }
     request.headers_mut().remove(CONTENT_LENGTH);
     // Servers may refuse a POST that doesn't state its length, even if that is zero.

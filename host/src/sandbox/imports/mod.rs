@@ -12,7 +12,19 @@ mod wasi_http;
 
 pub use wasi::Wasi;
 
-/// The outer error ends the turn. The inner one is the guest's to handle.
-type Answer<T> = wasmtime::Result<super::HostResult<T>>;
+use super::bindings::types::{self, HostError};
+use crate::turn::{CallError, CallResult};
 
-impl super::bindings::types::Host for super::guest::Guest {}
+/// The outer error ends the turn. The inner one is the guest's to handle.
+type Answer<T> = wasmtime::Result<Result<T, HostError>>;
+
+fn answer<T>(result: CallResult<T>) -> Answer<T> {
+    Ok(result.map_err(|error| match error {
+        CallError::Denied(why) => HostError::Denied(why),
+        CallError::NotFound(why) => HostError::NotFound(why),
+        CallError::OverLimit(why) => HostError::OverLimit(why),
+        CallError::Failed(why) => HostError::Failed(why),
+    }))
+}
+
+impl types::Host for super::guest::Guest {}

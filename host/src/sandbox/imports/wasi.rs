@@ -29,7 +29,8 @@ impl Wasi {
     fn new(mut ctx: WasiCtxBuilder) -> Box<Self> {
         Box::new(Self { ctx: ctx.build(), http: None })
     }
-    /// Lets go of the task, whose instance is kept for another.
+
+    /// Drops the reference to the task's context, since the instance will be reused for another task.
     pub fn end_turn(&mut self) {
         self.http = None;
     }
@@ -79,7 +80,8 @@ impl WasiView for Guest {
 
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        let hooks = Hooks { profile: self.profile.clone(), log: self.log().clone(), host: self.host().ok() };
+        let hooks =
+            Hooks { profile: self.profile.clone(), log: self.log().clone(), context: self.context().ok() };
         let (wasi, table) = self.wasi();
         let (ctx, hooks) = wasi.http.get_or_insert_with(|| (WasiHttpCtx::new(), hooks));
         ctx.set_field_size_limit(MAX_HTTP_FIELDS);

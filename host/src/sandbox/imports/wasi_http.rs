@@ -14,7 +14,7 @@ use crate::model::Level;
 use crate::outbound::OutboundError;
 use crate::sandbox::log::Log;
 use crate::sandbox::program::Profile;
-use crate::sandbox::{Host, HostError, egress};
+use crate::turn::{CallError, Context};
 
 const MAX_WRITE: usize = 64 << 10;
 
@@ -32,7 +32,7 @@ fn limited(body: WasiBody, limit: Size) -> reqwest::Body {
 pub struct Hooks {
     pub profile: Arc<Profile>,
     pub log: Arc<Log>,
-    pub host: Option<Arc<dyn Host>>,
+    pub context: Option<Arc<dyn Context>>,
 }
 
 impl WasiHttpHooks for Hooks {
@@ -46,12 +46,13 @@ impl WasiHttpHooks for Hooks {
         options: Option<RequestOptions>,
         _: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
-        let (hooks, now) = (self.clone(), Instant::now());
-        let time = self.profile.settings.limits.http_timeout.0;
-        let first_byte =
-            options.and_then(|options| options.first_byte_timeout).map_or(time, |own| own.min(time));
+        let hooks = self.clone();
+        let now = Instant::now();
+        let timeout = self.profile.settings.limits.http_timeout.0;
+        let requested = options.and_then(|options| options.first_byte_timeout);
+        let first_byte = requested.map_or(timeout, |requested| requested.min(timeout));
         Box::new(async move {
-            let response = timeout_at(now + first_byte, hooks.exchange(request, now + time)).await;
+            let response = timeout_at(now + first_byte, hooks.exchange(request, now + timeout)).await;
             Ok((
                 response.map_err(|_| Error::HttpResponseTimeout)??,
                 Box::new(async { Ok(()) }) as Pending<()>,
@@ -66,7 +67,7 @@ impl Hooks {
         request: Request<WasiBody>,
         deadline: Instant,
     ) -> Result<Response<WasiBody>, Error> {
-        let host = self.host.as_ref().ok_or(Error::HttpRequestDenied)?;
+        let context = self.context.as_ref().ok_or(Error::HttpRequestDenied)?;
         let limit = self.profile.settings.limits.http_size;
         let (head, body) = request.into_parts();
         let url = head.uri.to_string().parse().map_err(|_| Error::HttpRequestUriInvalid)?;
@@ -74,32 +75,34 @@ impl Hooks {
         *request.headers_mut() = head.headers;
         *request.body_mut() = (!body.is_end_stream()).then(|| limited(body, limit));
 
-        let (response, place) =
-            egress::send(&self.profile, host, request).await.map_err(|error| self.explain(error))?;
+        // The permit is held until the response's body has been read.
+        let permit = self.profile.calls.clone().acquire_owned().await.ok();
+        let response = context.http(request).await.map_err(|error| self.explain(error))?;
         Ok(Response::from(response).map(|body| {
-            let frames = stream::try_unfold((body, 0, place), move |(mut body, read, place)| async move {
+            let frames = stream::try_unfold((body, 0, permit), move |(mut body, read, permit)| async move {
                 let frame =
                     timeout_at(deadline, body.frame()).await.map_err(|_| Error::HttpResponseTimeout)?;
                 let Some(frame) = frame.transpose().map_err(|_| Error::HttpResponseIncomplete)? else {
                     return Ok(None);
                 };
-                match read + Frame::data_ref(&frame).map_or(0, bytes::Bytes::len) {
-                    read if read > limit.0 => Err(Error::HttpResponseBodySize(Some(read as u64))),
-                    read => Ok(Some((frame, (body, read, place)))),
+                let read = read + Frame::data_ref(&frame).map_or(0, bytes::Bytes::len);
+                if read > limit.0 {
+                    return Err(Error::HttpResponseBodySize(Some(read as u64)));
                 }
+                Ok(Some((frame, (body, read, permit))))
             });
             StreamBody::new(frames).boxed_unsync()
         }))
     }
 
-    /// WASI's denial carries no text, so the line that would allow the call goes to the log.
-    fn explain(&self, error: HostError) -> Error {
+    /// WASI's denial carries no text, so the hint on how to allow the call goes to the log.
+    fn explain(&self, error: CallError) -> Error {
         match error {
-            HostError::Denied(why) => {
+            CallError::Denied(why) => {
                 self.log.line(Level::Warn, &why);
                 Error::HttpRequestDenied
             }
-            HostError::NotFound(why) | HostError::OverLimit(why) | HostError::Failed(why) => {
+            CallError::NotFound(why) | CallError::OverLimit(why) | CallError::Failed(why) => {
                 Error::InternalError(Some(why))
             }
         }

@@ -12,7 +12,7 @@ use wasmtime::component::Component;
 use crate::model::Digest;
 use crate::sandbox::engine::{Engines, Runtime};
 
-/// Past this, the entries that were loaded longest ago are deleted.
+/// Above this total size, the least recently loaded entries are evicted.
 const MAX_SIZE: u64 = 2 << 30;
 
 pub const ADVICE: &str = "Check that the data folder is writable and that its disk has room.";
@@ -43,7 +43,7 @@ impl Cache {
 
     pub fn put(&self, source: Digest, code: &[u8]) -> io::Result<()> {
         make_private(&self.folder)?;
-        self.make_room(code.len() as u64)?;
+        self.evict_for(code.len() as u64)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(code)?;
         file.write_all(&Digest::of(code).0)?;
@@ -66,7 +66,7 @@ impl Cache {
         engines.open(|engine| unsafe { Component::deserialize_file(engine, &path) }).ok()
     }
 
-    fn make_room(&self, needed: u64) -> io::Result<()> {
+    fn evict_for(&self, needed: u64) -> io::Result<()> {
         let described = fs::read_dir(&self.folder)?.flatten().filter_map(|entry| {
             let metadata = entry.metadata().ok()?;
             Some((metadata.modified().ok()?, metadata.len(), entry.path()))

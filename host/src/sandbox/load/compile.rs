@@ -35,8 +35,8 @@ impl Compiler {
 }
 
 async fn in_child(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
-    let unstarted = |error| {
-        LoadError::passing(
+    let spawn_error = |error| {
+        LoadError::transient(
             format!("the compiler can't start: {error}"),
             "Check the limits on skep's processes, files and memory.",
         )
@@ -44,18 +44,19 @@ async fn in_child(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
     // On Linux this is the running program even after an upgrade has replaced its file.
     let program =
         if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
-    let mut command = tokio::process::Command::new(program.map_err(unstarted)?);
+    let mut command = tokio::process::Command::new(program.map_err(spawn_error)?);
     command.args(["compile", "--"]).args([wasm, &cache.folder]).arg(cache.engine_settings.to_string());
     command.env_clear().stdin(Stdio::null()).kill_on_drop(true);
-    // A busy machine has the same effects as a costly file.
+    // Transient, because an overloaded machine fails in the same way as a file that is too costly.
     let too_costly = |problem: String| {
-        LoadError::passing(
+        LoadError::transient(
             problem,
             format!("Compiling may take {MAX_TIME} and {MAX_MEMORY}. Build it with optimisation."),
         )
     };
     let output = tokio::time::timeout(MAX_TIME.0, command.output()).await;
-    let output = output.map_err(|_| too_costly("it takes too long to compile".into()))?.map_err(unstarted)?;
+    let output =
+        output.map_err(|_| too_costly("it takes too long to compile".into()))?.map_err(spawn_error)?;
     let reply: Option<Result<String, LoadError>> = serde_json::from_slice(&output.stdout).ok();
     let digest = reply.transpose()?.as_deref().and_then(Digest::from_hex);
     digest.ok_or_else(|| too_costly(format!("the compiler stopped with {}", output.status)))
@@ -63,7 +64,7 @@ async fn in_child(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
 
 /// The child's side. Returns the reply to print.
 pub fn compile_into(wasm: &Path, folder: PathBuf, engine_settings: u64) -> serde_json::Result<String> {
-    // Either fails only where something stricter already holds.
+    // Errors are ignored: these calls fail only if a stricter priority or limit already applies.
     let _ = rustix::process::nice(10);
     let limit = Some(MAX_MEMORY.0 as u64);
     let _ = rustix::process::setrlimit(Resource::Data, Rlimit { current: limit, maximum: limit });
@@ -74,17 +75,21 @@ fn compile(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
     let bytes = std::fs::read(wasm).map_err(LoadError::unreadable)?;
     let component = identify::as_component(&bytes)?;
     let code = Engine::new(&base_config()).and_then(|engine| {
-        let roomy = headroom::added_to(&component).and_then(|roomy| engine.precompile_component(&roomy).ok());
-        // An error must point into the file as it is.
-        roomy.map_or_else(|| engine.precompile_component(&component), Ok)
+        if let Some(rewritten) = headroom::added_to(&component)
+            && let Ok(code) = engine.precompile_component(&rewritten)
+        {
+            return Ok(code);
+        }
+        // Fall back to the original, so that the offsets in an error match the user's file.
+        engine.precompile_component(&component)
     });
     let code = code.map_err(|error| {
         let advice = "Rebuild it without threads, garbage-collected types, exceptions or 64-bit memory.";
         LoadError::new(format!("it is invalid, or uses a feature that skep lacks: {error:#}"), advice)
     })?;
     let digest = Digest::of(&bytes);
-    let unsaved =
-        |error| LoadError::passing(format!("its compiled code can't be saved: {error}"), cache::ADVICE);
-    cache.put(digest, &code).map_err(unsaved)?;
+    let save_error =
+        |error| LoadError::transient(format!("its compiled code can't be saved: {error}"), cache::ADVICE);
+    cache.put(digest, &code).map_err(save_error)?;
     Ok(digest)
 }

@@ -1,4 +1,4 @@
-//! Gives a guest its first pages in advance.
+//! Rewrites a component to preallocate the first pages that its guest will ask for.
 //!
 //! Most allocators grow memory at their first call. That takes two `mprotect`s for each instance,
 //! which stall every other thread too. So the memory starts a little larger, and `memory.grow` and
@@ -14,10 +14,15 @@ use wasm_encoder::{
 use wasmparser::{Operator, Parser, Payload, TypeRef};
 
 pub const PAGES: u32 = 2;
+/// The most pages that a 32-bit memory can have.
+const MAX_PAGES: u64 = 1 << 16;
 
-/// `None` unless just one module grows or measures memory, and that memory is its own.
+/// Returns the rewritten component. `None` unless exactly one module uses `memory.grow` or
+/// `memory.size`, and that module defines the memory itself.
 pub fn added_to(component: &[u8]) -> Option<Vec<u8>> {
-    let (mut rewritten, mut depth, mut is_changed) = (Component::new(), 0, false);
+    let mut rewritten = Component::new();
+    let mut depth = 0;
+    let mut is_changed = false;
     for payload in Parser::new(0).parse_all(component) {
         let payload = payload.ok()?;
         match &payload {
@@ -25,78 +30,82 @@ pub fn added_to(component: &[u8]) -> Option<Vec<u8>> {
             Payload::End(_) => depth -= 1,
             Payload::ModuleSection { unchecked_range, .. } => {
                 let bytes = component.get(unchecked_range.clone())?;
-                let mut survey = Survey::of(bytes).ok()?;
-                if survey.resizes {
-                    if depth > 1 || !survey.has_room() || std::mem::replace(&mut is_changed, true) {
+                let mut info = ModuleInfo::of(bytes).ok()?;
+                if info.resizes {
+                    if depth > 1 || !info.has_room() || is_changed {
                         return None;
                     }
+                    is_changed = true;
                     let mut module = Module::new();
-                    survey.parse_core_module(&mut module, Parser::new(0), bytes).ok()?;
+                    info.parse_core_module(&mut module, Parser::new(0), bytes).ok()?;
                     rewritten.section(&ModuleSection(&module));
                     continue;
                 }
             }
             _ => {}
         }
-        if let Some((id, range)) = payload.as_section().filter(|_| depth == 1) {
+        if depth == 1
+            && let Some((id, range)) = payload.as_section()
+        {
             rewritten.section(&RawSection { id, data: component.get(range)? });
         }
     }
     is_changed.then(|| rewritten.finish())
 }
 
-/// What a module has. Its counts are also the indices of what is added.
+/// What a core module declares. Each count is also the index of the first item of its kind to be added.
 #[derive(Default)]
-struct Survey {
+struct ModuleInfo {
     types: u32,
     functions: u32,
     globals: u32,
     has_global_section: bool,
-    /// `None` for one that it imports.
+    /// `None` for an imported memory.
     memories: Vec<Option<wasmparser::MemoryType>>,
+    /// Whether it uses `memory.grow` or `memory.size`.
     resizes: bool,
 }
 
-impl Survey {
+impl ModuleInfo {
     fn of(module: &[u8]) -> wasmparser::Result<Self> {
-        let mut survey = Self::default();
+        let mut info = Self::default();
         for payload in Parser::new(0).parse_all(module) {
             match payload? {
                 Payload::TypeSection(groups) => {
                     for group in groups {
-                        survey.types += group?.types().len() as u32;
+                        info.types += group?.types().len() as u32;
                     }
                 }
                 Payload::ImportSection(imports) => {
                     for import in imports.into_imports() {
                         match import?.ty {
-                            TypeRef::Func(_) | TypeRef::FuncExact(_) => survey.functions += 1,
-                            TypeRef::Global(_) => survey.globals += 1,
-                            TypeRef::Memory(_) => survey.memories.push(None),
+                            TypeRef::Func(_) | TypeRef::FuncExact(_) => info.functions += 1,
+                            TypeRef::Global(_) => info.globals += 1,
+                            TypeRef::Memory(_) => info.memories.push(None),
                             TypeRef::Table(_) | TypeRef::Tag(_) => {}
                         }
                     }
                 }
                 Payload::MemorySection(memories) => {
                     for memory in memories {
-                        survey.memories.push(Some(memory?));
+                        info.memories.push(Some(memory?));
                     }
                 }
                 Payload::GlobalSection(globals) => {
-                    (survey.globals, survey.has_global_section) =
-                        (survey.globals.saturating_add(globals.count()), true);
+                    info.globals = info.globals.saturating_add(globals.count());
+                    info.has_global_section = true;
                 }
                 Payload::CodeSectionEntry(body) => {
-                    survey.functions += 1;
+                    info.functions += 1;
                     for operator in body.get_operators_reader()? {
-                        survey.resizes |=
+                        info.resizes |=
                             matches!(operator?, Operator::MemoryGrow { .. } | Operator::MemorySize { .. });
                     }
                 }
                 _ => {}
             }
         }
-        Ok(survey)
+        Ok(info)
     }
 
     fn has_room(&self) -> bool {
@@ -104,18 +113,21 @@ impl Survey {
         let is_usual = !memory.memory64 && !memory.shared && memory.page_size_log2.is_none();
         is_usual
             && self.has_global_section
-            && memory.initial.saturating_add(PAGES.into()) <= memory.maximum.unwrap_or(1 << 16)
+            && memory.initial.saturating_add(PAGES.into()) <= memory.maximum.unwrap_or(MAX_PAGES)
     }
 
+    /// Replaces `memory.size`: the real size, less the spare pages.
     fn size(&self) -> Function {
         let mut size = Function::new([]);
         size.instructions().memory_size(0).global_get(self.globals).i32_sub().end();
         size
     }
 
-    /// It gives the size from before, as the instruction does.
+    /// Replaces `memory.grow`, and uses the spare pages first. Like the instruction, it returns the old size.
     fn grow(&self) -> Function {
-        let (mut grow, spare, wanted) = (Function::new([]), self.globals, 0);
+        let spare = self.globals; // The index of the global that counts the spare pages.
+        let wanted = 0; // The index of the parameter.
+        let mut grow = Function::new([]);
         let mut code = grow.instructions();
         code.call(self.functions);
         code.local_get(wanted).global_get(spare).i32_le_u().if_(BlockType::Empty);
@@ -129,7 +141,7 @@ impl Survey {
     }
 }
 
-impl Reencode for Survey {
+impl Reencode for ModuleInfo {
     type Error = Infallible;
 
     fn memory_type(&mut self, memory: wasmparser::MemoryType) -> Result<MemoryType, Error> {
@@ -147,9 +159,9 @@ impl Reencode for Survey {
     fn parse_type_section(
         &mut self,
         types: &mut TypeSection,
-        own: wasmparser::TypeSectionReader<'_>,
+        original: wasmparser::TypeSectionReader<'_>,
     ) -> Result<(), Error> {
-        utils::parse_type_section(self, types, own)?;
+        utils::parse_type_section(self, types, original)?;
         types.ty().function([], [ValType::I32]);
         types.ty().function([ValType::I32], [ValType::I32]);
         Ok(())
@@ -158,9 +170,9 @@ impl Reencode for Survey {
     fn parse_function_section(
         &mut self,
         functions: &mut FunctionSection,
-        own: wasmparser::FunctionSectionReader<'_>,
+        original: wasmparser::FunctionSectionReader<'_>,
     ) -> Result<(), Error> {
-        utils::parse_function_section(self, functions, own)?;
+        utils::parse_function_section(self, functions, original)?;
         functions.function(self.types).function(self.types + 1);
         Ok(())
     }
@@ -168,9 +180,9 @@ impl Reencode for Survey {
     fn parse_global_section(
         &mut self,
         globals: &mut GlobalSection,
-        own: wasmparser::GlobalSectionReader<'_>,
+        original: wasmparser::GlobalSectionReader<'_>,
     ) -> Result<(), Error> {
-        utils::parse_global_section(self, globals, own)?;
+        utils::parse_global_section(self, globals, original)?;
         globals.global(
             GlobalType { val_type: ValType::I32, mutable: true, shared: false },
             &ConstExpr::i32_const(PAGES as i32),
@@ -181,9 +193,9 @@ impl Reencode for Survey {
     fn parse_code_section(
         &mut self,
         code: &mut CodeSection,
-        own: wasmparser::CodeSectionReader<'_>,
+        original: wasmparser::CodeSectionReader<'_>,
     ) -> Result<(), Error> {
-        utils::parse_code_section(self, code, own)?;
+        utils::parse_code_section(self, code, original)?;
         code.function(&self.size()).function(&self.grow());
         Ok(())
     }
@@ -211,7 +223,8 @@ mod tests {
 
     #[test]
     fn a_guest_sees_the_same_sizes_and_refusals() {
-        let (engine, plain) = (Engine::default(), component("1 6", "(core module)"));
+        let engine = Engine::default();
+        let plain = component("1 6", "(core module)");
         let both = [&plain, &added_to(&plain).unwrap()].map(|bytes| Component::new(&engine, bytes).unwrap());
         assert_eq!(
             both.each_ref().map(|it| it.resources_required().unwrap().max_initial_memory_size),
@@ -230,7 +243,7 @@ mod tests {
     }
 
     #[test]
-    fn a_memory_that_is_shared_out_or_has_no_room_is_left_alone() {
+    fn a_memory_that_is_shared_or_has_no_room_is_left_alone() {
         let measuring = r#"(core module (import "a" "b" (memory 1)) (func (result i32) memory.size))"#;
         for (memory, other) in
             [("1 2", ""), ("65535", ""), ("1", measuring), ("1", &format!("(component {measuring})"))]

@@ -11,10 +11,10 @@ use wit_component::ComponentEncoder;
 use super::LoadError;
 
 const HANDLER: &str = "skep:agent/handler";
-const START_ONE: &str = "An agent exports skep:agent/handler. `skep new NAME --lang rust` starts one.";
+const NEW_AGENT_HINT: &str = "An agent exports skep:agent/handler. `skep new NAME --lang rust` starts one.";
 
-/// Other files that turn up under a `.wasm` name, by their first bytes.
-const IMPOSTORS: &[(&[u8], &str, &str)] = &[
+/// Formats that get a `.wasm` name by mistake: their magic bytes, a description and a hint.
+const OTHER_FORMATS: &[(&[u8], &str, &str)] = &[
     (b"\x7fELF", "a native Linux program", "Build it for a wasm32 target."),
     (b"\xcf\xfa\xed\xfe", "a native macOS program", "Build it for a wasm32 target."),
     (b"MZ", "a native Windows program", "Build it for a wasm32 target."),
@@ -58,13 +58,13 @@ pub fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
 
 fn not_wasm(bytes: &[u8]) -> LoadError {
     let start = bytes.trim_ascii_start();
-    let (kind, advice) = match IMPOSTORS.iter().find(|(magic, ..)| start.starts_with(magic)) {
+    let (kind, advice) = match OTHER_FORMATS.iter().find(|(magic, ..)| start.starts_with(magic)) {
         Some(&(_, kind, advice)) => (kind, advice),
         None if bytes.is_empty() => {
             ("empty", "If it is still being copied, it will load when the copy ends.")
         }
-        None if str::from_utf8(bytes).is_ok() => ("a text file", START_ONE),
-        None => ("an unknown kind of file", START_ONE),
+        None if str::from_utf8(bytes).is_ok() => ("a text file", NEW_AGENT_HINT),
+        None => ("an unknown kind of file", NEW_AGENT_HINT),
     };
     LoadError::new(format!("it is {kind}, not a WebAssembly binary"), advice)
 }
@@ -118,6 +118,6 @@ impl<'a> Outline<'a> {
             None if export("__wbindgen").is_some() => "a module for browsers",
             None => "a WebAssembly library",
         };
-        Err(LoadError::new(format!("it is {kind}, not a skep agent"), START_ONE))
+        Err(LoadError::new(format!("it is {kind}, not a skep agent"), NEW_AGENT_HINT))
     }
 }

@@ -35,30 +35,30 @@ const SMALL_FILE: u64 = 2 << 20;
 pub struct LoadError {
     problem: String,
     advice: String,
-    /// Whether the cause lies outside the file, so that another try may work.
-    pub may_pass: bool,
+    /// Whether the cause lies outside the file, so that a retry may work.
+    pub is_transient: bool,
 }
 
 impl LoadError {
     pub fn new(problem: impl AsRef<str>, advice: impl Into<String>) -> Self {
         // A problem may quote names from the file.
         let problem = text::printable(&text::shorten(problem.as_ref(), 1000));
-        Self { problem, advice: advice.into(), may_pass: false }
+        Self { problem, advice: advice.into(), is_transient: false }
     }
 
-    pub fn passing(problem: impl AsRef<str>, advice: impl Into<String>) -> Self {
-        Self { may_pass: true, ..Self::new(problem, advice) }
+    pub fn transient(problem: impl AsRef<str>, advice: impl Into<String>) -> Self {
+        Self { is_transient: true, ..Self::new(problem, advice) }
     }
 
     fn unreadable(error: io::Error) -> Self {
-        Self::passing(error.to_string(), "Check that the file exists, and that skep may read it.")
+        Self::transient(error.to_string(), "Check that the file exists, and that skep may read it.")
     }
 }
 
 /// Compiled and linked code.
 #[derive(Clone)]
 pub struct Code {
-    /// Of the `.wasm` file.
+    /// The digest of the `.wasm` file.
     pub digest: Digest,
     pub(super) pre: AgentPre<Guest>,
 }
@@ -99,7 +99,7 @@ impl Loader {
         })
     }
 
-    fn measure(&self, path: &Path) -> Result<(Digest, u64), LoadError> {
+    fn digest_and_size(&self, path: &Path) -> Result<(Digest, u64), LoadError> {
         let metadata = path.metadata().map_err(LoadError::unreadable)?;
         if !metadata.is_file() {
             return Err(LoadError::new("it is not a regular file", "An agent is one .wasm file."));
@@ -120,7 +120,8 @@ impl Sandbox {
     /// Loads the file at `path`, compiling it unless it is `current` or in the cache.
     pub async fn load(self: &Arc<Self>, path: &Path, current: Option<&Code>) -> Result<Code, LoadError> {
         let owned_path = path.to_owned();
-        let (digest, size) = self.blocking(move |sandbox| sandbox.loader.measure(&owned_path)).await?;
+        let (digest, size) =
+            self.blocking(move |sandbox| sandbox.loader.digest_and_size(&owned_path)).await?;
         if let Some(current) = current.filter(|current| current.digest == digest) {
             return Ok(current.clone());
         }
@@ -129,14 +130,14 @@ impl Sandbox {
         }
         let loader = &self.loader;
         let queue = if size <= SMALL_FILE { &loader.small_compiles } else { &loader.large_compiles };
-        let _place = queue.acquire().await;
+        let _permit = queue.acquire().await;
         // A copy of the same file may have been compiled meanwhile.
         if let Some(code) = self.blocking(move |sandbox| sandbox.open_cached(digest)).await? {
             return Ok(code);
         }
         let digest = loader.compiler.run(path, &loader.cache).await?;
         let code = self.blocking(move |sandbox| sandbox.open_cached(digest)).await?;
-        code.ok_or_else(|| LoadError::passing("its compiled code can't be read back", cache::ADVICE))
+        code.ok_or_else(|| LoadError::transient("its compiled code can't be read back", cache::ADVICE))
     }
 
     fn open_cached(&self, digest: Digest) -> Result<Option<Code>, LoadError> {

@@ -10,7 +10,9 @@ fn a_mutated_agent_is_refused_with_a_reason_or_stays_valid_with_headroom() {
     let module = include_bytes!("../../../../agents/echo.wasm");
     let files = [module.to_vec(), identify::as_component(module).unwrap().into_owned()];
     let is_valid = |bytes: &[u8]| Validator::new().validate_all(bytes).is_ok();
-    let (mut mutator, mut refused, mut rewritten) = (Mutator::new([]), 0, 0);
+    let mut mutator = Mutator::new([]);
+    let mut refused = 0;
+    let mut rewritten = 0;
     for round in rounds(150) {
         let file = mutator.pick(&files);
         match identify::as_component(&mutator.bytes(file)) {

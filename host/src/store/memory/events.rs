@@ -7,8 +7,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::MemoryStore;
-use crate::model::{Holdings, Published, now_millis};
-use crate::store::{EventStore, Filters, Result, Scan};
+use crate::model::topic::Filters;
+use crate::model::{Holdings, Published, Scan, now_millis};
+use crate::store::{EventStore, Result};
 
 pub struct Log {
     events: BTreeMap<u64, Arc<Published>>,
@@ -72,7 +73,7 @@ impl EventStore for MemoryStore {
     async fn scan_events(&self, after: u64, filters: Filters) -> Result<Scan> {
         let log = self.events.lock();
         let mut scan = Scan::starting(after, log.kept().start);
-        for (&offset, event) in log.events.range(scan.reached + 1..).take(Scan::MAX_LOOKED_AT) {
+        for (&offset, event) in log.events.range(scan.reached + 1..).take(Scan::MAX_SCANNED) {
             let wanted = filters.iter().any(|filter| filter.matches(&event.topic));
             if !scan.advance_to(offset) || !scan.take(offset, wanted.then(|| event.clone())) {
                 break;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::error::StoreError;
 use crate::model::{Record, Summary};
-use crate::store::{Result, StoreError};
+use crate::store::Result;
 
 /// Past this, encoding a record costs more than it saves.
 const MAX_PACKED: usize = 2048;

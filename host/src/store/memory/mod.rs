@@ -1,7 +1,6 @@
 //! A store that lasts as long as the process.
 
 mod events;
-
 mod kept;
 mod state;
 mod tasks;
@@ -12,6 +11,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+use super::deliveries::KeyValueDeliveries;
 use super::{CardStore, Result, Retention, Store};
 use crate::model::Registration;
 
@@ -25,10 +25,17 @@ pub struct MemoryStore {
 
 impl MemoryStore {
     pub fn new(retention: Retention) -> Self {
-        let (tasks, cards, state) = Default::default();
-        Self { retention, tasks, cards, state, events: Mutex::new(events::Log::starting_now()) }
+        Self {
+            retention,
+            tasks: Mutex::default(),
+            cards: Mutex::default(),
+            state: Mutex::default(),
+            events: Mutex::new(events::Log::starting_now()),
+        }
     }
 }
+
+impl KeyValueDeliveries for MemoryStore {}
 
 impl Store for MemoryStore {
     fn is_durable(&self) -> bool {

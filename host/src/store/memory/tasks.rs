@@ -7,10 +7,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::MemoryStore;
-
 use super::kept::Kept;
-use crate::model::{Holdings, Record, Summary, TaskId};
-use crate::store::{Filter, Page, Result, Retention, Search, TaskStore, follows};
+use crate::model::{Holdings, Page, Record, Summary, TaskId, TaskOrder, TaskQuery, TaskWrite};
+use crate::store::deliveries::KeyValueDeliveries;
+use crate::store::{Result, Retention, TaskStore, follows};
 
 /// Tasks deleted under one hold of the lock, so that a sweep never stalls a write.
 const SWEEP_BATCH: usize = 256;
@@ -47,7 +47,8 @@ impl Tasks {
 
     /// The caller that must lose a task, if they are past a cap.
     fn caller_to_trim(&self, retention: Retention) -> Option<Arc<str>> {
-        let (counts, sizes) = (self.finished.counts(), self.finished.sizes());
+        let counts = self.finished.counts();
+        let sizes = self.finished.sizes();
         if counts.total() > retention.max_finished {
             return counts.largest_first().next().cloned();
         }
@@ -58,8 +59,8 @@ impl Tasks {
         with_several.or_else(|| sizes.largest_first().next()).cloned()
     }
 
-    /// Every task, or those with this parent.
-    fn under(&self, parent: Option<&str>) -> Box<dyn Iterator<Item = &Kept> + '_> {
+    /// Every task, or those with this parent, oldest first.
+    fn under(&self, parent: Option<&str>) -> Box<dyn DoubleEndedIterator<Item = &Kept> + '_> {
         let Some(parent) = parent else { return Box::new(self.by_id.values()) };
         let [first, last] = [0, u64::MAX].map(|half| (Arc::from(parent), TaskId::from_halves([half; 2])));
         Box::new(self.by_parent.range(first..=last).filter_map(|(_, id)| self.by_id.get(id)))
@@ -71,11 +72,26 @@ impl Tasks {
     }
 }
 
+fn latest_to_change(mut tasks: Vec<&Summary>, count: usize) -> Vec<&Summary> {
+    let key = |task: &&Summary| Reverse((task.updated_at, task.id));
+    if tasks.len() > count {
+        tasks.select_nth_unstable_by_key(count, key);
+        tasks.truncate(count);
+    }
+    tasks.sort_by_key(key);
+    tasks
+}
+
 #[async_trait]
 impl TaskStore for MemoryStore {
-    async fn put_task(&self, record: Arc<Record>) -> Result<()> {
+    async fn put_task(&self, write: TaskWrite) -> Result<()> {
+        if write.adds_to_outbox() {
+            self.add_to_outbox(&write).await?;
+        }
+        let record = write.record;
         // One outsize result must not push out every other, and itself too.
-        let (size, kept) = (record.size().min(self.retention.max_size / 2), Kept::new(record));
+        let size = record.size().min(self.retention.max_size / 2);
+        let kept = Kept::new(record);
         let task = kept.summary();
         let mut tasks = self.tasks.lock();
         let current = tasks.by_id.get(&task.id).map(|stored| (stored.revision(), stored.summary().state));
@@ -107,44 +123,19 @@ impl TaskStore for MemoryStore {
         id.and_then(|id| tasks.by_id.get(id)).map(Kept::record).transpose()
     }
 
-    async fn list_tasks(&self, filter: Filter) -> Result<Page> {
+    async fn list_tasks(&self, query: TaskQuery) -> Result<Page> {
         let tasks = self.tasks.lock();
-        let matching = tasks.by_id.values().rev().map(Kept::summary).filter(|task| {
-            (filter.states.is_empty() || filter.states.contains(&task.state))
-                && filter.agent.as_deref().is_none_or(|agent| agent == &*task.agent)
-                && filter.reader.may_read(task)
-        });
-        let mut page = Page::default();
-        for task in matching.take(filter.count_limit()) {
-            if page.total >= filter.offset && page.tasks.len() < filter.limit {
-                page.tasks.push(task.clone());
-            }
-            page.total += 1;
-        }
-        Ok(page)
-    }
-
-    async fn search_tasks(&self, search: Search) -> Result<Page> {
-        let tasks = self.tasks.lock();
-        let matching = tasks.under(search.parent.as_deref()).map(Kept::summary).filter(|task| {
-            search.reader.as_ref().is_none_or(|reader| reader.may_read(task))
-                && search
-                    .agent
-                    .as_deref()
-                    .is_none_or(|name| name == &*task.agent || name == task.addressed_to())
-                && search.state.is_none_or(|state| state == task.state)
-                && task.updated_at >= search.changed_since
-                && search.context.as_deref().is_none_or(|context| task.context() == context)
-        });
-        let mut found: Vec<_> = matching.collect();
-        let (total, key) = (found.len(), |task: &&Summary| Reverse((task.updated_at, task.id)));
-        found.retain(|task| search.after.is_none_or(|after| (task.updated_at, task.id) < after));
-        if found.len() > search.limit {
-            found.select_nth_unstable_by_key(search.limit, key);
-            found.truncate(search.limit);
-        }
-        found.sort_by_key(key);
-        Ok(Page { tasks: found.into_iter().cloned().collect(), total })
+        let matching = || {
+            let newest_first = tasks.under(query.parent.as_deref()).rev().map(Kept::summary);
+            newest_first.filter(|task| query.matches(task))
+        };
+        let total = matching().take(query.count_limit()).count();
+        let later = matching().filter(|task| query.after.is_none_or(|after| query.cursor_of(task) < after));
+        let found = match query.order {
+            TaskOrder::Started => later.take(query.needed()).collect(),
+            TaskOrder::Changed => latest_to_change(later.collect(), query.needed()),
+        };
+        Ok(query.page(found.into_iter().skip(query.offset).cloned().collect(), total))
     }
 
     async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {
@@ -168,6 +159,6 @@ impl TaskStore for MemoryStore {
                 tokio::task::yield_now().await;
             }
         }
-        Ok(())
+        self.sweep_webhooks().await
     }
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Item;
 use crate::model::Change;
 
-/// How long the mark of a deleted key is kept, in milliseconds.
-pub const MARK_LIFE: u64 = 3_600_000;
+/// How long the tombstone of a deleted key is kept, in milliseconds.
+pub const TOMBSTONE_LIFE: u64 = 3_600_000;
 /// After this long, the node that sweeps is taken to have deleted what is obsolete.
 const OBSOLETE_LIFE: u64 = 600_000;
 
@@ -17,19 +17,19 @@ const OBSOLETE_LIFE: u64 = 600_000;
 pub struct Label {
     pub group: Arc<str>,
     pub key: String,
-    /// None marks a deleted key.
+    /// Absent in the tombstone of a deleted key.
     pub length: Option<usize>,
 }
 
 #[derive(Default)]
 pub struct Catalog {
     pub groups: HashMap<Arc<str>, Group>,
-    /// Each subject's item that counts.
-    current: HashMap<String, Current>,
-    /// The times and positions of items that no longer count, oldest first.
+    /// The position of each subject's last item.
+    current: HashMap<String, u64>,
+    /// The times and positions of items that have been replaced, oldest first.
     pub obsolete: VecDeque<(u64, u64)>,
     /// Those of deletions, with their subjects.
-    pub marks: VecDeque<(u64, u64, String)>,
+    pub tombstones: VecDeque<(u64, u64, String)>,
 }
 
 #[derive(Default)]
@@ -41,27 +41,16 @@ pub struct Group {
     pub reserved: usize,
 }
 
-struct Current {
-    version: u64,
-    position: u64,
-    deleted_at: Option<u64>,
-}
-
 impl Catalog {
     /// Takes the stream's next item.
     pub fn add(&mut self, item: Item, Label { group, key, length }: Label, now: u64) {
-        let (version, position, deleted_at) =
-            (item.version(), item.position, length.is_none().then_some(item.time));
-        // Versions begin again once a key's mark has been swept.
-        let beats = |it: &Current| {
-            it.version >= version && it.deleted_at.is_none_or(|time| item.time < time + MARK_LIFE / 2)
-        };
-        if self.current.get(&item.subject).is_some_and(beats) {
-            return self.obsolete.push_back((now, position));
+        let position = item.position;
+        if length.is_none() {
+            self.tombstones.push_back((now, position, item.subject.clone()));
         }
-        self.marks.extend(deleted_at.map(|_| (now, position, item.subject.clone())));
-        let replaced = self.current.insert(item.subject, Current { version, position, deleted_at });
-        self.obsolete.extend(replaced.map(|replaced| (now, replaced.position)));
+        if let Some(replaced) = self.current.insert(item.subject, position) {
+            self.obsolete.push_back((now, replaced));
+        }
 
         let Group { entries, size, .. } = self.groups.entry(group).or_default();
         let old = entries.remove(&key).map(|(_, length)| length);
@@ -71,13 +60,13 @@ impl Catalog {
 
     pub fn forget_old(&mut self, now: u64) {
         while self.obsolete.pop_front_if(|(time, _)| *time + OBSOLETE_LIFE < now).is_some() {}
-        while self.take_mark(now.saturating_sub(2 * MARK_LIFE)).is_some() {}
+        while self.take_tombstone(now.saturating_sub(2 * TOMBSTONE_LIFE)).is_some() {}
     }
 
-    /// The position and subject of the oldest mark, if that is from before `time`.
-    pub fn take_mark(&mut self, time: u64) -> Option<(u64, String)> {
-        let (_, position, subject) = self.marks.pop_front_if(|(marked, ..)| *marked < time)?;
-        if self.current.get(&subject).is_some_and(|current| current.position == position) {
+    /// The position and subject of the oldest tombstone, if that is from before `time`.
+    pub fn take_tombstone(&mut self, time: u64) -> Option<(u64, String)> {
+        let (_, position, subject) = self.tombstones.pop_front_if(|(deleted, ..)| *deleted < time)?;
+        if self.current.get(&subject) == Some(&position) {
             self.current.remove(&subject);
         }
         Some((position, subject))

@@ -19,7 +19,7 @@ pub struct Item {
     pub subject: String,
     pub headers: HeaderMap,
     pub body: Bytes,
-    /// Its place in the stream, once it is stored.
+    /// Its sequence number in the stream, once it is stored.
     pub position: u64,
     /// When NATS stored it, in milliseconds.
     pub time: u64,
@@ -37,6 +37,22 @@ impl Item {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| value.as_str())
+    }
+
+    /// The positions that a header lists.
+    pub fn positions_in(&self, name: &str) -> Vec<u64> {
+        self.header(name).into_iter().flat_map(|list| list.split(',')).flat_map(str::parse).collect()
+    }
+
+    pub fn set_positions(&mut self, name: &'static str, positions: &[u64]) {
+        let list: Vec<_> = positions.iter().map(u64::to_string).collect();
+        self.headers.insert(name, list.join(","));
+    }
+
+    pub fn without_header(&self, unwanted: &str) -> Self {
+        let others = self.headers.iter().filter(|(name, _)| AsRef::<str>::as_ref(name) != unwanted);
+        let headers = others.filter_map(|(name, values)| Some((name.clone(), values.first()?.clone())));
+        Self { headers: headers.collect(), ..self.clone() }
     }
 
     pub fn label<T: DeserializeOwned>(&self) -> Result<T> {

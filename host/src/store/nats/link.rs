@@ -13,12 +13,13 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::config::{Nats, Servers};
-use crate::store::{Result, StoreError};
+use crate::error::StoreError;
+use crate::store::Result;
 
 /// For one answer from JetStream.
-pub const TRY: Duration = Duration::from_secs(2);
+pub const TRY_TIMEOUT: Duration = Duration::from_secs(2);
 /// For all the tries of one operation. Most elections of a leader take less.
-pub const PATIENCE: Duration = Duration::from_secs(6);
+pub const OPERATION_TIMEOUT: Duration = Duration::from_secs(6);
 /// Gateways and NATS are often started together.
 pub const START_WAIT: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(100);
@@ -39,7 +40,7 @@ pub struct Link {
     pub(super) jetstream: Context,
     pub(super) settings: Nats,
     /// Why every operation is refused at once, while it is.
-    trouble: RwLock<Option<StoreError>>,
+    last_error: RwLock<Option<StoreError>>,
     under_way: Semaphore,
 }
 
@@ -51,20 +52,19 @@ impl Link {
     pub async fn connect(servers: &Servers, settings: &Nats) -> anyhow::Result<Arc<Self>> {
         let addresses: Vec<_> =
             servers.0.iter().cloned().map(ServerAddr::from_url).collect::<Result<_, _>>()?;
-        let (began, mut is_first) = (Instant::now(), true);
+        let began = Instant::now();
+        let mut is_first = true;
         let client = loop {
             let error = match options(servers, settings).await?.connect(&addresses).await {
                 Ok(client) => break client,
                 Err(error) => error,
             };
-            let cure = match error.kind() {
+            let hint = match error.kind() {
                 ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
                     "Check `credentials`, `user` and `password_env`, or `token_env`, under [nats] in skep.toml."
                 }
                 ConnectErrorKind::Tls => "Check `ca`, `cert` and `key` under [nats] in skep.toml.",
-                _ if error.to_string().to_lowercase().contains("certificate") => {
-                    "Check `ca`, `cert` and `key` under [nats] in skep.toml."
-                }
+                _ if is_from_tls(&error) => "Check `ca`, `cert` and `key` under [nats] in skep.toml.",
                 _ if began.elapsed() >= START_WAIT => &format!(
                     "Check the address, and that nats-server runs there with {JETSTREAM} in its configuration."
                 ),
@@ -76,7 +76,7 @@ impl Link {
                     continue;
                 }
             };
-            bail!("can't connect to NATS at {servers}: {error}\n  {cure}");
+            bail!("can't connect to NATS at {servers}: {error}\n  {hint}");
         };
         if !client.server_info().jetstream && client.server_info().cluster.is_none() {
             bail!("NATS at {servers} has no JetStream; put {JETSTREAM} in its configuration");
@@ -94,12 +94,15 @@ impl Link {
                 client.server_info().version
             );
         }
-        let jetstream = jetstream::ContextBuilder::new().timeout(TRY).ack_timeout(TRY).build(client.clone());
+        let jetstream = jetstream::ContextBuilder::new()
+            .timeout(TRY_TIMEOUT)
+            .ack_timeout(TRY_TIMEOUT)
+            .build(client.clone());
         Ok(Arc::new(Self {
             client,
             jetstream,
             settings: settings.clone(),
-            trouble: RwLock::default(),
+            last_error: RwLock::default(),
             under_way: Semaphore::new(MAX_UNDER_WAY),
         }))
     }
@@ -137,17 +140,21 @@ impl Link {
         format!("{}.{rest}", self.settings.prefix)
     }
 
+    pub(super) fn stream_name(&self, name: &str) -> String {
+        format!("{}_{name}", self.settings.prefix.to_uppercase())
+    }
+
     /// The largest body that goes in one message.
     pub fn piece_size(&self) -> usize {
         (self.client.max_payload().max(MIN_PAYLOAD) - HEADERS).min(MAX_PIECE)
     }
 
     pub fn check(&self) -> Result<()> {
-        self.trouble.read().clone().map_or(Ok(()), Err)
+        self.last_error.read().clone().map_or(Ok(()), Err)
     }
 
-    pub(super) fn set_trouble(&self, trouble: Option<StoreError>) {
-        match (std::mem::replace(&mut *self.trouble.write(), trouble.clone()), trouble) {
+    pub(super) fn set_last_error(&self, last_error: Option<StoreError>) {
+        match (std::mem::replace(&mut *self.last_error.write(), last_error.clone()), last_error) {
             (None, Some(error)) => tracing::error!("{error}; callers get 503 until it is back"),
             (Some(_), None) => tracing::info!("NATS is back"),
             _ => {}
@@ -155,19 +162,26 @@ impl Link {
     }
 
     /// Repeats an operation through a change of leader or of server.
-    pub(super) async fn persist<T, F>(&self, operation: impl Fn() -> F) -> Result<T>
+    pub(super) async fn retry<T, F>(&self, operation: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        let (_place, began) = (self.under_way.acquire().await, Instant::now());
+        let _permit = self.under_way.acquire().await;
+        let began = Instant::now();
         loop {
             self.check()?;
             match once(operation()).await {
-                Err(_) if began.elapsed() + TRY < PATIENCE => sleep(PAUSE).await,
+                Err(_) if began.elapsed() + TRY_TIMEOUT < OPERATION_TIMEOUT => sleep(PAUSE).await,
                 outcome => return outcome,
             }
         }
     }
+}
+
+/// async-nats gives a failed handshake as an I/O error, with rustls's inside.
+fn is_from_tls(error: &async_nats::ConnectError) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+    cause.and_then(std::io::Error::get_ref).is_some_and(|inner| inner.is::<rustls::Error>())
 }
 
 fn replicas(client: &Client, settings: &Nats) -> usize {
@@ -176,7 +190,7 @@ fn replicas(client: &Client, settings: &Nats) -> usize {
 
 /// The client's own limits don't cover its wait for room to send.
 pub async fn once<T>(operation: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout(TRY, operation).await.unwrap_or_else(|_| Err(unavailable("it doesn't answer")))
+    timeout(TRY_TIMEOUT, operation).await.unwrap_or_else(|_| Err(unavailable("it doesn't answer")))
 }
 
 async fn options(servers: &Servers, settings: &Nats) -> anyhow::Result<ConnectOptions> {

@@ -1,17 +1,22 @@
 //! The store of a cluster, on NATS JetStream. `docs/cluster.md` lists its streams and subjects.
 
 mod catalog;
-mod cursor;
+mod conditional;
+mod entries;
+mod follower;
 mod item;
 mod link;
+mod migrate;
+mod orphans;
 mod pieces;
 mod room;
-mod shelf;
+mod setup;
 mod sizes;
 mod state;
+mod stream;
 mod tasks;
-mod versions;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -23,29 +28,33 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 pub use super::sqlite::index::Unfinished;
-pub use cursor::Cursor;
+pub use follower::Follower;
 pub use item::Item;
 pub use link::{Link, once, unavailable};
-pub use shelf::{Extent, Shelf, Stored};
+pub use migrate::migrate;
 pub use sizes::Sizes;
 pub use state::{CARDS, FILES};
+pub use stream::{Extent, NatsStream, Stored};
 
-use self::link::PATIENCE;
-use self::versions::{KEPT_FOR_WRITERS, Version};
+use self::conditional::{KEPT_FOR_WRITERS, Version};
+use self::link::OPERATION_TIMEOUT;
+use super::deliveries::KeyValueDeliveries;
 use super::sqlite::index::Index;
-use super::{CardStore, Result, StateStore, Store, StoreError};
-use crate::model::{Change, Changed, Json, Registration};
+use super::{CardStore, Result, StateStore, Store};
+use crate::error::StoreError;
+use crate::model::{Change, Changed, Json, Registration, TaskId};
 
 const PROBE: Duration = Duration::from_millis(500);
 
 pub struct NatsStore {
     pub link: Arc<Link>,
-    /// The pieces of large records, values and messages between nodes.
-    pub pieces: Arc<Shelf>,
+    /// The entries of large tasks, and the pieces of large heads, values and messages between nodes.
+    pub pieces: Arc<NatsStream>,
     tasks: Arc<tasks::Tasks>,
     state: Arc<state::State>,
     /// Whether this node sweeps the streams, which one does for all.
     pub sweeps: AtomicBool,
+    orphan_scan: orphans::OrphanScan,
     _background: JoinSet<()>,
 }
 
@@ -55,10 +64,10 @@ impl NatsStore {
         let retention = sizes.retention;
         let claim_life = retention.ttl.clamp(KEPT_FOR_WRITERS, Duration::from_secs(600));
         let (records, claims, values, pieces) = tokio::try_join!(
-            Shelf::open(&link, "TASKS", &["task"], sizes.records()),
-            Shelf::open(&link, "KEYS", &["key"], Config { max_age: claim_life, ..sizes.keys() }),
-            Shelf::open(&link, "STATE", &["state"], sizes.state()),
-            Shelf::open(&link, "PIECES", &["piece"], sizes.records()),
+            NatsStream::open(&link, "TASKS", &["task"], sizes.records()),
+            NatsStream::open(&link, "KEYS", &["key"], Config { max_age: claim_life, ..sizes.keys() }),
+            NatsStream::open(&link, "STATE", &["state"], sizes.state()),
+            NatsStream::open(&link, "PIECES", &["piece"], sizes.records()),
         )?;
         let last = records.extent().await?.last;
         let (index, position) = Index::open(data, &records.identity, last)?;
@@ -72,36 +81,49 @@ impl NatsStore {
             tracing::info!("{error}");
             sleep(PROBE).await;
         }
-        Ok(Arc::new(Self { link, pieces, tasks, state, sweeps: true.into(), _background: background }))
+        Ok(Arc::new(Self {
+            link,
+            pieces,
+            tasks,
+            state,
+            sweeps: true.into(),
+            orphan_scan: Default::default(),
+            _background: background,
+        }))
     }
 
     async fn sweep_streams(&self, now: u64) -> Result<()> {
-        let homes = [("task.", &*self.tasks.records), ("state.", &*self.state.values)];
-        let home_of = |subject: &str| {
-            homes.iter().find(|(root, _)| subject.starts_with(&self.link.subject(root))).map(|home| home.1)
-        };
         let (tasks, state, pieces) =
-            tokio::join!(self.tasks.sweep(now), self.state.sweep(now), self.pieces.sweep_pieces(home_of));
+            tokio::join!(self.tasks.sweep(now), self.state.sweep(now), self.delete_orphan_pieces());
+        let webhooks = self.sweep_webhooks().await;
         // So that health knows what the sweep has freed.
         let measured = self.pieces.extent().await.map(drop);
-        tasks.and(state).and(pieces).and(measured)
+        tasks.and(state).and(pieces).and(webhooks).and(measured)
     }
 }
 
 /// While NATS has been out for longer than an operation would wait, operations fail at once.
-async fn watch_health(shelf: Arc<Shelf>) {
+async fn watch_health(stream: Arc<NatsStream>) {
     let mut failing_since = None;
     loop {
         let asked = Instant::now();
-        let trouble = match shelf.link.client.connection_state() {
-            async_nats::connection::State::Connected => shelf.probe().await.err(),
+        let last_error = match stream.link.client.connection_state() {
+            async_nats::connection::State::Connected => stream.probe().await.err(),
             _ => Some(unavailable("no server can be reached")),
         };
-        failing_since = trouble.as_ref().and(failing_since.or(Some(asked)));
-        if failing_since.is_none_or(|since: Instant| since.elapsed() + link::TRY >= PATIENCE) {
-            shelf.link.set_trouble(trouble);
+        failing_since = last_error.as_ref().and(failing_since.or(Some(asked)));
+        if failing_since.is_none_or(|since: Instant| since.elapsed() + link::TRY_TIMEOUT >= OPERATION_TIMEOUT)
+        {
+            stream.link.set_last_error(last_error);
         }
         sleep(PROBE).await;
+    }
+}
+
+#[async_trait]
+impl KeyValueDeliveries for NatsStore {
+    async fn existing_tasks(&self, tasks: HashSet<TaskId>) -> Result<HashSet<TaskId>> {
+        self.tasks.existing(tasks).await
     }
 }
 
@@ -139,7 +161,8 @@ fn read_card(name: &str, json: &[u8]) -> Result<Registration> {
 #[async_trait]
 impl CardStore for NatsStore {
     async fn put_card(&self, card: Arc<Registration>) -> Result<()> {
-        let (group, key) = (CARDS.into(), card.identity.name());
+        let group = CARDS.into();
+        let key = card.identity.name();
         loop {
             // Another node may just have given the name to another agent.
             let stored = self.value(&group, key.clone()).await?;

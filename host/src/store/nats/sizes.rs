@@ -32,7 +32,8 @@ impl Sizes {
         sizes.retention.max_size = sizes.scaled(retention.max_size);
         sizes.events = sizes.scaled(events.0);
         if sizes.events < events.0 {
-            let (tasks, events) = (Size(sizes.retention.max_size), Size(sizes.events));
+            let tasks = Size(sizes.retention.max_size);
+            let events = Size(sizes.events);
             tracing::warn!(
                 "to fit in the NATS account, skep keeps {tasks} of finished tasks and {events} of events"
             );

@@ -8,10 +8,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::catalog::{Catalog, Label, MARK_LIFE};
-use super::cursor::advance;
-use super::link::TRY;
-use super::{Cursor, Extent, Item, KEPT_FOR_WRITERS, NatsStore, Shelf, Version};
+use super::catalog::{Catalog, Label, TOMBSTONE_LIFE};
+use super::follower::advance;
+use super::link::TRY_TIMEOUT;
+use super::{Extent, Follower, Item, KEPT_FOR_WRITERS, NatsStore, NatsStream, Version};
 use crate::model::{Change, Changed, Digest, Json, now_millis};
 use crate::store::{Result, StateStore};
 
@@ -21,11 +21,11 @@ pub const FILES: &str = "@files";
 
 /// A larger value goes in pieces, which are deleted at once when it is replaced.
 const MAX_INLINE: usize = 16 << 10;
-const MARKS_AT_ONCE: usize = 16;
+const TOMBSTONES_AT_ONCE: usize = 16;
 
 pub struct State {
-    pub values: Arc<Shelf>,
-    pieces: Arc<Shelf>,
+    pub values: Arc<NatsStream>,
+    pieces: Arc<NatsStream>,
     copy: Mutex<Catalog>,
     copied: watch::Sender<u64>,
     directory_changes: watch::Sender<()>,
@@ -43,26 +43,27 @@ impl Drop for Reservation<'_> {
 }
 
 impl State {
-    pub fn new(values: Arc<Shelf>, pieces: Arc<Shelf>) -> Arc<Self> {
-        let (copy, copied, directory_changes) = Default::default();
+    pub fn new(values: Arc<NatsStream>, pieces: Arc<NatsStream>) -> Arc<Self> {
         Arc::new(Self {
             values,
             pieces,
-            copy,
-            copied,
-            directory_changes,
+            copy: Mutex::default(),
+            copied: watch::Sender::new(0),
+            directory_changes: watch::Sender::new(()),
             turns: [const { tokio::sync::Mutex::const_new(()) }; 256],
         })
     }
 
     pub async fn keep_copy(self: Arc<Self>) {
-        let (mut cursor, mut in_touch) = (Cursor::new(&self.values, 0, true), now_millis());
+        let mut follower = Follower::new(&self.values, 0, true);
+        let mut in_touch = now_millis();
         loop {
-            let (items, now) = (cursor.next().await, now_millis());
+            let items = follower.next().await;
+            let now = now_millis();
             let mut copy = self.copy.lock();
-            // It may have missed deletions whose marks are gone.
-            if std::mem::replace(&mut in_touch, now) + MARK_LIFE / 2 < now {
-                (*copy, cursor) = (Catalog::default(), Cursor::new(&self.values, 0, true));
+            // It may have missed deletions whose tombstones are gone.
+            if std::mem::replace(&mut in_touch, now) + TOMBSTONE_LIFE / 2 < now {
+                (*copy, follower) = (Catalog::default(), Follower::new(&self.values, 0, true));
                 self.copied.send_replace(0);
                 self.directory_changes.send_replace(());
                 continue;
@@ -75,7 +76,7 @@ impl State {
                 copy.add(item, label, now);
             }
             copy.forget_old(now);
-            advance(&self.copied, cursor.position);
+            advance(&self.copied, follower.position);
         }
     }
 
@@ -88,29 +89,33 @@ impl State {
         let obsolete: Vec<_> =
             self.copy.lock().obsolete.iter().take_while(|(time, _)| *time < before).map(|it| it.1).collect();
         self.values.delete_all(obsolete).await?;
-        let marks: Vec<_> = {
+        let tombstones: Vec<_> = {
             let mut copy = self.copy.lock();
             copy.obsolete.retain(|(time, _)| *time >= before);
-            std::iter::from_fn(|| copy.take_mark(now.saturating_sub(MARK_LIFE))).collect()
+            std::iter::from_fn(|| copy.take_tombstone(now.saturating_sub(TOMBSTONE_LIFE))).collect()
         };
-        stream::iter(marks)
+        stream::iter(tombstones)
             .map(Ok)
-            .try_for_each_concurrent(MARKS_AT_ONCE, |(mark, subject)| self.delete_mark(mark, subject))
+            .try_for_each_concurrent(TOMBSTONES_AT_ONCE, |(tombstone, subject)| {
+                self.delete_tombstone(tombstone, subject)
+            })
             .await
     }
 
     /// Anything else on its subject goes first, or it would count again.
-    async fn delete_mark(&self, mark: u64, subject: String) -> Result<()> {
+    async fn delete_tombstone(&self, tombstone: u64, subject: String) -> Result<()> {
         let (current, version) = self.values.current(&subject).await?;
-        if current.is_some_and(|current| current.position == mark) {
+        if current.is_some_and(|current| current.position == tombstone) {
             let mut after = 0;
             while let Some(item) =
-                self.values.next_on(&subject, after).await?.filter(|it| it.position <= version.position())
+                self.values.next_on(&subject, after).await?.filter(|it| it.position <= version.position)
             {
                 after = item.position;
-                self.values.delete_all((after != mark).then_some(after)).await?;
+                if after != tombstone {
+                    self.values.delete(after).await?;
+                }
             }
-            self.values.delete(mark).await?;
+            self.values.delete(tombstone).await?;
         }
         Ok(())
     }
@@ -121,7 +126,7 @@ impl State {
     }
 
     async fn read(&self, subject: &str) -> Result<(Option<Vec<u8>>, Version)> {
-        let (item, version) = self.pieces.current_whole(&self.values, subject).await?;
+        let (item, version) = self.pieces.current_reassembled(&self.values, subject).await?;
         let value = item.map(|item| item.label().map(|label: Label| label.length.map(|_| item.body.into())));
         Ok((value.transpose()?.flatten(), version))
     }
@@ -134,9 +139,9 @@ impl State {
     ) -> Result<Reservation<'a>, Changed> {
         let mut copy = self.copy.lock();
         let group = copy.groups.entry(name.clone()).or_default();
-        let (length, size) =
-            (group.entries.get(&change.key).map(|(_, length)| *length), group.size + group.reserved);
-        let growth = change.size_in_place_of(length, size, quota)?.saturating_sub(size);
+        let length = group.entries.get(&change.key).map(|(_, length)| *length);
+        let size = group.size + group.reserved;
+        let growth = change.size_after_replacing(length, size, quota)?.saturating_sub(size);
         group.reserved += growth;
         Ok(Reservation(self, name, growth))
     }
@@ -166,7 +171,7 @@ impl State {
                 Err(refused) => return Ok(refused),
             };
             let item = Item::new(subject.clone(), change.value.clone().unwrap_or_default());
-            let item = self.pieces.slim_to(MAX_INLINE, item.labelled(&label), "piece.state").await?;
+            let item = self.pieces.chunk_above(MAX_INLINE, item.labelled(&label), "piece.state").await?;
             let Some(version) = self.values.replace(&before, &item).await? else {
                 self.pieces.discard(item.pieces());
                 continue;
@@ -174,7 +179,8 @@ impl State {
             self.pieces.discard(before.pieces);
             // The quota counts it once the catalog has it. It is stored either way.
             let mut copied = self.copied.subscribe();
-            let _ = tokio::time::timeout(TRY, copied.wait_for(|copied| *copied >= version.position())).await;
+            let _ = tokio::time::timeout(TRY_TIMEOUT, copied.wait_for(|copied| *copied >= version.position))
+                .await;
             return Ok(Changed::Yes);
         }
     }

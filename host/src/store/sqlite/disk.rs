@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use crate::store::{Result, StoreError};
+use crate::error::StoreError;
+use crate::store::Result;
 
 /// What new work leaves free, on a disk that is at least 16 times as large.
 const MAX_MARGIN: u64 = 8 << 20;

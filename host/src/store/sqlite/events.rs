@@ -8,8 +8,9 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::disk::Purpose;
 use super::{SqliteStore, from_json, to_json};
-use crate::model::{Data, Event, Published};
-use crate::store::{EventStore, Filters, Result, Scan};
+use crate::model::topic::Filters;
+use crate::model::{Data, Event, Published, Scan};
+use crate::store::{EventStore, Result};
 
 /// Events expired in one commit, so that a sweep never keeps a write waiting long.
 const EXPIRE_BATCH: i64 = 500;
@@ -71,9 +72,12 @@ fn insert(db: &Connection, published: &Published, attributes: &str) -> rusqlite:
         Data::Text(_) => 2,
         Data::Bytes(_) => 3,
     };
-    let (offset, time, size) = (offset.cast_signed(), time.cast_signed(), event.size() as i64);
+    let offset = offset.cast_signed();
+    let time = time.cast_signed();
+    let size = event.size() as i64;
     let publisher = published.publisher.as_ref().map(to_json).transpose()?;
-    let (data, owner) = (event.data.bytes(), published.owner());
+    let data = event.data.bytes();
+    let owner = published.owner();
     let values = params![offset, topic, time, *depth as i64, size, form, attributes, data, publisher, owner];
     db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
     Ok(size)
@@ -104,7 +108,7 @@ fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<Scan
     let mut topics =
         db.prepare_cached("SELECT offset, topic FROM events WHERE offset > ? ORDER BY offset LIMIT ?")?;
     let mut whole = db.prepare_cached(WHOLE)?;
-    let mut rows = topics.query([scan.reached.cast_signed(), Scan::MAX_LOOKED_AT as i64])?;
+    let mut rows = topics.query([scan.reached.cast_signed(), Scan::MAX_SCANNED as i64])?;
     let mut is_at_end = true;
     while let Some(row) = rows.next()? {
         is_at_end = false;
@@ -137,6 +141,7 @@ impl EventStore for SqliteStore {
         let wanted = [offset.cast_signed()];
         self.readers.read(move |db| db.prepare_cached(WHOLE)?.query_row(wanted, published).optional()).await
     }
+
     async fn append_events(&self, events: Vec<Arc<Published>>, max_size: usize) -> Result<Range<u64>> {
         let attributes: Vec<_> =
             events.iter().map(|it| to_json(&it.event.attributes)).collect::<Result<_, _>>()?;
@@ -157,7 +162,8 @@ impl EventStore for SqliteStore {
     async fn expire_events(&self, time: u64) -> Result<Range<u64>> {
         loop {
             let write = self.writer.write_for(Purpose::Upkeep, move |batch| {
-                let (mut totals, mut deleted) = (Totals::read(batch.db)?, 0);
+                let mut totals = Totals::read(batch.db)?;
+                let mut deleted = 0;
                 while deleted < EXPIRE_BATCH
                     && totals.delete_one(batch.db, DELETE_EXPIRED, time.cast_signed())?
                 {

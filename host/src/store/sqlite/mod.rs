@@ -1,16 +1,16 @@
 //! The default store: one SQLite file in WAL mode, with one writer and a few readers.
 
 mod cards;
+mod columns;
+mod deliveries;
 mod disk;
 mod events;
 mod flusher;
 pub(super) mod index;
 mod list;
 mod open;
-mod readable;
 mod readers;
 mod retention;
-mod search;
 mod state;
 mod tasks;
 #[cfg(test)]
@@ -27,7 +27,8 @@ pub use open::OpenError;
 use self::readers::Readers;
 use self::writer::Writer;
 use super::retention::Growth;
-use super::{Retention, Store, StoreError};
+use super::{Retention, Store};
+use crate::error::StoreError;
 
 /// The fields close in this order, so the writer folds the log into the file before the lock goes.
 pub struct SqliteStore {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::columns::FINISHED;
 use super::disk::Disk;
 
 /// Entry N takes a database from version N to N + 1. A released entry never changes.
@@ -16,6 +17,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/3.sql"),
     include_str!("migrations/4.sql"),
     include_str!("migrations/5.sql"),
+    include_str!("migrations/6.sql"),
 ];
 
 /// The first version that has events.
@@ -38,17 +40,16 @@ pub struct OpenError {
     path: PathBuf,
     problem: String,
     advice: &'static str,
+    is_in_use: bool,
 }
-
-const IN_USE: &str = "it is in use by another skep";
 
 impl OpenError {
     pub fn is_in_use(&self) -> bool {
-        self.problem == IN_USE
+        self.is_in_use
     }
 
     fn new(path: &Path, problem: impl Display, advice: &'static str) -> Self {
-        Self { path: path.to_owned(), problem: problem.to_string(), advice }
+        Self { path: path.to_owned(), problem: problem.to_string(), advice, is_in_use: false }
     }
 
     pub(super) fn unusable(path: &Path, error: impl Display) -> Self {
@@ -112,7 +113,8 @@ pub(super) fn lock(path: &Path) -> Result<File, OpenError> {
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => {
-            Err(OpenError::new(path, IN_USE, "Stop that one, or give this one its own folder with --data."))
+            let advice = "Stop that one, or give this one its own folder with --data.";
+            Err(OpenError { is_in_use: true, ..OpenError::new(path, "it is in use by another skep", advice) })
         }
         Err(TryLockError::Error(error)) => Err(OpenError::unusable(path, error)),
     }
@@ -121,7 +123,8 @@ pub(super) fn lock(path: &Path) -> Result<File, OpenError> {
 /// Returns the schema's version, through a connection that can't change the file.
 fn examine(path: &Path) -> Result<usize, OpenError> {
     let length = |path: &Path| path.metadata().map_or(0, |file| file.len());
-    let (size, log_size) = (length(path), length(&path.with_extension("db-wal")));
+    let size = length(path);
+    let log_size = length(&path.with_extension("db-wal"));
     if size == 0 {
         return if log_size == 0 {
             Ok(0)
@@ -163,9 +166,11 @@ fn examine(path: &Path) -> Result<usize, OpenError> {
 
 /// Returns what is wrong, if anything.
 fn check(db: &Connection, whole: bool) -> rusqlite::Result<Option<String>> {
-    let ends = "SELECT (SELECT min(seq) FROM tasks), (SELECT max(seq) FROM tasks), \
-                (SELECT min(updated_at) FROM tasks WHERE state >= 3), (SELECT count(*) FROM cards) FROM totals";
-    db.query_row(ends, [], |_| Ok(()))?;
+    let ends = format!(
+        "SELECT (SELECT min(seq) FROM tasks), (SELECT max(seq) FROM tasks), \
+         (SELECT min(updated_at) FROM tasks WHERE {FINISHED}), (SELECT count(*) FROM cards) FROM totals"
+    );
+    db.query_row(&ends, [], |_| Ok(()))?;
     if !whole {
         return Ok(None);
     }
@@ -192,7 +197,7 @@ fn prepare(path: &Path, version: usize, fsync: bool) -> rusqlite::Result<Connect
     db.pragma_update(None, "wal_autocheckpoint", 2000)?;
     db.pragma_update(None, "journal_size_limit", 64 << 20)?;
     db.pragma_update(None, "temp_store", "MEMORY")?;
-    db.set_prepared_statement_cache_capacity(48);
+    db.set_prepared_statement_cache_capacity(64);
     migrate(&mut db, MIGRATIONS, version)?;
     Ok(db)
 }

@@ -7,12 +7,13 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags};
 use tokio::sync::Semaphore;
 
-use crate::store::{Result, StoreError};
+use crate::error::StoreError;
+use crate::store::Result;
 
 const AT_ONCE: usize = 4;
 
 pub struct Readers {
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     pool: Arc<Pool>,
 }
 
@@ -24,7 +25,7 @@ struct Pool {
 impl Readers {
     pub fn new(path: &Path) -> Self {
         Self {
-            places: Arc::new(Semaphore::new(AT_ONCE)),
+            permits: Arc::new(Semaphore::new(AT_ONCE)),
             pool: Arc::new(Pool { path: path.to_owned(), idle: Mutex::default() }),
         }
     }
@@ -34,9 +35,10 @@ impl Readers {
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (place, pool) = (self.places.clone().acquire_owned().await, self.pool.clone());
+        let permit = self.permits.clone().acquire_owned().await;
+        let pool = self.pool.clone();
         let read = tokio::task::spawn_blocking(move || {
-            let _place = place;
+            let _permit = permit;
             pool.read(query)
         });
         Ok(read.await.map_err(|error| StoreError::Unavailable(error.to_string()))??)

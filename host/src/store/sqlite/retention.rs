@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rusqlite::Connection;
 
 use super::SqliteStore;
+use super::columns::FINISHED;
 use super::disk::{Purpose, pragma};
 use super::writer::Batch;
 use crate::store::retention::{Amount, Trim};
@@ -17,10 +18,12 @@ const BATCH: Amount = Amount { count: 500, size: 16 << 20 };
 const PAGES_PER_BATCH: i64 = 128;
 
 /// What a task counts for: its text, and about what its other columns and its indexes take.
-const SIZE: &str = "200 + octet_length(work) + coalesce(octet_length(failure), 0)";
+const SIZE: &str = "200 + octet_length(work) + coalesce(octet_length(failure), 0) \
+                    + (SELECT coalesce(sum(octet_length(body)), 0) FROM entries WHERE task = seq)";
 
-pub fn size_of_row(work: &str, failure: Option<&str>) -> usize {
-    200 + work.len() + failure.map_or(0, str::len)
+/// As `SIZE`, less the entries.
+pub fn size_of_head(head: &str, failure: Option<&str>) -> usize {
+    200 + head.len() + failure.map_or(0, str::len)
 }
 
 struct Chosen {
@@ -51,14 +54,15 @@ fn choose(db: &Connection, retention: Retention, cutoff: i64) -> rusqlite::Resul
     let by_caller = match retention.covers(all) {
         true => HashMap::new(),
         false => {
-            let each = format!("SELECT caller, {SIZE} FROM tasks NOT INDEXED WHERE state >= 3");
+            let each = format!("SELECT caller, {SIZE} FROM tasks NOT INDEXED WHERE {FINISHED}");
             amounts_by_caller(db.prepare(&each)?.query([])?)?
         }
     };
-    let (mut trim, mut chosen) = (Trim::new(retention, by_caller), Vec::new());
+    let mut trim = Trim::new(retention, by_caller);
+    let mut chosen = Vec::new();
     let mut oldest_first = db.prepare(&format!(
         "SELECT seq, caller, {SIZE}, updated_at FROM tasks INDEXED BY tasks_by_end \
-         WHERE state >= 3 ORDER BY updated_at"
+         WHERE {FINISHED} ORDER BY updated_at"
     ))?;
     let mut rows = oldest_first.query([])?;
     while let Some(row) = rows.next()? {
@@ -75,8 +79,16 @@ fn choose(db: &Connection, retention: Retention, cutoff: i64) -> rusqlite::Resul
 
 fn delete(batch: &mut Batch<'_>, tasks: &[Chosen]) -> rusqlite::Result<()> {
     let mut delete = batch.db.prepare_cached("DELETE FROM tasks WHERE seq = ?")?;
+    let mut dependents = [
+        batch.db.prepare_cached("DELETE FROM entries WHERE task = ?")?,
+        batch.db.prepare_cached("DELETE FROM webhooks WHERE task = ?")?,
+        batch.db.prepare_cached("DELETE FROM outbox WHERE task = ?")?,
+    ];
     for task in tasks {
         let deleted = delete.execute([task.seq])? as i64;
+        for delete_own_rows in &mut dependents {
+            delete_own_rows.execute([task.seq])?;
+        }
         batch.tasks -= deleted;
         batch.finished -= deleted;
         batch.finished_size -= deleted * task.size as i64;
@@ -85,7 +97,8 @@ fn delete(batch: &mut Batch<'_>, tasks: &[Chosen]) -> rusqlite::Result<()> {
 }
 
 fn is_mostly_empty(db: &Connection) -> rusqlite::Result<bool> {
-    let (free, all) = (pragma(db, "PRAGMA freelist_count")?, pragma(db, "PRAGMA page_count")?);
+    let free = pragma(db, "PRAGMA freelist_count")?;
+    let all = pragma(db, "PRAGMA page_count")?;
     // A file that was made without this setting can only use its free pages again.
     let can_shrink = pragma(db, "PRAGMA auto_vacuum")? != 0;
     Ok(can_shrink && free > PAGES_PER_BATCH && free > all / 2)
@@ -102,7 +115,8 @@ fn shrink_some(batch: &mut Batch<'_>) -> rusqlite::Result<bool> {
 
 impl SqliteStore {
     pub(super) async fn sweep_tasks(&self, now: u64) -> Result<()> {
-        let (retention, cutoff) = (self.retention, self.retention.cutoff(now).cast_signed());
+        let retention = self.retention;
+        let cutoff = self.retention.cutoff(now).cast_signed();
         loop {
             let chosen = self.readers.read(move |db| choose(db, retention, cutoff)).await?;
             let is_all = chosen.len() < MAX_CHOSEN;
@@ -120,7 +134,8 @@ impl SqliteStore {
     async fn delete_tasks(&self, chosen: Vec<Chosen>) -> Result<()> {
         let mut chosen = chosen.into_iter().peekable();
         while chosen.peek().is_some() {
-            let (mut tasks, mut size) = (Vec::new(), 0);
+            let mut tasks = Vec::new();
+            let mut size = 0;
             while let Some(task) = chosen.next_if(|_| tasks.len() < BATCH.count && size < BATCH.size) {
                 size += task.size;
                 tasks.push(task);

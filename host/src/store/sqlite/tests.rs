@@ -8,7 +8,7 @@ use super::*;
 use crate::config::Tasks;
 use crate::model::State;
 use crate::store::TaskStore;
-use crate::testing::record;
+use crate::testing::{record, write_of};
 
 fn store_in(folder: &TempDir, fsync: bool) -> SqliteStore {
     let retention =
@@ -21,7 +21,7 @@ async fn pragma(store: &SqliteStore, name: &'static str) -> i64 {
 }
 
 async fn put_many(store: &SqliteStore, count: usize, time: u64) -> Vec<crate::store::Result<()>> {
-    join_all((0..count).map(|_| store.put_task(Arc::new(record("agent", "me", State::Completed, time)))))
+    join_all((0..count).map(|_| store.put_task(write_of(record("agent", "me", State::Completed, time)))))
         .await
 }
 
@@ -69,9 +69,9 @@ async fn a_file_that_is_mostly_empty_gives_its_room_back() {
     let store = store_in(&folder, false);
     let mut large = record("agent", "me", State::Completed, 1);
     large.work.output.parts = vec![crate::model::Part::text("x".repeat(40 << 20))];
-    store.put_task(Arc::new(large)).await.unwrap();
+    store.put_task(write_of(large)).await.unwrap();
     let kept = Arc::new(record("agent", "me", State::Completed, 9000));
-    store.put_task(kept.clone()).await.unwrap();
+    store.put_task(write_of(kept.clone())).await.unwrap();
     let size =
         || -> u64 { folder.path().read_dir().unwrap().map(|it| it.unwrap().metadata().unwrap().len()).sum() };
     assert!(size() > 40 << 20);
@@ -90,12 +90,15 @@ async fn on_a_full_disk_a_large_write_fails_alone() {
     let mut large = record("agent", "me", State::Completed, 1);
     large.work.output.parts = vec![crate::model::Part::text("x".repeat(1 << 20))];
     let large = Arc::new(large);
-    let (before, refused, after) =
-        tokio::join!(put_many(&store, 10, 1), store.put_task(large.clone()), put_many(&store, 10, 1));
+    let (before, refused, after) = tokio::join!(
+        put_many(&store, 10, 1),
+        store.put_task(write_of(large.clone())),
+        put_many(&store, 10, 1)
+    );
     assert_eq!(refused, Err(StoreError::Unavailable("its disk is full".into())));
     assert!(before.iter().chain(&after).all(Result::is_ok));
     limit(10_000).await.unwrap();
-    store.put_task(large).await.unwrap();
+    store.put_task(write_of(large)).await.unwrap();
     assert_eq!(store.count_tasks().await, Ok(21));
 }
 

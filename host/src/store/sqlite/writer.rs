@@ -12,7 +12,8 @@ use tokio::sync::oneshot;
 
 use super::disk::{Disk, Purpose};
 use super::flusher::Flusher;
-use crate::store::{Result, StoreError};
+use crate::error::StoreError;
+use crate::store::Result;
 
 const MAX_BATCH: usize = 512;
 
@@ -78,7 +79,8 @@ type Jobs = Sender<Box<dyn Job>>;
 
 impl Writer {
     pub fn start(connection: Connection, path: &Path) -> std::io::Result<Self> {
-        let (flusher, disk) = (Flusher::start(path)?, Disk::of(path));
+        let flusher = Flusher::start(path)?;
+        let disk = Disk::of(path);
         let (health, (jobs, queue)) = (Arc::new(Mutex::new(Ok(()))), channel());
         let mut committer = Committer { connection, disk, health: health.clone(), probed: Instant::now() };
         committer.probe();
@@ -132,7 +134,8 @@ struct Committer {
 
 impl Committer {
     fn serve(&mut self, queue: &Receiver<Box<dyn Job>>, mut flusher: Flusher) {
-        let (mut last_size, mut alarm) = (0, Alarm::default());
+        let mut last_size = 0;
+        let mut alarm = Alarm::default();
         while let Some(first) = self.next_job(queue) {
             if last_size >= BUSY {
                 thread::sleep(GATHER);

@@ -117,20 +117,20 @@ fn type_of_value(value: &Value) -> &'static str {
     }
 }
 
-fn without_repeats(values: impl IntoIterator<Item = Value>) -> Vec<Value> {
+fn deduplicated(values: impl IntoIterator<Item = Value>) -> Vec<Value> {
     let mut seen = std::collections::HashSet::new();
     values.into_iter().filter(|value| seen.insert(value.clone())).collect()
 }
 
 /// A schema that takes what any of `choices` does.
 fn either(choices: impl IntoIterator<Item = Value>) -> Value {
-    match <[Value; 1]>::try_from(without_repeats(choices)) {
+    match <[Value; 1]>::try_from(deduplicated(choices)) {
         Ok([only]) => only,
         Err(several) => json!({ "anyOf": several }),
     }
 }
 
-/// Says in words what a keyword no longer does.
+/// Appends to the description, to state in words a constraint whose keyword was removed.
 fn add_note(keywords: &mut Keywords, note: &str) {
     let description = keywords.get("description").and_then(Value::as_str).unwrap_or_default();
     keywords.insert("description".into(), format!("{description} {note}").trim_start().into());
@@ -149,7 +149,7 @@ struct Writer<'a> {
     side: Side,
     /// The name in `$defs` of each reference so far.
     names: HashMap<&'a str, String>,
-    /// A name that is not here yet is that of a schema which is being written.
+    /// The finished `$defs`. A name that is in `names` but not here is still being written.
     definitions: Keywords,
     depth: usize,
 }
@@ -194,7 +194,7 @@ impl<'a> Writer<'a> {
             keywords.insert("required".into(), flat.required.into());
         }
         if flat.is_single {
-            self.write_further_properties(top, &mut keywords);
+            self.write_additional_properties(top, &mut keywords);
         }
         if self.side == Side::Input && !flat.choices.is_empty() {
             add_note(
@@ -217,7 +217,7 @@ impl<'a> Writer<'a> {
             let written: Keywords = allowed.map(|(name, inner)| (name.clone(), self.write(inner))).collect();
             keywords.insert("properties".into(), written.into());
         }
-        self.write_further_properties(schema, &mut keywords);
+        self.write_additional_properties(schema, &mut keywords);
         self.write_items(schema, &mut keywords);
         self.write_combined(schema, &mut keywords);
         self.write_text_rules(schema, &mut keywords);
@@ -240,10 +240,14 @@ impl<'a> Writer<'a> {
             self.definitions.insert(name, written);
         }
         match self.names.get(reference).filter(|name| self.definitions.contains_key(*name)) {
-            Some(name) => drop(keywords.insert("$ref".into(), format!("#/$defs/{name}").into())),
-            // LlamaIndex follows a circle of references for ever.
+            Some(name) => {
+                keywords.insert("$ref".into(), format!("#/$defs/{name}").into());
+            }
+            // LlamaIndex follows a cycle of references forever.
             None => {
-                keywords.extend(target.get("type").map(|kind| ("type".to_owned(), kind.clone())));
+                if let Some(kind) = target.get("type") {
+                    keywords.insert("type".to_owned(), kind.clone());
+                }
                 if types_of(target).contains(&"array") {
                     keywords.insert("items".into(), json!({}));
                 }
@@ -252,15 +256,15 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn write_further_properties(&mut self, schema: &'a Value, keywords: &mut Keywords) {
-        let further = match &schema["additionalProperties"] {
+    fn write_additional_properties(&mut self, schema: &'a Value, keywords: &mut Keywords) {
+        let additional = match &schema["additionalProperties"] {
             // Without the patterns, a rule for the remaining names would cover theirs too.
             _ if schema.get("patternProperties").is_some() => true.into(),
             Value::Null => return,
             Value::Bool(allows) => (*allows).into(),
             inner => self.write(inner),
         };
-        keywords.insert("additionalProperties".into(), further);
+        keywords.insert("additionalProperties".into(), additional);
     }
 
     /// A tuple becomes a list whose items are of any of its types.
@@ -292,7 +296,7 @@ impl<'a> Writer<'a> {
     fn write_combined(&mut self, schema: &'a Value, keywords: &mut Keywords) {
         // Choices that were exclusive may overlap once they are rewritten.
         if let Some(choices) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
-            let written = without_repeats(choices.iter().map(|choice| self.write(choice)));
+            let written = deduplicated(choices.iter().map(|choice| self.write(choice)));
             keywords.insert("anyOf".into(), written.into());
         }
         match list(&schema["allOf"]) {
@@ -368,7 +372,7 @@ fn implied_types(keywords: &Keywords) -> Vec<Value> {
     let of_values = values.iter().map(type_of_value);
     let of_keywords =
         IMPLIED_TYPES.iter().filter(|(_, names)| names.iter().any(|it| keywords.contains_key(*it)));
-    let implied = without_repeats(of_values.chain(of_keywords.map(|(kind, _)| *kind)).map(Value::from));
+    let implied = deduplicated(of_values.chain(of_keywords.map(|(kind, _)| *kind)).map(Value::from));
     if implied.is_empty() {
         return ["string", "number", "boolean", "object", "array", "null"].map(Value::from).into();
     }
@@ -383,7 +387,10 @@ fn choice_of(kind: &Value, values: Option<&Value>, keywords: &mut Keywords) -> O
     if let Some(values) = values.filter(|_| kind != "null") {
         let own: Vec<_> =
             list(values).iter().filter(|value| family(type_of_value(value)) == own_family).collect();
-        choice["enum"] = json!(Some(own).filter(|own| !own.is_empty())?);
+        if own.is_empty() {
+            return None;
+        }
+        choice["enum"] = json!(own);
     }
     for name in IMPLIED_TYPES.iter().filter(|(kind, _)| *kind == own_family).flat_map(|(_, names)| *names) {
         if let Some(value) = keywords.remove(*name) {

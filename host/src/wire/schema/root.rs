@@ -84,7 +84,9 @@ impl<'a> Walk<'a> {
         let is_shared = |name: &&&str| each.iter().all(|names| names.contains(**name));
         for names in &each {
             let own = sorted(names.iter().filter(|name| !is_shared(name)).collect());
-            self.flat.choices.extend((!own.is_empty()).then(|| own.join(", ")));
+            if !own.is_empty() {
+                self.flat.choices.push(own.join(", "));
+            }
         }
         sorted(each.iter().take(1).flatten().filter(is_shared).collect())
     }

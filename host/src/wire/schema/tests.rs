@@ -36,7 +36,7 @@ fn alternatives_at_the_top_become_one_object() {
 }
 
 #[test]
-fn a_reference_at_the_top_keeps_its_shape_and_a_circle_is_cut() {
+fn a_reference_at_the_top_keeps_its_shape_and_a_cycle_is_cut() {
     let map = json!({ "type": "object", "description": "Counts", "additionalProperties": { "$ref": "#/$defs/map" } });
     let written = for_arguments(&json!({ "$ref": "#/$defs/map", "$defs": { "map": map } }));
     assert_eq!(
@@ -55,13 +55,14 @@ fn one_alternative_does_not_narrow_a_result() {
 }
 
 #[test]
-fn a_name_that_clients_refuse_has_a_stand_in_at_any_depth() {
+fn a_name_that_clients_refuse_has_an_alias_at_any_depth() {
     let row = json!({ "properties": { "_id": { "type": "integer" } }, "required": ["_id"] });
     let schema = json!({ "properties": { "$filter": { "type": "array", "items": row }, "a.b-c": { "type": "string" } } });
     let mut written = for_arguments(&schema);
     let real_names = names::replace(&mut written);
-    let stand_in = |real: &str| real_names.iter().find(|(_, name)| *name == real).unwrap().0.clone();
-    let (filter, id) = (stand_in("$filter"), stand_in("_id"));
+    let alias = |real: &str| real_names.iter().find(|(_, name)| *name == real).unwrap().0.clone();
+    let filter = alias("$filter");
+    let id = alias("_id");
     assert!(filter.starts_with("filter__") && id.starts_with("id__") && real_names.len() == 2);
     assert_eq!(written["properties"][&filter]["items"]["required"], json!([id]));
     let sent =
@@ -82,7 +83,8 @@ fn some_schema(random: &mut StdRng, depth: usize) -> Value {
     if depth == 0 {
         return list(&leaves).choose(random).unwrap().clone();
     }
-    let (one, other) = (some_schema(random, depth - 1), some_schema(random, depth - 1));
+    let one = some_schema(random, depth - 1);
+    let other = some_schema(random, depth - 1);
     let shapes = json!([
         one, { "anyOf": [one, other] }, { "oneOf": [one, other] }, { "allOf": [one] }, { "allOf": [one, other] },
         { "type": ["array", "null"], "items": one }, { "type": "array", "prefixItems": [one, other], "items": false },
@@ -98,7 +100,8 @@ fn some_value(random: &mut StdRng, depth: usize) -> Value {
     if depth == 0 || random.random_bool(0.3) {
         return list(&leaves).choose(random).unwrap().clone();
     }
-    let (one, other) = (some_value(random, depth - 1), some_value(random, depth - 1));
+    let one = some_value(random, depth - 1);
+    let other = some_value(random, depth - 1);
     list(&json!([[one], [one, other], { "a": one }, { "b": one }, { "a": one, "b": other }]))
         .choose(random)
         .unwrap()
@@ -127,11 +130,11 @@ fn a_rewritten_schema_is_one_that_clients_take_and_refuses_nothing_that_the_orig
         for value in (0..40).map(|_| some_value(&mut random, 3)).filter(|value| original.is_valid(value)) {
             compared += 1;
             assert!(!value.is_object() || validators[1].is_valid(&value), "{value} {schema} {}", forms[1]);
-            for place in [2, 3] {
+            for index in [2, 3] {
                 assert!(
-                    validators[place].is_valid(&json!({ "value": value })),
+                    validators[index].is_valid(&json!({ "value": value })),
                     "{value} {schema} {}",
-                    forms[place]
+                    forms[index]
                 );
             }
         }

@@ -24,20 +24,24 @@ use super::session::{Reply, Session, refused};
 use crate::api::Api;
 use crate::api::auth::AuthError;
 use crate::api::connection::Upgraded;
-use crate::api::error::{Refusal, Result};
+use crate::api::error::{HttpError, Result};
 use crate::api::query::Mode;
 use crate::api::routes::Sender;
 use crate::api::sse::HEARTBEAT;
-use crate::gateway::Error;
+use crate::error::Error;
 use crate::model::Caller;
 
 const MAX_IN_FLIGHT: usize = 1024;
-/// Frames that wait to be written. Whatever would add more waits too, so nothing piles up.
+/// The capacity of the queue of outgoing frames. Senders wait while it is full, which bounds memory.
 const MAX_UNSENT: usize = 8;
-/// Responses that wait behind those, in bodies of the largest size.
-const MAX_PARKED: usize = 8;
-/// A peer that sends nothing, not even a pong, or takes nothing for this long is dropped.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The limit on responses that wait for room in that queue, as a multiple of the body size limit.
+const MAX_BACKLOG: usize = 8;
+/// A body size limit below this does not shrink the backlog.
+const MIN_BACKLOG_UNIT: usize = 1 << 20;
+/// How long the remaining frames and the close frame get to be sent.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A peer that sends nothing, not even a pong, or reads nothing for this long is dropped.
+const PEER_TIMEOUT: Duration = Duration::from_secs(60);
 const READ_BUFFER: usize = 8 << 10;
 
 pub async fn upgrade(
@@ -49,8 +53,9 @@ pub async fn upgrade(
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result {
     let upgrade = upgrade
-        .map_err(|why| Refusal::invalid(format!("this route is a WebSocket, over HTTP/1.1: {why}")))?;
-    let (limit, is_async) = (api.bodies.limit.0, Mode::of(&uri)? == Mode::Async);
+        .map_err(|why| HttpError::invalid(format!("this route is a WebSocket, over HTTP/1.1: {why}")))?;
+    let limit = api.bodies.limit.0;
+    let is_async = Mode::of(&uri)? == Mode::Async;
     let upgrade = upgrade
         .protocols(["skep"])
         .read_buffer_size(READ_BUFFER)
@@ -58,9 +63,10 @@ pub async fn upgrade(
         .max_frame_size(limit);
     Ok(upgrade.on_upgrade(async move |socket| {
         let (sink, source) = socket.split();
-        let parked = Arc::new(Semaphore::new(MAX_PARKED * limit.max(1 << 20)));
+        let backlog = Arc::new(Semaphore::new(MAX_BACKLOG * limit.max(MIN_BACKLOG_UNIT)));
         let (out, unsent) = mpsc::channel(MAX_UNSENT);
-        let socket = Socket { api, headers: headers.into(), is_async, out, standing: Arc::default(), parked };
+        let socket =
+            Socket { api, headers: headers.into(), is_async, out, standing: Arc::default(), backlog };
         let stop = connection.as_ref().map(|connection| connection.stop.clone()).unwrap_or_default();
         let reading = stop.run_until_cancelled(socket.read_until_revoked(source, caller));
         write(
@@ -72,18 +78,20 @@ pub async fn upgrade(
     }))
 }
 
-type End = (u16, &'static str);
+/// The code and the text of a close frame.
+type CloseReason = (u16, &'static str);
 
-const REVOKED: End = (close_code::POLICY, "the key or token is no longer valid");
+const REVOKED: CloseReason = (close_code::POLICY, "the key or token is no longer valid");
 
-/// Writes frames and pings until `reading` ends, and then says why.
+/// Writes frames and pings until `reading` ends, and then sends a close frame with its reason.
 async fn write(
     mut sink: SplitSink<WebSocket, Message>,
     mut unsent: mpsc::Receiver<String>,
-    reading: impl Future<Output = End>,
+    reading: impl Future<Output = CloseReason>,
 ) {
     let writing = async {
-        let (mut pings, mut texts) = (interval_at(Instant::now() + HEARTBEAT, HEARTBEAT), Vec::new());
+        let mut pings = interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
+        let mut texts = Vec::new();
         loop {
             let ping = tokio::select! {
                 _ = pings.tick() => Some(Message::Ping(Default::default())),
@@ -91,7 +99,7 @@ async fn write(
             };
             let mut frames =
                 futures_util::stream::iter(texts.drain(..).map(Message::text).chain(ping).map(Ok));
-            if !matches!(timeout(PATIENCE, sink.send_all(&mut frames)).await, Ok(Ok(()))) {
+            if !matches!(timeout(PEER_TIMEOUT, sink.send_all(&mut frames)).await, Ok(Ok(()))) {
                 return;
             }
         }
@@ -100,7 +108,7 @@ async fn write(
         end = reading => end,
         () = writing => return,
     };
-    let last_words = async {
+    let closing = async {
         while let Ok(text) = unsent.try_recv() {
             // After the peer's own close frame these fail, and the flush below still answers it.
             let _ = sink.feed(Message::text(text)).await;
@@ -108,7 +116,7 @@ async fn write(
         let _ = sink.feed(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await;
         sink.close().await
     };
-    let _ = timeout(Duration::from_secs(1), last_words).await;
+    let _ = timeout(CLOSE_TIMEOUT, closing).await;
 }
 
 struct Socket {
@@ -117,14 +125,15 @@ struct Socket {
     is_async: bool,
     out: mpsc::Sender<String>,
     standing: Arc<Standing>,
-    /// In bytes. It is closed once the peer has let too much pile up.
-    parked: Arc<Semaphore>,
+    /// One permit for each byte of the responses that wait for room in `out`. It is closed when the
+    /// permits run out, which ends the socket.
+    backlog: Arc<Semaphore>,
 }
 
 impl Socket {
-    async fn read_until_revoked(self, source: SplitStream<WebSocket>, caller: Arc<Caller>) -> End {
-        let (api, revocation) =
-            (self.api.clone(), self.api.auth.revocation(&self.headers).checking_at_once());
+    async fn read_until_revoked(self, source: SplitStream<WebSocket>, caller: Arc<Caller>) -> CloseReason {
+        let api = self.api.clone();
+        let revocation = self.api.auth.revocation(&self.headers).checking_at_once();
         tokio::select! {
             biased;
             _ = revocation.wait(caller.clone()) => REVOKED,
@@ -134,24 +143,29 @@ impl Socket {
     }
 
     /// Messages are begun in the order in which they came, which keeps chunks and events in order.
-    async fn read(self, mut source: SplitStream<WebSocket>) -> End {
-        const UNREAD: End = (close_code::POLICY, "responses are not being read");
-        let (mut in_flight, mut heard) = (FuturesUnordered::new(), Instant::now());
-        let line = Arc::<tokio::sync::Mutex<()>>::default();
-        let mut checks = interval_at(heard + HEARTBEAT, HEARTBEAT);
+    async fn read(self, mut source: SplitStream<WebSocket>) -> CloseReason {
+        const UNREAD: CloseReason = (close_code::POLICY, "responses are not being read");
+        let mut in_flight = FuturesUnordered::new();
+        let mut last_received = Instant::now();
+        let publish_queue = Arc::<tokio::sync::Mutex<()>>::default();
+        let mut checks = interval_at(last_received + HEARTBEAT, HEARTBEAT);
         loop {
             let frame = tokio::select! {
-                Some(()) = in_flight.next() => match self.parked.is_closed() {
-                    true => return UNREAD,
-                    false => continue,
+                Some(()) = in_flight.next() => {
+                    if self.backlog.is_closed() {
+                        return UNREAD;
+                    }
+                    continue;
                 },
                 frame = source.next() => frame,
-                _ = checks.tick() => match heard.elapsed() > PATIENCE {
-                    true => return (close_code::AWAY, "no pong came"),
-                    false => continue,
+                _ = checks.tick() => {
+                    if last_received.elapsed() > PEER_TIMEOUT {
+                        return (close_code::AWAY, "no pong came");
+                    }
+                    continue;
                 },
             };
-            heard = Instant::now();
+            last_received = Instant::now();
             let incoming = match frame {
                 Some(Ok(Message::Text(text))) => {
                     Incoming::of_text(text.trim_start_matches('\u{feff}'), self.api.max_batch)
@@ -173,7 +187,9 @@ impl Socket {
                 }
                 caller => caller.map_err(Fault::from),
             };
-            let (api, headers, updates) = (self.api.clone(), self.headers.clone(), Some(self.out.clone()));
+            let api = self.api.clone();
+            let headers = self.headers.clone();
+            let updates = Some(self.out.clone());
             let session = |caller| Session {
                 api,
                 caller,
@@ -182,14 +198,16 @@ impl Socket {
                 idempotency_key: None,
                 address: None,
                 updates,
-                line: line.clone(),
+                publish_queue: publish_queue.clone(),
             };
             in_flight.push(self.answer(admitted.map(session), incoming));
         }
     }
 
     fn answer(&self, session: Result<Session, Fault>, incoming: Result<Incoming>) -> BoxFuture<'static, ()> {
-        let (out, standing, parked) = (self.out.clone(), self.standing.clone(), self.parked.clone());
+        let out = self.out.clone();
+        let standing = self.standing.clone();
+        let backlog = self.backlog.clone();
         Box::pin(async move {
             let reply: Reply = match (session, incoming) {
                 (_, Err(refusal)) => refusal.into(),
@@ -197,13 +215,12 @@ impl Socket {
                 (Err(fault), Ok(_)) => fault.refusal.into(),
                 (Ok(session), Ok(incoming)) => standing.handle(&session, incoming).await,
             };
-            let Some(Err(TrySendError::Full(text))) = reply.into_text().map(|text| out.try_send(text)) else {
-                return;
-            };
-            match parked.try_acquire_many(u32::try_from(text.len()).unwrap_or(u32::MAX)) {
-                // A closed channel means that the socket is going.
-                Ok(_room) => drop(out.send(text).await),
-                Err(_) => parked.close(),
+            let Some(text) = reply.into_text() else { return };
+            let Err(TrySendError::Full(text)) = out.try_send(text) else { return };
+            match backlog.try_acquire_many(u32::try_from(text.len()).unwrap_or(u32::MAX)) {
+                // A closed channel means that the socket is closing.
+                Ok(_permit) => drop(out.send(text).await),
+                Err(_) => backlog.close(),
             }
         })
     }

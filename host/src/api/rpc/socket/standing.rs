@@ -1,11 +1,10 @@
-//! The methods that only a socket has, whose effect outlasts their response.
+//! The WebSocket-only methods, which keep running after their response: subscribing and serving.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
@@ -27,6 +26,8 @@ use crate::wire::worker;
 const MAX_SUBSCRIPTIONS: usize = 256;
 /// Unanswered tasks that a socket is given, unless it asks for another number.
 const DEFAULT_CONCURRENCY: usize = 64;
+/// How often a worker at its concurrency limit is marked as alive.
+const BUSY_HEARTBEAT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Standing {
@@ -55,7 +56,7 @@ struct Serve {
 
 async fn send(session: &Session, text: String) {
     if let Some(out) = &session.updates {
-        // A closed channel means that the socket is going, and this future with it.
+        // A closed channel means that the socket is closing, which drops this future too.
         let _ = out.send(text).await;
     }
 }
@@ -84,14 +85,16 @@ impl Standing {
     }
 
     async fn subscribe(&self, session: &Session, request: &Request) -> Result<()> {
-        let (Subscribe { topic, from }, gateway) = (request.params()?, &session.api.gateway);
+        let Subscribe { topic, from } = request.params()?;
+        let gateway = &session.api.gateway;
         let start = parse_start(&from.as_ref().map(Json::text).unwrap_or_default())?;
         let mut reader = gateway.subscribe(&session.caller, vec![topic], start).await?;
         if self.subscriptions.lock().len() >= MAX_SUBSCRIPTIONS {
             return Err(format!("a socket may have {MAX_SUBSCRIPTIONS} subscriptions; end one first").into());
         }
-        let (name, ended) =
-            ((self.last_number.fetch_add(1, Relaxed) + 1).to_string(), CancellationToken::new());
+        let number = self.last_number.fetch_add(1, Relaxed) + 1;
+        let name = number.to_string();
+        let ended = CancellationToken::new();
         self.subscriptions.lock().insert(name.clone(), ended.clone());
         confirm(session, request, json!({ "subscription": name })).await;
         let relay = async {
@@ -102,18 +105,15 @@ impl Standing {
                     send(session, jsonrpc::notification("topic/gap", params)).await;
                 }
                 for event in scan.events {
-                    // The copy is made only once there is room for it.
-                    let Some(Ok(room)) =
-                        OptionFuture::from(session.updates.as_ref().map(|out| out.reserve())).await
-                    else {
-                        return Ok(());
-                    };
+                    // The event is copied only once the outgoing queue has room for it.
+                    let Some(out) = &session.updates else { return Ok(()) };
+                    let Ok(permit) = out.reserve().await else { return Ok(()) };
                     let offset = json!(Some(event.offset).filter(|offset| *offset > 0));
                     let params = format!(
                         r#"{{"subscription":"{name}","offset":{offset},"event":{}}}"#,
                         shared_structured(&event)
                     );
-                    room.send(format!(r#"{{"jsonrpc":"2.0","method":"topic/event","params":{params}}}"#));
+                    permit.send(format!(r#"{{"jsonrpc":"2.0","method":"topic/event","params":{params}}}"#));
                 }
             }
         };
@@ -144,21 +144,21 @@ impl Standing {
 }
 
 async fn serve(session: &Session, request: &Request) -> Result<()> {
-    let (Serve { agent, concurrency, ack }, gateway) = (request.params()?, &session.api.gateway);
-    let id = gateway.hear_poll(&session.caller, &agent)?;
+    let Serve { agent, concurrency, ack } = request.params()?;
+    let gateway = &session.api.gateway;
+    let id = gateway.record_poll(&session.caller, &agent)?;
     confirm(session, request, json!({ "ok": true })).await;
-    let places =
+    let permits =
         Arc::new(Semaphore::new(concurrency.map_or(DEFAULT_CONCURRENCY, |count| count.get().into())));
     let push_next = async || {
-        gateway.hear_poll(&session.caller, &id)?;
-        // A worker that is full still counts as alive.
-        let Ok(place) = tokio::time::timeout(Duration::from_secs(1), places.clone().acquire_owned()).await
-        else {
+        gateway.record_poll(&session.caller, &id)?;
+        // A worker at its concurrency limit still counts as alive.
+        let Ok(permit) = tokio::time::timeout(BUSY_HEARTBEAT, permits.clone().acquire_owned()).await else {
             return Ok(());
         };
-        let poll = Poll { wait: HEARTBEAT, acks: ack, place: place.ok() };
-        if let Some((delivery, record)) = gateway.take_task(&session.caller, &id, poll).await? {
-            send(session, worker::assignment(&delivery, &record)).await;
+        let poll = Poll { wait: HEARTBEAT, acks: ack, permit: permit.ok() };
+        if let Some(taken) = gateway.take_task(&session.caller, &id, poll).await? {
+            send(session, worker::assignment(&taken.id, &taken.record)).await;
         }
         Ok::<_, Fault>(())
     };

@@ -2,9 +2,10 @@
 
 use rusqlite::Connection;
 
-use super::{Index, id_in, signed};
-use crate::model::TaskId;
+use super::Index;
+use crate::model::{State, TaskId};
 use crate::store::retention::Trim;
+use crate::store::sqlite::columns::{FINISHED, id_in, signed};
 use crate::store::sqlite::from_json;
 use crate::store::sqlite::retention::amounts_by_caller;
 use crate::store::{Result, Retention};
@@ -23,8 +24,8 @@ pub struct Expired {
     /// The tasks in it that stay: unfinished ones, and those of callers who are within their share.
     pub kept: Vec<(TaskId, u64)>,
     pub pieces: Vec<u64>,
-    /// Those after it, which would count if the records that beat them went.
-    pub losers: Vec<u64>,
+    /// The finished tasks in it that have entries.
+    pub with_entries: Vec<TaskId>,
 }
 
 impl Index {
@@ -34,30 +35,32 @@ impl Index {
 }
 
 fn find(db: &Connection, first: i64, retention: Retention, cutoff: i64) -> rusqlite::Result<Expired> {
-    let mut finished = db.prepare("SELECT caller, size FROM tasks WHERE position >= ? AND state >= 3")?;
-    let mut trim = Trim::new(retention, amounts_by_caller(finished.query([first])?)?);
+    let sizes = format!("SELECT caller, size FROM tasks WHERE +position >= ? AND +{FINISHED}");
+    let mut trim = Trim::new(retention, amounts_by_caller(db.prepare(&sizes)?.query([first])?)?);
     let mut expired = Expired::default();
-    let mut oldest = db.prepare(
-        "SELECT position, state, updated_at, pieces, id, caller, size FROM tasks WHERE position >= ? ORDER BY position",
-    )?;
+    let mut oldest = db.prepare("SELECT * FROM tasks WHERE position >= ? ORDER BY position")?;
     let mut rows = oldest.query([first])?;
     while let Some(row) = rows.next()? {
-        let (position, state, time): (i64, i64, i64) = (row.get(0)?, row.get(1)?, row.get(2)?);
-        let (is_finished, has_expired) = (state >= 3, time <= cutoff);
+        let position = row.get::<_, i64>("position")?.cast_unsigned();
+        let is_finished = row.get::<_, State>("state")?.is_final();
+        let has_expired = row.get::<_, i64>("updated_at")? <= cutoff;
         expired.is_cut = expired.finished.len() == MAX_EXPIRED;
         if expired.is_cut || (is_finished && trim.is_done() && !has_expired) {
             break;
         }
-        if is_finished && trim.takes(row.get_ref(5)?.as_str()?, row.get::<_, i64>(6)? as usize, has_expired) {
-            expired.end = position as u64 + 1;
-            expired.finished.push(position as u64);
-            expired.pieces.extend(from_json::<Option<Vec<u64>>>(row, 3)?.unwrap_or_default());
-        } else {
-            expired.kept.push((id_in(row, 4)?, position as u64));
+        let size = row.get::<_, i64>("size")? as usize;
+        if !is_finished || !trim.takes(row.get_ref("caller")?.as_str()?, size, has_expired) {
+            expired.kept.push((id_in(row)?, position));
+            continue;
+        }
+        expired.end = position + 1;
+        expired.finished.push(position);
+        let pieces: Option<Vec<u64>> = from_json(row, row.as_ref().column_index("pieces")?)?;
+        expired.pieces.extend(pieces.unwrap_or_default());
+        if row.get("has_entries")? {
+            expired.with_entries.push(id_in(row)?);
         }
     }
     expired.kept.retain(|(_, position)| *position < expired.end);
-    let mut losers = db.prepare("SELECT position FROM losers WHERE position >= ?1 AND ?1 > 0")?;
-    let losers = losers.query_map([signed(expired.end)], |row| row.get(0).map(i64::cast_unsigned))?;
-    Ok(Expired { losers: losers.collect::<Result<_, _>>()?, ..expired })
+    Ok(expired)
 }

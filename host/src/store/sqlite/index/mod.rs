@@ -1,48 +1,50 @@
-//! A node's index of its cluster's tasks, for lists, searches and sweeps. NATS has the tasks
+//! A node's index of its cluster's tasks, for lists and sweeps. NATS has the tasks
 //! themselves, so an index that can't be used is made again.
 
 mod expiry;
-mod queries;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
+use super::columns::{SUMMARY, UNFINISHED, code, id_in, key_of, signed};
 use super::disk::Purpose;
+use super::list::{self, Table};
 use super::open::lock;
 use super::readers::Readers;
-use super::tasks::code;
 use super::writer::Writer;
 use super::{OpenError, from_json, to_json};
 use crate::model::text::shorten;
-use crate::model::{NodeId, Record, State, Summary, TaskId};
+use crate::model::{NodeId, Page, Record, State, Summary, TaskId, TaskQuery};
 use crate::store::Result;
 
 /// How many gateways may share a data folder.
 const MAX_INDEXES: usize = 64;
 const DELETE_BATCH: usize = 2000;
 
-/// A change to this makes each node read its index anew.
+/// The first columns and the indexes are the store's own, so that one set of queries lists both. A
+/// change to this makes each node read its index anew.
 const SCHEMA: &str = "
 CREATE TABLE source (identity TEXT NOT NULL, position INTEGER NOT NULL);
 CREATE TABLE tasks (
-    position INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, state INTEGER NOT NULL, agent TEXT NOT NULL,
-    caller TEXT NOT NULL, updated_at INTEGER NOT NULL, context_id TEXT, parent_id TEXT, key TEXT,
-    owner TEXT, pieces TEXT, summary TEXT NOT NULL, version INTEGER NOT NULL, routed_from TEXT,
-    size INTEGER NOT NULL
-);
--- Records that came second for their version.
-CREATE TABLE losers (position INTEGER PRIMARY KEY);
-CREATE INDEX by_caller ON tasks (caller, id);
-CREATE INDEX by_agent ON tasks (agent, id);
-CREATE INDEX by_route ON tasks (routed_from) WHERE routed_from IS NOT NULL;
-CREATE INDEX by_state ON tasks (state, id) WHERE state != 3;
-CREATE INDEX by_change ON tasks (updated_at, id);
-CREATE INDEX by_context ON tasks (context_id) WHERE context_id IS NOT NULL;
-CREATE INDEX by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
-CREATE INDEX by_key ON tasks (key, caller) WHERE key IS NOT NULL;";
+    seq INTEGER NOT NULL, salt INTEGER NOT NULL, state INTEGER NOT NULL, agent TEXT NOT NULL,
+    caller TEXT NOT NULL, created_at INTEGER NOT NULL, updated_at INTEGER NOT NULL, context_id TEXT,
+    parent_id TEXT, failure TEXT, routed_from TEXT, idempotency_key TEXT,
+    position INTEGER NOT NULL UNIQUE, owner TEXT, pieces TEXT, size INTEGER NOT NULL,
+    has_entries INTEGER NOT NULL,
+    PRIMARY KEY (seq, salt)
+) WITHOUT ROWID;
+CREATE INDEX tasks_by_agent ON tasks (agent);
+CREATE INDEX tasks_by_caller ON tasks (caller);
+CREATE INDEX tasks_by_state ON tasks (state) WHERE state != 3;
+CREATE INDEX tasks_by_end ON tasks (updated_at) WHERE state >= 3;
+CREATE INDEX tasks_by_key ON tasks (caller, idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX tasks_by_context ON tasks (context_id) WHERE context_id IS NOT NULL;
+CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX tasks_by_route ON tasks (routed_from) WHERE routed_from IS NOT NULL;";
 
 /// What is indexed of a record.
 #[derive(Serialize, Deserialize)]
@@ -52,6 +54,8 @@ pub struct Label {
     owner: Option<NodeId>,
     #[serde(default)]
     size: usize,
+    #[serde(default)]
+    has_entries: bool,
 }
 
 pub struct Unfinished {
@@ -64,7 +68,6 @@ pub struct Unfinished {
 /// A record in the stream.
 pub struct Row {
     pub position: u64,
-    pub version: u64,
     pub pieces: Vec<u64>,
     pub label: Label,
 }
@@ -77,10 +80,17 @@ pub struct Index {
 
 impl Label {
     pub fn of(record: &Record) -> Self {
-        let (mut summary, key) = (record.summary.clone(), record.idempotency_key().map(Into::into));
+        let mut summary = record.summary.clone();
+        let key = record.idempotency_key().map(Into::into);
         // A label must fit in NATS's 64 KiB of headers, even if each byte has to be escaped.
         summary.failure.iter_mut().for_each(|failure| failure.text = shorten(&failure.text, 4 << 10).into());
-        Self { summary, key, owner: record.work.owner, size: record.size() }
+        Self {
+            summary,
+            key,
+            owner: record.work.owner,
+            size: record.size(),
+            has_entries: record.work.entries > 0,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -88,17 +98,36 @@ impl Label {
     }
 }
 
-fn bytes(id: TaskId) -> Vec<u8> {
-    id.halves().into_iter().flat_map(u64::to_be_bytes).collect()
-}
-
-fn id_in(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<TaskId> {
-    let id = u128::from_be_bytes(row.get(column)?);
-    Ok(TaskId::from_halves([(id >> 64) as u64, id as u64]))
-}
-
-fn signed(number: u64) -> i64 {
-    number.min(i64::MAX as u64) as i64
+impl Row {
+    /// Takes the place of the task's earlier row.
+    fn insert(&self, db: &Connection) -> rusqlite::Result<()> {
+        let Label { summary: task, key, owner, size, has_entries } = &self.label;
+        let [seq, salt] = key_of(task.id);
+        let replace = format!(
+            "REPLACE INTO tasks ({SUMMARY}, idempotency_key, position, owner, pieces, size, has_entries) \
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        );
+        db.prepare_cached(&replace)?.execute(params![
+            seq,
+            salt,
+            code(task.state),
+            task.agent,
+            task.caller,
+            signed(task.created_at),
+            signed(task.updated_at),
+            task.context_id,
+            task.parent_id,
+            task.failure.as_ref().map(to_json).transpose()?,
+            task.routed_from,
+            key,
+            signed(self.position),
+            owner.as_ref().filter(|_| !task.state.is_final()).map(to_json).transpose()?,
+            Some(&self.pieces).filter(|pieces| !pieces.is_empty()).map(to_json).transpose()?,
+            *size as i64,
+            has_entries
+        ])?;
+        Ok(())
+    }
 }
 
 /// Gives the position that it has reached, if it is an index of this stream.
@@ -143,38 +172,7 @@ impl Index {
 
     pub async fn add(&self, rows: Arc<[Row]>, reached: u64) -> Result<()> {
         let write = self.writer.write(move |batch| {
-            let mut replace = batch
-                .db
-                .prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-            let mut beats = batch.db.prepare_cached("SELECT 1 FROM tasks WHERE id = ? AND version >= ?")?;
-            for Row { position, version, pieces, label: Label { summary, key, owner, size } } in &*rows {
-                if beats.exists((bytes(summary.id), signed(*version)))? {
-                    batch.db.execute("REPLACE INTO losers VALUES (?)", [signed(*position)])?;
-                    continue;
-                }
-                let Summary { id, agent, caller, context_id, parent_id, state, updated_at, .. } = summary;
-                let owner = owner.as_ref().filter(|_| !state.is_final()).map(to_json).transpose()?;
-                let pieces = Some(pieces).filter(|pieces| !pieces.is_empty()).map(to_json).transpose()?;
-                let (position, id, state, time) =
-                    (signed(*position), bytes(*id), code(*state), signed(*updated_at));
-                replace.execute(params![
-                    position,
-                    id,
-                    state,
-                    agent,
-                    caller,
-                    time,
-                    context_id,
-                    parent_id,
-                    key,
-                    owner,
-                    pieces,
-                    to_json(summary)?,
-                    signed(*version),
-                    summary.routed_from,
-                    *size as i64
-                ])?;
-            }
+            rows.iter().try_for_each(|row| row.insert(batch.db))?;
             batch.db.prepare_cached("UPDATE source SET position = ?")?.execute([signed(reached)]).map(drop)
         });
         write.await
@@ -184,17 +182,14 @@ impl Index {
         let delete =
             "DELETE FROM tasks WHERE position IN (SELECT position FROM tasks WHERE position < ? LIMIT ?)";
         let values = [signed(first), DELETE_BATCH as i64];
-        while self
-            .writer
-            .write_for(Purpose::Upkeep, move |batch| batch.db.prepare_cached(delete)?.execute(values))
-            .await?
-            == DELETE_BATCH
-        {}
-        self.writer
-            .write(move |batch| {
-                batch.db.execute("DELETE FROM losers WHERE position < ?", [signed(first)]).map(drop)
-            })
-            .await
+        loop {
+            let write = self
+                .writer
+                .write_for(Purpose::Upkeep, move |batch| batch.db.prepare_cached(delete)?.execute(values));
+            if write.await? < DELETE_BATCH {
+                return Ok(());
+            }
+        }
     }
 
     pub async fn count(&self, first: u64) -> Result<usize> {
@@ -207,25 +202,51 @@ impl Index {
     }
 
     pub async fn by_key(&self, caller: Arc<str>, key: String) -> Result<Option<TaskId>> {
-        let query =
-            "SELECT summary FROM tasks INDEXED BY by_key WHERE key = ? AND caller = ? ORDER BY position DESC";
-        let read = move |db: &Connection| {
-            db.prepare_cached(query)?.query_row((key, caller), |row| from_json::<Summary>(row, 0)).optional()
-        };
-        Ok(self.readers.read(read).await?.map(|task| task.id))
+        let query = "SELECT seq, salt FROM tasks INDEXED BY tasks_by_key \
+                     WHERE caller = ? AND idempotency_key = ? ORDER BY +position DESC";
+        self.readers
+            .read(move |db| db.prepare_cached(query)?.query_row((caller, key), id_in).optional())
+            .await
     }
 
     /// Here and below, rows before `first` are of tasks that have been deleted.
-    pub async fn unfinished(&self, first: u64) -> Result<Vec<Unfinished>> {
-        let query = "SELECT id, agent, owner, state FROM tasks INDEXED BY by_state \
-                     WHERE state != 3 AND state < 3 AND position >= ? ORDER BY id";
+    pub async fn list(&self, first: u64, query: TaskQuery) -> Result<Page> {
+        self.readers.read(move |db| list::page(db, &Table::Index { first }, &query)).await
+    }
+
+    /// Those of `tasks` that are stored.
+    pub async fn existing(&self, first: u64, tasks: HashSet<TaskId>) -> Result<HashSet<TaskId>> {
         let read = self.readers.read(move |db| {
-            let task = |row: &rusqlite::Row<'_>| {
-                let (id, owner) = (id_in(row, 0)?, from_json(row, 2)?);
-                Ok(Unfinished { id, agent: row.get(1)?, owner, state: row.get(3)? })
-            };
-            db.prepare_cached(query)?.query_map([signed(first)], task)?.collect()
+            let mut query =
+                db.prepare_cached("SELECT 1 FROM tasks WHERE seq = ? AND salt = ? AND +position >= ?")?;
+            let mut existing = HashSet::new();
+            for id in tasks {
+                let [seq, salt] = key_of(id);
+                if query.exists([seq, salt, signed(first)])? {
+                    existing.insert(id);
+                }
+            }
+            Ok(existing)
         });
         read.await
+    }
+
+    /// Oldest first.
+    pub async fn unfinished(&self, first: u64) -> Result<Vec<Unfinished>> {
+        let query = format!(
+            "SELECT seq, salt, agent, owner, state FROM tasks INDEXED BY tasks_by_state \
+             WHERE {UNFINISHED} AND +position >= ? ORDER BY seq, salt"
+        );
+        let task = |row: &rusqlite::Row<'_>| {
+            Ok(Unfinished {
+                id: id_in(row)?,
+                agent: row.get(2)?,
+                owner: from_json(row, 3)?,
+                state: row.get(4)?,
+            })
+        };
+        self.readers
+            .read(move |db| db.prepare_cached(&query)?.query_map([signed(first)], task)?.collect())
+            .await
     }
 }

@@ -1,0 +1,97 @@
+//! Everything that is tried again until a receiver has it: events for sinks and subscribed agents,
+//! webhooks, and responses on topics.
+
+mod outbox;
+mod presence;
+mod retry;
+mod sinks;
+mod subscriptions;
+mod webhooks;
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+
+pub use webhooks::Webhooks;
+
+use self::outbox::Outbox;
+use self::presence::Presence;
+use self::subscriptions::Subscriptions;
+use crate::bus::Bus;
+use crate::config::Settings;
+use crate::error::Result;
+use crate::tasks::{Services, Tasks};
+
+pub struct Delivery {
+    shared: Arc<Shared>,
+    subscriptions: Arc<Subscriptions>,
+    webhooks: Arc<Webhooks>,
+    outbox: Outbox,
+}
+
+/// What every kind of delivery uses.
+struct Shared {
+    tasks: Arc<Tasks>,
+    services: Services,
+    /// As they were last reloaded.
+    settings: ArcSwap<Settings>,
+}
+
+impl Shared {
+    fn retry_policy(&self) -> retry::Policy {
+        let topics = self.settings.load().topics;
+        retry::Policy { tries: topics.tries, first_pause: topics.backoff.0 }
+    }
+}
+
+impl Delivery {
+    pub fn new(settings: &Settings, services: Services, tasks: Arc<Tasks>, bus: Arc<dyn Bus>) -> Self {
+        let shared = Arc::new(Shared { tasks, services, settings: ArcSwap::from_pointee(settings.clone()) });
+        Self {
+            subscriptions: Subscriptions::new(shared.clone(), bus, settings.limits.call_depth),
+            webhooks: Webhooks::new(shared.clone()),
+            outbox: Outbox::new(shared.clone()),
+            shared,
+        }
+    }
+
+    pub fn reload(&self, settings: &Settings) {
+        self.shared.settings.store(settings.clone().into());
+    }
+
+    pub fn webhooks(&self) -> &Arc<Webhooks> {
+        &self.webhooks
+    }
+
+    /// From this call on, a publish waits until every subscriber has an offset. The future runs until
+    /// it is dropped.
+    pub fn run_subscriptions(&self) -> impl Future<Output = ()> + use<> {
+        self.shared.services.publisher.set_subscribed(0);
+        let subscriptions = self.subscriptions.clone();
+        let presence = Presence::new(self.shared.services.clone());
+        async move {
+            tokio::join!(subscriptions.run(), presence.run());
+        }
+    }
+
+    /// Goes on with the webhooks that nobody sends. Call it once the unfinished tasks are live again.
+    pub async fn recover(&self) -> Result<()> {
+        self.webhooks.recover().await
+    }
+
+    /// Publishes the responses that a crash or a failure left in the outbox.
+    pub async fn flush_outbox(&self) -> Result<()> {
+        self.outbox.flush().await
+    }
+
+    /// Takes over what other nodes leave undelivered. Runs until it is dropped.
+    pub async fn adopt_orphans(&self) {
+        loop {
+            self.shared.services.coordinator.until_orphan_scan().await;
+            while let Err(error) = tokio::try_join!(self.recover(), self.flush_outbox()) {
+                tracing::debug!("can't look for deliveries to take over: {error}");
+                tokio::time::sleep(retry::STORE_RETRY).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! What operators are shown: metrics, charts and nodes.
+
+use hyper::StatusCode;
+
+use super::Gateway;
+use crate::error::{Error, Result};
+use crate::metrics::{AgentStats, Gauges};
+use crate::model::Caller;
+use crate::tasks::Node;
+
+impl Gateway {
+    pub fn count_response(&self, status: StatusCode) {
+        if let Some(metrics) = &self.services.metrics {
+            metrics.responded(status);
+        }
+    }
+
+    /// In Prometheus's text format, unless metrics are off.
+    pub fn metrics_text(&self, caller: &Caller) -> Result<Option<String>> {
+        if !caller.is_admin() {
+            let text = format!("{} may not read metrics; that takes the role `admin`", caller.id);
+            return Err(Error::Forbidden(text));
+        }
+        let Some(metrics) = &self.services.metrics else { return Ok(None) };
+        let agents = self.services.directory.all();
+        let online_agents = agents.iter().filter(|agent| agent.is_online()).count();
+        let gauges = Gauges {
+            loads: self.tasks.loads(),
+            online_agents,
+            offline_agents: agents.len() - online_agents,
+            load_errors: self.services.directory.load_errors().len(),
+            unfinished_tasks: self.tasks.count(),
+            memory: self.services.memory.used(),
+        };
+        metrics.text(&gauges).map(Some).map_err(|error| Error::Busy(error.to_string()))
+    }
+
+    /// Of the agents that the caller owns, or of `only` among them. `None` if metrics are off.
+    pub fn stats(&self, caller: &Caller, only: Option<&str>) -> Option<Vec<AgentStats>> {
+        let is_shown = |name: &str| caller.may_deploy(name) && only.is_none_or(|only| only == name);
+        Some(self.services.metrics.as_ref()?.stats(self.tasks.loads(), is_shown))
+    }
+
+    /// Oldest first. Only an admin is shown any.
+    pub fn nodes(&self, caller: &Caller) -> Vec<Node> {
+        if caller.is_admin() { self.services.coordinator.nodes(&self.tasks) } else { Vec::new() }
+    }
+}
