@@ -72,9 +72,14 @@ pub fn resolve(base: &Path, path: &Path) -> PathBuf {
 /// A path for a message: from the working folder, if it is near.
 pub fn shown(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
-    let from = |(base, up): (&Path, &str)| {
-        let rest = path.strip_prefix(base).ok().filter(|_| base.parent().is_some())?;
-        (!here.starts_with(path)).then(|| format!("{up}{}", rest.display()))
-    };
-    here.ancestors().zip(["", "../", "../../"]).find_map(from).unwrap_or_else(|| path.display().to_string())
+    if here.starts_with(path) {
+        return path.display().to_string();
+    }
+    for (base, up) in here.ancestors().zip(["", "../", "../../"]) {
+        let is_root = base.parent().is_none();
+        if !is_root && let Ok(rest) = path.strip_prefix(base) {
+            return format!("{up}{}", rest.display());
+        }
+    }
+    path.display().to_string()
 }

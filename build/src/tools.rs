@@ -16,7 +16,7 @@ pub struct Packages {
 }
 
 impl Packages {
-    /// The error for a missing tool: `problem`, and the command that cures it on this system.
+    /// The error for a missing tool: `problem`, and the command that installs the tool on this system.
     pub fn missing(&self, problem: impl std::fmt::Display) -> anyhow::Error {
         let managers = [
             ("apt-get", "sudo apt-get install", self.apt),

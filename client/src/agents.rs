@@ -87,7 +87,7 @@ impl Client {
         self.transport.fetch(self.transport.request(Method::GET, &["agents"])).await
     }
 
-    /// Those of the agents that this caller may deploy.
+    /// The load errors of the agents that this caller may deploy.
     pub async fn load_errors(&self) -> Result<Vec<LoadError>> {
         self.transport.fetch(self.transport.request(Method::GET, &["load-errors"])).await
     }
@@ -99,7 +99,7 @@ impl Client {
 
     /// Uploads a `.wasm` file as the agent `name`, and returns once it is live.
     pub async fn deploy(&self, name: &str, wasm: impl Into<Vec<u8>>) -> Result<()> {
-        let put = self.transport.open_ended(Method::PUT, &["agents", name, "wasm"]);
+        let put = self.transport.request_without_timeout(Method::PUT, &["agents", name, "wasm"]);
         self.transport.send(put.header(CONTENT_TYPE, "application/wasm").body(wasm.into())).await.map(drop)
     }
 

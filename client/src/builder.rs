@@ -11,9 +11,9 @@ use crate::error::root_cause;
 use crate::transport::Transport;
 use crate::{Card, Client, Error, RemoteAgent, Result};
 
-const CONNECT_TIME: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Less than the gateway's default `read_timeout`, so that no request meets a connection as it closes.
-const IDLE_TIME: Duration = Duration::from_secs(5);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 #[must_use]
@@ -60,8 +60,8 @@ impl Builder {
             .user_agent(concat!("skep-client/", env!("CARGO_PKG_VERSION")))
             .default_headers(credentials(self.key.as_deref())?)
             .redirect(Policy::none())
-            .connect_timeout(CONNECT_TIME)
-            .pool_idle_timeout(IDLE_TIME);
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(IDLE_TIMEOUT);
         if is_loopback(&base) {
             http = http.no_proxy();
         }

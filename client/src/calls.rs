@@ -1,4 +1,4 @@
-//! Starting tasks and looking after them.
+//! Starting, waiting for, cancelling and listing tasks.
 
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
@@ -57,7 +57,8 @@ impl Client {
     }
 
     pub(crate) async fn submit(&self, request: &Request, mode: &str) -> Result<Response> {
-        let mut post = self.transport.open_ended(Method::POST, &["tasks"]).query(&[("mode", mode)]);
+        let mut post =
+            self.transport.request_without_timeout(Method::POST, &["tasks"]).query(&[("mode", mode)]);
         if let Some(key) = &request.idempotency_key {
             post = post.header("idempotency-key", key);
         }
@@ -67,7 +68,7 @@ impl Client {
     async fn keep_waiting(&self, task_id: &str) -> Result<Outcome> {
         let mut backoff = Backoff::new(self.transport.reconnect_for);
         loop {
-            // After a failure, a quick reply shows that the gateway is back.
+            // After a failure, poll without waiting, to learn at once whether the gateway is back.
             let millis = if backoff.is_failing() { 0 } else { POLL_MILLIS };
             match self.transport.fetch::<Outcome>(self.poll(task_id, millis)).await {
                 Ok(outcome) if outcome.state.is_settled() => return Ok(outcome),

@@ -44,7 +44,8 @@ impl Card {
 
     /// Makes it the card of `ORG/UNIT/NAME`.
     pub fn owner(mut self, org: impl Into<String>, unit: impl Into<String>) -> Self {
-        (self.identity.org_id, self.identity.unit_id) = (org.into(), unit.into());
+        self.identity.org_id = org.into();
+        self.identity.unit_id = unit.into();
         self
     }
 

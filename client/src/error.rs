@@ -57,12 +57,12 @@ pub enum Error {
 impl Error {
     /// Whether the same request may succeed later.
     pub fn is_transient(&self) -> bool {
-        self.left_no_trace()
+        self.is_safe_to_retry()
             || matches!(self, Self::Disconnected { .. } | Self::Http { status: 408 | 500..=599, .. })
     }
 
     /// Whether it is transient, and repeating the request can't do its work twice.
-    pub(crate) fn left_no_trace(&self) -> bool {
+    pub(crate) fn is_safe_to_retry(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Busy { .. })
     }
 }

@@ -79,8 +79,12 @@ impl Serialize for Event {
         map.serialize_entry("source", &self.source)?;
         map.serialize_entry("type", &self.kind)?;
         map.serialize_entry("subject", &self.topic)?;
-        self.content_type.iter().try_for_each(|name| map.serialize_entry("datacontenttype", name))?;
-        self.attributes.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        if let Some(content_type) = &self.content_type {
+            map.serialize_entry("datacontenttype", content_type)?;
+        }
+        for (name, value) in &self.attributes {
+            map.serialize_entry(name, value)?;
+        }
         match &self.payload {
             Some(Payload::Json(json)) => map.serialize_entry("data", json)?,
             Some(Payload::Text(text)) => map.serialize_entry("data", text)?,

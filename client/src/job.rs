@@ -7,6 +7,9 @@ use tokio_util::sync::CancellationToken;
 use crate::retry::Backoff;
 use crate::{Artifact, Client, Content, Error, Json, Part, Result};
 
+/// The JSON-RPC error code with which a job fails.
+const SERVER_ERROR: i64 = -32000;
+
 /// Its text becomes the task's error.
 pub type HandlerError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -26,7 +29,7 @@ pub struct Job {
     pub parts: Vec<Part>,
     /// The earlier messages, when this turn follows a question.
     pub history: Vec<Turn>,
-    pub(crate) line: Line,
+    pub(crate) reporter: Reporter,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -55,12 +58,12 @@ impl Job {
 
     /// Tells those who follow the task how it is going.
     pub async fn status(&self, note: &str) -> Result<()> {
-        self.line.progress(Some(("status", note))).await
+        self.reporter.progress(Some(("status", note))).await
     }
 
     /// Sends more of the result. The handler's reply comes after the chunks.
     pub async fn chunk(&self, text: &str) -> Result<()> {
-        self.line.progress(Some(("chunk", text))).await
+        self.reporter.progress(Some(("chunk", text))).await
     }
 }
 
@@ -120,16 +123,16 @@ impl From<serde_json::Value> for Reply {
     }
 }
 
-/// The way back to the gateway for one job.
+/// Sends one job's progress and result to the gateway.
 #[derive(Clone, Debug)]
-pub(crate) struct Line {
+pub(crate) struct Reporter {
     client: Client,
     id: serde_json::Value,
     /// Cancelled once the gateway says that it wants no more of this job.
     pub closed: CancellationToken,
 }
 
-impl Line {
+impl Reporter {
     pub fn new(client: Client, id: serde_json::Value) -> Self {
         Self { client, id, closed: CancellationToken::new() }
     }
@@ -139,7 +142,7 @@ impl Line {
         self.deliver(&message, Error::is_transient).await
     }
 
-    /// With no field, it only shows that the job is alive.
+    /// With no field, it is only a heartbeat for the job.
     pub async fn progress(&self, field: Option<(&str, &str)>) -> Result<()> {
         let mut params = json!({ "id": self.id });
         if let Some((name, text)) = field {
@@ -147,7 +150,7 @@ impl Line {
         }
         let message = json!({ "jsonrpc": "2.0", "method": "task/progress", "params": params });
         // A chunk that may have arrived can't be sent again.
-        self.deliver(&message, Error::left_no_trace).await
+        self.deliver(&message, Error::is_safe_to_retry).await
     }
 
     pub async fn reply(&self, result: &Reply) -> Result<()> {
@@ -162,20 +165,21 @@ impl Line {
     }
 
     pub async fn fail(&self, why: &str) -> Result<()> {
-        let message = json!({ "jsonrpc": "2.0", "id": self.id, "error": { "code": -32000, "message": why } });
+        let message =
+            json!({ "jsonrpc": "2.0", "id": self.id, "error": { "code": SERVER_ERROR, "message": why } });
         self.deliver(&message, Error::is_transient).await
     }
 
-    async fn deliver(&self, message: &impl Serialize, may_repeat: fn(&Error) -> bool) -> Result<()> {
+    async fn deliver(&self, message: &impl Serialize, should_retry: fn(&Error) -> bool) -> Result<()> {
         let mut backoff = Backoff::new(self.client.transport.reconnect_for);
         loop {
-            match self.client.transport.tell(message).await {
+            match self.client.transport.post_one_way(message).await {
                 // The task has ended, or a restarted gateway no longer knows this offer of it.
                 Err(error @ (Error::Conflict(_) | Error::NotFound(_))) => {
                     self.closed.cancel();
                     return Err(error);
                 }
-                Err(error) if may_repeat(&error) => backoff.after(error).await?,
+                Err(error) if should_retry(&error) => backoff.after(error).await?,
                 outcome => return outcome,
             }
         }

@@ -69,12 +69,12 @@ impl Registration {
     async fn keep_online(self: Arc<Self>) {
         loop {
             tokio::time::sleep(self.heartbeat).await;
-            // The next one is the retry. A lasting refusal reaches the caller through `serve`.
-            let _ = self.beat().await;
+            // After an error, the next heartbeat is the retry. `serve` reports a permanent refusal.
+            let _ = self.send_heartbeat().await;
         }
     }
 
-    async fn beat(&self) -> Result<()> {
+    async fn send_heartbeat(&self) -> Result<()> {
         #[derive(Deserialize)]
         struct Known {
             ok: bool,

@@ -1,4 +1,4 @@
-//! Waiting out a gateway's absence.
+//! Retrying while a gateway is unavailable.
 
 use std::time::Duration;
 
@@ -12,13 +12,14 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Spaces out the tries that follow a run of failures.
 #[derive(Debug)]
 pub struct Backoff {
-    patience: Duration,
+    /// How long failures may last before it gives up.
+    timeout: Duration,
     failing_since: Option<Instant>,
 }
 
 impl Backoff {
-    pub fn new(patience: Duration) -> Self {
-        Self { patience, failing_since: None }
+    pub fn new(timeout: Duration) -> Self {
+        Self { timeout, failing_since: None }
     }
 
     pub fn is_failing(&self) -> bool {
@@ -32,7 +33,7 @@ impl Backoff {
     /// Pauses before the next try, or hands `error` back if there should be none.
     pub async fn after(&mut self, error: Error) -> Result<()> {
         let failing_for = self.failing_since.get_or_insert_with(Instant::now).elapsed();
-        if !error.is_transient() || failing_for >= self.patience {
+        if !error.is_transient() || failing_for >= self.timeout {
             self.reset();
             return Err(error);
         }
@@ -41,7 +42,7 @@ impl Backoff {
             Error::Busy { retry_after: Some(asked), .. } => asked.max(FIRST_PAUSE),
             _ => failing_for.clamp(FIRST_PAUSE, LONGEST_PAUSE),
         };
-        sleep(pause.min(self.patience - failing_for)).await;
+        sleep(pause.min(self.timeout - failing_for)).await;
         Ok(())
     }
 }

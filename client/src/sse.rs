@@ -9,7 +9,7 @@ use sse_stream::{Sse, SseStream};
 
 use crate::Result;
 use crate::error::root_cause;
-use crate::transport::{SILENCE, Transport};
+use crate::transport::{READ_TIMEOUT, Transport};
 
 pub struct Frames(BoxStream<'static, Result<Sse, sse_stream::Error>>);
 
@@ -21,13 +21,14 @@ impl Frames {
         }
         // A quiet stream still carries heartbeats, so silence means a dead connection.
         let bytes = stream::try_unfold(response, |mut response| async {
-            let chunk = tokio::time::timeout(SILENCE, response.chunk()).await?.map_err(io::Error::other)?;
+            let chunk =
+                tokio::time::timeout(READ_TIMEOUT, response.chunk()).await?.map_err(io::Error::other)?;
             io::Result::Ok(chunk.map(|chunk| (chunk, response)))
         });
         Ok(Self(SseStream::from_bytes_stream(bytes).boxed()))
     }
 
-    /// A reader stops before the stream does, so its end is an error too.
+    /// The end of the stream is an error too, since readers stop at the last event that they expect.
     pub async fn next(&mut self, transport: &Transport) -> Result<Sse> {
         match self.0.next().await {
             Some(Ok(frame)) => Ok(frame),

@@ -51,7 +51,9 @@ impl Client {
     }
 
     async fn request_stream(&self, task_id: &str) -> Result<Response> {
-        self.transport.send(self.transport.open_ended(Method::GET, &["tasks", task_id, "stream"])).await
+        self.transport
+            .send(self.transport.request_without_timeout(Method::GET, &["tasks", task_id, "stream"]))
+            .await
     }
 }
 
@@ -122,12 +124,13 @@ impl TaskStream {
     fn settle(&mut self, mut outcome: Outcome) {
         match outcome.state {
             State::Completed => self.catch_up(&outcome.text),
-            // A frame repeats the error here.
+            // A failed task's frame repeats the error as its text.
             State::Failed => outcome.text.clear(),
             _ => {}
         }
         self.unread.push_back(Update::Settled(outcome));
-        (self.is_settled, self.frames) = (true, None);
+        self.is_settled = true;
+        self.frames = None;
     }
 
     /// `whole` is all that the agent has sent.

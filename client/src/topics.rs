@@ -114,14 +114,16 @@ impl Subscription {
 
     async fn connect(&mut self) -> Result<()> {
         let transport = &self.client.transport;
-        let get = transport.open_ended(Method::GET, &["events"]).query(&[("topic", &self.filter)]);
+        let get =
+            transport.request_without_timeout(Method::GET, &["events"]).query(&[("topic", &self.filter)]);
         let get = match self.position {
             Start::Now => get,
             Start::Earliest => get.query(&[("from", "earliest")]),
             Start::After(offset) => get.header("last-event-id", offset),
         };
         let response = transport.send(get).await?;
-        // Without it, a connection that drops before its first event would resume from a later now.
+        // Fix the start offset, or a connection that drops before its first event would miss those
+        // published until it reconnects.
         if let (Start::Now, Some(offset)) = (self.position, header_number(&response, "skep-offset")) {
             self.position = Start::After(offset);
         }
@@ -135,8 +137,10 @@ impl Subscription {
         let Some(frames) = &mut self.frames else { return self.connect().await.map(|()| None) };
         let frame = frames.next(transport).await?;
         let offset = frame.id.and_then(|id| id.parse().ok());
-        // Moved first, so that an event that can't be read is reported once and then passed.
-        self.position = offset.map_or(self.position, Start::After);
+        // Advance before parsing, so that a malformed event is reported once and then skipped.
+        if let Some(offset) = offset {
+            self.position = Start::After(offset);
+        }
         Ok(match (frame.event.as_deref(), frame.data) {
             (Some("gap"), _) => Some(Delivery::Gap),
             (None | Some("message"), Some(json)) => {

@@ -1,4 +1,4 @@
-//! HTTP to one gateway, and its refusals as errors.
+//! HTTP to one gateway, with error responses turned into [`Error`]s.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// How long the gateway is asked to hold a poll open. Proxies commonly allow 30 s or more.
 pub const POLL_MILLIS: u64 = 25_000;
 /// A gateway that is silent for this long counts as gone.
-pub const SILENCE: Duration = Duration::from_secs(90);
+pub const READ_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(Debug)]
 pub struct Transport {
@@ -24,20 +24,20 @@ pub struct Transport {
 }
 
 #[derive(Deserialize)]
-struct Refusal {
-    error: Complaint,
+struct ErrorResponse {
+    error: ErrorDetail,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Complaint {
+enum ErrorDetail {
     Text(String),
     Rpc { code: i64, message: String },
 }
 
 impl Transport {
     /// A request to `/a2a/PATH` that may take any time.
-    pub fn open_ended(&self, method: Method, path: &[&str]) -> RequestBuilder {
+    pub fn request_without_timeout(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().push("a2a").extend(path);
@@ -46,13 +46,13 @@ impl Transport {
     }
 
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        self.open_ended(method, path).timeout(SILENCE)
+        self.request_without_timeout(method, path).timeout(READ_TIMEOUT)
     }
 
     /// The response, if its status is a success.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.map_err(|error| self.failure(&error))?;
-        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
+        let response = request.send().await.map_err(|error| self.transport_error(&error))?;
+        if response.status().is_success() { Ok(response) } else { Err(self.response_error(response).await) }
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
@@ -60,7 +60,7 @@ impl Transport {
     }
 
     pub async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
-        self.parse(&response.bytes().await.map_err(|error| self.failure(&error))?)
+        self.parse(&response.bytes().await.map_err(|error| self.transport_error(&error))?)
     }
 
     pub fn parse<T: DeserializeOwned>(&self, json: &[u8]) -> Result<T> {
@@ -72,7 +72,7 @@ impl Transport {
         #[derive(Deserialize)]
         struct Reply<T> {
             result: Option<T>,
-            error: Option<Complaint>,
+            error: Option<ErrorDetail>,
         }
 
         let response = self.send(self.request(Method::POST, &["rpc"]).json(message)).await?;
@@ -81,24 +81,26 @@ impl Transport {
         }
         let reply: Reply<T> = self.read(response).await?;
         match reply.error {
-            Some(Complaint::Rpc { code, message }) => Err(Error::Rpc { code, message }),
-            Some(Complaint::Text(message)) => Err(Error::Invalid(message)),
+            Some(ErrorDetail::Rpc { code, message }) => Err(Error::Rpc { code, message }),
+            Some(ErrorDetail::Text(message)) => Err(Error::Invalid(message)),
             None => Ok(reply.result),
         }
     }
 
     /// Posts a JSON-RPC notification or response.
-    pub async fn tell(&self, message: &impl Serialize) -> Result<()> {
+    pub async fn post_one_way(&self, message: &impl Serialize) -> Result<()> {
         self.rpc::<IgnoredAny>(message).await.map(drop)
     }
 
-    async fn refusal(&self, response: Response) -> Error {
+    async fn response_error(&self, response: Response) -> Error {
         let status = response.status();
         let retry_after = header_number(&response, RETRY_AFTER.as_str()).map(Duration::from_secs);
         let message = match self.read(response).await {
-            Ok(Refusal { error: Complaint::Text(message) | Complaint::Rpc { message, .. } }) => message,
+            Ok(ErrorResponse { error: ErrorDetail::Text(message) | ErrorDetail::Rpc { message, .. } }) => {
+                message
+            }
             Err(lost @ Error::Disconnected { .. }) => return lost,
-            // A proxy answers so while the gateway behind it restarts.
+            // A proxy gives these statuses while the gateway behind it restarts.
             Err(_) if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
                 format!("{} can't serve now; try again later", self.url())
             }
@@ -115,7 +117,7 @@ impl Transport {
         }
     }
 
-    fn failure(&self, error: &reqwest::Error) -> Error {
+    fn transport_error(&self, error: &reqwest::Error) -> Error {
         let cause = root_cause(error);
         if error.is_builder() {
             Error::Invalid(format!("the request can't be written as HTTP: {cause}"))

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::job::Line;
+use crate::job::Reporter;
 use crate::retry::Backoff;
 use crate::transport::POLL_MILLIS;
 use crate::{Error, HandlerError, Job, Json, Part, RemoteAgent, Reply, Result, Turn};
@@ -67,7 +67,9 @@ impl RemoteAgent {
         if concurrency == 0 {
             return Err(Error::Setup("concurrency must be at least 1".into()));
         }
-        let (handler, mut stop, mut running) = (Arc::new(handler), pin!(stop), JoinSet::new());
+        let handler = Arc::new(handler);
+        let mut stop = pin!(stop);
+        let mut running = JoinSet::new();
         loop {
             // A task is taken only when there is room, so that other workers get the rest.
             let next = async {
@@ -82,9 +84,10 @@ impl RemoteAgent {
                 job = next => job?,
                 () = &mut stop => break,
             };
-            let (line, handler) = (job.line.clone(), handler.clone());
+            let reporter = job.reporter.clone();
+            let handler = handler.clone();
             let work = async move { handler(job).await.map(Into::into) };
-            running.spawn(attend(line, self.registration.heartbeat, work));
+            running.spawn(run_job(reporter, self.registration.heartbeat, work));
         }
         while running.join_next().await.is_some() {}
         Ok(())
@@ -129,37 +132,41 @@ impl RemoteAgent {
             text: params.message,
             parts: params.parts,
             history: params.history.unwrap_or_default(),
-            line: Line::new(self.registration.client.clone(), id),
+            reporter: Reporter::new(self.registration.client.clone(), id),
         }))
     }
 }
 
-async fn attend(line: Line, heartbeat: Duration, work: impl Future<Output = Result<Reply, HandlerError>>) {
+async fn run_job(
+    reporter: Reporter,
+    heartbeat: Duration,
+    work: impl Future<Output = Result<Reply, HandlerError>>,
+) {
     // Until this is accepted, the gateway may give the task to another worker.
-    if line.acknowledge().await.is_err() {
+    if reporter.acknowledge().await.is_err() {
         return;
     }
     // A task of its own, so that a handler that computes for long without yielding is kept alive too.
-    let _alive = AbortOnDropHandle::new(tokio::spawn(keep_alive(line.clone(), heartbeat)));
-    let Some(ended) = line.closed.run_until_cancelled(AssertUnwindSafe(work).catch_unwind()).await else {
+    let _alive = AbortOnDropHandle::new(tokio::spawn(keep_alive(reporter.clone(), heartbeat)));
+    let Some(ended) = reporter.closed.run_until_cancelled(AssertUnwindSafe(work).catch_unwind()).await else {
         return;
     };
     let why = match ended {
-        Ok(Ok(reply)) => match line.reply(&reply).await {
+        Ok(Ok(reply)) => match reporter.reply(&reply).await {
             Ok(()) => return,
             Err(error) => format!("the agent's reply was not accepted: {error}"),
         },
         Ok(Err(error)) => error.to_string(),
         Err(_) => "the agent panicked".into(),
     };
-    // If this is lost too, the gateway ends the task for its silence.
-    let _ = line.closed.run_until_cancelled(line.fail(&why)).await;
+    // If this is lost too, the gateway fails the task once its heartbeats stop.
+    let _ = reporter.closed.run_until_cancelled(reporter.fail(&why)).await;
 }
 
-async fn keep_alive(line: Line, every: Duration) {
+async fn keep_alive(reporter: Reporter, every: Duration) {
     loop {
         tokio::time::sleep(every).await;
-        // The next one is the retry, and a task's end closes the line.
-        let _ = line.progress(None).await;
+        // After an error, the next heartbeat is the retry. If the task has ended, this cancels `closed`.
+        let _ = reporter.progress(None).await;
     }
 }

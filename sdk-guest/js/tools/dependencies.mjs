@@ -27,7 +27,8 @@ export function installDependencies({ folder, manifest }, progress) {
       .update(contents(join(folder, "package-lock.json")))
       .digest("hex");
 
-  if (packages.length > 0 && !(isPresent && (isManaged || contents(stamp) === fingerprint()))) {
+  const isUpToDate = () => isPresent && (isManaged || contents(stamp) === fingerprint());
+  if (packages.length > 0 && !isUpToDate()) {
     progress(`Installing ${packages.join(", ")}`);
     npmInstall(folder, "the packages in package.json");
     writeFileSync(stamp, fingerprint());

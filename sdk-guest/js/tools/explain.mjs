@@ -107,7 +107,7 @@ export class Explainer {
     if (!isBinary && !isSockets && !isBuiltin(`node:${wanted}`)) return undefined;
 
     const kind = isBinary ? "native" : isSockets ? "sockets" : /^fs\b/.test(wanted) ? "files" : "node";
-    const [need, cure] = NEEDS[kind];
+    const [need, hint] = NEEDS[kind];
     const [culprit, ...through] = chain.map(({ name }) => name);
     const subject = culprit
       ? `${relative(this.#project.folder, this.#importers.get(culprit) ?? file)}: the package \`${culprit}\``
@@ -118,7 +118,7 @@ export class Explainer {
         `It ${through.length > 0 ? `uses \`${through.at(-1)}\`, which ` : ""}imports \`${wanted}\`.`,
       );
     const hasCopy = kind === "node" && ON_NPM.test(wanted);
-    lines.push(hasCopy ? `\`npm install ${wanted}\` adds a pure copy of that module.` : cure);
+    lines.push(hasCopy ? `\`npm install ${wanted}\` adds a pure copy of that module.` : hint);
     return { culprit, rank: Object.keys(NEEDS).indexOf(kind) + Number(hasCopy), text: lines.join("\n  ") };
   }
 
@@ -152,7 +152,8 @@ export class Explainer {
       lines[0] = `${location.file}:${location.line}: an agent can't await at the top level`;
       lines.push("That code runs once, when the agent is built. Move it into a skill.");
     }
-    const missing = packageOf(`node_modules/${/^Could not resolve "([@\w].*)"/.exec(text)?.[1] ?? ""}`);
+    const specifier = /^Could not resolve "([@\w].*)"/.exec(text)?.[1] ?? "";
+    const missing = packageOf(`node_modules/${specifier}`);
     if (missing) lines.push(`If it is a package, \`npm install ${missing.name}\` adds it.`);
     return lines.filter(Boolean).join("\n  ");
   }

@@ -37,7 +37,9 @@ export function lineTable({ sources, mappings }, folder) {
     let column = 0;
     for (const segment of segments.split(",").filter(Boolean)) {
       const [columnStep, fileStep = 0, lineStep = 0] = numbers(segment);
-      [column, file, line] = [column + columnStep, file + fileStep, line + lineStep];
+      column += columnStep;
+      file += fileStep;
+      line += lineStep;
       if (files[file] && (stretches.at(-2) !== file || stretches.at(-1) !== line))
         stretches.push(column, file, line);
     }

@@ -25,7 +25,9 @@ class _Content:
     @property
     def text(self) -> str:
         """The body as text, in the charset of its `Content-Type` or else UTF-8. Bad bytes are replaced."""
-        charset = (self.header("content-type") or "").lower().partition("charset=")[2].partition(";")[0]
+        content_type = (self.header("content-type") or "").lower()
+        _, _, rest = content_type.partition("charset=")
+        charset, _, _ = rest.partition(";")
         try:
             return self.body.decode(charset.strip('" ') or "utf-8", errors="replace")
         except (LookupError, ValueError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import hashlib
 import importlib.util
 import os
@@ -54,7 +55,8 @@ def requirements(project: Path, cache: Path) -> Path | None:
     """The folder with the packages of the project's requirements.txt, if it lists any."""
     file = project / "requirements.txt"
     listed = file.read_bytes() if file.is_file() else b""
-    if all(line.strip()[:1] in (b"", b"#") for line in listed.removeprefix(b"\xef\xbb\xbf").splitlines()):
+    lines = [line.strip() for line in listed.removeprefix(codecs.BOM_UTF8).splitlines()]
+    if all(not line or line.startswith(b"#") for line in lines):
         return None
     home = project / ".skep/packages"
     key = listed + (os.urandom(8) if _LOCAL_REQUIREMENT.search(listed) else b"")

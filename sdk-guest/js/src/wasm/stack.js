@@ -21,7 +21,8 @@ export function mapStack(text, { files, lines }) {
     while (at + 3 < stretches.length && stretches[at + 3] < Number(column)) at += 3;
     const file = files[stretches[at + 1]];
     if (!file) return "";
-    const place = `${file}:${stretches[at + 2]}`;
-    return `\n    at ${name && name !== "<anonymous>" ? `${name} (${place})` : place}`;
+    const location = `${file}:${stretches[at + 2]}`;
+    const isNamed = name && name !== "<anonymous>";
+    return isNamed ? `\n    at ${name} (${location})` : `\n    at ${location}`;
   });
 }

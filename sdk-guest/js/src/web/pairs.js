@@ -10,12 +10,14 @@ export function pairsOf(init) {
 }
 
 /**
- * The pairs with `name` set once, in its first place.
+ * The pairs with `name` set once, at the index where it first appears.
  * @type {(pairs: Pair[], name: string, value: string) => Pair[]}
  */
 export function withOnly(pairs, name, value) {
   const first = pairs.findIndex(([key]) => key === name);
-  return pairs.filter(([key]) => key !== name).toSpliced(first < 0 ? pairs.length : first, 0, [name, value]);
+  const others = pairs.filter(([key]) => key !== name);
+  const index = first < 0 ? others.length : first;
+  return others.toSpliced(index, 0, [name, value]);
 }
 
 /** @type {(a: Pair, b: Pair) => number} */

@@ -15,7 +15,7 @@ _NO_NATIVE_CODE = (
     f"  Use a pure-Python package, call a service with `skep.http`, or {_REMOTE}."
 )
 
-# These import without trouble and fail only at their first request, often with a misleading error.
+# These import successfully and fail only at their first request, often with a misleading error.
 _NETWORK_CLIENTS = (
     *("ftplib", "http.client", "http.server", "imaplib", "poplib", "smtplib", "ssl", "urllib.request"),
     *("aiohttp", "anthropic", "boto3", "httpcore", "httplib2", "httpx", "openai", "requests", "urllib3"),
@@ -67,7 +67,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def explain(error: BaseException) -> str | None:
-    """The cause and the cure, if a limit of the sandbox is behind an exception."""
+    """The cause and a hint, if a limit of the sandbox is behind an exception."""
     modules = [str(frame.f_globals.get("__name__")) for frame, _ in walk_tb(error.__traceback__)]
     # The outermost package is the one that the author asked for.
     package = next((_owner(name) for name in modules if name.partition(".")[0] in stage.OWNERS), None)

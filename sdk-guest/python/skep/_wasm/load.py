@@ -68,7 +68,7 @@ def describe(error: BaseException) -> str:
     """A failure of `load`, for the author."""
     if isinstance(error, BuildError):
         return str(error)
-    where = logs.place(error)
+    where = logs.location(error)
     if isinstance(error, preload.ImportFailure) and error.__cause__:
         where, error = str(error), error.__cause__
     explanation = limits.explain(error)

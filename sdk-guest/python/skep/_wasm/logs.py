@@ -96,7 +96,7 @@ def message(error: BaseException) -> str:
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
-def place(error: BaseException) -> str | None:
+def location(error: BaseException) -> str | None:
     """The innermost line of the project's own code."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         generated = frame.f_code.co_filename.startswith("<")
@@ -111,15 +111,14 @@ def format_traceback(error: BaseException) -> str:
     pending = [report]
     while pending:
         each = pending.pop()
-        each.stack[:] = [frame for frame in each.stack if not frame.filename.startswith(_HIDDEN)][
-            -_MAX_FRAMES:
-        ]
+        visible = [frame for frame in each.stack if not frame.filename.startswith(_HIDDEN)]
+        each.stack[:] = visible[-_MAX_FRAMES:]
         pending += filter(None, (each.__cause__, each.__context__))
     return "".join(report.format())
 
 
 def exception(error: BaseException) -> None:
     # The first line stands alone, in case the gateway drops the rest.
-    where = place(error)
+    where = location(error)
     _log("error", f"{where}: {message(error)}" if where else message(error))
     _log("error", format_traceback(error))

@@ -10,7 +10,7 @@ from . import limits, stage
 
 
 class ImportFailure(Exception):
-    """An import statement can't work. The message is its place, and `__cause__` is why."""
+    """An import statement can't work. The message is its location, and `__cause__` is why."""
 
 
 def preload() -> None:
@@ -37,8 +37,8 @@ def _preload(module: ModuleType) -> None:
             _run(statement, module)
         except (ImportError, SyntaxError, limits.SocketError) as error:
             if not conditional:
-                place = f"{path.removeprefix(f'{stage.PROJECT}/')}, line {statement.lineno}"
-                raise ImportFailure(place) from error
+                location = f"{path.removeprefix(f'{stage.PROJECT}/')}, line {statement.lineno}"
+                raise ImportFailure(location) from error
         except Exception:
             # The module may need a running task. If not, the task that imports it reports this.
             continue

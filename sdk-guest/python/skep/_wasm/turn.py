@@ -23,7 +23,7 @@ def run(agent: Agent, task: types.Task) -> types.Outcome:
         failure = str(error)
     except HostError as error:
         failure = str(error)
-        GATEWAY.log("warn", _checks.text(f"{logs.place(error) or 'uncaught'}: {failure}", "a log line"))
+        GATEWAY.log("warn", _checks.text(f"{logs.location(error) or 'uncaught'}: {failure}", "a log line"))
     except BaseException as error:  # Whatever got past here would trap.
         failure = logs.summary(error)
         logs.exception(error)
