@@ -21,6 +21,7 @@ PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "standards": standards.standards,
     "operations": operations.operations,
     "cluster": cluster.cluster,
+    "writes": store.writes,
     "scale": store.scale,
     "soak": store.soak,
     "mixed": mixed.mixed,

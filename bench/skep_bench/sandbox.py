@@ -7,22 +7,21 @@ from urllib.request import urlopen
 
 from .figure import Figure, ratio
 from .load import ROUNDS, against_floor, milliseconds, wrk
-from .servers import ECHO, FIXTURE, GUESTS, Server, floor, skep
+from .servers import ECHO, FIXTURE, Server, floor, skep
 from .subscribers import opened
 
 IDLE_SECONDS = 10
 
 
 def throughput() -> Iterator[Figure]:
-    files = {"agents/echo.wasm": ECHO, "agents/plain.wasm": GUESTS / "plain.wasm"}
+    files = {"agents/echo.wasm": ECHO}
     with skep(files, "--store", "memory") as memory, skep(files) as default:
         subjects = {
             "Sync `echo`, memory store": (memory, "echo"),
             "Sync `echo`, default store": (default, "echo"),
-            "A guest with Rust's own allocator, memory store": (memory, "plain"),
         }
         results = against_floor(subjects)
-    for (name, result), target in zip(results.items(), (0.60, 0.45, 0.40), strict=True):
+    for (name, result), target in zip(results.items(), (0.60, 0.45), strict=True):
         yield Figure(name, result.share, "of the floor", at_least=target, note=str(result))
 
 

@@ -81,6 +81,10 @@ class Server:
         user, system = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
+    def written_bytes(self) -> int:
+        """All that it has passed to `write` and its like, which leaves out what it sends on sockets."""
+        return int(Path(f"/proc/{self.pid}/io").read_text().split("wchar:")[1].split()[0])
+
     def open_files(self) -> int:
         return len(os.listdir(f"/proc/{self.pid}/fd"))
 

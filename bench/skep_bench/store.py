@@ -7,10 +7,11 @@ from pathlib import Path
 
 from .figure import Figure
 from .load import milliseconds, wrk
-from .servers import ECHO, Server, home, skep_in
+from .servers import ECHO, FIXTURE, Server, home, skep, skep_in
 
 SOAK_SECONDS = 300
 SAMPLE_SECONDS = 5
+TURN_BYTES = 10_000
 
 
 def _file_megabytes(folder: Path) -> float:
@@ -39,6 +40,26 @@ def soak() -> Iterator[Figure]:
         yield Figure(
             f"{name}, fifth minute of load against second", late / early, "times", at_most=1.15, note=note
         )
+
+
+def _written_by_conversation(turns: int) -> int:
+    # The fixture asks again only for that very word, so the bulk goes beside it.
+    answer = {"message": "again", "metadata": {"padding": "x" * TURN_BYTES}}
+    with skep({"agents/fixture.wasm": FIXTURE}) as server:
+        task = server.request("/a2a/tasks", {"targetAgent": "fixture", "message": "ask"})["taskId"]
+        before = server.written_bytes()
+        for _ in range(turns):
+            if server.request("/a2a/tasks", {"taskId": task, **answer})["state"] != "INPUT_REQUIRED":
+                raise RuntimeError("the conversation ended early")
+        return server.written_bytes() - before
+
+
+def writes() -> Iterator[Figure]:
+    short, long = _written_by_conversation(20), _written_by_conversation(200)
+    note = f"{short / 2**20:.1f} MiB, and {long / 2**20:.1f} MiB"
+    yield Figure(
+        "Bytes written by 200 turns of 10 kB, against 20", long / short, "times", at_most=12, note=note
+    )
 
 
 def _fill(server: Server, tasks: int) -> None:
