@@ -6,6 +6,7 @@ import { chips, facts, hint, panel } from "../../widgets/basics.js";
 
 /** @import { Agent, Settings } from "../../types.js" */
 
+/** @type {Record<string, string>} */
 const KINDS = {
   wasm: "WebAssembly, sandboxed",
   remote: "Remote, outside the sandbox",
@@ -23,7 +24,7 @@ const listed = (texts = []) => texts.length > 0 && chips(texts);
 export function settingsPanels(agent, settings) {
   const wasm = settings?.kind === "wasm" ? settings : undefined;
   const about = facts([
-    ["Kind", settings && KINDS[settings.kind]],
+    ["Kind", settings && (KINDS[settings.kind] ?? settings.kind)],
     ["Card's name", agent.name !== agent.agentName && clip(agent.name, 200)],
     ["Version", clip(agent.version, 100)],
     ["SHA-256", wasm?.sha256 && h("span", { class: "mono" }, wasm.sha256)],
