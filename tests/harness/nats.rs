@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 pub struct Nats {
@@ -124,7 +124,12 @@ impl Nats {
     }
 
     pub fn signal(&self, server: usize, signal: Signal) {
-        kill_process(Pid::from_child(&self.children[server]), signal).unwrap();
+        let pid = Pid::from_child(&self.children[server]);
+        kill_process(pid, signal).unwrap();
+        if signal == Signal::STOP {
+            // On a busy machine, its threads go on answering for a moment.
+            waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT).unwrap();
+        }
     }
 
     pub fn kill(&mut self, server: usize) {
