@@ -29,7 +29,7 @@ use crate::store::Result;
 const MAX_BATCH: usize = 1024;
 
 /// Gives the event's offset, once it is stored.
-pub type Receipt = BoxFuture<'static, Result<u64>>;
+pub type Receipt = BoxFuture<'static, std::result::Result<u64, StoreError>>;
 
 #[async_trait]
 pub trait Bus: Send + Sync {
