@@ -42,6 +42,7 @@ BLOCKS_NOT_RUN = {
     ("client.md", "client.stream"): FRAGMENT,
     ("client.md", "client.subscribe"): FRAGMENT,
     ("client.md", "Card::new"): FRAGMENT,
+    ("concepts.md", "→"): "A diagram",
     ("javascript.md", "Promise<Forecast>"): FRAGMENT,
     ("javascript.md", "z.object"): FRAGMENT,
     ("javascript.md", "cart.items"): MESSAGE,
