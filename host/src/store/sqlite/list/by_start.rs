@@ -10,17 +10,18 @@ use crate::store::sqlite::columns::{NOT_COMPLETED, code, key_of};
 /// The keys up to the end of the page, and the total.
 pub fn find(db: &Connection, table: &Table, query: &TaskQuery) -> rusqlite::Result<(Vec<Key>, usize)> {
     let mut walks = walks(db, table, query)?;
-    let mut keys = merged(db, table, &walks, TaskOrder::Started, query.count_limit())?;
-    let total = keys.len();
+    let total = match &walks[..] {
+        [only] => only.count(db, query.count_limit())?,
+        // A task may be in more than one.
+        several => merged(db, table, several, TaskOrder::Started, query.count_limit())?.len(),
+    };
     if let Some(after) = query.after {
         let [seq, salt] = key_of(after.id);
         for walk in &mut walks {
             walk.add("seq <= ? AND (seq < ? OR salt < ?)", [seq.into(), seq.into(), salt.into()]);
         }
-        keys = merged(db, table, &walks, TaskOrder::Started, query.needed())?;
     }
-    keys.truncate(query.needed());
-    Ok((keys, total))
+    Ok((merged(db, table, &walks, TaskOrder::Started, query.needed())?, total))
 }
 
 /// Selections that hold the whole list between them.
