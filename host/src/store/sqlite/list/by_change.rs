@@ -3,7 +3,7 @@
 
 use rusqlite::Connection;
 
-use super::{Key, Selection, Table, by_start, merged, text};
+use super::{Key, Selection, Table, by_start, count, merged, text};
 use crate::model::{MAX_COUNTED, State, TaskOrder, TaskQuery};
 use crate::store::sqlite::columns::{FINISHED, NOT_COMPLETED, UNFINISHED, key_of, signed};
 
@@ -18,10 +18,7 @@ pub fn find(db: &Connection, table: &Table, query: &TaskQuery) -> rusqlite::Resu
     } else {
         vec![narrowest(&all, query)]
     };
-    let total = match &narrow[..] {
-        [only] => only.count(db, query.count_limit())?,
-        several => merged(db, table, several, TaskOrder::Started, query.count_limit())?.len(),
-    };
+    let total = count(db, table, &narrow, query.count_limit())?;
     let mut selections = if total <= MAX_COUNTED {
         narrow
     } else {

@@ -3,18 +3,14 @@
 
 use rusqlite::Connection;
 
-use super::{Key, Selection, Table, merged, text};
+use super::{Key, Selection, Table, count, merged, text};
 use crate::model::{State, TaskOrder, TaskQuery};
 use crate::store::sqlite::columns::{NOT_COMPLETED, code, key_of};
 
 /// The keys up to the end of the page, and the total.
 pub fn find(db: &Connection, table: &Table, query: &TaskQuery) -> rusqlite::Result<(Vec<Key>, usize)> {
     let mut walks = walks(db, table, query)?;
-    let total = match &walks[..] {
-        [only] => only.count(db, query.count_limit())?,
-        // A task may be in more than one.
-        several => merged(db, table, several, TaskOrder::Started, query.count_limit())?.len(),
-    };
+    let total = count(db, table, &walks, query.count_limit())?;
     if let Some(after) = query.after {
         let [seq, salt] = key_of(after.id);
         for walk in &mut walks {

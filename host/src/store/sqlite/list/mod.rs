@@ -151,6 +151,15 @@ impl Selection {
     }
 }
 
+/// How many tasks the selections hold together, up to `limit`.
+fn count(db: &Connection, table: &Table, selections: &[Selection], limit: usize) -> rusqlite::Result<usize> {
+    match selections {
+        [only] => only.count(db, limit),
+        // A task may be in more than one.
+        several => Ok(merged(db, table, several, TaskOrder::Started, limit)?.len()),
+    }
+}
+
 /// The keys of the first `limit` rows of all the selections together.
 fn merged(
     db: &Connection,
