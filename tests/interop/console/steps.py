@@ -1,5 +1,7 @@
 """What a person does in the console, and what happens behind it meanwhile."""
 
+from contextlib import contextmanager
+
 from gateway import secret
 from playwright.sync_api import expect
 
@@ -16,8 +18,22 @@ def panel(page, name):
     return page.get_by_role("region", name=name, exact=True)
 
 
+@contextmanager
+def leaving(page):
+    """Waits until the view has been replaced, so that the next step can't find what was in the old one."""
+    view = page.locator("#view > *").element_handle()
+    yield
+    view.wait_for_element_state("hidden")
+
+
+def open_link(target):
+    expect(target).to_be_visible()
+    with leaving(target.page):
+        target.click()
+
+
 def go_to(page, section):
-    link(page.get_by_role("navigation"), section).click()
+    open_link(link(page.get_by_role("navigation"), section))
 
 
 def last_reply(page):

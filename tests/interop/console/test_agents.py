@@ -5,7 +5,7 @@ from gateway import TIMEOUT
 from playwright.sync_api import expect
 
 from .agents import ECHO
-from .steps import button, go_to, link, panel
+from .steps import button, go_to, link, open_link, panel
 
 
 def test_the_list_filters_and_leads_to_skills_grants_and_limits(gateway, visit):
@@ -13,7 +13,7 @@ def test_the_list_filters_and_leads_to_skills_grants_and_limits(gateway, visit):
     expect(link(page, "echo")).to_be_visible()
     page.get_by_label("Filter agents").fill("what a TEST tells")
     expect(page.get_by_role("listitem")).to_have_count(1)
-    link(page, "fixture").click()
+    open_link(link(page, "fixture"))
 
     expect(page.get_by_role("heading", level=1)).to_contain_text("online")
     expect(panel(page, "Skills")).to_contain_text("Adds two integers.")
@@ -45,7 +45,7 @@ def test_a_load_error_shows_until_the_file_is_mended(serve, visit):
     expect(main).to_contain_text(error["error"])
     go_to(page, "Agents")
     expect(link(page, "echo")).to_be_visible()
-    link(page, "billing").click()
+    open_link(link(page, "billing"))
     expect(button(page, "Remove")).to_be_visible()
     expect(main).to_contain_text(error["error"])
 

@@ -1,11 +1,11 @@
 from playwright.sync_api import expect
 
-from .steps import answer, button, command, last_reply, link, panel, say, state_of
+from .steps import answer, button, command, last_reply, leaving, link, open_link, panel, say, state_of
 
 
 def test_a_newcomer_gets_an_answer_in_two_clicks(serve, visit):
     page = visit(serve(agents=["assistant", "echo", "weather-agent"]))
-    link(page, "Try an agent").click()
+    open_link(link(page, "Try an agent"))
     button(page, "Send").click()
     expect(last_reply(page)).to_contain_text("The weather in Beijing is sunny")
     expect(page.get_by_label("city")).to_be_empty()
@@ -39,7 +39,7 @@ def test_a_question_is_answered_within_its_task(gateway, visit):
     answer(page, "Oslo")
     expect(last_reply(page)).to_contain_text("You said Oslo")
 
-    link(last_reply(page), "View task").click()
+    open_link(link(last_reply(page), "View task"))
     expect(panel(page, "Input").locator("pre")).to_have_text(["ask", "Which city?", "Oslo"])
 
 
@@ -73,12 +73,13 @@ def test_a_chat_catches_up_after_a_look_at_its_task(gateway, worker, visit):
     say(page, "Book a table")
     agent.take()
     agent.progress(chunk="Looking")
-    link(last_reply(page), "View task").click()
+    open_link(link(last_reply(page), "View task"))
     agent.progress(chunk=" around")
     agent.ask("For how many?")
     expect(panel(page, "Waiting for an answer to")).to_contain_text("For how many?")
 
-    page.go_back()
+    with leaving(page):
+        page.go_back()
     expect(last_reply(page).locator(".question")).to_have_text("For how many?")
     expect(last_reply(page).locator(".output")).to_have_text("Looking around")
     answer(page, "Two")
@@ -107,7 +108,7 @@ def test_a_crash_is_explained(gateway, visit):
     page = visit(gateway, "playground/fixture")
     command(page, "panic out of cheese")
     expect(panel(page, "Why it failed")).to_contain_text("The agent crashed")
-    link(last_reply(page), "View task").click()
+    open_link(link(last_reply(page), "View task"))
     expect(panel(page, "Log")).to_contain_text("out of cheese")
 
 

@@ -5,7 +5,7 @@ from gateway import TIMEOUT
 from playwright.sync_api import expect
 
 from .agents import CONCIERGE, ECHO, WEATHER
-from .steps import answer, button, drop, last_reply, link, panel
+from .steps import answer, button, drop, last_reply, link, open_link, panel
 
 # A debug gateway compiles all of CPython, perhaps on a busy machine.
 COMPILE_PATIENCE = 300
@@ -22,7 +22,7 @@ def test_a_dropped_python_agent_goes_live_and_holds_a_conversation(serve, visit)
     expect(tray).to_contain_text("concierge is live")
     expect(page.get_by_role("main")).to_contain_text("Books hotel rooms")
 
-    link(tray, "Try it").click()
+    open_link(link(tray, "Try it"))
     page.get_by_label("city").fill("Oslo")
     page.get_by_label("nights").fill("3")
     page.get_by_label("room").select_option(label="double")

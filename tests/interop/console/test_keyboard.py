@@ -2,7 +2,7 @@ from gateway import secret
 from playwright.sync_api import expect
 
 from .agents import FIXTURE
-from .steps import button, last_reply, link, panel
+from .steps import button, last_reply, leaving, link, panel
 
 MOST_STOPS = 40
 
@@ -22,14 +22,20 @@ def press(target):
     target.page.keyboard.press("Enter")
 
 
+def press_link(target):
+    tab_to(target)
+    with leaving(target.page):
+        target.page.keyboard.press("Enter")
+
+
 def test_from_signing_in_to_an_answered_task_without_a_pointer(serve, visit):
     page = visit(serve(agents=[], files=FIXTURE, keys={}))
     expect(page.get_by_label("Key or token")).to_be_focused()
     page.keyboard.type(f"{secret('admin')}\n")
-    press(link(page, "Agents"))
+    press_link(link(page, "Agents"))
     expect(page.get_by_role("main")).to_be_focused()
-    press(link(page, "fixture"))
-    press(link(page, "Try it"))
+    press_link(link(page, "fixture"))
+    press_link(link(page, "Try it"))
 
     tab_to(page.get_by_label("Skill"))
     page.keyboard.press("ArrowUp")
@@ -40,7 +46,7 @@ def test_from_signing_in_to_an_answered_task_without_a_pointer(serve, visit):
     expect(last_reply(page)).to_contain_text("You said Oslo")
     expect(page.get_by_label("Message")).to_be_focused()
 
-    press(link(last_reply(page), "View task"))
+    press_link(link(last_reply(page), "View task"))
     expect(panel(page, "Result")).to_contain_text("You said Oslo")
 
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from .agents import Worker
-from .steps import answer, button, go_to, last_reply, link, panel, publish
+from .steps import answer, button, go_to, last_reply, link, open_link, panel, publish
 
 HTML = """<img class=injected src=x onerror=alert(1)><b class=injected>it's "bold"</b>"""
 SKILL = {
@@ -30,10 +30,10 @@ def expect_as_text(*places):
 def test_a_skill_whose_name_and_output_are_html(gateway, agent, visit):
     page = visit(gateway, "agents")
     expect_as_text(page.get_by_role("listitem").filter(has=link(page, agent.name)).locator("code"))
-    link(page, agent.name).click()
+    open_link(link(page, agent.name))
     expect_as_text(panel(page, "Skills").get_by_role("heading", level=3), panel(page, "About"))
 
-    link(page, f"Try {HTML}").click()
+    open_link(link(page, f"Try {HTML}"))
     page.get_by_label(HTML).fill(HTML)
     expect_as_text(page.get_by_label("Skill"))
     button(page, "Send").click()
@@ -51,7 +51,7 @@ def test_a_skill_whose_name_and_output_are_html(gateway, agent, visit):
     expect(reply).to_contain_text("Completed")
     expect_as_text(reply.locator(".output"))
 
-    link(reply, "View task").click()
+    open_link(link(reply, "View task"))
     expect_as_text(*(panel(page, name) for name in ("Input", "Result", "About", "Timeline")))
 
 

@@ -3,7 +3,7 @@ from gateway import key_entry, secret
 from playwright.sync_api import expect
 
 from .agents import WEATHER
-from .steps import button, drop, go_to, last_reply, link, panel, say, sign_in
+from .steps import button, drop, go_to, last_reply, link, open_link, panel, say, sign_in
 
 
 @pytest.fixture
@@ -42,9 +42,9 @@ def test_a_caller_is_offered_only_what_its_key_allows(guarded, visit):
     expect(panel(page, "Grants")).to_be_hidden()
     expect(button(page, "Remove")).to_be_hidden()
 
-    link(page, "Try it").click()
+    open_link(link(page, "Try it"))
     say(page, "hello")
-    link(last_reply(page), "View task").click()
+    open_link(link(last_reply(page), "View task"))
     expect(panel(page, "About")).to_contain_text("key:ann")
     expect(panel(page, "Log")).to_contain_text("shows to admins")
     go_to(page, "Tasks")

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from .steps import button, link, panel, start, state_of
+from .steps import button, link, open_link, panel, start, state_of
 
 
 def test_the_list_is_live_and_its_filters_survive_a_reload(gateway, worker, visit):
@@ -64,7 +64,7 @@ def test_a_running_task_shows_its_log_as_it_grows_and_can_be_cancelled(gateway, 
     button(page, "Cancel task").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("Cancelled")
     assert state_of(gateway, task) == "CANCELLED"
-    link(panel(page, "About"), "fixture").click()
+    open_link(link(panel(page, "About"), "fixture"))
     expect(panel(page, "Skills")).to_be_visible()
 
 

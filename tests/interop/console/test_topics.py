@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from .steps import button, link, panel, publish
+from .steps import button, link, open_link, panel, publish
 
 
 def follow(page, topics):
@@ -61,7 +61,7 @@ def test_a_tasks_event_leads_to_the_task(gateway, visit):
     gateway.call("weather-agent", "Lima")
     expect(payloads(page)).to_have_count(2)
     payloads(page).first.click()
-    link(page, "View task").click()
+    open_link(link(page, "View task"))
     expect(panel(page, "Result")).to_contain_text("The weather in Lima")
 
 
