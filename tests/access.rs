@@ -98,6 +98,10 @@ const ROWS: &[(Method, &str, [u16; 9])] = &[
     (Method::GET,    "/a2a/whoami",            [401, 401, 200, 200, 200, 200, 200, 200, 200]),
     (Method::GET,    "/a2a/stats",             [401, 401, 200, 200, 200, 200, 200, 200, 200]),
     (Method::GET,    "/a2a/tasks/{id}/details",[401, 401, 200, 404, 404, 200, 404, 404, 200]),
+    (Method::GET,    "/a2a/approvals",         [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/a2a/schedules",         [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    // The task waits for no approval, which only an admin gets far enough to be told.
+    (Method::POST,   "/a2a/tasks/{id}/approval",[401, 401, 403, 404, 404, 403, 404, 404, 409]),
     (Method::GET,    SETTINGS,                 [401, 401, 403, 403, 403, 200, 403, 403, 200]),
     // Its body is no agent, and the name is free: those who get in are told so.
     (Method::PUT,    WASM,                     [401, 401, 403, 403, 403, 400, 403, 403, 400]),
@@ -119,6 +123,7 @@ fn body(route: &str, webhook: &str) -> Value {
     let send = json!({ "message": { "messageId": "1", "role": "ROLE_USER", "parts": [{ "text": "echo" }] } });
     match route {
         SEND | STREAM => send,
+        "/a2a/tasks/{id}/approval" => json!({ "approve": true }),
         CONFIGS => json!({ "id": "hook", "url": webhook }),
         "/agents/{agent}" => {
             json!({ "jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": send })

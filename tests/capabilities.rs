@@ -17,8 +17,8 @@ async fn state_is_atomic_its_agents_own_and_outlives_a_crash() {
 }
 
 #[tokio::test]
-async fn a_crash_leaves_no_child_behind() {
-    let home = Home::with_fixture("allow.agents = ['leaf']").agent("leaf", "fixture");
+async fn a_parent_that_a_crash_ends_leaves_no_child_behind() {
+    let home = Home::with_fixture("reuse = true\nallow.agents = ['leaf']").agent("leaf", "fixture");
     let server = home.file("agents/leaf.toml", "idempotent = true\nlimits.concurrency = 1").serve().await;
     let parent = server.start("fixture", "call 2 leaf sleep 600000").await;
     until("both are stored", async || server.get("/a2a/tasks?agent=leaf").await["total"] == 2).await;

@@ -71,8 +71,10 @@ async fn a_stop_waits_for_running_tasks_and_refuses_new_ones() {
 
 #[tokio::test]
 async fn a_second_signal_interrupts_what_is_left() {
-    let mut server =
-        Home::with_fixture("[limits]\ncpu = '1h'").file("skep.toml", "[tasks]\ngrace = '1h'").serve().await;
+    let mut server = Home::with_fixture("reuse = true\n[limits]\ncpu = '1h'")
+        .file("skep.toml", "[tasks]\ngrace = '1h'")
+        .serve()
+        .await;
     let frames = server.follow(&server.start("fixture", "spin").await).await;
     server.signal(Signal::INT);
     server.logs("stopping").await;

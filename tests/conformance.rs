@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::harness::{Home, Outside, Server, assert_contains, repository, until};
@@ -41,6 +41,7 @@ async fn conform(language: &str) {
         snapshot(&server).await;
     }
     reuse(&server, &settings).await;
+    pauses(&server).await;
 }
 
 async fn says(server: &Server, command: &str) -> String {
@@ -285,6 +286,17 @@ async fn reuse(server: &Server, settings: &str) {
     assert_ne!(says(server, "random").await, says(server, "random").await);
     let id = server.call("it", "log on a reused instance").await.string("taskId");
     server.logs(&format!("agent=\"it\" task={id}: on a reused instance")).await;
+}
+
+async fn pauses(server: &Server) {
+    assert_contains(&says(server, "pauses it").await, "can't wait for an answer");
+    server.home.file("agents/it.toml", "allow.agents = ['it']");
+    until("it can be replayed", async || server.log().matches("reloaded it").count() == 2).await;
+    let asked = server.call("it", "pauses it").await;
+    assert_eq!(asked["data"], "Sure?", "{}", asked.text);
+    let id = asked.string("taskId");
+    assert_eq!(server.answer(&id, "Yes").await["data"], "Which city?");
+    assert_eq!(server.answer(&id, "Oslo").await.data(), "Yes, Oslo after 2");
 }
 
 /// Python starts from a snapshot, which holds seeded generators and only some modules.

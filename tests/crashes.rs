@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use futures_util::future::join_all;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -57,7 +57,7 @@ impl Ledger {
     /// One task, from one caller's side. `None` once the gateway has gone.
     async fn act(&self, client: &Client, random: &mut StdRng) -> Option<()> {
         let (agent, word) =
-            (["once", "again"][random.random_range(0..2)], random.random::<u64>().to_string());
+            (["once", "again", "resumed"][random.random_range(0..3)], random.random::<u64>().to_string());
         let (message, result) = match random.random_range(0..4) {
             0 => (format!("echo {word}"), word.clone()),
             1 => (format!("sleep {}", random.random_range(0..30)), "slept".into()),
@@ -109,8 +109,14 @@ impl Ledger {
 #[tokio::test]
 async fn no_acknowledged_task_is_lost_changed_or_left_unfinished() {
     let kills = kills();
-    let home = Home::new().agent("once", "fixture").file("agents/once.toml", "[limits]\nconcurrency = 4");
-    home.agent("again", "fixture").file("agents/again.toml", "idempotent = true\n[limits]\nconcurrency = 4");
+    let home = Home::new().agent("once", "fixture");
+    home.agent("again", "fixture").agent("resumed", "fixture");
+    // With `reuse`, a turn can't be replayed.
+    for (name, settings) in
+        [("once", "reuse = true"), ("again", "reuse = true\nidempotent = true"), ("resumed", "")]
+    {
+        home.file(&format!("agents/{name}.toml"), format!("{settings}\nlimits.concurrency = 4"));
+    }
     let (ledger, mut moments) = (Ledger::default(), StdRng::seed_from_u64(10105));
     for round in 0..kills {
         let mut server = home.serve().await;

@@ -21,7 +21,9 @@ async fn after_a_crash_each_task_goes_on_by_its_state() {
 
     let server = server.crash_and_restart().await;
     assert_eq!(server.task(&finished).await.json, record);
-    assert_eq!(server.wait(&running).await["errorCode"], "interrupted");
+    until("it runs again", async || server.details(&running).await.text.matches("\"started\"").count() == 2)
+        .await;
+    assert_eq!(server.cancel(&running).await.status, 200);
     assert_eq!(server.wait(&queued).await["result"], "queued");
     assert_eq!(server.wait(&answered).await["result"], "before You said Lima");
     assert_eq!(server.task(&asking).await["result"], "Which city?");
@@ -44,9 +46,14 @@ async fn an_idempotent_task_runs_again_without_its_earlier_chunks() {
 
 #[tokio::test]
 async fn a_stop_keeps_queued_and_idempotent_tasks_for_the_next_start() {
-    let home = Home::with_fixture(ONE_AT_A_TIME).file("skep.toml", "[tasks]\ngrace = '10ms'");
-    let mut server =
-        home.agent("safe", "fixture").file("agents/safe.toml", "idempotent = true").serve().await;
+    // With `reuse`, neither agent's turns can be replayed.
+    let home = Home::with_fixture(&format!("reuse = true\n{ONE_AT_A_TIME}"));
+    home.file("skep.toml", "[tasks]\ngrace = '10ms'");
+    let mut server = home
+        .agent("safe", "fixture")
+        .file("agents/safe.toml", "reuse = true\nidempotent = true")
+        .serve()
+        .await;
     let (running, safe) =
         (server.start("fixture", "sleep 600000").await, server.start("safe", "sleep 600000").await);
     let asking = server.call("safe", "ask").await.string("taskId");
@@ -72,15 +79,18 @@ async fn a_stop_keeps_queued_and_idempotent_tasks_for_the_next_start() {
 }
 
 #[tokio::test]
-async fn queued_tasks_wait_for_an_agent_that_is_missing_at_the_restart() {
+async fn tasks_wait_for_an_agent_that_is_missing_at_the_restart() {
     let mut server = Home::with_fixture(ONE_AT_A_TIME).serve().await;
     let (running, queued) =
         (server.start("fixture", "sleep 600000").await, server.start("fixture", "echo back").await);
     server.kill().await;
     let server = server.home.file("agents/fixture.wasm", "broken").serve().await;
-    assert_eq!(server.wait(&running).await["errorCode"], "interrupted");
+    until("it is queued again", async || server.details(&running).await.text.contains("requeued")).await;
     assert_eq!(server.task(&queued).await["state"], "SUBMITTED");
     server.home.agent("fixture", "fixture");
+    until("it runs again", async || server.details(&running).await.text.matches("\"started\"").count() == 2)
+        .await;
+    assert_eq!(server.cancel(&running).await.status, 200);
     assert_eq!(server.wait(&queued).await["result"], "back");
 }
 

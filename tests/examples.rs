@@ -1,11 +1,14 @@
 //! The Python and JavaScript examples in `agents/`, with the settings that they ship with.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
-use axum::routing::get;
+use axum::routing::{get, post};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::harness::{Home, assert_contains, built, repository, serve_http};
+use crate::harness::{Home, assert_contains, built, repository, serve_http, until};
 
 const TOKEN: &str = "Bearer open-sesame";
 
@@ -74,4 +77,41 @@ async fn trip_planner_asks_its_peers_then_its_caller() {
 
     assert_eq!(server.answer(&id, "Paris").await["state"], "INPUT_REQUIRED");
     assert_eq!(server.answer(&id, "são paulo").await.data(), "Book a trip to São Paulo");
+}
+
+#[tokio::test]
+async fn triage_refunds_only_after_approval() {
+    let refunds = Arc::new(Mutex::new(Vec::new()));
+    let seen = refunds.clone();
+    let model = async |Json(request): Json<Value>| {
+        let function = json!({ "name": "request_refund", "arguments": r#"{"ticket": 7, "dollars": 42}"# });
+        let message = match request["messages"].as_array().unwrap().last().unwrap() {
+            last if last["role"] == "tool" => json!({ "role": "assistant", "content": last["content"] }),
+            _ => {
+                json!({ "role": "assistant", "tool_calls": [{ "id": "1", "type": "function", "function": function }] })
+            }
+        };
+        Json(json!({ "choices": [{ "message": message, "finish_reason": "stop" }] }))
+    };
+    let routes = axum::Router::new()
+        .route("/tickets", get(async || Json(json!([{ "id": 7, "text": "I paid $42 twice" }]))))
+        .route("/tickets/7/refund", post(async move |Json(body): Json<Value>| seen.lock().push(body)))
+        .route("/v1/chat/completions", post(model));
+    let origin = serve_http(routes).await;
+    let home = with_example("triage", |settings| settings.replace("https://desk.example.com", &origin));
+    let server = home
+        .file("skep.toml", format!("llm.default = {{ url = '{origin}/v1', model = 'm' }}"))
+        .serve_in(&[])
+        .await;
+    assert_eq!(server.get("/a2a/schedules").await["schedules"][0]["skill"], "triage");
+
+    let started =
+        server.post("/a2a/tasks?mode=async", json!({ "targetAgent": "triage", "skill": "triage" })).await;
+    let pending = async || server.get("/a2a/approvals").await["approvals"][0].clone();
+    until("the refund waits", async || !pending().await.is_null()).await;
+    assert!(refunds.lock().is_empty());
+    let refund = pending().await["taskId"].as_str().unwrap().to_owned();
+    server.post(&format!("/a2a/tasks/{refund}/approval"), json!({ "approve": true })).await;
+    assert_eq!(server.wait(&started.string("taskId")).await.result(), "Refunded $42");
+    assert_eq!(*refunds.lock(), [json!({ "dollars": 42 })]);
 }

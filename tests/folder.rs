@@ -120,7 +120,8 @@ async fn compiled_code_is_cached_privately_and_a_damaged_entry_is_rebuilt() {
         let mut server = home.serve().await;
         assert_eq!(server.call("echo", "hi").await.data(), "hi");
         server.stop().await;
-        let entries: Vec<_> = fs::read_dir(home.path(".skep/cache")).unwrap().flatten().collect();
+        let mut entries: Vec<_> = fs::read_dir(home.path(".skep/cache")).unwrap().flatten().collect();
+        entries.retain(|entry| entry.path().extension().unwrap() == "cwasm");
         assert_eq!(entries.len(), 1);
         (entries[0].path(), entries[0].metadata().unwrap().ino())
     };

@@ -28,6 +28,7 @@ mod outbound;
 mod projects;
 mod remote_commands;
 mod requests;
+mod resume;
 mod sandbox;
 mod streams;
 mod tasks;

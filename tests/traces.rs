@@ -6,7 +6,8 @@ use axum::routing::post;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::harness::{Home, Outside, Ran, assert_contains, serve_http, until};
+use crate::harness::{Home, Outside, Ran, Server, assert_contains, serve_http, until};
+use crate::resume::World;
 
 const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
 const SPAN: &str = "00f067aa0ba902b7";
@@ -82,25 +83,55 @@ async fn each_protocol_names_a_trace_in_its_own_way_and_a_malformed_one_is_ignor
     assert_eq!(latest().await, TRACE);
 }
 
-#[tokio::test]
-async fn sampled_spans_are_exported_as_a_tree_by_the_time_the_gateway_has_stopped() {
-    let batches = Arc::new(Mutex::new(Vec::<Value>::new()));
+/// A gateway, and the batches of spans that it exports.
+async fn exporting(home: Home) -> (Server, Arc<Mutex<Vec<Value>>>) {
+    let batches = Arc::new(Mutex::new(Vec::new()));
     let received = batches.clone();
     let collect = async move |axum::Json(batch): axum::Json<Value>| received.lock().push(batch);
     let collector = serve_http(axum::Router::new().route("/v1/traces", post(collect))).await;
     let variables =
         [("OTEL_EXPORTER_OTLP_ENDPOINT", &*collector), ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")];
-    let mut server = Home::with_fixture("allow.agents = ['*']").serve_in(&variables).await;
+    (home.serve_in(&variables).await, batches)
+}
+
+fn spans(batches: &[Value]) -> Vec<&Value> {
+    batches
+        .iter()
+        .flat_map(|batch| batch["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap())
+        .collect()
+}
+
+#[tokio::test]
+async fn a_model_call_is_a_span_of_its_task_and_a_replay_adds_none() {
+    let world = World::start().await;
+    let (mut server, batches) =
+        exporting(Home::with_fixture(&world.grants()).file("skep.toml", world.model())).await;
+    let id = server.call("fixture", "each chat private; confirm Sure?").await.string("taskId");
+    server.answer(&id, "yes").await.data();
+    server.stop().await;
+
+    let batches = batches.lock();
+    let [call, task] = spans(&batches)[..] else { panic!("{batches:?}") };
+    assert_eq!((&call["name"], &call["parentSpanId"]), (&json!("chat small"), &task["spanId"]));
+    let attribute = |key: &str| {
+        let found = call["attributes"].as_array().unwrap().iter().find(|it| it["key"] == key).unwrap();
+        found["value"].as_object().unwrap().values().next().unwrap().to_string().replace('"', "")
+    };
+    let keys = ["operation.name", "request.model", "usage.input_tokens", "usage.output_tokens"];
+    assert_eq!(keys.map(|key| attribute(&format!("gen_ai.{key}"))), ["chat", "small", "10", "5"]);
+    assert!(!call.to_string().contains("private"));
+}
+
+#[tokio::test]
+async fn sampled_spans_are_exported_as_a_tree_by_the_time_the_gateway_has_stopped() {
+    let (mut server, batches) = exporting(Home::with_fixture("allow.agents = ['*']")).await;
     server.with("traceparent", &traceparent("01")).call("fixture", "call 1 fixture fail private").await;
     server.with("traceparent", &traceparent("00")).call("echo", "not sampled").await;
     server.call("echo", "a root").await;
     server.stop().await;
 
     let batches = batches.lock();
-    let spans = batches
-        .iter()
-        .flat_map(|batch| batch["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap());
-    let [child, parent, root] = Vec::from_iter(spans)[..] else { panic!("{batches:?}") };
+    let [child, parent, root] = spans(&batches)[..] else { panic!("{batches:?}") };
     assert_eq!(
         json!([parent["traceId"], parent["parentSpanId"], child["traceId"]]),
         json!([TRACE, SPAN, TRACE])

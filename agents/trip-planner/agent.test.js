@@ -6,14 +6,13 @@ import agent from "./agent.js";
 const peers = { "weather-agent": ({ text }) => `Rain in ${text}`, echo: ({ text }) => text };
 
 test("asks where to go, then books there", async () => {
-  const host = new Host(agent, { peers });
-  const { question } = await host.send("Oslo, Rome");
-  assert.equal(question, "Rain in Oslo\nRain in Rome\nWhere shall I book: Oslo or Rome?");
-  assert.equal((await host.answer("rome")).text, "Book a trip to Rome");
+  const turn = await new Host(agent, { peers, answers: ["rome"] }).send("Oslo, Rome");
+  assert.deepEqual(turn.asked, ["Rain in Oslo\nRain in Rome\nWhere shall I book: Oslo or Rome?"]);
+  assert.equal(turn.text, "Book a trip to Rome");
 });
 
 test("asks again if the answer is not a candidate", async () => {
-  const host = new Host(agent, { peers });
-  await host.send("Oslo, Rome");
-  assert.equal((await host.answer("Paris")).state, "input-required");
+  const turn = await new Host(agent, { peers, answers: ["Paris", "Oslo"] }).send("Oslo, Rome");
+  assert.equal(turn.asked.length, 2);
+  assert.equal(turn.text, "Book a trip to Oslo");
 });

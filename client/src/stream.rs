@@ -31,6 +31,8 @@ pub struct TaskStream {
     unread: VecDeque<Update>,
     /// The chunks so far, which each new connection's snapshot repeats.
     text: String,
+    /// How much of `text` this connection has brought. A turn that resumes sends the rest again.
+    received: usize,
     is_settled: bool,
 }
 
@@ -66,6 +68,7 @@ impl TaskStream {
             backoff: Backoff::new(client.transport.reconnect_for),
             unread: VecDeque::new(),
             text: String::new(),
+            received: 0,
             is_settled: false,
         };
         // The snapshot, which names the task.
@@ -123,7 +126,12 @@ impl TaskStream {
 
     fn settle(&mut self, mut outcome: Outcome) {
         match outcome.state {
-            State::Completed => self.catch_up(&outcome.text),
+            State::Completed => {
+                self.catch_up(&outcome.text);
+                if self.received < self.text.len() {
+                    self.restart();
+                }
+            }
             // A failed task's frame repeats the error as its text.
             State::Failed => outcome.text.clear(),
             _ => {}
@@ -135,17 +143,30 @@ impl TaskStream {
 
     /// `whole` is all that the agent has sent.
     fn catch_up(&mut self, whole: &str) {
-        if !whole.starts_with(&self.text) {
-            self.text.clear();
-            self.unread.push_back(Update::Restarted);
-        }
-        self.append(&whole[self.text.len()..]);
+        self.received = 0;
+        self.append(whole);
     }
 
     fn append(&mut self, chunk: &str) {
-        if !chunk.is_empty() {
-            self.text.push_str(chunk);
-            self.unread.push_back(Update::Chunk(chunk.to_owned()));
+        if self.text[self.received..].starts_with(chunk) {
+            self.received += chunk.len();
+            return;
+        }
+        if !chunk.starts_with(&self.text[self.received..]) {
+            self.restart();
+        }
+        let new = &chunk[self.text.len() - self.received..];
+        self.text.push_str(new);
+        self.received = self.text.len();
+        self.unread.push_back(Update::Chunk(new.to_owned()));
+    }
+
+    /// Takes back the text that the agent has not sent again.
+    fn restart(&mut self) {
+        self.text.truncate(self.received);
+        self.unread.push_back(Update::Restarted);
+        if !self.text.is_empty() {
+            self.unread.push_back(Update::Chunk(self.text.clone()));
         }
     }
 }

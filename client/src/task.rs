@@ -151,6 +151,14 @@ pub struct Task {
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_code: Option<String>,
+    /// With its children's. A list leaves it out, and the next two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<crate::Usage>,
+    /// `pending`, `approved` or `denied`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleeps_until: Option<u64>,
 }
 
 /// Which tasks to list.

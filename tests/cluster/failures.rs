@@ -8,8 +8,10 @@ use crate::bus::helpers::{Bus, RPC, request};
 use crate::harness::{Home, Nats, until};
 
 fn home(name: &str) -> Home {
-    let home = Home::with_fixture("").agent("again", "fixture");
-    home.file("agents/again.toml", format!("idempotent = true\nconfig.version = '{name}'"))
+    let home = Home::with_fixture("").agent("once", "fixture").agent("again", "fixture");
+    // With `reuse`, a turn can't be replayed.
+    home.file("agents/once.toml", "reuse = true");
+    home.file("agents/again.toml", format!("reuse = true\nidempotent = true\nconfig.version = '{name}'"))
 }
 
 #[tokio::test]
@@ -18,13 +20,15 @@ async fn a_dead_nodes_tasks_go_on_by_the_rules_of_a_restart() {
     let [mut a, b] = nodes(&nats, [home("a"), home("b")]).await;
     a.register("pager").await;
     let (asking, queued) = (a.call("fixture", "ask").await.string("taskId"), a.start("pager", "job").await);
-    let (once, again) = (a.start("fixture", "sleep 600000").await, a.start("again", "stream 2 3000").await);
+    let resumed = a.start("fixture", "sleep 3000").await;
+    let (once, again) = (a.start("once", "sleep 600000").await, a.start("again", "stream 2 3000").await);
     let mut frames = b.follow(&again).await;
     while frames.next().await.unwrap()["data"] != "0 " {}
     a.kill().await;
 
     assert_eq!(b.answer(&asking, "Oslo").await.data(), "before You said Oslo");
     assert_eq!(b.wait(&once).await["errorCode"], "interrupted");
+    assert_eq!(b.wait(&resumed).await.result(), "slept");
     let outline = frames.outline().await;
     assert_eq!(
         (outline[0].split(' ').next(), outline.last().unwrap().as_str()),
@@ -43,11 +47,11 @@ async fn a_node_that_wakes_late_writes_no_second_end_and_tells_the_first() {
     a.reaches(&id, "WORKING").await;
     a.signal(Signal::STOP);
     let ended = b.wait(&id).await;
-    assert_eq!(ended["errorCode"], "interrupted");
+    assert_eq!(ended.result(), "slept");
     assert_eq!(b.answer(&asking, "Oslo").await.data(), "before You said Oslo");
 
     a.signal(Signal::CONT);
-    assert_eq!(frames.rest().await.last().unwrap()["state"], "failed");
+    assert_eq!(frames.rest().await.last().unwrap()["state"], "completed");
     for node in [&a, &b] {
         until("it tells the same", async || node.task(&id).await.json == ended.json).await;
         assert_eq!(node.wait(&asking).await["result"], "before You said Oslo");

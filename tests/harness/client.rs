@@ -53,6 +53,13 @@ impl Reply {
     }
 
     /// The result of a sync call that must have completed.
+    /// Of the record of a task that has completed.
+    #[track_caller]
+    pub fn result(&self) -> String {
+        assert_eq!(self["state"], "COMPLETED", "{}", self.text);
+        self.string("result")
+    }
+
     #[track_caller]
     pub fn data(&self) -> String {
         assert_eq!(self["state"], "COMPLETED", "{}", self.text);

@@ -3,7 +3,7 @@
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 /// JSON that a `Value` can't hold goes in as a string with this prefix, and is unquoted at the end.

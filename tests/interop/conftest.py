@@ -1,11 +1,13 @@
 import json
 import subprocess
+from contextlib import closing
 
 import pytest
 
 pytest.register_assert_rewrite("gateway")
 
 from gateway import ROOT, Gateway, until  # noqa: E402
+from model import Model  # noqa: E402
 
 
 @pytest.fixture
@@ -39,3 +41,9 @@ def nats(tmp_path_factory):
             yield json.loads(ports)["nats"][0]
         finally:
             server.kill()
+
+
+@pytest.fixture
+def model():
+    with closing(Model()) as model:
+        yield model

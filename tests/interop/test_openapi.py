@@ -34,6 +34,9 @@ allow.http = ["http://127.0.0.1:9"]
 allow.llm = ["default"]
 allow.dirs = [{ host = "../papers", guest = "/papers" }]
 config.greeting = "hello"
+limits.tokens_per_day = 1000
+approvals = [{ skills = ["guarded"], by = ["key:ann"] }]
+schedules = [{ name = "yearly", cron = "0 0 1 1 *" }]
 secrets = [{ origin = "http://127.0.0.1:9", header = "Authorization", env = "UNSET" }]
 """
 
@@ -218,6 +221,29 @@ def logs_and_children(api):
     assert api.call("getTaskDetails", 200, api.send(200, "call 1 echo hello")["taskId"])["children"]
 
 
+def waits(api):
+    body = {"targetAgent": "fixture", "skill": "guarded", "message": "echo hi", "metadata": {"a": 1}}
+    for approve in (True, False):
+        task = api.call("sendTask", 202, json=body, params={"mode": "async"})["taskId"]
+        assert api.call("listApprovals", 200)["approvals"][0]["taskId"] == task
+        api.call("decideApproval", 400, task, json={"approve": "perhaps"})
+        api.call("decideApproval", 200, task, json={"approve": approve, "reason": "why not"})
+        api.call("decideApproval", 409, task, json={"approve": approve})
+        api.call("getTaskDetails", 200, task)
+    api.call("decideApproval", 404, UNKNOWN_TASK, json={"approve": True})
+
+    task = api.start("pause 600000")
+    until("it sleeps", lambda: "sleepsUntil" in api.call("getTask", 200, task))
+    api.call("getTaskDetails", 200, task)
+    api.call("cancelTask", 200, task)
+    assert api.call("listSchedules", 200)["schedules"]
+
+
+def calls_to_a_model(api, origin):
+    task = api.send(200, f"each chat hello; fetch POST {origin}")["taskId"]
+    assert len(api.call("getTaskDetails", 200, task)["calls"]) == 2
+
+
 def a_task_that_outlasts_its_caller(api):
     task = api.send(202, "sleep 600000")
     assert task["state"] == "TIMEOUT"
@@ -306,6 +332,7 @@ TOURS = [
     tasks_that_end,
     tasks_that_go_on,
     logs_and_children,
+    waits,
     lists_of_tasks,
     refused_tasks,
     cards,
@@ -329,12 +356,14 @@ def test_each_path_takes_the_described_methods_and_no_other(serve):
 
 
 @pytest.mark.parametrize("keys", [None, {}], ids=["without-auth", "with-auth"])
-def test_every_operation_answers_as_described(serve, nats, fixture_agent, keys):
+def test_every_operation_answers_as_described(serve, nats, model, fixture_agent, keys):
     api = Api(serve(files=fixture_agent, settings=SETTINGS, keys=keys))
     for tour in TOURS:
         tour(api)
     api.gateway = serve(files=fixture_agent, settings="tasks.sync_wait = '1ms'", keys=keys)
     a_task_that_outlasts_its_caller(api)
+    api.gateway = serve(files={**fixture_agent, "agents/fixture.toml": model.grants}, settings=model.settings)
+    calls_to_a_model(api, model.origin)
     api.gateway = serve(flags=["--store", nats])
     api.call("listNodes", 200)
     assert not api.unused(), f"the gateway lacks these, or the tours need to bring them up: {api.unused()}"

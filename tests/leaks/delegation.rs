@@ -46,10 +46,12 @@ async fn a_full_name_delegates_that_agent_and_not_its_patterns() {
 async fn a_task_that_waited_goes_by_its_callers_present_permissions_even_after_a_restart() {
     let server = gateway("allow.agents = ['*']\nlimits.concurrency = 1").await;
     let limited = key(&server, "limited");
-    limited.reaches(&limited.start("front", "sleep 600000").await, "WORKING").await;
+    let in_the_way = limited.start("front", "sleep 600000").await;
+    limited.reaches(&in_the_way, "WORKING").await;
     let queued = limited.start("front", "peers").await;
     reload(&server, &keys("'front', 'middle'")).await;
     let server = server.crash_and_restart().await;
+    key(&server, "limited").cancel(&in_the_way).await;
     assert_eq!(key(&server, "limited").wait(&queued).await["result"], "middle");
 }
 

@@ -55,6 +55,7 @@ impl From<Error> for HttpError {
             | Error::NoSuchWebhook
             | Error::AlreadyEnded
             | Error::Card(CardError::Unknown(_)) => StatusCode::NOT_FOUND,
+            Error::NotPending => StatusCode::CONFLICT,
             Error::NotWaiting(state) => {
                 return Self::new(StatusCode::CONFLICT, format!("{error}: it is {}", state_name(*state)));
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{Bus, Receipt};
+use super::{Bus, Reader, Receipt};
 use crate::error::{Error, Result};
 use crate::metrics::Metrics;
 use crate::model::{Event, Published, Record, topic};
@@ -54,6 +54,24 @@ impl Publisher {
             metrics.events.inc();
         }
         Ok(receipt)
+    }
+
+    /// The offset of the latest event.
+    pub async fn last_offset(&self) -> Result<u64> {
+        Ok(self.bus.kept().await?.end - 1)
+    }
+
+    /// Whether an event with this id has been published on `topic` since the offset `after`.
+    pub async fn has_event(&self, topic: &str, id: &str, after: u64) -> Result<bool> {
+        let last = self.last_offset().await?;
+        let filter = topic::Filter::try_from(topic.to_owned()).map_err(Error::Invalid)?;
+        let mut reader = Reader::open(&self.bus, [filter].into(), topic::Start::After(after)).await?;
+        while reader.position() < last {
+            if reader.next().await?.events.iter().any(|it| it.event.get("id").as_deref() == Some(id)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Shows a task's request or response to whoever listens on `skep.tasks.AGENT`. It is not stored.

@@ -15,6 +15,7 @@ mod project;
 mod run;
 mod serve;
 mod signals;
+mod task;
 mod tasks;
 
 use std::io::Write;
@@ -61,6 +62,20 @@ enum Command {
     Agents(agents::Args),
     /// List a running gateway's tasks
     Tasks(tasks::Args),
+    /// Show a task's result, timeline, calls and tokens
+    Task(task::ShowArgs),
+    /// Answer a task's question, and print what it says next
+    Answer(task::AnswerArgs),
+    /// Cancel a task
+    Cancel(task::Id),
+    /// List the tasks that wait for your approval
+    Approvals(task::ListArgs),
+    /// Let a task that waits for approval start
+    Approve(task::DecideArgs),
+    /// Fail a task that waits for approval
+    Deny(task::DecideArgs),
+    /// List your agents' schedules, each with its next run
+    Schedules(task::ListArgs),
     /// Upload an agent to a running gateway
     Deploy(deploy::Args),
     /// Serve MCP on stdio, for a desktop client or an editor to start
@@ -87,6 +102,13 @@ pub fn main() -> ExitCode {
         Command::Call(args) => in_runtime(logging::Style::Command, call::run(args)),
         Command::Agents(args) => in_runtime(logging::Style::Command, agents::run(args)),
         Command::Tasks(args) => in_runtime(logging::Style::Command, tasks::run(args)),
+        Command::Task(args) => in_runtime(logging::Style::Command, task::show(args)),
+        Command::Answer(args) => in_runtime(logging::Style::Command, task::answer(args)),
+        Command::Cancel(args) => in_runtime(logging::Style::Command, task::cancel(args)),
+        Command::Approvals(args) => in_runtime(logging::Style::Command, task::approvals(args)),
+        Command::Approve(args) => in_runtime(logging::Style::Command, task::decide(args, true)),
+        Command::Deny(args) => in_runtime(logging::Style::Command, task::decide(args, false)),
+        Command::Schedules(args) => in_runtime(logging::Style::Command, task::schedules(args)),
         Command::Mcp(args) => in_runtime(logging::Style::Server(args.home.log_format), mcp::run(args)),
         Command::Deploy(args) => in_runtime(logging::Style::Command, deploy::run(args)),
         Command::Completions { shell } => completions(shell),

@@ -12,7 +12,7 @@ use super::{Cluster, TAKEOVER_TIMEOUT};
 use crate::directory::Distribution;
 use crate::error::{DeployError, Error, Result};
 use crate::executor::worker::Assignment;
-use crate::model::{Digest, Failure, Journal, NodeId, Outcome, Record, Report, TaskId, now_millis};
+use crate::model::{AgentLog, Digest, Failure, NodeId, Outcome, Record, Report, TaskId, now_millis};
 use crate::store::{Metadata, TaskStore};
 use crate::tasks::{Coordinator, Launch, Live, Node, Order, Tasks, Watch};
 
@@ -87,8 +87,8 @@ impl Coordinator for Cluster {
         Ok(self.store.task(id).await?.or(own))
     }
 
-    async fn journal(&self, record: &Record) -> Option<Arc<Journal>> {
-        self.ask(record.work.owner, &Request::Journal { task: record.summary.id }).await.unwrap_or(None)
+    async fn agent_log(&self, record: &Record) -> Option<Arc<AgentLog>> {
+        self.ask(record.work.owner, &Request::AgentLog { task: record.summary.id }).await.unwrap_or(None)
     }
 
     async fn until_owner_is_overdue(&self) {

@@ -71,8 +71,8 @@ pub enum Request {
     Cancel { task: TaskId },
     /// For the question that is the last of so many `messages`, at `revision`. Gives the answered record.
     Answer { task: TaskId, revision: u32, messages: usize, message: Box<Message> },
-    /// Gives the task's journal, if it is live there.
-    Journal { task: TaskId },
+    /// Gives the task's log lines, if it is live there.
+    AgentLog { task: TaskId },
     /// A task for a remote agent's worker. Gives a [`Taken`].
     /// A report follows before the worker starts.
     Take { agent: Arc<str> },
@@ -147,7 +147,7 @@ impl Request {
             Self::Follow { .. } => "follow",
             Self::Cancel { .. } => "cancel",
             Self::Answer { .. } => "answer",
-            Self::Journal { .. } => "journal",
+            Self::AgentLog { .. } => "agent-log",
             Self::Take { .. } => "take",
             Self::Report { .. } => "report",
         }

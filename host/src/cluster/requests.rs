@@ -58,8 +58,8 @@ impl Cluster {
                 }
                 Json::of(task.hand_answer(&record, message).await?.opening())
             }
-            Request::Journal { task } => {
-                Json::of(&tasks.own(task).await?.and_then(|task| task.lock().journal.clone()))
+            Request::AgentLog { task } => {
+                Json::of(&tasks.own(task).await?.and_then(|task| task.lock().agent_log.clone()))
             }
             Request::Take { agent } => Json::of(&self.give_to_worker(tasks, &agent).await),
             Request::Report { assignment, reports, outcome } => {

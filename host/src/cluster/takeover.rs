@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 
 use super::Cluster;
 use crate::error::{Result, StoreError};
-use crate::model::{Record, State, TaskId, TaskOrder, TaskQuery, TaskWrite};
+use crate::model::{Record, State, TaskId, TaskWrite};
 use crate::store::TaskStore;
 use crate::store::nats::Unfinished;
 use crate::tasks::{Order, Tasks};
@@ -21,7 +21,6 @@ const SCAN_INTERVAL: Duration = Duration::from_secs(3);
 /// Orphaned webhooks and responses are looked for after each loss of a node, and this often besides.
 const ORPHAN_SCAN_INTERVAL: Duration = Duration::from_secs(60);
 const AT_ONCE: usize = 64;
-const MAX_CHILDREN: usize = 10_000;
 
 impl Cluster {
     pub(super) async fn take_over_regularly(&self, tasks: &Arc<Tasks>) {
@@ -55,12 +54,6 @@ impl Cluster {
         for batch in orphans.chunks(AT_ONCE * 4) {
             let taking = stream::iter(batch.to_vec()).map(|id| self.take(id)).buffered(AT_ONCE);
             let taken: Vec<_> = taking.try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
-            let running = taken.iter().filter(|record| record.work.running);
-            let parents: Vec<_> = running.map(|record| Ok(record.summary.id)).collect();
-            // First, since a turn that runs again has new children.
-            stream::iter(parents)
-                .try_for_each_concurrent(AT_ONCE, |id| self.cancel_children(tasks, id))
-                .await?;
             tasks.adopt(taken);
         }
         Ok(())
@@ -89,22 +82,6 @@ impl Cluster {
             Err(StoreError::Conflict) => Ok(None),
             Err(error) => Err(error.into()),
         }
-    }
-
-    /// Those on other nodes did not die with their parent's turn.
-    async fn cancel_children(&self, tasks: &Arc<Tasks>, parent: TaskId) -> Result<()> {
-        let parent = Some(parent.to_string());
-        let query =
-            TaskQuery { parent, order: TaskOrder::Changed, limit: MAX_CHILDREN, ..TaskQuery::default() };
-        let listed = self.store.list_tasks(query).await?.tasks;
-        for unfinished in listed.iter().filter(|task| !task.state.is_final()) {
-            if let Some(task) = tasks.lookup(unfinished.id).await?
-                && task.record().work.child
-            {
-                task.order(Order::Cancel);
-            }
-        }
-        Ok(())
     }
 
     /// Checks each of the `held` tasks of which the index says something else.

@@ -5,8 +5,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
+use super::approvals::ApprovalRule;
 use super::file::{self, SettingsError};
 use super::grants::{Allow, Secret};
+use super::schedules::Schedule;
 use super::units::{Size, Span, at_least_one, count};
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
@@ -14,7 +16,7 @@ use super::units::{Size, Span, at_least_one, count};
 pub struct AgentSettings {
     /// Topics whose events come to the agent as tasks.
     pub subscribe: Vec<crate::model::topic::Filter>,
-    /// Runs a task again if a crash or a stop interrupted it. Off, since its effects may repeat.
+    /// Says that its effects are safe to repeat, so that no crash has to fail its tasks.
     pub idempotent: bool,
     /// Keeps instances between tasks. Faster, but one caller's task can leave data for another's.
     pub reuse: bool,
@@ -23,6 +25,8 @@ pub struct AgentSettings {
     pub limits: AgentLimits,
     pub allow: Allow,
     pub secrets: Vec<Secret>,
+    pub approvals: Vec<ApprovalRule>,
+    pub schedules: Vec<Schedule>,
     /// Read by the agent. A value that is not a string reaches it as JSON.
     #[serde(deserialize_with = "as_strings")]
     pub config: BTreeMap<String, String>,
@@ -61,6 +65,15 @@ pub struct AgentLimits {
     pub http_size: Size,
     /// One HTTP call, to the end of its response.
     pub http_timeout: Span,
+    /// One `task.sleep`.
+    pub sleep: Span,
+    /// What is recorded of one task's calls. Past it the task goes on, but can't be resumed.
+    pub journal: Size,
+    /// One task's tokens, with its children's.
+    #[serde(deserialize_with = "count")]
+    pub tokens: usize,
+    /// The tokens of all the agent's tasks in one day of UTC.
+    pub tokens_per_day: Option<u64>,
 }
 
 impl Default for AgentLimits {
@@ -79,6 +92,10 @@ impl Default for AgentLimits {
             children: 256,
             http_size: Size::mib(16),
             http_timeout: Span::secs(30),
+            sleep: Span::secs(30 * 86_400),
+            journal: Size::mib(64),
+            tokens: 5_000_000,
+            tokens_per_day: None,
         }
     }
 }
@@ -112,6 +129,10 @@ impl AgentSettings {
         let mut settings: Self = file::parse(path, text)?;
         for dir in &mut settings.allow.dirs {
             dir.resolve(file::folder_of(path)).map_err(|problem| SettingsError::new(path, problem))?;
+        }
+        let mut names = std::collections::HashSet::new();
+        if let Some(second) = settings.schedules.iter().find(|schedule| !names.insert(&schedule.name)) {
+            return Err(SettingsError::new(path, format!("two schedules have the name {}", second.name)));
         }
         Ok(settings)
     }

@@ -88,3 +88,15 @@ fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::E
     let written = BTreeMap::<String, String>::deserialize(deserializer)?;
     written.into_iter().map(read).collect::<Result<_, _>>().map_err(D::Error::custom)
 }
+
+impl Model {
+    /// Shorter words in a header's value don't count as secrets, since they may be ordinary words.
+    const MIN_SECRET_LENGTH: usize = 8;
+
+    /// Its key, and what may be one among its headers.
+    pub fn secrets(&self) -> Vec<String> {
+        let words = self.headers.values().flat_map(|value| value.to_str()).flat_map(|value| value.split(' '));
+        let key = self.key_env.as_ref().and_then(|variable| variable.read().ok());
+        words.filter(|word| word.len() >= Self::MIN_SECRET_LENGTH).map(String::from).chain(key).collect()
+    }
+}

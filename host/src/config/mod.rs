@@ -1,6 +1,7 @@
 //! `skep.toml` and each agent's `NAME.toml`. `docs/settings.md` lists every key.
 
 mod agent;
+mod approvals;
 mod auth;
 mod bus;
 mod file;
@@ -10,6 +11,7 @@ mod llm;
 mod nats;
 mod origin;
 mod salvage;
+mod schedules;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -22,4 +24,5 @@ pub use gateway::{Limits, Settings, Tasks, Tls, WebUrl};
 pub use llm::Model;
 pub use nats::{Nats, Servers, StoreKind};
 pub use origin::Origin;
+pub use schedules::Schedule;
 pub use units::{Size, Span};

@@ -1,9 +1,10 @@
 //! Everything that is tried again until a receiver has it: events for sinks and subscribed agents,
-//! webhooks, and responses on topics.
+//! webhooks, responses on topics, and scheduled tasks.
 
 mod outbox;
 mod presence;
 mod retry;
+mod schedules;
 mod sinks;
 mod subscriptions;
 mod webhooks;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 
+pub use schedules::{ScheduleStatus, Schedules};
 pub use webhooks::Webhooks;
 
 use self::outbox::Outbox;
@@ -27,6 +29,7 @@ pub struct Delivery {
     subscriptions: Arc<Subscriptions>,
     webhooks: Arc<Webhooks>,
     outbox: Outbox,
+    schedules: Schedules,
 }
 
 /// What every kind of delivery uses.
@@ -51,12 +54,17 @@ impl Delivery {
             subscriptions: Subscriptions::new(shared.clone(), bus, settings.limits.call_depth),
             webhooks: Webhooks::new(shared.clone()),
             outbox: Outbox::new(shared.clone()),
+            schedules: Schedules(shared.clone()),
             shared,
         }
     }
 
     pub fn reload(&self, settings: &Settings) {
         self.shared.settings.store(settings.clone().into());
+    }
+
+    pub fn schedules(&self) -> &Schedules {
+        &self.schedules
     }
 
     pub fn webhooks(&self) -> &Arc<Webhooks> {

@@ -34,6 +34,8 @@ pub enum Error {
     AlreadyEnded,
     #[error("the task is not waiting for input")]
     NotWaiting(State),
+    #[error("the task is not waiting for approval")]
+    NotPending,
     #[error("this Idempotency-Key was used with a different request; give each request its own key")]
     KeyReused,
     #[error("{0}; try again later")]

@@ -8,6 +8,7 @@ pub mod worker;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 use crate::config::{AgentSettings, Settings};
 use crate::model::{Card, Digest, ErrorCode, Failure, Holder, Identity, Outcome, Record, Registration};
@@ -59,6 +60,21 @@ pub trait Executor: Send + Sync {
     /// For an agent from `skep.toml`: any text that changes when its settings there do. It is then replaced.
     fn version(&self) -> String {
         String::new()
+    }
+
+    /// The digest of its code, if a turn that is run again with the same answers does the same.
+    fn replayable_code(&self) -> Option<Digest> {
+        None
+    }
+
+    /// The file that has that code, to be kept for as long as a turn may need it.
+    async fn code_file(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// The same agent with earlier code, for a turn that began on that. `file` gives what was kept.
+    async fn with_code(&self, _: Digest, _file: BoxFuture<'_, Option<Vec<u8>>>) -> Result<Agent, String> {
+        Err("the agent is of another kind now".into())
     }
 
     fn status(&self) -> Status {

@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use super::Gateway;
 use crate::error::Result;
-use crate::model::{Caller, Journal, Record, Summary, TaskId, TaskOrder, TaskQuery};
-use crate::wire::DetailsView;
+use crate::model::{AgentLog, Caller, Record, Summary, TaskId, TaskOrder, TaskQuery};
+use crate::tasks::Live;
+use crate::wire::{Calls, DetailsView};
 
 const MAX_DESCENDANTS: usize = 500;
 
 pub struct TaskDetails {
     record: Arc<Record>,
-    journal: Option<Arc<Journal>>,
+    agent_log: Option<Arc<AgentLog>>,
     /// An agent's log is for those who own the agent, not for its callers.
     shows_logs: bool,
+    /// Likewise.
+    calls: Option<Calls>,
     descendants: Descendants,
 }
 
@@ -25,7 +28,8 @@ struct Descendants {
 
 impl TaskDetails {
     pub fn view(&self) -> DetailsView<'_> {
-        DetailsView::new(&self.record, self.journal.as_deref(), self.shows_logs)
+        DetailsView::new(&self.record, self.agent_log.as_deref(), self.shows_logs)
+            .with_calls(self.calls.as_ref())
             .with_children(&self.descendants.tasks, self.descendants.has_more)
     }
 }
@@ -33,15 +37,36 @@ impl TaskDetails {
 impl Gateway {
     pub async fn details(&self, caller: &Arc<Caller>, id: TaskId) -> Result<TaskDetails> {
         let task = self.tasks.find(caller, id).await?;
-        let (record, mut journal) = {
+        let (record, mut agent_log) = {
             let shared = task.lock();
-            (shared.record.clone(), shared.journal.clone())
+            (shared.record.clone(), shared.agent_log.clone())
         };
         if record.work.running && !self.tasks.runs(id) {
-            journal = self.services.coordinator.journal(&record).await.or(journal);
+            agent_log = self.services.coordinator.agent_log(&record).await.or(agent_log);
         }
         let descendants = self.descendants(caller, id).await?;
-        Ok(TaskDetails { shows_logs: caller.may_deploy(&record.summary.agent), record, journal, descendants })
+        let is_owner = caller.may_deploy(&record.summary.agent);
+        let calls = if is_owner { Some(self.calls(&task).await?) } else { None };
+        Ok(TaskDetails { shows_logs: is_owner, record, agent_log, calls, descendants })
+    }
+
+    async fn calls(&self, task: &Live) -> Result<Calls> {
+        let record = task.record();
+        let id = record.summary.id;
+        let journal = if self.tasks.runs(id) {
+            task.lock().journal.kept().clone()
+        } else if record.work.owner.is_some() {
+            // Another node's task is followed without its journal.
+            self.services.store.task(id).await?.map(|stored| stored.work.journal.clone()).unwrap_or_default()
+        } else {
+            record.work.journal.clone()
+        };
+        // A server may have sent a secret back.
+        let mut secrets = self.tasks.model_secrets();
+        if let Some(agent) = self.services.directory.named(&record.summary.agent) {
+            secrets.extend(agent.settings().secrets.iter().flat_map(|secret| secret.env.read()));
+        }
+        Ok(Calls::of(&journal, record.summary.state.is_final(), &secrets))
     }
 
     /// Those that the caller may read, oldest first. The nearest are found first.

@@ -3,6 +3,7 @@
 use hyper::StatusCode;
 
 use super::Gateway;
+use crate::delivery::ScheduleStatus;
 use crate::error::{Error, Result};
 use crate::metrics::{AgentStats, Gauges};
 use crate::model::Caller;
@@ -39,6 +40,15 @@ impl Gateway {
     pub fn stats(&self, caller: &Caller, only: Option<&str>) -> Option<Vec<AgentStats>> {
         let is_shown = |name: &str| caller.may_deploy(name) && only.is_none_or(|only| only == name);
         Some(self.services.metrics.as_ref()?.stats(self.tasks.loads(), is_shown))
+    }
+
+    /// The schedules of the agents that the caller owns, by agent.
+    pub async fn schedules(&self, caller: &Caller) -> Result<Vec<ScheduleStatus>> {
+        let mut all = Vec::new();
+        for agent in self.services.directory.all().iter().filter(|agent| caller.may_deploy(agent.name())) {
+            all.extend(self.delivery.schedules().of(agent).await?);
+        }
+        Ok(all)
     }
 
     /// Oldest first. Only an admin is shown any.

@@ -110,6 +110,22 @@ impl Gateway {
         self.tasks.cancel(&task).await
     }
 
+    /// The tasks that wait for an approval that the caller may give.
+    pub async fn pending_approvals(&self, caller: &Caller) -> Result<Vec<Arc<Record>>> {
+        self.tasks.pending_approvals(caller).await
+    }
+
+    /// Returns once the decision is stored.
+    pub async fn decide(
+        &self,
+        caller: &Caller,
+        id: TaskId,
+        approves: bool,
+        reason: Option<String>,
+    ) -> Result<Arc<Record>> {
+        self.tasks.decide(caller, id, approves, reason).await
+    }
+
     /// Lets a client cancel the task by `key`, which stands for the caller and its request's id.
     pub fn list_call(&self, key: Digest, watch: &Watch) {
         self.tasks.list_call(key, watch);

@@ -32,6 +32,7 @@ impl Gateway {
             self.sweep_regularly(),
             self.tasks.follow_directory(),
             self.delivery.adopt_orphans(),
+            self.delivery.schedules().run(),
             history
         );
     }

@@ -43,6 +43,7 @@ pub struct Point {
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AgentStats {
     name: Arc<str>,
     running: usize,
@@ -50,6 +51,8 @@ pub struct AgentStats {
     completed: u64,
     failed: u64,
     cancelled: u64,
+    input_tokens: u64,
+    output_tokens: u64,
     points: Vec<Point>,
 }
 
@@ -135,6 +138,9 @@ impl Metrics {
             stats.completed = meter.ended[COMPLETED].get();
             stats.failed = meter.ended[FAILED].get();
             stats.cancelled = meter.ended[CANCELLED].get();
+            let usage = *meter.usage.lock();
+            stats.input_tokens = usage.input;
+            stats.output_tokens = usage.output;
             if rank < MAX_CHARTED {
                 stats.points.extend(&meter.history.lock().points);
             }

@@ -18,7 +18,7 @@ pub use history::{AgentStats, STEP, WINDOW};
 
 use self::history::History;
 use crate::error::Error;
-use crate::model::{ErrorCode, State, Summary};
+use crate::model::{ErrorCode, State, Summary, Usage};
 
 /// Agents beyond this many share one label.
 const MAX_AGENTS: usize = 2000;
@@ -34,6 +34,7 @@ const FINAL_STATES: [&str; 3] = ["completed", "failed", "cancelled"];
 const COMPLETED: usize = 0;
 const FAILED: usize = 1;
 const CANCELLED: usize = 2;
+const TOKEN_TYPES: [&str; 2] = ["input", "output"];
 const REFUSAL_REASONS: [&str; 6] = ["busy", "stopping", "store", "forbidden", "unknown_agent", "invalid"];
 
 pub struct Metrics {
@@ -42,6 +43,7 @@ pub struct Metrics {
     tasks: IntCounterVec,
     failures: IntCounterVec,
     durations: HistogramVec,
+    tokens: IntCounterVec,
     refusals: IntCounterVec,
     responses: IntCounterVec,
     /// The counter for status 200. Nearly all responses have it, so this saves a label look-up.
@@ -57,6 +59,7 @@ struct Meter {
     ended: [IntCounter; 3],
     durations: Histogram,
     history: parking_lot::Mutex<History>,
+    usage: parking_lot::Mutex<Usage>,
 }
 
 fn registered<T: Collector + Clone + 'static>(registry: &Registry, metric: T) -> prometheus::Result<T> {
@@ -87,6 +90,11 @@ impl Metrics {
                 &registry,
                 HistogramVec::new(durations.buckets(BUCKETS.into()), &["agent"])?,
             )?,
+            tokens: counters(
+                "skep_llm_tokens_total",
+                "Tokens that models have reported",
+                &["agent", "type"],
+            )?,
             refusals,
             ok: responses.with_label_values(&["200"]),
             responses,
@@ -113,16 +121,30 @@ impl Metrics {
                 self.failures.with_label_values(&[&*meter.name, &failure.code.to_string()]).inc();
             }
         };
-        if let Some(meter) = self.agents.read().get(&task.agent) {
+        self.with_meter(&task.agent, observe);
+    }
+
+    pub fn used_tokens(&self, agent: &Arc<str>, usage: Usage) {
+        self.with_meter(agent, |meter| {
+            for (kind, count) in TOKEN_TYPES.into_iter().zip([usage.input, usage.output]) {
+                self.tokens.with_label_values(&[&*meter.name, kind]).inc_by(count);
+            }
+            *meter.usage.lock() += usage;
+        });
+    }
+
+    fn with_meter(&self, agent: &Arc<str>, observe: impl FnOnce(&Meter)) {
+        if let Some(meter) = self.agents.read().get(agent) {
             return observe(meter);
         }
         let mut agents = self.agents.write();
-        let has_room = agents.len() < MAX_AGENTS || agents.contains_key(&task.agent);
-        let name = if has_room { task.agent.clone() } else { OTHERS.into() };
+        let has_room = agents.len() < MAX_AGENTS || agents.contains_key(agent);
+        let name = if has_room { agent.clone() } else { OTHERS.into() };
         observe(agents.entry(name.clone()).or_insert_with(|| Meter {
             ended: FINAL_STATES.map(|state| self.tasks.with_label_values(&[&*name, state])),
             durations: self.durations.with_label_values(&[&*name]),
             history: Default::default(),
+            usage: Default::default(),
             name,
         }));
     }
@@ -162,6 +184,9 @@ impl Metrics {
                 let _ = self.durations.remove_label_values(&[name]);
                 for state in FINAL_STATES {
                     let _ = self.tasks.remove_label_values(&[&**name, state]);
+                }
+                for kind in TOKEN_TYPES {
+                    let _ = self.tokens.remove_label_values(&[&**name, kind]);
                 }
                 for code in ErrorCode::ALL {
                     let _ = self.failures.remove_label_values(&[&**name, &code.to_string()]);

@@ -9,8 +9,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::journal::JournalChange;
-use super::{Artifact, Content, Journal, Json, Message, Output, Part, Record, Step, Work};
+use super::agent_log::AgentLogChange;
+use super::{
+    AgentLog, Artifact, Content, Journal, JournalEntry, Json, Message, Output, Part, Record, Step, Work,
+};
 
 /// An unfinished task that is larger than this keeps its history in entries.
 const MAX_HEAD: usize = 8 << 10;
@@ -30,8 +32,10 @@ pub struct Entry<'a> {
     messages: Cow<'a, [Arc<Message>]>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     steps: Cow<'a, [(u64, Step)]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    journal: Option<JournalChange>,
+    #[serde(rename = "journal", skip_serializing_if = "Option::is_none")]
+    agent_log: Option<AgentLogChange>,
+    #[serde(rename = "calls", skip_serializing_if = "<[_]>::is_empty")]
+    journal: Cow<'a, [Arc<JournalEntry>]>,
     /// Whether the output so far is dropped first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     restarts_output: bool,
@@ -86,12 +90,13 @@ impl<'a> Entry<'a> {
         let continued = continuation(old.sent(), sent);
         let known = if continued.is_some() { old.sent() } else { &nothing };
         let changed = sent.metadata.iter().filter(|(key, value)| known.metadata.get(*key) != Some(value));
-        let changed_journal = new.journal.as_ref().filter(|_| new.journal != old.journal);
+        let changed_log = new.agent_log.as_ref().filter(|_| new.agent_log != old.agent_log);
         Self {
             messages: new.messages[old.messages.len()..].into(),
             steps: new.steps[old.steps.len()..].into(),
-            journal: changed_journal
-                .map(|it| it.change_from(old.journal.as_deref().unwrap_or(&Journal::default()))),
+            agent_log: changed_log
+                .map(|it| it.change_from(old.agent_log.as_deref().unwrap_or(&AgentLog::default()))),
+            journal: new.journal.entries()[old.journal.entries().len()..].into(),
             restarts_output: continued.is_none(),
             text: continued.unwrap_or_default().into(),
             parts: sent.parts[known.parts.len()..].into(),
@@ -104,9 +109,10 @@ impl<'a> Entry<'a> {
     pub fn apply_to(self, work: &mut Work) {
         work.messages.extend(self.messages.into_owned());
         work.steps.extend(self.steps.into_owned());
-        if let Some(change) = self.journal {
-            Arc::make_mut(work.journal.get_or_insert_default()).apply(change);
+        if let Some(change) = self.agent_log {
+            Arc::make_mut(work.agent_log.get_or_insert_default()).apply(change);
         }
+        work.journal.extend(self.journal.into_owned());
         let sent = work.partial_output.as_deref_mut().unwrap_or(&mut work.output);
         if self.restarts_output {
             *sent = sent.without_content();
@@ -162,9 +168,16 @@ impl Work {
             traced: self.traced.clone(),
             owner: self.owner,
             entries: self.entries,
+            turn: self.turn.clone(),
+            wait: self.wait,
+            approval: self.approval.clone(),
+            scheduled: self.scheduled,
+            usage: self.usage,
+            allowances: self.allowances.clone(),
+            journal: Journal::default(),
             messages: Vec::new(),
             steps: Vec::new(),
-            journal: None,
+            agent_log: None,
             output: self.output.without_content(),
             partial_output: self.partial_output.as_ref().map(|output| output.without_content().into()),
         }
@@ -185,14 +198,14 @@ mod tests {
         match kind {
             0 => work.messages.push(Arc::new(Message::new(Author::User, vec![Part::text(text)]))),
             1 => work.steps.push((size as u64, Step::Started)),
-            2 => Arc::make_mut(work.journal.get_or_insert_default()).logs.push(Level::Info, &text),
+            2 => Arc::make_mut(work.agent_log.get_or_insert_default()).logs.push(Level::Info, &text),
             3 => work.output.parts.push(Part::text(text)),
             4 => work.output.parts.push(Part::new(Content::Url(text))),
             5 => work.output.artifacts.push(Artifact { name: text, parts: Vec::new() }),
             6 => drop(work.output.metadata.insert((size % 3).to_string(), Json::of(&text))),
             7 => work.output = Output { as_message: size.is_multiple_of(2), ..Output::default() },
             8 => (0..size / 20).for_each(|_| {
-                Arc::make_mut(work.journal.get_or_insert_default()).statuses.push(Level::Info, "on")
+                Arc::make_mut(work.agent_log.get_or_insert_default()).statuses.push(Level::Info, "on")
             }),
             _ => {
                 if let Some(Content::Text(last)) = work.output.parts.last_mut().map(|it| &mut it.content) {

@@ -1,137 +1,225 @@
-//! What happened to a task, for whoever must find out why it ended as it did.
+//! The journal: what the host has told a task's turns, in order.
+//!
+//! WebAssembly is deterministic but for those answers. So a turn that is run again and given the same
+//! ones comes to the same point, and can go on from there. Operators read it as the task's calls.
 
-use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::now_millis;
-use super::text::shorten;
+use super::{Blob, Digest, Json, RequestText, TaskId, Usage};
 
-/// A change between a task's arrival and its end.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Step {
-    Started,
-    Asked,
-    Answered,
-    /// Its turn was cut short, and will run again.
-    Requeued,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Line {
-    pub time: u64,
-    pub level: Level,
-    pub text: String,
-}
-
-/// What an agent has said about its work.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Journal {
-    pub statuses: Tail,
-    pub logs: Tail,
-}
-
-/// The latest lines, since those explain a failure.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Tail {
-    pub lines: VecDeque<Line>,
-    pub dropped: usize,
+    entries: Vec<Arc<JournalEntry>>,
     size: usize,
 }
 
-/// What turns one journal into a later one.
-#[derive(Serialize, Deserialize)]
-pub struct JournalChange {
-    statuses: TailChange,
-    logs: TailChange,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
+/// A turn numbers its calls from 0, in the order in which it makes them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum TailChange {
-    Append(Vec<Line>),
-    /// For when more lines have come than a tail keeps.
-    Replace(Tail),
+pub enum JournalEntry {
+    Readings(Vec<Reading>),
+    Started(CallStart),
+    Head {
+        call: u32,
+        head: ResponseHead,
+    },
+    /// The next bytes of a response's body.
+    Body {
+        call: u32,
+        bytes: Blob,
+    },
+    Finished {
+        call: u32,
+        time: u64,
+        result: Result<Json, CallError>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        usage: Option<Usage>,
+    },
+    /// The journal has reached its limit, and records nothing more.
+    Full,
 }
 
-impl Tail {
-    const MAX_LINES: usize = 100;
-    const MAX_LINE: usize = 4 << 10;
-    const MAX_SIZE: usize = 16 << 10;
+/// An answer that takes no call to the outside.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reading {
+    /// In nanoseconds.
+    Wall(u64),
+    Monotonic(u64),
+    /// The indexes of the pollables that were ready.
+    Ready(Vec<u32>),
+    /// All of the turn's random bytes follow from it.
+    Seed(Digest),
+}
 
-    pub fn push(&mut self, level: Level, text: &str) {
-        let text = shorten(text, Self::MAX_LINE).into_owned();
-        self.push_line(Line { time: now_millis(), level, text });
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallStart {
+    pub call: u32,
+    pub kind: CallKind,
+    pub target: String,
+    /// Of the whole request. A replay must make the same one.
+    pub digest: Digest,
+    pub time: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<RequestText>,
+    /// Where to look for its outcome if that was not recorded: a publish's offset, a question's index
+    /// among the messages, or the time at which a sleep ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bookmark: Option<u64>,
+}
 
-    fn change_from(&self, old: &Self) -> TailChange {
-        let added = (self.dropped + self.lines.len()).saturating_sub(old.dropped + old.lines.len());
-        let new_lines = self.lines.iter().skip(self.lines.len().saturating_sub(added));
-        let appended = TailChange::Append(new_lines.cloned().collect());
-        let mut result = old.clone();
-        result.apply(appended.clone());
-        if result == *self { appended } else { TailChange::Replace(self.clone()) }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CallKind {
+    Llm,
+    Http,
+    Agent,
+    Publish,
+    State,
+    Ask,
+    Sleep,
+    /// A look at the agent's config or its peers, which operators are not shown.
+    Lookup,
+}
 
-    fn apply(&mut self, change: TailChange) {
-        match change {
-            TailChange::Append(lines) => lines.into_iter().for_each(|line| self.push_line(line)),
-            TailChange::Replace(tail) => *self = tail,
-        }
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResponseHead {
+    pub status: u16,
+    pub headers: Vec<(String, Blob)>,
+}
 
-    fn push_line(&mut self, line: Line) {
-        self.size += line.text.len();
-        self.lines.push_back(line);
-        while (self.lines.len() > Self::MAX_LINES || self.size > Self::MAX_SIZE)
-            && let Some(oldest) = self.lines.pop_front()
-        {
-            self.size -= oldest.text.len();
-            self.dropped += 1;
-        }
-    }
+/// Why one call failed. The agent is told, and goes on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CallError {
+    Denied(String),
+    NotFound(String),
+    OverLimit(String),
+    TimedOut(String),
+    Failed(String),
+}
+
+/// What it takes to run an unfinished turn again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TurnStart {
+    /// Of the wasm file that began it.
+    pub code: Digest,
+    /// How many messages the task had. Later ones are the turn's own questions and their answers.
+    pub messages: usize,
+    /// The index of its first entry in the journal.
+    pub from: usize,
+    /// The record's output has all that the turn sent before it had made this many calls.
+    pub calls_with_output: u32,
+    /// How many times in a row its gateway has died under it with no new entry in between.
+    pub crashes: u32,
+    /// How many entries the journal had at the last of those.
+    pub entries_at_crash: usize,
+}
+
+/// What a turn that has given up its instance waits for, other than an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wait {
+    Sleep { call: u32, until: u64 },
+    Child(TaskId),
+}
+
+/// Names one call among those of all tasks, so that its effect can be made exactly once.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EffectId {
+    pub task: TaskId,
+    /// As [`TurnStart::from`].
+    pub turn: usize,
+    pub call: u32,
 }
 
 impl Journal {
-    pub fn change_from(&self, old: &Self) -> JournalChange {
-        JournalChange {
-            statuses: self.statuses.change_from(&old.statuses),
-            logs: self.logs.change_from(&old.logs),
-        }
+    pub fn entries(&self) -> &[Arc<JournalEntry>] {
+        &self.entries
     }
 
-    pub fn apply(&mut self, change: JournalChange) {
-        self.statuses.apply(change.statuses);
-        self.logs.apply(change.logs);
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
     pub fn size(&self) -> usize {
-        [&self.statuses, &self.logs].iter().map(|tail| tail.size + tail.lines.len() * size_of::<Line>()).sum()
+        self.size
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.entries.last().is_some_and(|last| **last == JournalEntry::Full)
+    }
+
+    pub fn has_children(&self) -> bool {
+        self.entries
+            .iter()
+            .any(|it| matches!(&**it, JournalEntry::Started(start) if start.kind == CallKind::Agent))
+    }
+
+    pub fn extend(&mut self, entries: impl IntoIterator<Item = Arc<JournalEntry>>) {
+        for entry in entries {
+            self.size += entry.size();
+            self.entries.push(entry);
+        }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl JournalEntry {
+    /// Roughly what it takes, in memory and in the store.
+    pub fn size(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Readings(readings) => readings.iter().map(Reading::size).sum(),
+                Self::Started(start) => {
+                    start.target.len() + start.request.as_ref().map_or(0, RequestText::size)
+                }
+                Self::Head { head, .. } => {
+                    head.headers.iter().map(|(name, it)| name.len() + it.0.len()).sum()
+                }
+                Self::Body { bytes, .. } => bytes.0.len(),
+                Self::Finished { result: Ok(value), .. } => value.as_str().len(),
+                Self::Finished { result: Err(error), .. } => error.text().len(),
+                Self::Full => 0,
+            }
+    }
+}
 
-    #[test]
-    fn a_tail_keeps_the_latest_lines_that_fit_and_counts_the_rest() {
-        let mut tail = Tail::default();
-        (0..150).for_each(|number| tail.push(Level::Info, &number.to_string()));
-        assert_eq!((tail.lines.len(), &*tail.lines[0].text, tail.dropped), (100, "50", 50));
-        (0..5).for_each(|_| tail.push(Level::Info, &"é".repeat(1 << 20)));
-        assert_eq!((tail.lines.len(), tail.dropped), (3, 152));
+impl Reading {
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + if let Self::Ready(indexes) = self { size_of_val(&**indexes) } else { 0 }
+    }
+}
+
+impl CallError {
+    pub fn text(&self) -> &str {
+        let (Self::Denied(text)
+        | Self::NotFound(text)
+        | Self::OverLimit(text)
+        | Self::TimedOut(text)
+        | Self::Failed(text)) = self;
+        text
+    }
+}
+
+impl fmt::Display for EffectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.task, self.turn, self.call)
+    }
+}
+
+impl Serialize for Journal {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.entries.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Journal {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut journal = Self::default();
+        journal.extend(Vec::deserialize(deserializer)?);
+        Ok(journal)
     }
 }

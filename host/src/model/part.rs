@@ -1,10 +1,11 @@
 //! The content of messages and results.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Idempotency, Json};
+use super::{Decision, Idempotency, Json};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -94,11 +95,17 @@ pub struct Message {
     /// An object: what the protocol adds to the agent's `task.extra`, such as `messageId` or `event`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub envelope: Option<Json>,
+    /// Who sent it, if it is an answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Arc<str>>,
+    /// If it decides on an approval, rather than answers a question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Box<Decision>>,
 }
 
 impl Message {
     pub fn new(author: Author, parts: Vec<Part>) -> Self {
-        Self { author, parts, metadata: None, idempotency: None, envelope: None }
+        Self { author, parts, metadata: None, idempotency: None, envelope: None, by: None, decision: None }
     }
 
     pub fn size(&self) -> usize {

@@ -42,7 +42,9 @@ impl State {
         match next {
             _ if self.is_final() => false,
             Self::Submitted => false,
-            Self::InputRequired | Self::Completed | Self::Rejected => self == Self::Working,
+            Self::InputRequired | Self::Completed => self == Self::Working,
+            // A task whose approval is denied has never run.
+            Self::Rejected => self != Self::InputRequired,
             Self::Working | Self::Failed | Self::Cancelled => true,
         }
     }

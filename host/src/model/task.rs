@@ -9,8 +9,8 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Artifact, Digest, Failure, Holder, Journal, Json, Message, NodeId, Part, Principal, State, Step, TaskId,
-    Trace, Traced, size_of_parts,
+    AgentLog, Allowance, Approval, Artifact, Digest, Failure, Holder, Journal, Json, Message, NodeId, Part,
+    Principal, State, Step, TaskId, TaskUsage, Trace, Traced, TurnStart, Wait, size_of_parts,
 };
 
 /// Steps beyond this many are not recorded.
@@ -88,8 +88,25 @@ pub struct Work {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<(u64, Step)>,
     /// As it was when the task last settled.
+    #[serde(rename = "journal", skip_serializing_if = "Option::is_none")]
+    pub agent_log: Option<Arc<AgentLog>>,
+    #[serde(rename = "calls", skip_serializing_if = "Journal::is_empty")]
+    pub journal: Journal,
+    /// Present from the start to the end of a turn that can be replayed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub journal: Option<Arc<Journal>>,
+    pub turn: Option<Box<TurnStart>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait: Option<Wait>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Box<Approval>>,
+    /// Whether one of its agent's schedules started it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub scheduled: bool,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub usage: TaskUsage,
+    /// One for each task above it, whose limit on tokens holds for this one too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allowances: Vec<Allowance>,
     pub output: Output,
     /// What a failed or cancelled task had sent. It is kept apart, so that nothing shows it as a result.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -195,6 +212,8 @@ impl Record {
         next.work.running = false;
         if state.is_final() {
             next.work.holder = None;
+            next.work.turn = None;
+            next.work.wait = None;
         }
         next
     }
@@ -203,11 +222,38 @@ impl Record {
     pub fn after(&self, step: Step) -> Self {
         let mut next = self.moved_to(if step == Step::Asked { State::InputRequired } else { State::Working });
         next.work.running = step == Step::Started;
-        if next.work.steps.len() < MAX_STEPS {
-            let elapsed = next.summary.updated_at.saturating_sub(next.summary.created_at);
-            next.work.steps.push((elapsed, step));
+        if step == Step::Started {
+            next.work.wait = None;
         }
+        next.add_step(step);
         next
+    }
+
+    /// Adds to the timeline, at the time of its last change.
+    pub fn add_step(&mut self, step: Step) {
+        if self.work.steps.len() < MAX_STEPS {
+            let elapsed = self.summary.updated_at.saturating_sub(self.summary.created_at);
+            self.work.steps.push((elapsed, step));
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.work.steps.iter().any(|(_, step)| *step == Step::Started)
+    }
+
+    pub fn awaits_approval(&self) -> bool {
+        self.summary.state == State::Submitted
+            && matches!(self.work.approval.as_deref(), Some(Approval::Pending(_)))
+    }
+
+    /// Whether it waits for something that may take days, other than an answer.
+    pub fn is_paused(&self) -> bool {
+        self.work.wait.is_some() || self.awaits_approval()
+    }
+
+    /// Whether its current turn can be run again up to where it stopped.
+    pub fn is_resumable(&self) -> bool {
+        self.work.turn.is_some() && !self.work.journal.is_full()
     }
 
     pub fn principal(&self) -> Principal {
@@ -243,7 +289,7 @@ impl Record {
 
     /// Whether it brings an event to a subscribed agent.
     pub fn delivers_event(&self) -> bool {
-        self.summary.caller.starts_with("agent:") && !self.work.child
+        self.summary.caller.starts_with("agent:") && !self.work.child && !self.work.scheduled
     }
 
     /// The key under which the task was submitted.
@@ -255,9 +301,15 @@ impl Record {
     pub fn size(&self) -> usize {
         let messages: usize = self.work.messages.iter().map(|message| message.size()).sum();
         let failure = self.summary.failure.as_ref().map_or(0, |failure| failure.text.len());
-        let journal = self.work.journal.as_ref().map_or(0, |journal| journal.size());
+        let agent_log = self.work.agent_log.as_ref().map_or(0, |agent_log| agent_log.size());
         let partial_output = self.work.partial_output.as_ref().map_or(0, |output| output.size());
-        size_of::<Self>() + messages + failure + journal + self.work.output.size() + partial_output
+        size_of::<Self>()
+            + messages
+            + failure
+            + agent_log
+            + self.work.journal.size()
+            + self.work.output.size()
+            + partial_output
     }
 }
 

@@ -13,7 +13,8 @@ use opentelemetry_sdk::trace::{
     SpanEvents, SpanProcessor,
 };
 
-use crate::model::{Json, Record, Trace, Traced};
+use crate::config::Model;
+use crate::model::{Json, Record, Trace, Traced, Usage};
 
 /// How long to wait for the last spans to be exported when the gateway stops.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -141,8 +142,72 @@ pub fn end(record: &Record) {
         events,
         links: Default::default(),
         status: code.map_or(Status::Unset, Status::error),
-        instrumentation_scope: InstrumentationScope::builder("skep")
-            .with_version(env!("CARGO_PKG_VERSION"))
-            .build(),
+        instrumentation_scope: scope(),
     });
+}
+
+/// The span of one call to a model, by OpenTelemetry's GenAI conventions. It holds no message.
+pub struct ModelSpan {
+    traced: Option<Traced>,
+    start: SystemTime,
+}
+
+impl ModelSpan {
+    /// `parent` is the task's span.
+    pub fn begin(parent: Option<Trace>) -> Self {
+        let traced = match (parent, EXPORT.get()) {
+            (Some(parent), Some(_)) => begin(Some(parent)),
+            // With no export there is no span of its own, so the server's spans belong to the task's.
+            (parent, _) => parent.map(|own| Traced { own, parent: None }),
+        };
+        Self { traced, start: SystemTime::now() }
+    }
+
+    /// What the model's server is told.
+    pub fn trace(&self) -> Option<Trace> {
+        self.traced.as_ref().map(|traced| traced.own.clone())
+    }
+
+    pub fn end(self, model: &Model, usage: Option<Usage>, has_succeeded: bool) {
+        let (Some(export), Some(traced)) = (EXPORT.get(), self.traced) else { return };
+        let own = traced.own.span();
+        if !own.is_sampled() {
+            return;
+        }
+        let url = &model.url.0;
+        let mut attributes = vec![
+            KeyValue::new("gen_ai.operation.name", "chat"),
+            // It names the API that the server speaks.
+            KeyValue::new("gen_ai.provider.name", "openai"),
+            KeyValue::new("gen_ai.request.model", model.model.clone()),
+            KeyValue::new("server.address", url.host_str().unwrap_or_default().to_owned()),
+            KeyValue::new("server.port", i64::from(url.port_or_known_default().unwrap_or(0))),
+        ];
+        if let Some(usage) = usage {
+            attributes.push(KeyValue::new("gen_ai.usage.input_tokens", usage.input.cast_signed()));
+            attributes.push(KeyValue::new("gen_ai.usage.output_tokens", usage.output.cast_signed()));
+        }
+        if !has_succeeded {
+            attributes.push(KeyValue::new("error.type", "_OTHER"));
+        }
+        export.batches.on_end(SpanData {
+            span_context: own,
+            parent_span_id: traced.parent.as_ref().map_or(SpanId::INVALID, |parent| parent.span().span_id()),
+            parent_span_is_remote: false,
+            span_kind: SpanKind::Client,
+            name: format!("chat {}", model.model).into(),
+            start_time: self.start,
+            end_time: SystemTime::now(),
+            attributes,
+            dropped_attributes_count: 0,
+            events: SpanEvents::default(),
+            links: Default::default(),
+            status: if has_succeeded { Status::Unset } else { Status::error("") },
+            instrumentation_scope: scope(),
+        });
+    }
+}
+
+fn scope() -> InstrumentationScope {
+    InstrumentationScope::builder("skep").with_version(env!("CARGO_PKG_VERSION")).build()
 }

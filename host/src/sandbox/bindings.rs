@@ -5,10 +5,9 @@ wasmtime::component::bindgen!({
     world: "agent",
     imports: {
         "skep:agent/output": trappable,
-        "skep:agent/config": trappable,
         default: async | trappable,
     },
     exports: { default: async },
 });
 
-pub use skep::agent::{config, http, llm, mesh, output, state, types};
+pub use skep::agent::{config, http, llm, mesh, output, pause, state, types};

@@ -30,9 +30,9 @@ fn merged(mut own: String, more: Option<&Json>) -> String {
     own
 }
 
-pub fn task_to_guest(record: &Record) -> wit::Task {
+pub fn task_to_guest(record: &Record, messages: usize) -> wit::Task {
     let Record { summary, work, .. } = record;
-    let (input, history) = match work.messages.split_last() {
+    let (input, history) = match work.messages[..messages].split_last() {
         Some((last, earlier)) => (Some(last), earlier),
         None => (None, &[][..]),
     };

@@ -47,6 +47,8 @@ impl Runtime {
         let mut linker = Linker::new(&self.engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         super::imports::files::add_to_linker(&mut linker)?;
+        super::imports::clocks::add_to_linker(&mut linker)?;
+        super::imports::readiness::add_to_linker(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
         Ok(self.linker.get_or_init(|| linker))

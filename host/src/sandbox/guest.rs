@@ -7,9 +7,10 @@ use wasmtime::{Engine, ResourceLimiter, Store};
 
 use super::cpu;
 use super::imports::Wasi;
+use super::imports::clocks::MonotonicClock;
 use super::log::Log;
 use super::program::Profile;
-use crate::model::{ErrorCode, Failure, Part, Report, TaskId};
+use crate::model::{ErrorCode, Failure, Part, Reading, Report, TaskId};
 use crate::turn::{CallError, CallResult, Context, Lease};
 
 /// Streams, pollables and other WASI resources that an instance may hold at once.
@@ -32,6 +33,8 @@ pub struct Guest {
     pub table: ResourceTable,
     /// Made at first use, which most turns never reach.
     pub wasi: Option<Box<Wasi>>,
+    /// Made at first use too.
+    pub clock: Option<MonotonicClock>,
     log: Option<Arc<Log>>,
 }
 
@@ -40,7 +43,7 @@ impl Guest {
         let transfer = profile.settings.limits.output.0.saturating_mul(2).max(MIN_TRANSFER);
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        let guest = Self { profile, task: None, lease, memory: 0, table, wasi: None, log: None };
+        let guest = Self { profile, task: None, lease, memory: 0, table, wasi: None, clock: None, log: None };
         let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(transfer);
@@ -58,6 +61,22 @@ impl Guest {
     pub fn context(&self) -> CallResult<Arc<dyn Context>> {
         let context = self.task.as_ref().map(|(_, context)| context.clone());
         context.ok_or_else(|| CallError::Denied("an agent has no grants while it gives its card".into()))
+    }
+
+    /// The turn's next recorded reading, which must be of the kind that `of_kind` takes apart.
+    pub fn recorded<T>(&self, of_kind: impl FnOnce(Reading) -> Option<T>) -> Option<T> {
+        let (_, context) = self.task.as_ref()?;
+        let value = of_kind(context.recorded()?);
+        if value.is_none() {
+            context.diverge();
+        }
+        value
+    }
+
+    pub fn record(&self, reading: Reading) {
+        if let Some((_, context)) = &self.task {
+            context.record(reading);
+        }
     }
 
     pub fn begin_turn(&mut self, id: TaskId, context: Arc<dyn Context>) {

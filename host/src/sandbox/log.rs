@@ -85,6 +85,9 @@ impl Log {
             return;
         }
         self.keep(level, line);
+        if self.context().is_some_and(|context| context.is_replaying()) {
+            return;
+        }
         let mut usage = self.usage.lock();
         usage.lines += 1;
         if usage.lines > MAX_LINES_PER_TURN || self.profile.lines.0.check().is_err() {
@@ -97,10 +100,13 @@ impl Log {
 
     /// Saves the line with the task, which keeps its last lines even if the gateway's log drops them.
     fn keep(&self, level: Level, line: &str) {
-        let context = self.usage.lock().task.as_ref().and_then(|(_, context)| context.upgrade());
-        if let Some(context) = context {
+        if let Some(context) = self.context() {
             context.log(level, line);
         }
+    }
+
+    fn context(&self) -> Option<Arc<dyn Context>> {
+        self.usage.lock().task.as_ref().and_then(|(_, context)| context.upgrade())
     }
 
     fn write(&self, level: Level, line: &str) {

@@ -1,9 +1,11 @@
 //! One version of a wasm agent, ready to run.
 
+use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::sync::Semaphore;
 
 use super::cpu::AgentQueue;
@@ -13,7 +15,7 @@ use super::quota::Quota;
 use super::reuse::{Idle, Instance};
 use super::{Code, LoadError, Sandbox, convert, failure};
 use crate::config::{AgentSettings, Span};
-use crate::model::{Card, ErrorCode, Failure, Outcome};
+use crate::model::{Card, Digest, ErrorCode, Failure, Outcome};
 use crate::turn::Turn;
 
 /// How long an agent may take to give its card.
@@ -42,6 +44,8 @@ pub struct Program {
     profile: Arc<Profile>,
     sandbox: Arc<Sandbox>,
     idle: Idle,
+    /// The versions before it on which turns are being resumed.
+    earlier: tokio::sync::Mutex<HashMap<Digest, Weak<Program>>>,
 }
 
 impl Program {
@@ -94,6 +98,7 @@ impl Program {
             profile,
             sandbox: sandbox.clone(),
             idle: Idle::default(),
+            earlier: Default::default(),
         })
     }
 
@@ -103,6 +108,34 @@ impl Program {
 
     pub fn settings(&self) -> &AgentSettings {
         &self.profile.settings
+    }
+
+    /// The `.wasm` file that it was compiled from, unless the cache has lost that.
+    pub async fn file(&self) -> Option<Vec<u8>> {
+        self.sandbox.source_of(self.code.digest).await
+    }
+
+    /// This agent with the code that has this digest, under the settings that it has now, less those
+    /// with which no turn can be replayed.
+    pub async fn earlier_version(
+        &self,
+        digest: Digest,
+        file: BoxFuture<'_, Option<Vec<u8>>>,
+    ) -> Result<Arc<Self>, String> {
+        let mut earlier = self.earlier.lock().await;
+        if let Some(program) = earlier.get(&digest).and_then(Weak::upgrade) {
+            return Ok(program);
+        }
+        let code = self.sandbox.load_earlier(digest, file).await?;
+        let mut settings = AgentSettings { reuse: false, ..self.settings().clone() };
+        for dir in &mut settings.allow.dirs {
+            dir.write = false;
+        }
+        let program = Self::new(&self.sandbox, self.name(), code, settings).await;
+        let program = Arc::new(program.map_err(|error| error.to_string())?);
+        earlier.retain(|_, program| program.strong_count() > 0);
+        earlier.insert(digest, Arc::downgrade(&program));
+        Ok(program)
     }
 
     /// Runs one turn. Dropping the future stops the guest.
@@ -131,12 +164,15 @@ impl Program {
     }
 
     async fn call(&self, turn: Turn) -> Result<Outcome, Failure> {
-        let Turn { record, context, mut lease, .. } = turn;
+        let Turn { record, messages, context, mut lease, .. } = turn;
         let reuse = self.settings().reuse;
-        let task = convert::task_to_guest(&record);
+        let task = convert::task_to_guest(&record, messages);
         let reused = if reuse { self.idle.take() } else { None };
         // The record and its converted copy stay in memory for the whole turn.
-        lease.charge(2 * record.size() + reused.as_ref().map_or(0, |reused| reused.store.data().memory))?;
+        lease.charge(
+            2 * (record.size() - record.work.journal.size())
+                + reused.as_ref().map_or(0, |reused| reused.store.data().memory),
+        )?;
         let (mut store, agent, turns) = match reused {
             Some(Instance { mut store, agent, turns }) => {
                 store.data_mut().lease = lease;

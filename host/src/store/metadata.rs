@@ -44,6 +44,16 @@ impl<'a, T: Serialize + DeserializeOwned> Metadata<'a, T> {
         self.change(Change { key: key.into(), value: None, only_if: None }).await.map(drop)
     }
 
+    /// Replaces the value with what `next` makes of it, though others do so at the same time.
+    pub async fn update(&self, key: &str, next: impl Fn(Option<&T>) -> T) -> Result<()> {
+        loop {
+            let stored = self.get(key).await?;
+            if self.swap(key, stored.as_ref(), Some(&next(stored.as_ref()))).await? {
+                return Ok(());
+            }
+        }
+    }
+
     /// Says whether the key held `old`, and so now holds `new`.
     pub async fn swap(&self, key: &str, old: Option<&T>, new: Option<&T>) -> Result<bool> {
         let change = Change { key: key.into(), value: new.map(encoded), only_if: Some(old.map(encoded)) };

@@ -26,7 +26,9 @@ pub use self::sqlite::OpenError;
 use self::sqlite::SqliteStore;
 use crate::config::Tasks;
 use crate::error::StoreError;
-use crate::model::{Change, Changed, Page, Record, Registration, State, TaskId, TaskQuery, TaskWrite};
+use crate::model::{
+    Change, Changed, EffectId, Page, Record, Registration, State, TaskId, TaskQuery, TaskWrite,
+};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -100,6 +102,19 @@ pub trait StateStore: Send + Sync {
 
     /// Compares, checks the quota and writes, as one step.
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed>;
+
+    /// Like [`Self::change_value`], and remembers `effect` for as long as its task is unfinished. With
+    /// `is_repeat`, it changes nothing if that effect has been made.
+    async fn change_value_once(
+        &self,
+        agent: &Arc<str>,
+        change: Change,
+        quota: usize,
+        _effect: EffectId,
+        _is_repeat: bool,
+    ) -> Result<Changed> {
+        self.change_value(agent, change, quota).await
+    }
 }
 
 /// Whether a write of `revision` changes a task that is stored as `current`.

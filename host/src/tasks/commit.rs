@@ -61,6 +61,7 @@ impl Live {
         storing: Storing,
     ) -> Result<(), StoreError> {
         let mut last_written = self.write_lock.lock().await;
+        let next = self.lock().with_journal(next);
         let shown = if last_written.is_none() && storing == Storing::IfStored {
             Arc::new(next)
         } else {
@@ -83,7 +84,7 @@ impl Live {
     }
 
     /// A task that callers know of must reach its end, so its writes wait for the store to heal.
-    async fn write_until_stored(
+    pub(super) async fn write_until_stored(
         &self,
         store: &dyn Store,
         write: TaskWrite,

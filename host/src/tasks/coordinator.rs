@@ -10,7 +10,7 @@ use super::{Launch, Live, Tasks, Watch};
 use crate::directory::Distribution;
 use crate::error::Result;
 use crate::executor::worker::Assignment;
-use crate::model::{Digest, Failure, Journal, NodeId, Outcome, Record, Report, TaskId};
+use crate::model::{AgentLog, Digest, Failure, NodeId, Outcome, Record, Report, TaskId};
 
 #[async_trait]
 pub trait Coordinator: Distribution {
@@ -52,7 +52,7 @@ pub trait Coordinator: Distribution {
     async fn current_record(&self, id: TaskId, own: Option<Arc<Record>>) -> Result<Option<Arc<Record>>>;
 
     /// What the agent has said so far in a turn that another node runs.
-    async fn journal(&self, record: &Record) -> Option<Arc<Journal>>;
+    async fn agent_log(&self, record: &Record) -> Option<Arc<AgentLog>>;
 
     /// Resolves when an order to a task's node has gone unanswered for too long.
     async fn until_owner_is_overdue(&self);

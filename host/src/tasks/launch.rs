@@ -43,7 +43,7 @@ impl Tasks {
         let Launch { agent, storing, caller, .. } = launch;
         let work = &record.work;
         // A task in a stream queues for a slot only once its turn has come.
-        let slot = agent.slot().filter(|_| work.sequence.is_none());
+        let slot = agent.slot().filter(|_| work.sequence.is_none() && !record.awaits_approval());
         let depth = if work.child { work.depth } else { 0 };
         let limits = &agent.settings().limits;
         let ticket = self.scheduler.admit(Account::of(&record), limits, slot, depth, record.size())?;
@@ -70,8 +70,8 @@ impl Tasks {
         if let Some(sequence) = &record.work.sequence {
             self.streams.notify_arrival(sequence);
         }
-        // A stop that began since admission may have missed this task. A child stops with its parent.
-        if self.is_stopping() && !record.work.child {
+        // A stop that began since admission may have missed this task. A child runs while its parent does.
+        if self.is_halting() || (self.is_stopping() && !record.work.child) {
             task.order(Order::Halt);
         }
         Some(task)
@@ -84,7 +84,8 @@ impl Tasks {
             task.order(Order::Halt);
         }
         let mut driver = Driver::new(self, task, ticket, Storing::Now);
-        driver.answer_deadline = Some(deadline);
+        driver.deadline = Some(deadline);
+        driver.has_earlier_runs = true;
         if let Some(agent) = self.services.directory.named(&record.summary.agent) {
             driver.follow(agent.settings());
         }

@@ -7,10 +7,11 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, oneshot, watch};
 
 use super::Watch;
+use super::journal::Recording;
 use crate::config::Size;
 use crate::error::{Error, Result, StoreError};
 use crate::model::{
-    Content, ErrorCode, Failure, Journal, Level, Message, Output, Record, Report, State, Work,
+    AgentLog, Content, ErrorCode, Failure, Level, Message, Output, Record, Report, State, TaskUsage, Work,
 };
 
 /// Calls to `output` in one task. Each takes an entry in the log, however little it carries.
@@ -39,7 +40,10 @@ pub struct Shared {
     /// The record whose output the log goes on from.
     pub(super) base: Arc<Record>,
     /// Ahead of the record's while a turn runs.
-    pub journal: Option<Arc<Journal>>,
+    pub agent_log: Option<Arc<AgentLog>>,
+    /// These too.
+    pub journal: Recording,
+    pub usage: TaskUsage,
     /// How many times the log has been begun again.
     pub(super) restarts: u32,
     /// The latest record that ended the task or asked for input.
@@ -115,7 +119,9 @@ impl Live {
             output,
             log: Vec::new(),
             base: record.clone(),
-            journal: record.work.journal.clone(),
+            agent_log: record.work.agent_log.clone(),
+            journal: Recording::of(&record.work.journal),
+            usage: record.work.usage,
             restarts: 0,
             last_error: None,
             closed: false,
@@ -186,12 +192,16 @@ impl Live {
         });
     }
 
-    /// Hands over an answer to the question in `asking`, and waits until that is stored.
+    /// Hands over an answer or a decision for what `asking` waits for, and waits until that is stored.
     pub async fn hand_answer(&self, asking: &Arc<Record>, message: Box<Message>) -> Result<Watch> {
         let (reply, taken) = oneshot::channel();
         self.update(|shared| {
             // The same record means the same question.
-            let is_open = Arc::ptr_eq(&shared.record, asking) && asking.summary.state == State::InputRequired;
+            let is_wanted = match message.decision {
+                Some(_) => asking.awaits_approval(),
+                None => asking.summary.state == State::InputRequired,
+            };
+            let is_open = Arc::ptr_eq(&shared.record, asking) && is_wanted;
             if is_open && !shared.closed && matches!(shared.answer, Answering::None) {
                 shared.answer = Answering::Offered(message, reply);
             }
@@ -248,14 +258,14 @@ impl Shared {
         self.spent.bytes + size_of_val(&*self.log)
     }
 
-    pub fn journal(&mut self) -> &mut Journal {
-        Arc::make_mut(self.journal.get_or_insert_default())
+    pub fn agent_log(&mut self) -> &mut AgentLog {
+        Arc::make_mut(self.agent_log.get_or_insert_default())
     }
 
     pub fn append(&mut self, report: Report) {
         match report {
             Report::Status(note) => {
-                self.journal().statuses.push(Level::Info, &note);
+                self.agent_log().statuses.push(Level::Info, &note);
                 self.log.push(Entry::Status(note.into()));
             }
             Report::Artifact(artifact) => {
@@ -281,6 +291,13 @@ impl Shared {
                 self.log.push(Entry::Chunk(parts.len() - 1, start..start + length));
             }
         }
+    }
+
+    /// `next` with the journal and the usage as they are now. Call it under the write lock.
+    pub(super) fn with_journal(&self, mut next: Record) -> Record {
+        next.work.journal = self.journal.kept().clone();
+        next.work.usage = self.usage;
+        next
     }
 
     /// Forgets what the current turn has sent, because it will run again.

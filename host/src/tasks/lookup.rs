@@ -23,7 +23,7 @@ impl Tasks {
     /// The stored tasks that this gateway runs, each with its state.
     pub fn stored_states(&self) -> Vec<(TaskId, State)> {
         let state = |found| match found {
-            Found::Dormant(_) => Some(State::InputRequired),
+            Found::Dormant { state, .. } => Some(state),
             Found::Live(task) => {
                 let shared = task.lock();
                 shared.stored.then_some(shared.record.summary.state)
@@ -38,7 +38,7 @@ impl Tasks {
             let revision = match self.table.get(id) {
                 None => return Ok(None),
                 Some(Found::Live(task)) => return Ok(Some(task)),
-                Some(Found::Dormant(revision)) => revision,
+                Some(Found::Dormant { revision, .. }) => revision,
             };
             match self.services.store.task(id).await? {
                 Some(record) if record.revision == revision => self.wake(&record),

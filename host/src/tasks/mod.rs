@@ -1,12 +1,14 @@
 //! A task's life: admit, schedule, drive, watch. Every protocol, child task and event comes in through
 //! [`Tasks::submit`], so permissions and limits are enforced once.
 
+mod approvals;
 mod arguments;
 mod calls;
 mod commit;
 mod context;
 mod coordinator;
 mod driver;
+mod journal;
 mod launch;
 mod live;
 mod lookup;
@@ -20,6 +22,8 @@ mod streams;
 mod submission;
 mod submit;
 mod table;
+mod tokens;
+mod versions;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -44,6 +48,8 @@ use self::shutdown::Shutdown;
 use self::streams::Streams;
 use self::submit::KeyLocks;
 use self::table::TaskTable;
+use self::tokens::Tokens;
+use self::versions::Versions;
 use crate::access::{Permissions, Router};
 use crate::bus::Publisher;
 use crate::config::{self, Model, Settings};
@@ -51,7 +57,7 @@ use crate::directory::Directory;
 use crate::error::Result;
 use crate::executor::Slot;
 use crate::metrics::Metrics;
-use crate::model::{Load, Published, Record};
+use crate::model::{Load, Published, Record, now_millis};
 use crate::store::Store;
 use crate::turn::Budget;
 use crate::wire::mapping;
@@ -82,6 +88,8 @@ pub struct Tasks {
     calls: Calls,
     observer: Observer,
     shutdown: Shutdown,
+    tokens: Tokens,
+    versions: Versions,
 }
 
 impl Tasks {
@@ -97,6 +105,8 @@ impl Tasks {
             calls: Calls::default(),
             observer: Observer::new(services.metrics.clone()),
             shutdown: Shutdown::default(),
+            tokens: Tokens { store: services.store.clone(), metrics: services.metrics.clone() },
+            versions: Versions::new(services.store.clone()),
             services,
         })
     }
@@ -117,6 +127,9 @@ impl Tasks {
         self.streams.forget_idle();
         if self.services.coordinator.is_leader() {
             self.streams.sweep(self).await?;
+            self.sweep_approvals().await?;
+            self.tokens.sweep(|id| self.runs(id)).await?;
+            self.versions.sweep(now_millis()).await?;
         }
         Ok(())
     }
@@ -130,6 +143,11 @@ impl Tasks {
             self.services.publisher.publish(published).await?;
         }
         Ok(self.services.store.remove_from_outbox(record.summary.id).await?)
+    }
+
+    /// The keys and header values that models are sent, which no operator is shown.
+    pub fn model_secrets(&self) -> Vec<String> {
+        self.models.load().values().flat_map(Model::secrets).collect()
     }
 
     /// Of each agent that has tasks here.

@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use super::driver::Driver;
 use super::{Order, Storing, Tasks};
-use crate::model::Record;
+use crate::error::Result;
+use crate::model::{Record, State, TaskId, TaskOrder, TaskQuery};
 use crate::turn::Account;
+
+const MAX_CHILDREN: usize = 10_000;
 
 impl Tasks {
     /// The tasks are live when it returns. Each goes on once its agent has loaded, since that agent's
@@ -17,18 +20,41 @@ impl Tasks {
         }
         let mut by_agent: HashMap<Arc<str>, Vec<Driver>> = HashMap::new();
         for record in unfinished {
-            let ticket = self.scheduler.readmit(Account::of(&record), record.size());
+            let depth = if record.work.child { record.work.depth } else { 0 };
+            let ticket = self.scheduler.readmit(Account::of(&record), depth, record.size());
             let Some(task) = self.track(&record) else { continue };
-            // The turn that started a child did not outlive the process.
-            if record.work.child {
-                task.order(Order::Cancel);
-            }
-            let driver = Driver::new(self, task, ticket, Storing::Now);
+            let mut driver = Driver::new(self, task, ticket, Storing::Now);
+            driver.has_earlier_runs = true;
             by_agent.entry(record.summary.agent.clone()).or_default().push(driver);
         }
         for (name, drivers) in by_agent {
             tokio::spawn(self.clone().resume(name, drivers));
         }
+    }
+
+    /// Cancels the unfinished children of a task, wherever they are.
+    pub(super) async fn cancel_children(self: &Arc<Self>, parent: TaskId) -> Result<()> {
+        let query = TaskQuery {
+            parent: Some(parent.to_string()),
+            states: State::ALL.into_iter().filter(|state| !state.is_final()).collect(),
+            order: TaskOrder::Changed,
+            limit: MAX_CHILDREN,
+            ..TaskQuery::default()
+        };
+        for unfinished in self.services.store.list_tasks(query).await?.tasks {
+            if let Some(task) = self.lookup(unfinished.id).await?.filter(|task| task.record().work.child) {
+                task.order(Order::Cancel);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the turn that started this child has ended for good.
+    pub(super) async fn is_orphan(&self, child: &Record) -> Result<bool> {
+        let Some(parent) = child.summary.parent_id.as_deref().and_then(TaskId::parse) else {
+            return Ok(true);
+        };
+        Ok(self.record(parent).await?.is_none_or(|parent| !parent.work.running && !parent.is_resumable()))
     }
 
     async fn resume(self: Arc<Self>, name: Arc<str>, drivers: Vec<Driver>) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::live::{Entry, Live, Shared};
-use crate::model::{Output, Part, Record, Report, State};
+use crate::model::{Journal, Output, Part, Record, Report, State};
 
 /// How long the owner holds a request while the log doesn't change.
 pub const MAX_HOLD: Duration = Duration::from_secs(4);
@@ -124,8 +124,18 @@ impl Shared {
             entries.push(entry);
         }
         let has_more = cursor < end.cursor;
-        let record = (!has_more && self.record.revision > revision).then(|| self.record.clone());
+        let record = (!has_more && self.record.revision > revision).then(|| self.record_for_mirror());
         LogUpdate { position: LogPosition { cursor, ..end }, base, entries, has_more, record }
+    }
+
+    /// A mirror has no use for the journal, which would be sent anew with each entry.
+    fn record_for_mirror(&self) -> Arc<Record> {
+        if self.record.work.journal.is_empty() {
+            return self.record.clone();
+        }
+        let mut record = Record::clone(&self.record);
+        record.work.journal = Journal::default();
+        record.into()
     }
 
     /// `position` is how far the mirror had come before it.

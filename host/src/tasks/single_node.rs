@@ -11,7 +11,7 @@ use super::{Coordinator, Launch, Live, Node, Tasks, Watch};
 use crate::directory::{Directory, Distribution, remove_local_file};
 use crate::error::{DeployError, Error, Result};
 use crate::executor::worker::Assignment;
-use crate::model::{Digest, Failure, Journal, NodeId, Outcome, Record, Report, TaskId};
+use crate::model::{AgentLog, Digest, Failure, NodeId, Outcome, Record, Report, TaskId};
 use crate::store::Store;
 
 pub struct SingleNode {
@@ -75,7 +75,7 @@ impl Coordinator for SingleNode {
         }
     }
 
-    async fn journal(&self, _: &Record) -> Option<Arc<Journal>> {
+    async fn agent_log(&self, _: &Record) -> Option<Arc<AgentLog>> {
         None
     }
 

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::model::{
-    Attributes, Author, Digest, Event, Idempotency, Json, Message, Part, Principal, Requester, Sequence,
-    TaskId, Trace,
+    Allowance, Attributes, Author, Digest, Event, Idempotency, Json, Message, Part, Principal, Requester,
+    Sequence, TaskId, Trace,
 };
 use crate::wire::Input;
 
@@ -53,6 +53,10 @@ pub struct NewTask {
     /// Its stream is named by the caller's own key.
     #[serde(skip)]
     pub sequence: Option<Box<Sequence>>,
+    #[serde(skip)]
+    pub scheduled: bool,
+    #[serde(skip)]
+    pub allowances: Box<[Allowance]>,
     /// One that the message names, which comes before its connection's.
     #[serde(skip)]
     pub trace: Option<Box<Trace>>,

@@ -9,7 +9,7 @@ use futures_util::TryFutureExt;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::context::Children;
-use super::{Launch, NewTask, Storing, Submission, Target, Tasks, Watch, arguments};
+use super::{Launch, NewTask, Storing, Submission, Target, Tasks, Watch, approvals, arguments};
 use crate::access::{Addressed, check_publishes};
 use crate::error::{Error, Result};
 use crate::model::text::quoted;
@@ -141,6 +141,8 @@ impl Tasks {
             attributes,
             requester,
             sequence,
+            scheduled,
+            allowances,
             trace,
         } = new;
         let id = TaskId::generate();
@@ -195,11 +197,17 @@ impl Tasks {
             requester,
             sequence,
             traced,
+            scheduled,
+            allowances: allowances.into(),
             messages,
             ..Work::default()
         };
         let launch = Launch { agent, storing, caller: Some(caller), siblings };
-        self.services.coordinator.place(self, Record { summary, revision: 0, work }, launch).await
+        let mut record = Record { summary, revision: 0, work };
+        if approvals::is_needed(&launch.agent, &record) {
+            Box::pin(self.request_approval(&mut record)).await?;
+        }
+        self.services.coordinator.place(self, record, launch).await
     }
 
     /// A parent may be any text, such as an id from another system, but not another caller's task.
@@ -211,18 +219,21 @@ impl Tasks {
         Ok(parent.is_none_or(|parent| caller.may_change(&parent.summary)).then_some(parent_id))
     }
 
-    async fn answer(self: &Arc<Self>, caller: &Caller, id: TaskId, message: Message) -> Result<Watch> {
+    async fn answer(self: &Arc<Self>, caller: &Caller, id: TaskId, mut message: Message) -> Result<Watch> {
         let task = self.find_to_change(caller, id).await?;
         let record = task.record();
         if record.summary.state != State::InputRequired {
             return Err(Error::NotWaiting(record.summary.state));
         }
         self.check_answer(caller, &record).await?;
-        if record.work.messages.len() >= MAX_MESSAGES || record.size() + message.size() > MAX_HISTORY {
+        if record.work.messages.len() >= MAX_MESSAGES
+            || record.size() - record.work.journal.size() + message.size() > MAX_HISTORY
+        {
             let text =
                 format!("a task's history may hold {MAX_MESSAGES} messages and 64MiB; start a new task");
             return Err(Error::TooLarge(text));
         }
+        message.by = Some(caller.id.clone());
         task.hand_answer(&record, message.into()).await
     }
 

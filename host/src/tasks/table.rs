@@ -1,7 +1,7 @@
 //! The unfinished tasks that this gateway runs.
 //!
-//! One that waits for input with nobody watching is dormant: only its ticket stays in memory, and the
-//! rest is read from the store when it is next needed.
+//! One that waits for input, approval or a time with nobody watching is dormant: only its ticket stays in
+//! memory, and the rest is read from the store when it is next needed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::live::Spent;
 use super::scheduler::Ticket;
 use super::{Answering, Live};
-use crate::model::{Record, TaskId};
+use crate::model::{Record, State, TaskId};
 
 #[derive(Default)]
 pub struct TaskTable {
@@ -30,6 +30,7 @@ enum Held {
 
 struct Dormant {
     revision: u32,
+    state: State,
     ticket: Ticket,
     spent: Spent,
     deadline: Deadline,
@@ -63,8 +64,7 @@ pub struct Woken {
 
 pub enum Found {
     Live(Arc<Live>),
-    /// At this revision.
-    Dormant(u32),
+    Dormant { revision: u32, state: State },
 }
 
 impl TaskTable {
@@ -83,7 +83,7 @@ impl TaskTable {
     pub fn live(&self, id: TaskId) -> Option<Arc<Live>> {
         match self.get(id)? {
             Found::Live(task) => Some(task),
-            Found::Dormant(_) => None,
+            Found::Dormant { .. } => None,
         }
     }
 
@@ -132,12 +132,15 @@ impl TaskTable {
         if Arc::strong_count(task) > TABLE_AND_DRIVER {
             return false;
         }
+        // The record that callers are shown doesn't count the task's first write.
+        let Some(revision) = task.written_revision() else { return false };
         let mut shared = task.lock();
         if shared.order.is_some() || !matches!(shared.answer, Answering::None) {
             return false;
         }
         *held = Held::Dormant(Box::new(Dormant {
-            revision: record.revision,
+            revision,
+            state: record.summary.state,
             ticket: ticket.take(),
             spent: shared.spent,
             deadline,
@@ -178,7 +181,7 @@ impl Held {
     fn found(&self) -> Found {
         match self {
             Self::Live(task) => Found::Live(task.clone()),
-            Self::Dormant(dormant) => Found::Dormant(dormant.revision),
+            Self::Dormant(dormant) => Found::Dormant { revision: dormant.revision, state: dormant.state },
         }
     }
 }

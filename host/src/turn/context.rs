@@ -2,23 +2,22 @@
 //! through it, so grants and durability are enforced in one place.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+
+use super::Lease;
 
 use crate::error::{self, Error, StoreError};
-use crate::model::{Card, Change, Failure, Level, Part, Record, Report, State, TaskId};
+use crate::model::{
+    CallError, Card, Change, Digest, Failure, Level, Part, Reading, Report, ResponseHead, State, TaskId,
+};
 use crate::outbound::OutboundError;
 use crate::outbound::llm::Listener;
-
-/// Why one call failed. The error is returned to the agent, and the turn continues.
-#[derive(Debug)]
-pub enum CallError {
-    Denied(String),
-    NotFound(String),
-    OverLimit(String),
-    Failed(String),
-}
 
 pub type CallResult<T> = Result<T, CallError>;
 
@@ -28,6 +27,24 @@ pub struct Peer {
     pub card: Arc<Card>,
 }
 
+pub struct HttpResponse {
+    pub head: ResponseHead,
+    pub body: BoxStream<'static, CallResult<Bytes>>,
+}
+
+/// How a child has settled.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChildReply {
+    Completed(Vec<Part>),
+    Asked(Vec<Part>),
+}
+
+/// A call's number among those of its turn. A replay must make its calls in the same order.
+#[derive(Clone, Copy)]
+pub struct CallNumber(pub u32);
+
+/// While a turn is replayed, each call gets the answer that it had before, and has no effect.
 #[async_trait]
 pub trait Context: Send + Sync {
     /// Adds to the task's output or status. An error ends the turn.
@@ -39,7 +56,44 @@ pub trait Context: Send + Sync {
     /// Gives the task's state once the outcome of this turn is stored. Call it before the turn ends.
     fn outcome_stored(&self) -> BoxFuture<'static, error::Result<State>>;
 
-    async fn http(&self, request: reqwest::Request) -> CallResult<reqwest::Response>;
+    /// Counts memory that the turn holds outside its instance.
+    fn lease(&self) -> Lease;
+
+    /// Whether the turn is doing again what it has done before.
+    fn is_replaying(&self) -> bool;
+
+    /// All of the turn's random bytes follow from it. Ask once.
+    fn seed(&self) -> Digest;
+
+    /// The next reading that was recorded, while the turn is replayed.
+    fn recorded(&self) -> Option<Reading>;
+
+    /// Records a reading that was not [`Self::recorded`].
+    fn record(&self, reading: Reading);
+
+    /// Ends the turn, since a recorded reading is not of the kind that it asked for.
+    fn diverge(&self);
+
+    /// For a request that is sent later, while the agent goes on.
+    fn next_call(&self) -> CallNumber;
+
+    /// The request's body must be in memory. `first_byte` is a wait for the response's head that is
+    /// shorter than the agent's limit.
+    async fn http(
+        self: Arc<Self>,
+        call: CallNumber,
+        request: reqwest::Request,
+        first_byte: Option<Duration>,
+    ) -> CallResult<HttpResponse>;
+
+    /// Asks the caller. Unless the answer is in, the turn is dropped here, and replayed once it is.
+    async fn ask(&self, question: Vec<Part>) -> CallResult<Vec<Part>>;
+
+    /// The turn is dropped here, and replayed when the time is up, unless that would take longer than to wait.
+    async fn sleep(&self, time: Duration) -> CallResult<()>;
+
+    /// A value under `[config]`, as it was when the turn first read one.
+    async fn config(&self, key: &str) -> Option<String>;
 
     /// Asks a model and, while each is down, its fallbacks. With `relay`, the reply's text also
     /// goes to `listener` as it comes.
@@ -61,8 +115,10 @@ pub trait Context: Send + Sync {
     async fn start_child(&self, agent: String, skill: Option<String>, parts: Vec<Part>)
     -> CallResult<TaskId>;
 
-    /// The record of a child, once it has completed.
-    async fn wait_for_child(&self, child: &str) -> CallResult<Arc<Record>>;
+    /// Unless it `takes_questions`, a child that asks is cancelled, and the call fails.
+    async fn wait_for_child(&self, child: &str, takes_questions: bool) -> CallResult<ChildReply>;
+
+    async fn answer_child(&self, child: &str, answer: Vec<Part>) -> CallResult<()>;
 
     async fn publish(&self, topic: String, data: Part) -> CallResult<()>;
 
@@ -106,7 +162,7 @@ impl From<OutboundError> for CallError {
         let with_hint = |key| format!("{error}; `limits.{key}` in the agent's settings allows more");
         match error {
             OutboundError::TooLarge(_) => Self::OverLimit(with_hint("http_size")),
-            OutboundError::TooSlow(_) => Self::Failed(with_hint("http_timeout")),
+            OutboundError::TooSlow(_) => Self::TimedOut(with_hint("http_timeout")),
             other => Self::Failed(other.to_string()),
         }
     }

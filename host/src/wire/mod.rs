@@ -1,6 +1,7 @@
 //! The JSON shapes that protocols share. Nothing here does I/O.
 
 pub mod a2a;
+mod calls;
 mod card;
 pub mod cloudevent;
 pub mod content;
@@ -17,6 +18,7 @@ mod task;
 mod tests;
 pub mod worker;
 
+pub use calls::Calls;
 pub use card::{CardView, card_of, read_registration, with_skills};
 pub use details::DetailsView;
 pub use entry::{Entry, Levels};
@@ -24,7 +26,7 @@ pub use input::Input;
 pub use object::{Fields, Object, as_object, object};
 use part::keep_null;
 pub use part::{PartsIn, message_part};
-pub use task::{Frame, PageView, RecordView, Reply, parse_states, state_name};
+pub use task::{ApprovalView, Frame, PageView, RecordView, Reply, parse_states, state_name};
 
 use serde::de::DeserializeOwned;
 

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::GATEWAY_ID;
+use super::calls::UsageView;
 use super::part::PartsOut;
 use crate::model::{
-    Content, ErrorCode, Json, Output, Page, Part, Record, State, Summary, TaskId, joined_text,
+    Approval, Content, ErrorCode, Json, Output, Page, Part, Record, State, Summary, TaskId, Wait, joined_text,
 };
 
 pub fn state_name(state: State) -> &'static str {
@@ -147,6 +148,13 @@ pub struct RecordView<'a> {
     context_id: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<UsageView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approval: Option<&'static str>,
+    /// When its sleep ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sleeps_until: Option<u64>,
     #[serde(flatten)]
     details: Details<'a>,
 }
@@ -164,13 +172,61 @@ impl<'a> RecordView<'a> {
             updated_at: task.updated_at,
             context_id: task.context(),
             result: None,
+            usage: None,
+            approval: None,
+            sleeps_until: None,
             details: Details::of_summary(task),
         }
     }
 
     pub fn of(record: &'a Record) -> Self {
         let result = has_reply(record).then(|| joined_text(record.reply()));
-        Self { result, details: Details::of(record), ..Self::of_summary(&record.summary) }
+        let approval = match record.work.approval.as_deref() {
+            Some(Approval::Decided(decision)) => Some(if decision.approves { "approved" } else { "denied" }),
+            _ => record.awaits_approval().then_some("pending"),
+        };
+        let sleeps_until = match record.work.wait {
+            Some(Wait::Sleep { until, .. }) => Some(until),
+            _ => None,
+        };
+        let usage = UsageView::of(record.work.usage.all());
+        Self {
+            result,
+            usage,
+            approval,
+            sleeps_until,
+            details: Details::of(record),
+            ..Self::of_summary(&record.summary)
+        }
+    }
+}
+
+/// A task that waits for approval, with the very arguments that it would start on.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ApprovalView<'a> {
+    task_id: TaskId,
+    agent: &'a str,
+    skill: Option<&'a str>,
+    caller: &'a str,
+    created_at: u64,
+    parts: PartsOut<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metadata: Option<&'a Json>,
+}
+
+impl<'a> ApprovalView<'a> {
+    pub fn of(record: &'a Record) -> Self {
+        let request = record.work.messages.first();
+        Self {
+            task_id: record.summary.id,
+            agent: &record.summary.agent,
+            skill: record.work.skill.as_deref(),
+            caller: &record.summary.caller,
+            created_at: record.summary.created_at,
+            parts: PartsOut(request.map_or(&[], |request| &request.parts)),
+            metadata: request.and_then(|request| request.metadata.as_ref()),
+        }
     }
 }
 

@@ -1,4 +1,5 @@
 /** @import { ChatMessage, ChatRequest } from "skep" */
+/** @import * as Wire from "./wire.js" */
 /** @import { Skill } from "./skill.js" */
 
 import * as host from "#host";
@@ -60,24 +61,49 @@ function declaration({ id, description, inputSchema }) {
 }
 
 /**
- * A failure goes back to the model, which can often recover. Only a question ends the turn.
+ * A failure goes back to the model, which can often recover. A tool that stops with a question runs again
+ * with the answer.
  * @type {(tools: Map<string, Skill>, call: { name: string, arguments: unknown }) => Promise<string>}
  */
 async function useTool(tools, { name, arguments: given }) {
   const tool = tools.get(name);
   if (!tool) return `error: there is no tool \`${name}\`; the tools are: ${[...tools.keys()].join(", ")}`;
   // Some servers send an object, and some send nothing for no arguments.
-  const args = typeof given === "string" ? tryJson(given.trim() || "{}") : structuredClone(given ?? {});
+  const args = typeof given === "string" ? tryJson(given.trim() || "{}") : (given ?? {});
   if (!isObject(args)) return "error: the arguments must be a JSON object";
+  for (let task = host.runtime.task(); ; ) {
+    try {
+      let text = "";
+      let result = await tool.invoke(structuredClone(args), new Task(task));
+      if (isGenerator(result)) result = await drain(result, (piece) => (text += plainText(toWire(piece))));
+      if (result instanceof Stop) throw result;
+      return text + plainText(toWire(result));
+    } catch (error) {
+      if (error instanceof Stop && error.kind === "ask") task = answered(task, error);
+      else {
+        if (!(error instanceof Stop)) host.runtime.report(error);
+        return `error: ${messageOf(error)}`;
+      }
+    }
+  }
+}
+
+/**
+ * The task as it would be in the turn after the question and its answer.
+ * @type {(task: Wire.Task, stop: Stop) => Wire.Task}
+ */
+function answered(task, stop) {
+  const question = stop.parts.flatMap(toWire);
+  /** @type {Wire.Message[]} */
+  const history = [
+    ...task.history,
+    { role: "user", parts: task.parts, extra: null },
+    { role: "agent", parts: question, extra: null },
+  ];
   try {
-    let text = "";
-    let result = await tool.invoke(args, new Task(host.runtime.task()));
-    if (isGenerator(result)) result = await drain(result, (piece) => (text += plainText(toWire(piece))));
-    if (result instanceof Stop) throw result;
-    return text + plainText(toWire(result));
-  } catch (error) {
-    if (!(error instanceof Stop)) host.runtime.report(error);
-    else if (error.kind === "ask") throw error;
-    return `error: ${messageOf(error)}`;
+    return { ...task, history, parts: host.pause.ask(question) };
+  } catch {
+    // The turn can't wait here, so it ends with the question.
+    throw stop;
   }
 }

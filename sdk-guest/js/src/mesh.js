@@ -8,9 +8,10 @@ export const mesh = {
   peers: async () => host.mesh.peers().map(({ name, card }) => ({ name, ...cardFromWire(card) })),
 
   async call(agent, content, options = {}) {
-    checkOptions(options, ["skill"], "mesh.call()");
+    checkOptions(options, ["skill", "relayQuestions"], "mesh.call()");
     const skill = options.skill == null ? null : asText(options.skill, "a skill's id");
-    return new Message(await host.mesh.call(asText(agent, "an agent's name"), skill, toWire(content)));
+    const name = asText(agent, "an agent's name");
+    return new Message(await host.mesh.call(name, skill, toWire(content), Boolean(options.relayQuestions)));
   },
 
   async publish(topic, content) {

@@ -3,7 +3,9 @@
 /** @import * as Api from "skep" */
 /** @import * as Wire from "./wire.js" */
 
-import { Message } from "./part.js";
+import * as host from "#host";
+import { Message, toWire } from "./part.js";
+import { preview } from "./values.js";
 
 /** @implements {Api.Task} */
 export class Task extends Message {
@@ -55,6 +57,22 @@ export class Task extends Message {
 
   get metadata() {
     return this.extra.metadata ?? {};
+  }
+
+  /** @type {Api.Task["ask"]} */
+  async ask(question) {
+    return (await this.askMessage(question)).text;
+  }
+
+  /** @type {Api.Task["askMessage"]} */
+  async askMessage(question) {
+    return new Message(host.pause.ask(toWire(question)));
+  }
+
+  /** @type {Api.Task["sleep"]} */
+  async sleep(seconds) {
+    if (!Number.isFinite(seconds)) throw new TypeError(`task.sleep() takes seconds, not ${preview(seconds)}`);
+    host.pause.sleep(BigInt(Math.round(Math.min(Math.max(seconds, 0) * 1000, 2 ** 63))));
   }
 
   /** @override */

@@ -76,8 +76,13 @@ export interface State {
 
 export interface Mesh {
   peers(): { name: string; card: Card }[];
-  call(agent: string, skill: string | null, parts: Part[]): Promise<Part[]>;
+  call(agent: string, skill: string | null, parts: Part[], relaysQuestions: boolean): Promise<Part[]>;
   publish(topic: string, part: Part): void;
+}
+
+export interface Pause {
+  ask(question: Part[]): Part[];
+  sleep(millis: bigint): void;
 }
 
 export interface Llm {

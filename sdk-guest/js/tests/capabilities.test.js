@@ -141,3 +141,25 @@ test("a tool may ask the caller", async () => {
   const options = { llm: { default: () => calls(["confirm", ""]) } };
   assert.equal((await run(() => llm.run("default", "hi", { tools: [confirm] }), options)).question, "Sure?");
 });
+
+test("a tool's question is answered within the same run", async () => {
+  function confirm(task) {
+    if (task.answer === undefined) throw Stop.ask("Sure?");
+    return task.answer;
+  }
+  const model = ({ messages }) => (messages.length === 1 ? calls(["confirm", ""]) : messages.at(-1).content);
+  const options = { llm: { default: model }, answers: ["yes"] };
+  const turn = await run(() => llm.run("default", "hi", { tools: [confirm] }), options);
+  assert.deepEqual([turn.asked, turn.text], [["Sure?"], "yes"]);
+});
+
+test("a task asks and sleeps", async () => {
+  async function wait(task) {
+    await task.sleep(1.5);
+    await assert.rejects(task.sleep("soon"), /takes seconds/);
+    return task.ask("Which day?");
+  }
+  const turn = await run(wait, { answers: ["Monday"] });
+  assert.deepEqual([turn.slept, turn.asked, turn.text], [1500, ["Which day?"], "Monday"]);
+  assert.match((await run(wait)).error, /no answer is left/);
+});

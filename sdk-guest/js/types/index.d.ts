@@ -76,6 +76,15 @@ export interface Task extends Message {
   readonly metadata: Record<string, any>;
   /** All that the gateway says beside the message, such as `topic`, `inputResponses` and `clientCapabilities`. */
   readonly extra: Record<string, any>;
+  /**
+   * Asks the caller, and gives the answer's text. The agent holds no instance meanwhile. It fails in an agent
+   * that has `reuse` or a writable folder; throw `Stop.ask` there.
+   */
+  ask(question: Content): Promise<string>;
+  /** Like `ask`, and gives all the answer's parts. */
+  askMessage(question: Content): Promise<Message>;
+  /** Waits with no instance and no slot. The time doesn't count towards the deadline. */
+  sleep(seconds: number): Promise<void>;
 }
 
 /** Thrown to end a turn without completing the task. */
@@ -251,9 +260,10 @@ export const mesh: {
   peers(): Promise<Peer[]>;
   /**
    * Runs a child task and gives its result. Calls that are awaited together run side by side. A child is
-   * cancelled when this turn ends, and one that asks a question counts as failed.
+   * cancelled when this turn ends, and one that asks a question counts as failed, unless `relayQuestions` has
+   * this task's caller answer it.
    */
-  call(agent: string, content?: Content, options?: { skill?: string }): Promise<Message>;
+  call(agent: string, content?: Content, options?: { skill?: string; relayQuestions?: boolean }): Promise<Message>;
   publish(topic: string, content: Content): Promise<void>;
 };
 

@@ -20,7 +20,9 @@ export interface Turn {
   /** What went to `console`, and uncaught errors. */
   readonly logs: { level: "debug" | "info" | "warn" | "error"; text: string }[];
   readonly published: { topic: string; part: Part }[];
-  /** The milliseconds that `sleep` skipped. */
+  /** The questions that `task.ask` had an answer to. */
+  readonly asked: string[];
+  /** The milliseconds that `sleep` and `task.sleep` skipped. */
   readonly slept: number;
 }
 
@@ -35,6 +37,8 @@ export interface HostOptions {
   peers?: Record<string, Agent | ((message: Message & { skill: string | undefined }) => unknown)>;
   /** The topics that the agent may publish to. */
   topics?: string[];
+  /** What the caller answers to each `task.ask`, and to the questions of a model's tools. */
+  answers?: Content[];
   /** Real folders, by the path at which the agent sees them. */
   dirs?: Record<string, string>;
 }

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ._part import Part, joined_text
+from . import _host
+from ._part import Part, joined_text, to_parts
 
 
 @dataclass(slots=True)
@@ -64,3 +65,20 @@ class Task:
     def metadata(self) -> dict[str, Any]:
         """The metadata that the caller attached."""
         return self.extra.get("metadata") or {}
+
+    def ask(self, question: object) -> str:
+        """Asks the caller, and returns the answer's text. The agent holds no instance meanwhile.
+
+        It fails in an agent that has `reuse` or a writable folder; raise `Ask` there.
+        """
+        return joined_text(self.ask_parts(question))
+
+    def ask_parts(self, question: object) -> list[Part]:
+        """Like `ask`, and returns all the answer's parts."""
+        return _host.imports().ask(to_parts(question))
+
+    def sleep(self, seconds: float) -> None:
+        """Waits with no instance and no slot. The time doesn't count towards the deadline."""
+        if isinstance(seconds, bool) or not isinstance(seconds, int | float) or seconds != seconds:
+            raise TypeError(f"`sleep` takes a number of seconds, not {seconds!r}")
+        _host.imports().sleep(round(min(max(seconds, 0) * 1000, 2**63)))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,8 @@ from ._card import Skill
 from ._errors import HostError
 from ._function import Function, analyse
 from ._part import Part, readable_text
-from ._stop import Fail, Reject
+from ._stop import Ask, Fail, Reject
+from ._task import Message, Task
 
 # A tool returns a way to get its result, so that calls to peers run side by side.
 _Result = Callable[[], str]
@@ -116,10 +118,27 @@ def _finish(result: _Result) -> str:
 
 
 def _call(function: Function, given: dict[str, Any]) -> _Result:
-    yielded: list[Part] = []
-    arguments = function.arguments([Part("data", given)]) or {}
-    returned = function.call(arguments, _host.task(), yielded.append)
-    return lambda: readable_text(yielded + returned)
+    """A function that raises `Ask` runs again with the answer, and the model sees only its result."""
+    task = _host.task()
+    while True:
+        yielded: list[Part] = []
+        arguments = function.arguments([Part("data", given)]) or {}
+        try:
+            returned = function.call(arguments, task, yielded.append)
+        except Ask as question:
+            task = _answered(task, question)
+        else:
+            return partial(readable_text, yielded + returned)
+
+
+def _answered(task: Task, question: Ask) -> Task:
+    try:
+        answer = _host.imports().ask(question.parts)
+    except HostError:
+        # The turn can't wait here, so it ends with the question.
+        raise question from None
+    history = [*task.history, Message("user", task.parts), Message("agent", question.parts)]
+    return replace(task, parts=answer, history=history)
 
 
 def _start(agent: str, skill: Skill | None, given: dict[str, Any]) -> _Result:
@@ -129,4 +148,4 @@ def _start(agent: str, skill: Skill | None, given: dict[str, Any]) -> _Result:
         if not isinstance(message, str):
             raise Reject("the argument `message` must be a string")
     child = mesh.start(agent, message, skill=skill.id if skill else None)
-    return lambda: child.wait().text
+    return lambda: child.wait(relay_questions=True).text

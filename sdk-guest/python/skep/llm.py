@@ -45,8 +45,9 @@ def run(
     """Runs a model until it stops calling tools, and returns its last text.
 
     A tool is a function such as a skill could be, or a `mesh.Peer`, which brings all its skills. The
-    model is told of a bad argument, a `Reject`, a `Fail` and a `HostError`, and can try again. Any
-    other exception ends the run. So does `OverLimitError`, after `max_rounds` replies.
+    model is told of a bad argument, a `Reject`, a `Fail` and a `HostError`, and can try again. A
+    question goes to the task's caller, and the run goes on with the answer. Any other exception
+    ends the run. So does `OverLimitError`, after `max_rounds` replies.
 
     Of more than 128 tools, the model is offered those that best match the user's message, and one
     with which it can search the rest.

@@ -41,9 +41,20 @@ class Child:
 
     id: str
 
-    def wait(self) -> Reply:
-        """Waits for the result. A child that asks for input counts as failed."""
-        return Reply(_host.imports().wait(self.id))
+    def wait(self, *, relay_questions: bool = False) -> Reply:
+        """Waits for the result.
+
+        With `relay_questions`, each of the child's questions goes to this task's caller, and the answer
+        back. Without, a child that asks counts as failed.
+        """
+        host = _host.imports()
+        if not relay_questions:
+            return Reply(host.wait(self.id))
+        while True:
+            is_question, parts = host.next(self.id)
+            if not is_question:
+                return Reply(parts)
+            host.answer(self.id, host.ask(parts))
 
 
 def peers() -> list[Peer]:
@@ -57,9 +68,11 @@ def start(agent: str, message: object = None, *, skill: str | None = None) -> Ch
     return Child(_host.imports().start(name, skill, to_parts(message)))
 
 
-def call(agent: str, message: object = None, *, skill: str | None = None) -> Reply:
+def call(
+    agent: str, message: object = None, *, skill: str | None = None, relay_questions: bool = False
+) -> Reply:
     """Starts a task on another agent, and waits for its result."""
-    return start(agent, message, skill=skill).wait()
+    return start(agent, message, skill=skill).wait(relay_questions=relay_questions)
 
 
 def publish(topic: str, data: object) -> None:

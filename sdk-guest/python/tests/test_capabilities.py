@@ -115,3 +115,15 @@ def test_a_child_that_asks_counts_as_failed():
 
     turn = host_of(lambda task: mesh.call("curious"), peers={"curious": curious}).send()
     assert turn.failure == "failed: the child asked: Why?"
+
+
+def test_a_task_asks_and_sleeps():
+    def wait(task):
+        task.sleep(1.5)
+        with pytest.raises(TypeError, match="number of seconds"):
+            task.sleep("soon")
+        return task.ask("Which day?")
+
+    turn = host_of(wait, answers=["Monday"]).send()
+    assert (turn.slept, turn.asked, turn.text) == (1.5, ["Which day?"], "Monday")
+    assert "no answer is left" in host_of(wait).send().failure

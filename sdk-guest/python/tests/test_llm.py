@@ -121,6 +121,18 @@ def test_a_tool_may_ask_the_caller():
     assert turn.question == "Sure, anonymous?"
 
 
+def test_a_tools_question_is_answered_within_the_same_run():
+    def confirm(task: Task):
+        if task.answer is None:
+            raise Ask("Sure?")
+        return task.answer
+
+    replies = [calls(("confirm", "")), "Done"]
+    turn, requests = converse(lambda task: llm.run("hi", tools=[confirm]), replies, answers=["yes"])
+    assert (turn.asked, turn.text) == (["Sure?"], "Done")
+    assert requests[1]["messages"][-1]["content"] == "yes"
+
+
 def test_a_bug_in_a_tool_is_not_hidden():
     def broken():
         return 1 / 0

@@ -1,6 +1,7 @@
 //! Other agents and the event bus. The operator grants them with `allow.agents` and `allow.publish`.
 
 pub use crate::bindings::mesh::Peer;
+use crate::bindings::mesh::Reply;
 use crate::llm::Tool;
 use crate::{HostError, Part, host};
 
@@ -20,6 +21,16 @@ impl Child {
     /// Waits for the result. A child that asks for input counts as failed.
     pub fn wait(self) -> Result<Vec<Part>, HostError> {
         wait(&self.id)
+    }
+
+    /// Waits for the result. Each of the child's questions goes to this task's caller, and the answer back.
+    pub fn wait_relaying_questions(self) -> Result<Vec<Part>, HostError> {
+        loop {
+            match host::mesh::next(&self.id)? {
+                Reply::Completed(parts) => return Ok(parts),
+                Reply::Asked(question) => host::mesh::answer(&self.id, &host::pause::ask(&question)?)?,
+            }
+        }
     }
 }
 

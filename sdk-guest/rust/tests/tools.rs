@@ -23,8 +23,8 @@ fn whose(task: &Task) -> String {
 }
 
 #[skill]
-fn unsure() -> Result<()> {
-    Err(Stop::ask("Which one?"))
+fn unsure(task: &Task) -> Result<String> {
+    task.answer().ok_or_else(|| Stop::ask("Which one?"))
 }
 
 fn chat(task: &Task) -> Chat {
@@ -55,6 +55,15 @@ fn scripted<const N: usize>(replies: [Value; N]) -> (Host, Requests) {
         replies.next().ok_or_else(|| HostError::Failed("no more replies".to_owned()))
     });
     (host, requests)
+}
+
+#[test]
+fn a_tools_question_is_answered_within_the_same_run() {
+    let (host, requests) = scripted([calls_tools([("unsure", json!({}))]), says("Done")]);
+    let turn = host.will_answer("The red one").call("solve", "Pick one");
+    assert_eq!(turn.asked, [[Part::text("Which one?")]]);
+    assert_eq!(turn.text(), "Done");
+    assert_eq!(tool_results(&requests), ["The red one"]);
 }
 
 #[test]

@@ -53,6 +53,16 @@ COMMAND(ask) {
     return skep_ask("Which city?");
 }
 
+COMMAND(pauses) {
+    const char *answer = "", *child;
+    skep_parts result = {0};
+    const skep_error *error = skep_task_ask("Sure?", &answer);
+    if (!error) error = skep_task_sleep(10);
+    if (!error) error = skep_mesh_start(rest, NULL, SKEP_PARTS(skep_text_part("ask")), &child);
+    if (!error) error = skep_mesh_wait_relaying(child, &result);
+    return error ? text_or_error("", error) : skep_reply("%s, %s", answer, skep_parts_text(result));
+}
+
 COMMAND(artifact) {
     skep_artifact(rest, SKEP_PARTS(skep_text_part("content")));
     return skep_reply("done");
@@ -202,6 +212,7 @@ static const struct {
     ENTRY(parts), ENTRY(whoami),  ENTRY(config), ENTRY(log),   ENTRY(random), ENTRY(now),  ENTRY(sleep),
     ENTRY(count), ENTRY(set),     ENTRY(delete), ENTRY(get),   ENTRY(keys),   ENTRY(swap), ENTRY(peers),
     ENTRY(call),  ENTRY(publish), ENTRY(fetch),  ENTRY(chat),  ENTRY(relay),  ENTRY(read), ENTRY(write),
+    ENTRY(pauses),
 };
 
 static const char *first_text(skep_parts parts) {

@@ -81,6 +81,12 @@ const commands: Record<string, (rest: string, task: Task) => unknown> = {
   ask() {
     throw Stop.ask("Which city?");
   },
+  async pauses(peer, task) {
+    const answer = await task.ask("Sure?");
+    await task.sleep(0.01);
+    const result = await mesh.call(peer, "ask", { relayQuestions: true });
+    return `${answer}, ${result.text}`;
+  },
   artifact(name) {
     output.artifact(name, "content");
     return done();

@@ -120,6 +120,13 @@ def ask(task: Task, _: str) -> None:
 
 
 @command
+def pauses(task: Task, peer: str) -> str:
+    answer = task.ask("Sure?")
+    task.sleep(0.01)
+    return f"{answer}, {mesh.call(peer, 'ask', relay_questions=True).text}"
+
+
+@command
 def artifact(task: Task, name: str) -> str:
     output.artifact(name, "content")
     return "done"

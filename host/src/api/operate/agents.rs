@@ -104,6 +104,7 @@ pub async fn settings(State(api): State<Arc<Api>>, Sender(caller): Sender, name:
             "llm": texts(&allow.llm),
             "dirs": Value::from_iter(dirs),
         },
+        "approvals": Value::from_iter(settings.approvals.iter().map(|it| json!({ "skills": texts(&it.skills), "by": texts(&it.by) }))),
         "secrets": Value::from_iter(secrets),
         "config": Vec::from_iter(settings.config.keys()),
     });

@@ -26,6 +26,7 @@ pub fn routes() -> Vec<Route> {
         }),
         Route::new(Method::GET, "/a2a/whoami", whoami),
         Route::new(Method::GET, "/a2a/nodes", nodes),
+        Route::new(Method::GET, "/a2a/schedules", schedules),
         Route::new(Method::GET, "/a2a/stats", stats),
         Route::new(Method::GET, "/a2a/agents/{name}/settings", agents::settings),
         Route::new(Method::PUT, "/a2a/agents/{name}/wasm", agents::deploy),
@@ -42,6 +43,10 @@ async fn prometheus(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Resu
 
 async fn nodes(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result {
     Ok(Json(api.gateway.nodes(&caller)).into_response())
+}
+
+async fn schedules(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result {
+    Ok(Json(json!({ "schedules": api.gateway.schedules(&caller).await? })).into_response())
 }
 
 fn texts<T: ToString>(items: &[T]) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! EventMesh's REST and SSE API. `docs/rest.md` describes it.
 
 mod agents;
+mod approvals;
 mod health;
 mod submit;
 mod tasks;
@@ -21,6 +22,8 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/a2a/tasks/{id}/wait", tasks::wait),
         Route::new(Method::GET, "/a2a/tasks/{id}/stream", tasks::stream),
         Route::new(Method::GET, "/a2a/tasks/{id}/details", tasks::details),
+        Route::new(Method::POST, "/a2a/tasks/{id}/approval", approvals::decide),
+        Route::new(Method::GET, "/a2a/approvals", approvals::list),
         Route::new(Method::GET, "/a2a/agents", agents::list),
         Route::new(Method::GET, "/a2a/cards/list", agents::list),
         Route::new(Method::GET, "/a2a/load-errors", agents::load_errors),

@@ -36,7 +36,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
 }
 
 impl Id {
-    fn get(&self) -> Result<TaskId, Error> {
+    pub fn get(&self) -> Result<TaskId, Error> {
         self.0.ok_or(Error::NoSuchTask)
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
-use super::{Executor, Needs, Slot, TurnError};
+use super::{Agent, Executor, Needs, Slot, TurnError};
 use crate::config::AgentSettings;
 use crate::model::{Card, Digest, Outcome};
 use crate::sandbox::Program;
@@ -43,6 +44,20 @@ impl Executor for Program {
 
     fn has_unseen_effects(&self) -> bool {
         self.settings().writes_files()
+    }
+
+    /// An instance that is reused, or that writes files, depends on more than its answers.
+    fn replayable_code(&self) -> Option<Digest> {
+        let settings = self.settings();
+        (!settings.reuse && !settings.writes_files()).then_some(self.code.digest)
+    }
+
+    async fn code_file(&self) -> Option<Vec<u8>> {
+        self.file().await
+    }
+
+    async fn with_code(&self, code: Digest, file: BoxFuture<'_, Option<Vec<u8>>>) -> Result<Agent, String> {
+        Ok(self.earlier_version(code, file).await?)
     }
 
     fn digest(&self) -> Option<Digest> {

@@ -57,7 +57,7 @@ impl Executor for WorkerAgent {
     }
 
     async fn run(&self, turn: Turn) -> Result<Outcome, TurnError> {
-        let Turn { record, context, lease, claim } = turn;
+        let Turn { record, context, lease, claim, .. } = turn;
         let request = claim.and_then(|claim| claim.downcast::<Request>().ok());
         let Request { permit, worker } = *request.ok_or(TurnError::NotDelivered)?;
         let eviction = lease.eviction();

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::message;
 use crate::config::Model;
@@ -14,7 +14,7 @@ use crate::wire::schema;
 pub const TOKEN_LIMITS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
 
 /// Serializes the request. The agent's `fields` override the operator's `options`.
-pub fn write(model: &Model, fields: &BTreeMap<String, Json>, stream: bool) -> String {
+pub fn write(model: &Model, fields: &BTreeMap<String, Json>, stream: bool, asks_for_usage: bool) -> String {
     let defaults = model.options.iter().filter(|(name, _)| is_compatible(name, fields));
     let mut all: BTreeMap<&str, Cow<'_, Json>> =
         defaults.map(|(name, value)| (name.as_str(), Cow::Owned(Json::of(value)))).collect();
@@ -29,6 +29,10 @@ pub fn write(model: &Model, fields: &BTreeMap<String, Json>, stream: bool) -> St
     }
     all.insert("model", Cow::Owned(Json::of(&model.model)));
     all.insert("stream", Cow::Owned(Json::of(&stream)));
+    if asks_for_usage {
+        all.entry("stream_options")
+            .or_insert_with(|| Cow::Owned(Json::of(&json!({ "include_usage": true }))));
+    }
     Json::of(&all).into_string()
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::calls::Calls;
 use super::merge::{merge_fields, merge_items};
 use super::message::text_of;
-use super::{ChatError, Listener, error_text, malformed};
+use super::{ChatError, Listener, error_text, malformed, report_usage};
 use crate::config::Size;
 use crate::outbound::OutboundError;
 
@@ -14,6 +14,7 @@ use crate::outbound::OutboundError;
 struct Chunk {
     /// Empty in the chunk that reports usage.
     choices: Option<Vec<Choice>>,
+    usage: Option<Value>,
     error: Option<Value>,
 }
 
@@ -46,7 +47,8 @@ impl Deltas {
         limit: Size,
         listener: &mut impl Listener,
     ) -> Result<Option<String>, ChatError> {
-        let Chunk { choices, error } = serde_json::from_str(chunk).map_err(malformed)?;
+        let Chunk { choices, usage, error } = serde_json::from_str(chunk).map_err(malformed)?;
+        report_usage(usage, listener);
         if let Some(error) = error {
             return Err(broke_off(&error));
         }

@@ -21,15 +21,13 @@ use tokio::time::Instant;
 use self::deltas::Deltas;
 use super::{OutboundError, Reach, Result};
 use crate::config::{Model, Size};
-use crate::model::{Json, Trace, text};
+use crate::model::{Json, Trace, Usage, text};
 
 const MAX_ERROR: Size = Size(64 << 10);
 /// A server's error message is shortened to this length.
 const MAX_ERROR_TEXT: usize = 2000;
 /// A stream may be this many times the size limit, since it wraps each token in hundreds of bytes.
 const STREAM_OVERHEAD: usize = 4;
-/// Shorter words in a header's value are not redacted from errors, since they may be ordinary words.
-const MIN_SECRET_LENGTH: usize = 8;
 
 /// The values of `finish_reason` that mean a complete reply.
 const FINISHED: [&str; 11] = [
@@ -88,6 +86,9 @@ pub trait Listener: Send {
     fn hold(&mut self, bytes: usize) -> Result<()>;
 
     fn text(&mut self, text: &str) -> Result<()>;
+
+    /// The tokens of the call so far. A later report replaces an earlier one.
+    fn usage(&mut self, _: Usage) {}
 }
 
 type Message = Map<String, Value>;
@@ -95,6 +96,7 @@ type Message = Map<String, Value>;
 #[derive(Deserialize)]
 struct Completion {
     choices: Option<Vec<Choice>>,
+    usage: Option<Value>,
     error: Option<Value>,
 }
 
@@ -103,6 +105,18 @@ struct Choice {
     message: Option<Message>,
     finish_reason: Option<String>,
     error: Option<Value>,
+}
+
+fn report_usage(usage: Option<Value>, listener: &mut impl Listener) {
+    let Some(usage) = usage else { return };
+    let count = |names: [&str; 2]| names.iter().find_map(|name| usage[name].as_u64()).unwrap_or(0);
+    let input = count(["prompt_tokens", "input_tokens"]);
+    let mut output = count(["completion_tokens", "output_tokens"]);
+    // Some servers count a model's thinking only in the total.
+    output = output.max(usage["total_tokens"].as_u64().unwrap_or(0).saturating_sub(input));
+    if input > 0 || output > 0 {
+        listener.usage(Usage { input, output, estimated: 0 });
+    }
 }
 
 fn malformed(why: impl std::fmt::Display) -> ChatError {
@@ -130,28 +144,26 @@ impl Chat<'_> {
                 self.read_whole(response, listener).await
             }
         });
-        replied.await.map(|message| Json::of(&message)).map_err(|error| self.without_secrets(error, key))
+        replied.await.map(|message| Json::of(&message)).map_err(|error| self.without_secrets(error))
     }
 
     /// Redacts secrets from an error, since a server may quote the key that it rejects.
-    fn without_secrets(&self, mut error: ChatError, key: Option<String>) -> ChatError {
+    fn without_secrets(&self, mut error: ChatError) -> ChatError {
         if let OutboundError::Failed(why) = &mut error.cause {
-            let words =
-                self.model.headers.values().flat_map(HeaderValue::to_str).flat_map(|it| it.split(' '));
-            for secret in words.filter(|word| word.len() >= MIN_SECRET_LENGTH).chain(key.as_deref()) {
-                *why = why.replace(secret, "…");
+            for secret in self.model.secrets() {
+                *why = why.replace(&secret, "…");
             }
         }
         error
     }
 
-    fn request(&self, key: Option<&str>) -> Result<Request> {
+    fn request(&self, key: Option<&str>, asks_for_usage: bool) -> Result<Request> {
         let mut url = self.model.url.0.clone();
         let base = url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
         url.set_path(&format!("{base}/chat/completions"));
 
         let mut request = Request::new(Method::POST, url);
-        *request.body_mut() = Some(body::write(self.model, self.fields, self.stream).into());
+        *request.body_mut() = Some(body::write(self.model, self.fields, self.stream, asks_for_usage).into());
         *request.headers_mut() = self.model.headers.clone();
         request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         super::inject_trace(self.trace.as_ref(), request.headers_mut());
@@ -164,10 +176,16 @@ impl Chat<'_> {
     async fn send(&self, key: Option<&str>) -> Result<Response, ChatError> {
         let deadline = Instant::now() + self.model.timeout.0;
         let mut tries = 0;
+        let mut asks_for_usage = self.stream;
         loop {
             tries += 1;
-            let (error, delay) = match super::send(self.request(key)?, Reach::Private).await {
+            let (error, delay) = match super::send(self.request(key, asks_for_usage)?, Reach::Private).await {
                 Ok(response) if response.status().is_success() => return Ok(response),
+                // A strict server refuses the field that asks for a stream's usage.
+                Ok(response) if asks_for_usage && matches!(response.status().as_u16(), 400 | 422) => {
+                    asks_for_usage = false;
+                    continue;
+                }
                 Ok(response) => refusal(response, tries).await,
                 Err(error @ OutboundError::Unreachable(_)) => (error.into(), retry::backoff(tries)),
                 Err(error) => return Err(error.into()),
@@ -185,7 +203,8 @@ impl Chat<'_> {
         listener: &mut impl Listener,
     ) -> Result<Message, ChatError> {
         let body = super::read_body(response, self.limit, |bytes| listener.hold(bytes)).await?;
-        let Completion { choices, error } = serde_json::from_slice(&body).map_err(malformed)?;
+        let Completion { choices, usage, error } = serde_json::from_slice(&body).map_err(malformed)?;
+        report_usage(usage, listener);
         let choice = choices.into_iter().flatten().next();
         if let Some(error) = error.as_ref().or(choice.as_ref().and_then(|choice| choice.error.as_ref())) {
             return Err(ChatError::down(error_text(error)));

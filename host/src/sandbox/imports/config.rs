@@ -4,7 +4,10 @@ use crate::sandbox::bindings::config::Host;
 use crate::sandbox::guest::Guest;
 
 impl Host for Guest {
-    fn get(&mut self, key: String) -> wasmtime::Result<Option<String>> {
-        Ok(self.profile.settings.config.get(&key).cloned())
+    async fn get(&mut self, key: String) -> wasmtime::Result<Option<String>> {
+        Ok(match self.context() {
+            Ok(context) => context.config(&key).await,
+            Err(_) => self.profile.settings.config.get(&key).cloned(),
+        })
     }
 }

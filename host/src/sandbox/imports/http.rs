@@ -1,22 +1,22 @@
 //! `skep:agent/http`.
 
+use futures_util::TryStreamExt;
 use hyper::header::{CONTENT_LENGTH, HeaderName, HeaderValue};
 
 use super::{Answer, answer};
+use crate::model::Blob;
 use crate::model::text::quoted;
-use crate::outbound::{self, OutboundError};
 use crate::sandbox::bindings::http::{Host, Request, Response};
 use crate::sandbox::guest::Guest;
-use crate::turn::{CallError, CallResult};
+use crate::turn::{CallError, CallResult, HttpResponse};
 
 const MAX_HEADERS: usize = 1000;
 
 impl Host for Guest {
     async fn fetch(&mut self, request: Request) -> Answer<Response> {
-        let timeout = self.profile.settings.limits.http_timeout;
         let used_before = self.lease.used();
         self.lease.charge(request.body.len())?;
-        let fetched = outbound::within(timeout, self.exchange(request)).await;
+        let fetched = self.exchange(request).await;
         self.lease.refund(self.lease.used() - used_before);
         answer(fetched)
     }
@@ -34,14 +34,15 @@ impl Guest {
         let context = self.context()?;
         let request = parse(request)?;
         let _permit = self.profile.calls.clone().acquire_owned().await;
-        let response = context.http(request).await?;
-        let text = |(name, value): (&HeaderName, &HeaderValue)| {
-            (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
-        };
-        let status = response.status().as_u16();
-        let headers = response.headers().iter().map(text).collect();
-        let hold = |bytes| self.lease.charge(bytes).map_err(|failure| OutboundError::Failed(failure.text));
-        Ok(Response { status, headers, body: outbound::read_body(response, limit, hold).await? })
+        let call = context.next_call();
+        let HttpResponse { head, body: mut chunks } = context.http(call, request, None).await?;
+        let mut body = Vec::new();
+        while let Some(chunk) = chunks.try_next().await? {
+            self.lease.charge(chunk.len()).map_err(|failure| CallError::Failed(failure.text))?;
+            body.extend_from_slice(&chunk);
+        }
+        let text = |(name, value): (String, Blob)| (name, String::from_utf8_lossy(&value.0).into_owned());
+        Ok(Response { status: head.status, headers: head.headers.into_iter().map(text).collect(), body })
     }
 }
 

@@ -2,10 +2,10 @@
 
 use super::{Answer, answer};
 use crate::model::Failure;
-use crate::sandbox::bindings::mesh::{Host, Part, Peer};
+use crate::sandbox::bindings::mesh::{Host, Part, Peer, Reply};
 use crate::sandbox::convert;
 use crate::sandbox::guest::Guest;
-use crate::turn::CallError;
+use crate::turn::{CallError, ChildReply};
 
 fn unusable(failure: Failure) -> CallError {
     CallError::Failed(failure.text)
@@ -29,8 +29,27 @@ impl Host for Guest {
 
     async fn wait(&mut self, child: String) -> Answer<Vec<Part>> {
         let context = self.context();
-        let completed = async { context?.wait_for_child(&child).await };
-        answer(completed.await.map(|record| convert::parts_to_guest(record.reply())))
+        let settled = async { context?.wait_for_child(&child, false).await };
+        answer(
+            settled.await.map(|(ChildReply::Completed(parts) | ChildReply::Asked(parts))| {
+                convert::parts_to_guest(&parts)
+            }),
+        )
+    }
+
+    async fn next(&mut self, child: String) -> Answer<Reply> {
+        let context = self.context();
+        let settled = async { context?.wait_for_child(&child, true).await };
+        answer(settled.await.map(|reply| match reply {
+            ChildReply::Completed(parts) => Reply::Completed(convert::parts_to_guest(&parts)),
+            ChildReply::Asked(parts) => Reply::Asked(convert::parts_to_guest(&parts)),
+        }))
+    }
+
+    async fn answer(&mut self, child: String, parts: Vec<Part>) -> Answer<()> {
+        let context = self.context();
+        let parts = convert::parts_from_guest(parts).map_err(unusable);
+        answer(async { context?.answer_child(&child, parts?).await }.await)
     }
 
     async fn publish(&mut self, topic: String, data: Part) -> Answer<()> {

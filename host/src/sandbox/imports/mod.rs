@@ -1,11 +1,14 @@
 //! The host's side of each interface that an agent may import, one to a file.
 
+pub mod clocks;
 mod config;
 pub mod files;
 mod http;
 mod llm;
 mod mesh;
 mod output;
+mod pause;
+pub mod readiness;
 mod state;
 mod wasi;
 mod wasi_http;
@@ -23,7 +26,7 @@ fn answer<T>(result: CallResult<T>) -> Answer<T> {
         CallError::Denied(why) => HostError::Denied(why),
         CallError::NotFound(why) => HostError::NotFound(why),
         CallError::OverLimit(why) => HostError::OverLimit(why),
-        CallError::Failed(why) => HostError::Failed(why),
+        CallError::TimedOut(why) | CallError::Failed(why) => HostError::Failed(why),
     }))
 }
 

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use rand::rngs::ChaCha12Rng;
+use rand::{RngExt, SeedableRng};
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::wasi_http::Hooks;
-use crate::model::Level;
+use crate::model::{Digest, Level};
 use crate::sandbox::guest::Guest;
 use crate::sandbox::log::Lines;
 
@@ -52,12 +54,20 @@ impl Guest {
         Ok(())
     }
 
+    fn seed(&self) -> Digest {
+        self.task.as_ref().map_or_else(|| Digest(rand::random()), |(_, context)| context.seed())
+    }
+
     fn wasi_without_folders(&mut self) -> WasiCtxBuilder {
         let log = self.log().clone();
         let stream = |level| Stdio(Arc::new(Mutex::new(Lines::new(log.clone(), level))));
+        let mut random = ChaCha12Rng::from_seed(self.seed().0);
         let mut ctx = WasiCtx::builder();
         ctx.stdout(stream(Level::Info))
             .stderr(stream(Level::Warn))
+            .insecure_random_seed(random.random())
+            .insecure_random(ChaCha12Rng::from_rng(&mut random))
+            .secure_random(random)
             .max_random_size(MAX_RANDOM)
             .allow_tcp(false)
             .allow_udp(false)

@@ -1,32 +1,23 @@
-//! `wasi:http`'s outgoing requests. Bodies stream through, so the host holds little of them.
+//! `wasi:http`'s outgoing requests. A request is sent once its body is whole, since the journal must
+//! know all of it first. The response's body streams.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::stream;
-use http_body_util::{BodyExt, LengthLimitError, Limited, StreamBody};
+use futures_util::StreamExt;
+use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body, Frame};
 use hyper::{Request, Response};
-use tokio::time::{Instant, timeout_at};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use crate::config::Size;
 use crate::model::Level;
-use crate::outbound::OutboundError;
 use crate::sandbox::log::Log;
 use crate::sandbox::program::Profile;
-use crate::turn::{CallError, Context};
+use crate::turn::{CallError, CallNumber, Context, HttpResponse, Lease};
 
 const MAX_WRITE: usize = 64 << 10;
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
-
-fn limited(body: WasiBody, limit: Size) -> reqwest::Body {
-    let body = Limited::new(body, limit.0).map_err(move |error| match error.is::<LengthLimitError>() {
-        true => OutboundError::TooLarge(limit),
-        false => OutboundError::Failed(error.to_string()),
-    });
-    reqwest::Body::wrap_stream(body.into_data_stream())
-}
 
 #[derive(Clone)]
 pub struct Hooks {
@@ -47,16 +38,13 @@ impl WasiHttpHooks for Hooks {
         _: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
         let hooks = self.clone();
-        let now = Instant::now();
-        let timeout = self.profile.settings.limits.http_timeout.0;
-        let requested = options.and_then(|options| options.first_byte_timeout);
-        let first_byte = requested.map_or(timeout, |requested| requested.min(timeout));
+        // Here, in the guest's own order, and not whenever the future runs.
+        let call = self.context.as_ref().map(|context| (context.clone(), context.next_call()));
+        let first_byte = options.and_then(|options| options.first_byte_timeout);
         Box::new(async move {
-            let response = timeout_at(now + first_byte, hooks.exchange(request, now + timeout)).await;
-            Ok((
-                response.map_err(|_| Error::HttpResponseTimeout)??,
-                Box::new(async { Ok(()) }) as Pending<()>,
-            ))
+            let (context, call) = call.ok_or(Error::HttpRequestDenied)?;
+            let response = hooks.exchange(context, call, request, first_byte).await?;
+            Ok((response, Box::new(async { Ok(()) }) as Pending<()>))
         })
     }
 }
@@ -64,35 +52,64 @@ impl WasiHttpHooks for Hooks {
 impl Hooks {
     async fn exchange(
         &self,
+        context: Arc<dyn Context>,
+        call: CallNumber,
         request: Request<WasiBody>,
-        deadline: Instant,
+        first_byte: Option<Duration>,
     ) -> Result<Response<WasiBody>, Error> {
-        let context = self.context.as_ref().ok_or(Error::HttpRequestDenied)?;
-        let limit = self.profile.settings.limits.http_size;
         let (head, body) = request.into_parts();
+        let mut lease = context.lease();
+        let reading =
+            tokio::time::timeout(self.profile.settings.limits.http_timeout.0, self.read(body, &mut lease));
+        let body = reading.await.map_err(|_| Error::HttpResponseTimeout)??;
         let url = head.uri.to_string().parse().map_err(|_| Error::HttpRequestUriInvalid)?;
         let mut request = reqwest::Request::new(head.method, url);
         *request.headers_mut() = head.headers;
-        *request.body_mut() = (!body.is_end_stream()).then(|| limited(body, limit));
+        *request.body_mut() = body.map(Into::into);
 
-        // The permit is held until the response's body has been read.
         let permit = self.profile.calls.clone().acquire_owned().await.ok();
-        let response = context.http(request).await.map_err(|error| self.explain(error))?;
-        Ok(Response::from(response).map(|body| {
-            let frames = stream::try_unfold((body, 0, permit), move |(mut body, read, permit)| async move {
-                let frame =
-                    timeout_at(deadline, body.frame()).await.map_err(|_| Error::HttpResponseTimeout)?;
-                let Some(frame) = frame.transpose().map_err(|_| Error::HttpResponseIncomplete)? else {
-                    return Ok(None);
-                };
-                let read = read + Frame::data_ref(&frame).map_or(0, bytes::Bytes::len);
-                if read > limit.0 {
-                    return Err(Error::HttpResponseBodySize(Some(read as u64)));
-                }
-                Ok(Some((frame, (body, read, permit))))
-            });
-            StreamBody::new(frames).boxed_unsync()
-        }))
+        let sent = context.http(call, request, first_byte).await;
+        let HttpResponse { head, body } = sent.map_err(|error| self.explain(error))?;
+        let frames = body.map(move |chunk| {
+            // It is held until the body has been read.
+            let _permit = &permit;
+            chunk.map(Frame::data).map_err(|error| match error {
+                CallError::OverLimit(_) => Error::HttpResponseBodySize(None),
+                CallError::TimedOut(_) => Error::HttpResponseTimeout,
+                _ => Error::HttpResponseIncomplete,
+            })
+        });
+        let mut response = Response::builder().status(head.status);
+        for (name, value) in head.headers {
+            response = response.header(name, &*value.0);
+        }
+        response.body(StreamBody::new(frames).boxed_unsync()).map_err(|_| Error::HttpProtocolError)
+    }
+
+    /// One that is too large is still read to its end, so that the guest's writes fail at no point that
+    /// depends on timing.
+    async fn read(&self, mut body: WasiBody, lease: &mut Lease) -> Result<Option<Vec<u8>>, Error> {
+        if body.is_end_stream() {
+            return Ok(None);
+        }
+        let limit = self.profile.settings.limits.http_size;
+        let mut bytes = Vec::new();
+        let mut size = 0;
+        while let Some(frame) = body.frame().await {
+            let chunk = frame?.into_data().unwrap_or_default();
+            size += chunk.len();
+            if size <= limit.0 {
+                lease.charge(chunk.len()).map_err(|failure| Error::InternalError(Some(failure.text)))?;
+                bytes.extend_from_slice(&chunk);
+            }
+        }
+        if size > limit.0 {
+            let text = format!(
+                "the request's body is larger than {limit}; `limits.http_size` in the agent's settings allows more"
+            );
+            return Err(Error::InternalError(Some(text)));
+        }
+        Ok(Some(bytes))
     }
 
     /// WASI's denial carries no text, so the hint on how to allow the call goes to the log.
@@ -102,6 +119,7 @@ impl Hooks {
                 self.log.line(Level::Warn, &why);
                 Error::HttpRequestDenied
             }
+            CallError::TimedOut(_) => Error::HttpResponseTimeout,
             CallError::NotFound(why) | CallError::OverLimit(why) | CallError::Failed(why) => {
                 Error::InternalError(Some(why))
             }

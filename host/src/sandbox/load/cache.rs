@@ -41,9 +41,17 @@ impl Cache {
         self.folder.join(format!("{source}-{:016x}.cwasm", self.engine_settings))
     }
 
-    pub fn put(&self, source: Digest, code: &[u8]) -> io::Result<()> {
+    /// A copy of the `.wasm` file, which may be replaced in the agents folder while a turn runs on it.
+    pub fn source(&self, source: Digest) -> PathBuf {
+        self.folder.join(format!("{source}.wasm"))
+    }
+
+    pub fn put(&self, source: Digest, wasm: &[u8], code: &[u8]) -> io::Result<()> {
         make_private(&self.folder)?;
-        self.evict_for(code.len() as u64)?;
+        self.evict_for((wasm.len() + code.len()) as u64)?;
+        let mut copy = tempfile::NamedTempFile::new_in(&self.folder)?;
+        copy.write_all(wasm)?;
+        copy.persist(self.source(source))?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(code)?;
         file.write_all(&Digest::of(code).0)?;
@@ -58,8 +66,10 @@ impl Cache {
         if !is_intact(&file).unwrap_or(false) {
             return None;
         }
-        // Only the order of eviction depends on this.
-        let _ = file.set_modified(SystemTime::now());
+        for part in [&file, &File::open(self.source(source)).ok()?] {
+            // Only the order of eviction depends on this.
+            let _ = part.set_modified(SystemTime::now());
+        }
         #[expect(unsafe_code)]
         // SAFETY: only this user can write to the folder, the checksum shows that the entry is what
         // the compiler wrote, and entries are replaced by renaming, never changed in place.

@@ -90,6 +90,6 @@ fn compile(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
     let digest = Digest::of(&bytes);
     let save_error =
         |error| LoadError::transient(format!("its compiled code can't be saved: {error}"), cache::ADVICE);
-    cache.put(digest, &code).map_err(save_error)?;
+    cache.put(digest, &bytes, &code).map_err(save_error)?;
     Ok(digest)
 }

@@ -140,6 +140,30 @@ impl Sandbox {
         code.ok_or_else(|| LoadError::transient("its compiled code can't be read back", cache::ADVICE))
     }
 
+    /// Loads code that is no longer in the agents folder: from the cache, or else from `file`.
+    pub(super) async fn load_earlier(
+        self: &Arc<Self>,
+        digest: Digest,
+        file: impl Future<Output = Option<Vec<u8>>>,
+    ) -> Result<Code, String> {
+        if let Ok(Some(code)) = self.blocking(move |sandbox| sandbox.open_cached(digest)).await {
+            return Ok(code);
+        }
+        let file = file.await.filter(|file| Digest::of(file) == digest);
+        let file = file.ok_or("the version of the agent that began it is gone")?;
+        let loaded = async {
+            let copy =
+                tempfile::NamedTempFile::new_in(&self.loader.cache.folder).map_err(LoadError::unreadable)?;
+            tokio::fs::write(copy.path(), file).await.map_err(LoadError::unreadable)?;
+            self.load(copy.path(), None).await
+        };
+        loaded.await.map_err(|error| format!("the version of the agent that began it {error}"))
+    }
+
+    pub(super) async fn source_of(&self, digest: Digest) -> Option<Vec<u8>> {
+        tokio::fs::read(self.loader.cache.source(digest)).await.ok()
+    }
+
     fn open_cached(&self, digest: Digest) -> Result<Option<Code>, LoadError> {
         let Some((runtime, component)) = self.loader.cache.open(digest, &self.engines) else {
             return Ok(None);

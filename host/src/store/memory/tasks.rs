@@ -29,20 +29,41 @@ pub struct Tasks {
 struct Finished {
     id: TaskId,
     ended: u64,
+    size: usize,
 }
 
 impl Tasks {
-    /// Removes the caller's oldest task if that `ended_by` then, and says whether it did.
-    fn remove_oldest(&mut self, caller: &Arc<str>, ended_by: u64) -> bool {
-        let Some(oldest) = self.finished.pop_if(caller, |task| task.ended <= ended_by) else { return false };
-        let Some(kept) = self.by_id.remove(&oldest.id) else { return true };
+    fn remove_oldest(&mut self, caller: &Arc<str>) {
+        if let Some(oldest) = self.finished.pop_if(caller, |_| true) {
+            self.remove(caller, oldest.id);
+        }
+    }
+
+    /// Removes the caller's oldest task if that has expired, and says whether it had.
+    fn expire_oldest(&mut self, caller: &Arc<str>, cutoff: u64) -> bool {
+        let Some(oldest) = self.finished.pop_if(caller, |task| task.ended <= cutoff) else { return false };
+        if self.has_unfinished_parent(oldest.id) {
+            // That may have yet to ask for its result.
+            self.finished.push(caller, Finished { ended: cutoff + 1, ..oldest }, oldest.size);
+        } else {
+            self.remove(caller, oldest.id);
+        }
+        true
+    }
+
+    fn has_unfinished_parent(&self, id: TaskId) -> bool {
+        let parent = self.by_id.get(&id).and_then(|task| TaskId::parse(task.summary().parent_id.as_ref()?));
+        parent.and_then(|id| self.by_id.get(&id)).is_some_and(|parent| !parent.summary().state.is_final())
+    }
+
+    fn remove(&mut self, caller: &Arc<str>, id: TaskId) {
+        let Some(kept) = self.by_id.remove(&id) else { return };
         if let Some(parent) = &kept.summary().parent_id {
-            self.by_parent.remove(&(parent.clone(), oldest.id));
+            self.by_parent.remove(&(parent.clone(), id));
         }
         if let Some(key) = kept.idempotency_key() {
             self.by_key.remove(&(caller.clone(), key.to_owned()));
         }
-        true
     }
 
     /// The caller that must lose a task, if they are past a cap.
@@ -68,7 +89,7 @@ impl Tasks {
 
     /// Says whether more may have expired.
     fn remove_some_expired(&mut self, caller: &Arc<str>, cutoff: u64) -> bool {
-        (0..SWEEP_BATCH).all(|_| self.remove_oldest(caller, cutoff))
+        (0..SWEEP_BATCH).all(|_| self.expire_oldest(caller, cutoff))
     }
 }
 
@@ -103,12 +124,12 @@ impl TaskStore for MemoryStore {
         }
         tasks.by_parent.extend(task.parent_id.clone().map(|parent| (parent, task.id)));
         if task.state.is_final() {
-            tasks.finished.push(&task.caller, Finished { id: task.id, ended: task.updated_at }, size);
+            tasks.finished.push(&task.caller, Finished { id: task.id, ended: task.updated_at, size }, size);
         }
         tasks.by_id.insert(task.id, kept);
         // Trimming here rather than at the sweep keeps memory flat under any load.
         while let Some(caller) = tasks.caller_to_trim(self.retention) {
-            tasks.remove_oldest(&caller, u64::MAX);
+            tasks.remove_oldest(&caller);
         }
         Ok(())
     }

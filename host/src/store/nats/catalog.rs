@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Item;
-use crate::model::Change;
+use crate::model::{Change, EffectId, TaskId};
 
 /// How long the tombstone of a deleted key is kept, in milliseconds.
 pub const TOMBSTONE_LIFE: u64 = 3_600_000;
@@ -19,17 +19,27 @@ pub struct Label {
     pub key: String,
     /// Absent in the tombstone of a deleted key.
     pub length: Option<usize>,
+    /// The call that made the change, if a replay may look for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<EffectId>,
 }
 
 #[derive(Default)]
 pub struct Catalog {
     pub groups: HashMap<Arc<str>, Group>,
-    /// The position of each subject's last item.
-    current: HashMap<String, u64>,
-    /// The times and positions of items that have been replaced, oldest first.
-    pub obsolete: VecDeque<(u64, u64)>,
+    /// Each subject's last item.
+    current: HashMap<String, Written>,
+    /// The items that have been replaced, each with when that was, oldest first.
+    pub obsolete: VecDeque<(u64, Written)>,
     /// Those of deletions, with their subjects.
     pub tombstones: VecDeque<(u64, u64, String)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Written {
+    pub position: u64,
+    /// While this task is unfinished, a replay may look for the item.
+    pub by: Option<TaskId>,
 }
 
 #[derive(Default)]
@@ -43,12 +53,14 @@ pub struct Group {
 
 impl Catalog {
     /// Takes the stream's next item.
-    pub fn add(&mut self, item: Item, Label { group, key, length }: Label, now: u64) {
+    pub fn add(&mut self, item: Item, Label { group, key, length, effect }: Label, now: u64) {
         let position = item.position;
         if length.is_none() {
             self.tombstones.push_back((now, position, item.subject.clone()));
         }
-        if let Some(replaced) = self.current.insert(item.subject, position) {
+        if let Some(replaced) =
+            self.current.insert(item.subject, Written { position, by: effect.map(|it| it.task) })
+        {
             self.obsolete.push_back((now, replaced));
         }
 
@@ -66,7 +78,7 @@ impl Catalog {
     /// The position and subject of the oldest tombstone, if that is from before `time`.
     pub fn take_tombstone(&mut self, time: u64) -> Option<(u64, String)> {
         let (_, position, subject) = self.tombstones.pop_front_if(|(deleted, ..)| *deleted < time)?;
-        if self.current.get(&subject) == Some(&position) {
+        if self.current.get(&subject).is_some_and(|current| current.position == position) {
             self.current.remove(&subject);
         }
         Some((position, subject))

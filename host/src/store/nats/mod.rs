@@ -93,8 +93,12 @@ impl NatsStore {
     }
 
     async fn sweep_streams(&self, now: u64) -> Result<()> {
-        let (tasks, state, pieces) =
-            tokio::join!(self.tasks.sweep(now), self.state.sweep(now), self.delete_orphan_pieces());
+        let unfinished = self.unfinished().await?.iter().map(|task| task.id).collect();
+        let (tasks, state, pieces) = tokio::join!(
+            self.tasks.sweep(now),
+            self.state.sweep(now, &unfinished),
+            self.delete_orphan_pieces()
+        );
         let webhooks = self.sweep_webhooks().await;
         // So that health knows what the sweep has freed.
         let measured = self.pieces.extent().await.map(drop);

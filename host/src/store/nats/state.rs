@@ -1,6 +1,6 @@
 //! Agents' state. A subject can't hold any key, so it holds a digest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,11 +8,11 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::catalog::{Catalog, Label, TOMBSTONE_LIFE};
+use super::catalog::{Catalog, Label, TOMBSTONE_LIFE, Written};
 use super::follower::advance;
 use super::link::TRY_TIMEOUT;
 use super::{Extent, Follower, Item, KEPT_FOR_WRITERS, NatsStore, NatsStream, Version};
-use crate::model::{Change, Changed, Digest, Json, now_millis};
+use crate::model::{Change, Changed, Digest, EffectId, Json, TaskId, now_millis};
 use crate::store::{Result, StateStore};
 
 /// Groups of values that the directory follows. No agent can have these names.
@@ -84,14 +84,18 @@ impl State {
         self.values.until_copied(&self.copied).await
     }
 
-    pub async fn sweep(&self, now: u64) -> Result<()> {
+    /// The changes of `unfinished` tasks stay, as the proof that they were made.
+    pub async fn sweep(&self, now: u64, unfinished: &HashSet<TaskId>) -> Result<()> {
         let before = now.saturating_sub(KEPT_FOR_WRITERS.as_millis() as u64);
         let obsolete: Vec<_> =
             self.copy.lock().obsolete.iter().take_while(|(time, _)| *time < before).map(|it| it.1).collect();
-        self.values.delete_all(obsolete).await?;
+        let (needed, unneeded): (Vec<Written>, Vec<_>) =
+            obsolete.into_iter().partition(|item| item.by.is_some_and(|task| unfinished.contains(&task)));
+        self.values.delete_all(unneeded.iter().map(|item| item.position).collect::<Vec<_>>()).await?;
         let tombstones: Vec<_> = {
             let mut copy = self.copy.lock();
             copy.obsolete.retain(|(time, _)| *time >= before);
+            copy.obsolete.extend(needed.into_iter().map(|item| (now, item)));
             std::iter::from_fn(|| copy.take_tombstone(now.saturating_sub(TOMBSTONE_LIFE))).collect()
         };
         stream::iter(tombstones)
@@ -146,11 +150,30 @@ impl State {
         Ok(Reservation(self, name, growth))
     }
 
-    async fn change(&self, group: &Arc<str>, change: Change, quota: usize) -> Result<Changed> {
+    /// Whether a change that `effect` made is among the subject's items.
+    async fn has_effect(&self, subject: &str, effect: EffectId) -> Result<bool> {
+        let mut after = 0;
+        while let Some(item) = self.values.next_on(subject, after).await? {
+            if item.label::<Label>().is_ok_and(|label| label.effect == Some(effect)) {
+                return Ok(true);
+            }
+            after = item.position;
+        }
+        Ok(false)
+    }
+
+    async fn change(
+        &self,
+        group: &Arc<str>,
+        change: Change,
+        quota: usize,
+        effect: Option<EffectId>,
+    ) -> Result<Changed> {
         let label = Label {
             group: group.clone(),
             key: change.key.clone(),
             length: change.value.as_ref().map(Vec::len),
+            effect,
         };
         let subject = self.subject(group, &change.key);
         // This node's own writes to one key take turns, so that few lose.
@@ -225,6 +248,20 @@ impl StateStore for NatsStore {
     }
 
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed> {
-        self.state.change(agent, change, quota).await
+        self.state.change(agent, change, quota, None).await
+    }
+
+    async fn change_value_once(
+        &self,
+        agent: &Arc<str>,
+        change: Change,
+        quota: usize,
+        effect: EffectId,
+        is_repeat: bool,
+    ) -> Result<Changed> {
+        if is_repeat && self.state.has_effect(&self.state.subject(agent, &change.key), effect).await? {
+            return Ok(Changed::Yes);
+        }
+        self.state.change(agent, change, quota, Some(effect)).await
     }
 }

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use rusqlite::Connection;
 
 use super::SqliteStore;
-use super::columns::FINISHED;
+use super::columns::{FINISHED, key_of};
 use super::disk::{Purpose, pragma};
 use super::writer::Batch;
+use crate::model::TaskId;
 use crate::store::retention::{Amount, Trim};
 use crate::store::{Result, Retention};
 
@@ -46,6 +47,15 @@ pub fn amounts_by_caller(mut rows: rusqlite::Rows<'_>) -> rusqlite::Result<HashM
     Ok(amounts)
 }
 
+/// Such a task doesn't expire, since its parent may have yet to ask for its result.
+pub fn has_unfinished_parent(db: &Connection, task: &rusqlite::Row<'_>) -> rusqlite::Result<bool> {
+    let Some(parent) = task.get_ref("parent_id")?.as_str_or_null()?.and_then(TaskId::parse) else {
+        return Ok(false);
+    };
+    let query = format!("SELECT 1 FROM tasks WHERE seq = ? AND salt = ? AND NOT {FINISHED}");
+    db.prepare_cached(&query)?.exists(key_of(parent))
+}
+
 fn choose(db: &Connection, retention: Retention, cutoff: i64) -> rusqlite::Result<Vec<Chosen>> {
     let all = db.query_row("SELECT finished, size FROM totals", [], |row| {
         Ok(Amount { count: count(row, 0)?, size: count(row, 1)? })
@@ -61,7 +71,7 @@ fn choose(db: &Connection, retention: Retention, cutoff: i64) -> rusqlite::Resul
     let mut trim = Trim::new(retention, by_caller);
     let mut chosen = Vec::new();
     let mut oldest_first = db.prepare(&format!(
-        "SELECT seq, caller, {SIZE}, updated_at FROM tasks INDEXED BY tasks_by_end \
+        "SELECT seq, caller, {SIZE}, updated_at, parent_id FROM tasks INDEXED BY tasks_by_end \
          WHERE {FINISHED} ORDER BY updated_at"
     ))?;
     let mut rows = oldest_first.query([])?;
@@ -70,6 +80,7 @@ fn choose(db: &Connection, retention: Retention, cutoff: i64) -> rusqlite::Resul
         if chosen.len() == MAX_CHOSEN || (trim.is_done() && !has_expired) {
             break;
         }
+        let has_expired = has_expired && !has_unfinished_parent(db, row)?;
         if trim.takes(row.get_ref(1)?.as_str()?, size, has_expired) {
             chosen.push(Chosen { seq: row.get(0)?, size });
         }
@@ -83,6 +94,7 @@ fn delete(batch: &mut Batch<'_>, tasks: &[Chosen]) -> rusqlite::Result<()> {
         batch.db.prepare_cached("DELETE FROM entries WHERE task = ?")?,
         batch.db.prepare_cached("DELETE FROM webhooks WHERE task = ?")?,
         batch.db.prepare_cached("DELETE FROM outbox WHERE task = ?")?,
+        batch.db.prepare_cached("DELETE FROM receipts WHERE task = ?")?,
     ];
     for task in tasks {
         let deleted = delete.execute([task.seq])? as i64;

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::SqliteStore;
-use crate::model::{Change, Changed};
+use super::columns::key_of;
+use crate::model::{Change, Changed, EffectId};
 use crate::store::{Result, StateStore};
 
 fn value(db: &Connection, agent: &str, key: &str) -> rusqlite::Result<Option<Vec<u8>>> {
@@ -33,6 +34,25 @@ fn apply(db: &Connection, agent: &str, change: &Change, quota: usize) -> rusqlit
     Ok(Changed::Yes)
 }
 
+fn apply_once(
+    db: &Connection,
+    agent: &str,
+    change: &Change,
+    quota: usize,
+    effect: EffectId,
+) -> rusqlite::Result<Changed> {
+    let [seq, _] = key_of(effect.task);
+    let receipt = (seq, effect.to_string());
+    if db.prepare_cached("SELECT 1 FROM receipts WHERE task = ? AND effect = ?")?.exists(receipt.clone())? {
+        return Ok(Changed::Yes);
+    }
+    let changed = apply(db, agent, change, quota)?;
+    if changed == Changed::Yes {
+        db.prepare_cached("REPLACE INTO receipts VALUES (?, ?)")?.execute(receipt)?;
+    }
+    Ok(changed)
+}
+
 #[async_trait]
 impl StateStore for SqliteStore {
     async fn value(&self, agent: &Arc<str>, key: String) -> Result<Option<Vec<u8>>> {
@@ -57,5 +77,17 @@ impl StateStore for SqliteStore {
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed> {
         let agent = agent.clone();
         self.writer.write(move |batch| apply(batch.db, &agent, &change, quota)).await
+    }
+
+    async fn change_value_once(
+        &self,
+        agent: &Arc<str>,
+        change: Change,
+        quota: usize,
+        effect: EffectId,
+        _: bool,
+    ) -> Result<Changed> {
+        let agent = agent.clone();
+        self.writer.write(move |batch| apply_once(batch.db, &agent, &change, quota, effect)).await
     }
 }

@@ -43,6 +43,7 @@ on_every_store![
     lists_filter_and_page_newest_first,
     lists_and_searches_show_each_reader_what_it_may_read,
     the_sweep_takes_expired_tasks_and_leaves_live_ones,
+    a_child_expires_only_once_its_parent_has_ended,
     past_the_cap_the_tasks_that_ended_first_go,
     past_the_cap_on_tasks_only_the_caller_with_the_most_loses_any,
     past_the_cap_on_bytes_only_the_caller_with_the_most_loses_any,
@@ -237,6 +238,19 @@ async fn the_sweep_takes_expired_tasks_and_leaves_live_ones(store: &dyn Store) {
     let unfinished: Vec<_> =
         store.unfinished_tasks().await.unwrap().iter().map(|task| task.summary.id).collect();
     assert_eq!(unfinished, [waiting, queued]);
+}
+
+async fn a_child_expires_only_once_its_parent_has_ended(store: &dyn Store) {
+    let parent = record("agent", "me", State::Working, 1);
+    let mut child = record("agent", "me", State::Completed, 2);
+    child.summary.parent_id = Some(put(store, &parent).await.to_string().into());
+    let child = put(store, &child).await;
+    let other = put(store, &record("agent", "me", State::Completed, 3)).await;
+    store.sweep(20_000).await.unwrap();
+    assert_eq!((is_kept(store, child).await, is_kept(store, other).await), (true, false));
+    put(store, &next(&parent, State::Completed, 20_000)).await;
+    store.sweep(40_000).await.unwrap();
+    assert_eq!(store.count_tasks().await, Ok(0));
 }
 
 async fn past_the_cap_the_tasks_that_ended_first_go(store: &dyn Store) {

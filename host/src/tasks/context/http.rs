@@ -4,6 +4,7 @@ use hyper::header::{self, HeaderName};
 use reqwest::{Method, Request, Response};
 
 use super::TurnContext;
+use super::recorder::OpenCall;
 use crate::model::text::quoted;
 use crate::outbound::{self, OutboundError, Reach};
 use crate::turn::{CallError, CallResult};
@@ -21,10 +22,15 @@ const RESERVED: [HeaderName; 8] = [
 ];
 
 impl TurnContext {
-    pub(super) async fn send_request(&self, mut request: Request) -> CallResult<Response> {
+    /// Sends the request once its start is stored.
+    pub(super) async fn send_request(
+        &self,
+        open: &mut OpenCall,
+        mut request: Request,
+    ) -> CallResult<Response> {
         let reach = self.check_request(&request)?;
         self.set_headers(&mut request)?;
-        self.before_effect().await?;
+        self.before_effect(open).await?;
         let url = request.url().clone();
         let sent = async {
             outbound::keep_from_own_gateway(&url, request.headers_mut()).await?;

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::TurnContext;
+use super::meter::Meter;
+use super::recorder::{Begun, Call, OpenCall};
 use crate::config::Model;
-use crate::model::Json;
 use crate::model::text::{quoted, shorten};
+use crate::model::{CallKind, Digest, Json, RequestText, Usage};
 use crate::outbound::llm::{Chat, Listener};
-use crate::outbound::{self, OutboundError};
+use crate::outbound::{self, OutboundError, traces};
 use crate::turn::{CallError, CallResult};
 
 /// Passes a reply on to the turn, and notes whether another model may still take over.
@@ -16,10 +18,12 @@ struct Relay<'a> {
     relays_text: bool,
     /// False once some of a reply is in the task's result, or the turn has broken a limit.
     may_fall_back: bool,
+    meter: Meter<'a>,
 }
 
 impl Listener for Relay<'_> {
     fn hold(&mut self, bytes: usize) -> outbound::Result<()> {
+        self.meter.received(bytes);
         self.listener.hold(bytes).inspect_err(|_| self.may_fall_back = false)
     }
 
@@ -29,6 +33,10 @@ impl Listener for Relay<'_> {
         }
         self.may_fall_back = false;
         self.listener.text(text)
+    }
+
+    fn usage(&mut self, usage: Usage) {
+        self.meter.reported(usage);
     }
 }
 
@@ -40,7 +48,39 @@ impl TurnContext {
         relays_text: bool,
         listener: &mut dyn Listener,
     ) -> CallResult<String> {
+        let mut call = Call::new(CallKind::Llm, name, &(Digest::of(request.as_bytes()), relays_text));
+        let previous = std::mem::replace(&mut *self.last_model_request.lock(), request.clone());
+        call.request = Some(RequestText::after(&previous, &request));
+        let mut open = match self.begin::<Json>(call).await {
+            Begun::Open(open) => open,
+            Begun::Replayed(reply) => {
+                let reply = reply?;
+                if let Some(text) =
+                    reply.field::<String>("content").filter(|it| relays_text && !it.is_empty())
+                {
+                    listener.text(&text)?;
+                }
+                return Ok(reply.into_string());
+            }
+        };
+        let mut relay = Relay { listener, relays_text, may_fall_back: true, meter: Meter::new(self) };
+        let reply = self.send_chat(&mut open, name, request, &mut relay).await;
+        let (usage, counting) = relay.meter.close();
+        self.finish(&mut open, &reply, Some(usage));
+        // So that the next call is held to the limits. It fails only when the gateway stops.
+        let _ = counting.await;
+        reply.map(Json::into_string)
+    }
+
+    async fn send_chat(
+        &self,
+        open: &mut OpenCall,
+        name: &str,
+        request: String,
+        relay: &mut Relay<'_>,
+    ) -> CallResult<Json> {
         let model = self.granted_model(name)?;
+        self.tasks.tokens.check(&self.agent, &self.task).await?;
         let limit = self.agent.settings().limits.http_size;
         if request.len() > limit.0 {
             let text = format!(
@@ -49,13 +89,13 @@ impl TurnContext {
             return Err(CallError::OverLimit(text));
         }
         // Once as fields, and once as the body that is sent.
-        listener.hold(request.len() * 2)?;
+        relay.listener.hold(request.len() * 2)?;
         let fields = serde_json::from_str(&request)
             .map_err(|error| CallError::Failed(format!("the request must be a JSON object: {error}")))?;
         drop(request);
 
-        self.before_effect().await?;
-        self.ask(name.to_owned(), model, &fields, Relay { listener, relays_text, may_fall_back: true }).await
+        self.before_effect(open).await?;
+        self.ask_models(name.to_owned(), model, &fields, relay).await
     }
 
     fn granted_model(&self, name: &str) -> CallResult<Model> {
@@ -76,19 +116,26 @@ impl TurnContext {
         self.tasks.models.load().get(name).cloned()
     }
 
-    async fn ask(
+    async fn ask_models(
         &self,
         mut name: String,
         mut model: Model,
         fields: &BTreeMap<String, Json>,
-        mut relay: Relay<'_>,
-    ) -> CallResult<String> {
+        relay: &mut Relay<'_>,
+    ) -> CallResult<Json> {
         let limit = self.agent.settings().limits.http_size;
         let mut failures = Vec::new();
         loop {
-            let chat = Chat { model: &model, fields, stream: relay.relays_text, limit, trace: self.trace() };
-            let error = match chat.run(&mut relay).await {
-                Ok(message) => return Ok(message.into_string()),
+            let span = traces::ModelSpan::begin(self.trace());
+            let chat = Chat { model: &model, fields, stream: relay.relays_text, limit, trace: span.trace() };
+            relay.meter.begin_try(fields.values().map(|field| field.as_str().len()).sum());
+            let replied = chat.run(relay).await;
+            // A model that was too slow has worked all the same.
+            let was_late = matches!(&replied, Err(error) if matches!(error.cause, OutboundError::TooSlow(_)));
+            let reported = relay.meter.end_try(was_late);
+            span.end(&model, reported, replied.is_ok());
+            let error = match replied {
+                Ok(message) => return Ok(message),
                 Err(error) => error,
             };
             let failure = match error.cause {

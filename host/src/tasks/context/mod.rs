@@ -1,29 +1,42 @@
 //! The gateway's side of a turn. Each effect is checked against the agent's grants and limits, and
-//! waits until the task is stored, so that a crash can't hide that it has acted on the world.
+//! passes through the journal, so that a crash can neither hide it nor have it made twice.
 
+mod bodies;
 mod children;
+mod exchange;
 mod http;
 mod llm;
+mod meter;
+mod pause;
+mod publish;
+mod recorder;
+mod state;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OnceCell, RwLock};
 
 pub use children::Children;
+pub use recorder::not_replayable;
 
+use self::bodies::OpenBodies;
+use self::recorder::{Call, OpenCall, Progress};
+use super::journal::Replay;
 use super::{Live, Tasks, Watch};
 use crate::config::AgentSettings;
 use crate::error;
 use crate::executor::Agent;
 use crate::model::{
-    Caller, Change, Changed, Failure, Level, Part, Published, Record, Report, State, TaskId, Trace, topic,
+    CallKind, Caller, Card, Change, Digest, ErrorCode, Failure, Json, Level, Part, Reading, Report, Skill,
+    State, TaskId, Trace, TurnStart, Wait,
 };
 use crate::outbound::llm::Listener;
-use crate::turn::{CallError, CallResult, Context, Peer};
-use crate::wire::{cloudevent, mapping};
-
-const MAX_KEY: usize = 1024;
+use crate::turn::{Account, CallNumber, CallResult, ChildReply, Context, HttpResponse, Lease, Peer};
 
 pub struct TurnContext {
     tasks: Arc<Tasks>,
@@ -31,16 +44,97 @@ pub struct TurnContext {
     pub agent: Agent,
     caller: Option<Arc<Caller>>,
     pub children: Children,
+    /// Absent if the turn can't be replayed.
+    turn: Option<Box<TurnStart>>,
+    progress: Mutex<Progress>,
+    caught_up: Notify,
+    interruption: Mutex<Option<Interruption>>,
+    interrupted: Notify,
+    /// Each HTTP request holds it for reading until its response has begun.
+    requests_in_flight: RwLock<()>,
+    open_bodies: OpenBodies,
+    last_model_request: Mutex<String>,
+    config: OnceCell<BTreeMap<String, String>>,
+}
+
+/// Why the driver must drop a turn before its end.
+pub enum Interruption {
+    Asks(Vec<Part>),
+    Waits(Wait),
+    Failed(Failure),
 }
 
 impl TurnContext {
+    /// For a task whose record says that it has started. If its turn has run before, it is replayed.
     pub fn new(tasks: Arc<Tasks>, task: Arc<Live>, agent: Agent, caller: Option<Arc<Caller>>) -> Self {
-        Self { children: Children::new(tasks.services.memory.clone()), tasks, task, agent, caller }
+        let mut progress = Progress::default();
+        let turn = {
+            let mut shared = task.lock();
+            let turn = shared.record.work.turn.clone();
+            let entries = turn.as_ref().map_or(&[][..], |turn| &shared.journal.kept().entries()[turn.from..]);
+            let has_entries = !entries.is_empty();
+            progress.replay_began = has_entries.then(Instant::now);
+            progress.replay = Replay::of(entries);
+            shared.journal.begin_run(has_entries);
+            turn
+        };
+        Self {
+            children: Children::new(tasks.services.memory.clone()),
+            tasks,
+            task,
+            agent,
+            caller,
+            turn,
+            progress: Mutex::new(progress),
+            caught_up: Notify::new(),
+            interruption: Mutex::default(),
+            interrupted: Notify::new(),
+            requests_in_flight: RwLock::default(),
+            open_bodies: OpenBodies::default(),
+            last_model_request: Mutex::default(),
+            config: OnceCell::new(),
+        }
     }
 
-    async fn before_effect(&self) -> CallResult<()> {
-        self.task.store_soon(&self.tasks.services.store);
-        Ok(self.task.until_stored().await?)
+    /// Resolves when the turn must be dropped. [`Self::take_interruption`] then says why.
+    pub async fn until_interrupted(&self) {
+        tokio::select! {
+            biased;
+            () = self.interrupted.notified() => {}
+            () = self.make_checkpoints() => {}
+        }
+    }
+
+    /// Call it once the turn has stopped. From then on, no request of the turn's is sent.
+    pub fn take_interruption(&self) -> Option<Interruption> {
+        let over = Interruption::Failed(Failure::new(ErrorCode::Interrupted, ""));
+        self.interruption.lock().replace(over)
+    }
+
+    pub fn calls_made(&self) -> u32 {
+        self.progress.lock().calls_made
+    }
+
+    /// How long this run has slept with its instance, which doesn't count towards its deadline.
+    pub fn time_slept(&self) -> Duration {
+        self.progress.lock().slept
+    }
+
+    /// Only the first counts.
+    fn interrupt(&self, interruption: Interruption) {
+        self.interruption.lock().get_or_insert(interruption);
+        self.interrupted.notify_one();
+    }
+
+    /// Whether the turn is replaying what it sent before it last paused, which the task still has.
+    fn is_repeating_output(&self) -> bool {
+        self.turn
+            .as_ref()
+            .is_some_and(|turn| turn.calls_with_output > 0 && self.calls_made() < turn.calls_with_output)
+    }
+
+    fn new_lease(&self) -> Lease {
+        self.tasks.services.memory.lease(0, Some(&Account::of(&self.task.record())))
     }
 
     fn trace(&self) -> Option<Trace> {
@@ -57,30 +151,26 @@ impl TurnContext {
         self.tasks.services.directory.ready().await;
         self.tasks.services.router.agents_of(caller).filter(|agent| agent.takes_tasks()).collect()
     }
+}
 
-    fn check_publish(&self, topic: &str, data: &Part) -> CallResult<()> {
-        let name = self.agent.name();
-        let settings = self.agent.settings();
-        topic::check(topic).map_err(CallError::Failed)?;
-        if topic.starts_with(topic::SYSTEM) {
-            return Err(CallError::Denied("topics under `skep.` are the gateway's own".into()));
-        }
-        if !settings.allow.publish.iter().any(|filter| filter.matches(topic)) {
-            let hint = self.hint("publish", topic);
-            return Err(CallError::Denied(format!("{name} may not publish to {topic}; {hint}")));
-        }
-        let depth = self.task.record().work.depth;
-        if depth >= self.tasks.call_depth {
-            let text =
-                format!("{depth} agents have led to this task; `limits.call_depth` in skep.toml allows more");
-            return Err(CallError::OverLimit(text));
-        }
-        let limit = settings.limits.output;
-        if data.size() > limit.0 {
-            let text = format!("the event is larger than {limit}; `limits.output` allows more");
-            return Err(CallError::OverLimit(text));
-        }
-        Ok(())
+#[derive(serde::Serialize, serde::Deserialize)]
+struct RecordedPeer {
+    name: Arc<str>,
+    description: String,
+    version: String,
+    skills: Vec<Skill>,
+    extra: Option<Json>,
+}
+
+impl RecordedPeer {
+    fn of(agent: &Agent) -> Self {
+        let Card { description, version, skills, extra, .. } = Card::clone(agent.card());
+        Self { name: agent.name().clone(), description, version, skills, extra }
+    }
+
+    fn into_peer(self) -> Peer {
+        let Self { name, description, version, skills, extra } = self;
+        Peer { name, card: Card { description, version, skills, extra, ..Card::default() }.into() }
     }
 }
 
@@ -91,11 +181,16 @@ fn as_peer(agent: Agent) -> Peer {
 #[async_trait]
 impl Context for TurnContext {
     fn report(&self, report: Report) -> Result<(), Failure> {
+        if self.is_repeating_output() {
+            return Ok(());
+        }
         self.task.report(report, self.agent.settings().limits.output)
     }
 
     fn log(&self, level: Level, line: &str) {
-        self.task.lock().journal().logs.push(level, line);
+        if !self.is_repeating_output() {
+            self.task.lock().agent_log().logs.push(level, line);
+        }
     }
 
     fn outcome_stored(&self) -> BoxFuture<'static, error::Result<State>> {
@@ -103,8 +198,57 @@ impl Context for TurnContext {
         Box::pin(async move { Ok(watch.settled().await?.summary.state) })
     }
 
-    async fn http(&self, request: reqwest::Request) -> CallResult<reqwest::Response> {
-        self.send_request(request).await
+    fn lease(&self) -> Lease {
+        self.new_lease()
+    }
+
+    fn is_replaying(&self) -> bool {
+        !self.is_caught_up()
+    }
+
+    fn seed(&self) -> Digest {
+        self.random_seed()
+    }
+
+    fn recorded(&self) -> Option<Reading> {
+        self.next_reading()
+    }
+
+    fn record(&self, reading: Reading) {
+        self.add_reading(reading);
+    }
+
+    fn diverge(&self) {
+        self.diverged("it read its clocks in another order than before");
+    }
+
+    fn next_call(&self) -> CallNumber {
+        self.number_call()
+    }
+
+    async fn http(
+        self: Arc<Self>,
+        call: CallNumber,
+        request: reqwest::Request,
+        first_byte: Option<Duration>,
+    ) -> CallResult<HttpResponse> {
+        exchange::exchange(self, call, request, first_byte).await
+    }
+
+    async fn ask(&self, question: Vec<Part>) -> CallResult<Vec<Part>> {
+        self.ask_caller(question).await
+    }
+
+    async fn sleep(&self, time: Duration) -> CallResult<()> {
+        self.sleep_for(time).await
+    }
+
+    async fn config(&self, key: &str) -> Option<String> {
+        let read = || async {
+            let current = async |_: &mut OpenCall| Ok(self.agent.settings().config.clone());
+            self.once(Call::new(CallKind::Lookup, "config", &()), current).await.unwrap_or_default()
+        };
+        self.config.get_or_init(read).await.get(key).cloned()
     }
 
     async fn chat(
@@ -118,8 +262,13 @@ impl Context for TurnContext {
     }
 
     async fn peers(&self) -> Vec<Peer> {
-        let allowed = self.agents_of(&self.caller_of_children()).await.into_iter();
-        allowed.filter(|peer| peer.is_online() && peer.name() != self.agent.name()).map(as_peer).collect()
+        let look_up = async |_: &mut OpenCall| {
+            let allowed = self.agents_of(&self.caller_of_children()).await.into_iter();
+            let peers = allowed.filter(|peer| peer.is_online() && peer.name() != self.agent.name());
+            Ok(peers.map(|peer| RecordedPeer::of(&peer)).collect::<Vec<_>>())
+        };
+        let peers = self.once(Call::new(CallKind::Lookup, "peers", &()), look_up).await;
+        peers.unwrap_or_default().into_iter().map(RecordedPeer::into_peer).collect()
     }
 
     async fn agents_of_caller(&self) -> Option<Vec<Peer>> {
@@ -132,45 +281,30 @@ impl Context for TurnContext {
         skill: Option<String>,
         parts: Vec<Part>,
     ) -> CallResult<TaskId> {
-        self.submit_child(agent, skill, parts).await
+        self.start(agent, skill, parts).await
     }
 
-    async fn wait_for_child(&self, child: &str) -> CallResult<Arc<Record>> {
-        self.result_of_child(child).await
+    async fn wait_for_child(&self, child: &str, takes_questions: bool) -> CallResult<ChildReply> {
+        self.reply_of_child(child, takes_questions).await
+    }
+
+    async fn answer_child(&self, child: &str, answer: Vec<Part>) -> CallResult<()> {
+        self.send_answer(child, answer).await
     }
 
     async fn publish(&self, topic: String, data: Part) -> CallResult<()> {
-        self.check_publish(&topic, &data)?;
-        self.before_effect().await?;
-        let record = self.task.record();
-        let event = mapping::new_event("skep.agent.event", format!("skep/agents/{}", self.agent.name()));
-        let event = cloudevent::carrying(event.with("subject", topic).within(record.trace()), data);
-        let published = Published::new(event, record.work.depth + 1).by(Some(record.principal()));
-        self.tasks.services.publisher.publish(published).await?;
-        Ok(())
+        self.publish_once(topic, data).await
     }
 
     async fn value(&self, key: String) -> CallResult<Option<Vec<u8>>> {
-        Ok(self.tasks.services.store.value(self.agent.name(), key).await?)
+        self.read_value(key).await
     }
 
     async fn keys(&self, prefix: String) -> CallResult<Vec<String>> {
-        Ok(self.tasks.services.store.keys(self.agent.name(), prefix, usize::MAX).await?)
+        self.read_keys(prefix).await
     }
 
     async fn change_value(&self, change: Change) -> CallResult<bool> {
-        if change.key.len() > MAX_KEY {
-            return Err(CallError::OverLimit(format!("a key may be {MAX_KEY} bytes at most")));
-        }
-        self.before_effect().await?;
-        let name = self.agent.name();
-        let quota = self.agent.settings().limits.state;
-        match self.tasks.services.store.change_value(name, change, quota.0).await? {
-            Changed::Yes => Ok(true),
-            Changed::No => Ok(false),
-            Changed::OverQuota => Err(CallError::OverLimit(format!(
-                "the agent's state would pass {quota}; `limits.state` in {name}.toml allows more"
-            ))),
-        }
+        self.change_once(change).await
     }
 }

@@ -18,6 +18,8 @@ pub enum Stop {
     Misplaced,
     /// It has left memory to wait for its answer, and gets a new driver when it is needed.
     Dormant,
+    /// Its end is stored already.
+    Ended,
 }
 
 impl From<Failure> for Stop {
@@ -30,6 +32,13 @@ impl From<StoreError> for Stop {
     fn from(error: StoreError) -> Self {
         Self::Unstored(error)
     }
+}
+
+fn stopped_unreplayable(why: &str) -> Failure {
+    Failure::new(
+        ErrorCode::Interrupted,
+        format!("{}, and its turn can't be replayed: {why}", gateway_stopped().text),
+    )
 }
 
 impl Driver {
@@ -75,6 +84,7 @@ impl Driver {
         if durable && !record.work.running {
             return (!self.task.lock().stored).then(|| Record::clone(&record));
         }
+        self.task.lock().journal.keep();
         let again = if durable { self.interrupted() } else { Err(gateway_stopped()) };
         Some(again.unwrap_or_else(|failure| self.ended(Some(failure))))
     }
@@ -83,7 +93,22 @@ impl Driver {
     pub(super) fn interrupted(&self) -> Result<Record, Failure> {
         let record = self.task.record();
         // An event is delivered at least once. To fail its task would only make a second one.
-        let may_repeat = self.idempotent || record.delivers_event();
-        may_repeat.then(|| record.after(Step::Requeued)).ok_or_else(gateway_stopped)
+        let may_start_over = self.idempotent || record.delivers_event();
+        let is_full = self.task.lock().journal.is_full();
+        let mut again = record.after(Step::Requeued);
+        match &record.work.turn {
+            Some(_) if !is_full => {}
+            // An answer that the turn has had would be taken for its input.
+            Some(turn) if may_start_over && turn.messages == record.work.messages.len() => {
+                again.work.turn = None
+            }
+            None if may_start_over => {}
+            Some(_) => return Err(stopped_unreplayable("its journal had passed `limits.journal`")),
+            None if is_full => return Err(stopped_unreplayable("its journal had passed `limits.journal`")),
+            None => {
+                return Err(stopped_unreplayable("the agent is remote, or has `reuse` or a writable folder"));
+            }
+        }
+        Ok(again)
     }
 }

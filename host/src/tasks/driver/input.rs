@@ -1,29 +1,27 @@
 //! A task's question, and the wait for its answer.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::oneshot;
-use tokio::time::{Instant, sleep, timeout};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::time::Instant;
 
-use super::waits::guard;
 use super::{Driver, Stop};
 use crate::error::{self, Error, StoreError};
-use crate::model::{Author, Message, Part, Step, TaskId, now_millis};
-use crate::tasks::table::Deadline;
-use crate::tasks::{Answering, Tasks, Watch};
+use crate::model::{Author, ErrorCode, Failure, Message, Part, Step};
+use crate::tasks::{Answering, Live, Watch};
 use crate::wire::mapping;
 
-/// How long a task waits before it tries to leave memory. A quick answer then needs no read.
-const FIRST_IDLE_CHECK: Duration = Duration::from_secs(1);
-/// While someone watches the task, it tries less and less often.
-const SLOWEST_IDLE_CHECK: Duration = Duration::from_secs(30);
-const STORE_RETRY: Duration = Duration::from_secs(1);
+/// What a person has sent, and where to tell them that it is stored.
+type Offer = (Box<Message>, oneshot::Sender<error::Result<Watch>>);
 
 impl Driver {
-    pub(super) async fn ask(&mut self, question: Vec<Part>) -> Result<(), Stop> {
-        let mut asking = self.with_output(self.task.record().after(Step::Asked), Vec::new());
+    /// With `calls_made`, the turn goes on after the answer. Without, it has ended.
+    pub(super) async fn ask(&mut self, question: Vec<Part>, calls_made: Option<u32>) -> Result<(), Stop> {
+        let mut asking = match calls_made {
+            Some(calls_made) => self.paused(Step::Asked, calls_made),
+            None => self.with_output(self.task.record().after(Step::Asked), Vec::new()),
+        };
+        asking.work.turn.take_if(|_| calls_made.is_none());
         asking.work.messages.push(Arc::new(Message::new(Author::Agent, question)));
         // The messages are shared with the record before, but the output is a copy.
         let size = asking.size() + self.task.lock().output_size();
@@ -33,7 +31,8 @@ impl Driver {
 
     pub(super) async fn take_answer(&mut self) -> Result<(), Stop> {
         loop {
-            let offered = self.wait_for_answer().await;
+            let asked_at = self.task.record().summary.updated_at;
+            let offered = self.wait_for_person("answer", asked_at).await;
             self.since = Instant::now();
             let (message, reply) = offered?;
             let mut answered = self.task.record().after(Step::Answered);
@@ -54,48 +53,13 @@ impl Driver {
         }
     }
 
-    async fn wait_for_answer(
-        &mut self,
-    ) -> Result<(Box<Message>, oneshot::Sender<error::Result<Watch>>), Stop> {
+    /// Waits for an answer or a decision, which was asked for at `since`.
+    pub(super) async fn wait_for_person(&mut self, wanted: &str, since: u64) -> Result<Offer, Stop> {
         let wait = self.tasks.timing.input_wait;
-        // The wait began when the task asked, perhaps before a restart.
-        let waited =
-            Duration::from_millis(now_millis().saturating_sub(self.task.record().summary.updated_at));
-        let deadline = self.answer_deadline.take().unwrap_or(Deadline::after(wait.0.saturating_sub(waited)));
-        let mut idle_check = FIRST_IDLE_CHECK;
-        loop {
-            let late =
-                || format!("no answer came within {wait}; `tasks.input_wait` in skep.toml allows more");
-            let offered = timeout(idle_check, self.task.offered_answer());
-            if let Ok(offered) = guard(&self.tasks, &self.task, deadline.time_left(), late, offered).await? {
-                return Ok(offered);
-            }
-            if self.try_to_leave_memory(deadline) {
-                return Err(Stop::Dormant);
-            }
-            idle_check = SLOWEST_IDLE_CHECK.min(idle_check * 2);
-        }
-    }
-
-    fn try_to_leave_memory(&mut self, deadline: Deadline) -> bool {
-        let time_left = deadline.time_left();
-        let record = self.task.record();
-        // A store that is in memory would hold the task all the same. A child is about to be cancelled.
-        if !self.tasks.services.store.is_durable() || record.work.child || time_left.is_zero() {
-            return false;
-        }
-        let start_timer = || {
-            let waking = wake_after(self.tasks.clone(), record.summary.id, time_left);
-            AbortOnDropHandle::new(tokio::spawn(waking))
-        };
-        self.tasks.table.make_dormant(&self.task, &mut self.ticket, deadline, start_timer)
-    }
-}
-
-/// The task's new driver finds that its time is up.
-async fn wake_after(tasks: Arc<Tasks>, id: TaskId, wait: Duration) {
-    sleep(wait).await;
-    while Box::pin(tasks.own(id)).await.is_err() {
-        sleep(STORE_RETRY).await;
+        let end = since.saturating_add(wait.0.as_millis() as u64);
+        self.wait_until(end, async |task: &Live| task.offered_answer().await).await?.ok_or_else(|| {
+            let text = format!("no {wanted} came within {wait}; `tasks.input_wait` in skep.toml allows more");
+            Failure::new(ErrorCode::Deadline, text).into()
+        })
     }
 }

@@ -1,8 +1,11 @@
 //! The one owner of a live task. Every change of state happens here, in sequence, so of a result, a
 //! cancel and a deadline exactly one wins.
 
+mod approval;
 mod ends;
 mod input;
+mod pause;
+mod resume;
 mod turn;
 mod waits;
 
@@ -31,7 +34,11 @@ pub struct Driver {
     /// The permissions of the request that made the task, which are not stored.
     pub caller: Option<Arc<Caller>>,
     /// For a task that was dormant, the end of the wait that it is in.
-    pub answer_deadline: Option<Deadline>,
+    pub deadline: Option<Deadline>,
+    /// Whether a turn of the task may have run under another driver, or has paused under this one.
+    pub has_earlier_runs: bool,
+    /// Whether what the record's `wait` names is over.
+    has_waited: bool,
     /// When the latest message came.
     since: Instant,
     /// How often the agent has begun the current turn and lost it.
@@ -49,7 +56,9 @@ impl Driver {
             idempotent: false,
             storing,
             caller: None,
-            answer_deadline: None,
+            deadline: None,
+            has_earlier_runs: false,
+            has_waited: false,
             since: Instant::now(),
             interruptions: 0,
         }
@@ -65,7 +74,7 @@ impl Driver {
     pub fn resume_on(&mut self, agent: &Agent) {
         self.follow(agent.settings());
         let record = self.task.record();
-        if record.summary.state != State::InputRequired && !record.holds_up_stream() {
+        if record.summary.state != State::InputRequired && !record.is_paused() && !record.holds_up_stream() {
             self.ticket.requeue(agent.slot(), record.size());
         }
     }
@@ -82,11 +91,15 @@ impl Driver {
             Err(Stop::Misplaced) => Some(self.disowned()),
             Err(Stop::Unstored(_)) => None,
             Err(Stop::Dormant) => return,
+            Err(Stop::Ended) => None,
         };
         if let Some(last) = last {
             self.ticket.requeue(None, 0);
             // Waiters learn of any other failure from the task itself.
             has_moved |= self.settle(last).await == Err(StoreError::Conflict);
+        }
+        if self.has_earlier_runs && self.task.record().summary.state.is_final() {
+            Box::pin(self.cancel_earlier_children()).await;
         }
         self.tasks.release(&self.task, has_moved);
     }
@@ -95,10 +108,8 @@ impl Driver {
         if self.task.lock().order == Some(Order::Cancel) {
             return Err(Stop::Cancelled);
         }
-        // Only a recovered task starts out as running.
-        if self.task.lock().record.work.running {
-            let again = self.interrupted()?;
-            Box::pin(self.commit(again, Storing::Now)).await?;
+        if self.has_earlier_runs {
+            Box::pin(self.recover()).await?;
         }
         if self.storing == Storing::Now && !self.ticket.is_running() {
             self.task.store_soon(&self.tasks.services.store);
@@ -108,12 +119,18 @@ impl Driver {
             self.queued(Box::pin(turn)).await?.map_err(Stop::Gap)?;
         }
         loop {
-            if self.task.lock().record.summary.state == State::InputRequired {
+            let record = self.task.record();
+            if record.summary.state == State::InputRequired {
                 Box::pin(self.take_answer()).await?;
+            } else if record.awaits_approval() {
+                Box::pin(self.take_decision()).await?;
+            } else if let Some(wait) = record.work.wait.filter(|_| !self.has_waited) {
+                Box::pin(self.wait_out(wait)).await?;
             }
+            drop(record);
             match self.next_turn().await? {
                 Some(Outcome::Completed(parts)) => return Ok(parts),
-                Some(Outcome::InputRequired(question)) => Box::pin(self.ask(question)).await?,
+                Some(Outcome::InputRequired(question)) => Box::pin(self.ask(question, None)).await?,
                 None => self.ticket.requeue(None, self.task.lock().size()),
             }
         }
@@ -131,13 +148,22 @@ impl Driver {
 
     /// Stores `record`, and if that makes it the caller's move, lets others know.
     async fn settle(&mut self, mut record: Record) -> Result<(), StoreError> {
-        record.work.journal = self.task.lock().journal.clone();
+        record.work.agent_log = self.task.lock().agent_log.clone();
+        if self.task.lock().usage.below.is_some() {
+            // A store that can't be read must not keep the task from its end.
+            let _ = Box::pin(self.tasks.tokens.refresh(&self.task)).await;
+        }
         let sequence = self.sequence_held_up();
         self.commit(record, Storing::Now).await?;
-        let record = self.task.record();
-        if !record.summary.state.is_settled() {
-            return Ok(());
+        if self.task.record().summary.state.is_settled() {
+            self.announce_settled(sequence).await;
         }
+        Ok(())
+    }
+
+    /// `sequence` is the task's number in a stream that it has held up until now.
+    async fn announce_settled(&self, sequence: Option<Box<Sequence>>) {
+        let record = self.task.record();
         self.tasks.observer.settled(&record, self.since.elapsed());
         let services = &self.tasks.services;
         services.publisher.announce(&record, mapping::response_event);
@@ -147,10 +173,9 @@ impl Driver {
             tracing::warn!(task = %record.summary.id, "can't publish the response yet: {error}");
         }
         if let Some(sequence) = sequence {
-            let has_started = !record.work.steps.is_empty();
+            let has_started = record.has_started();
             // If this fails, the next task goes by this one's record.
             let _ = Box::pin(self.tasks.streams.pass_turn(&sequence, has_started)).await;
         }
-        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Runs one turn on the task's agent, whatever its kind.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use super::waits::{guard, never_started};
@@ -7,7 +8,7 @@ use super::{Driver, Stop};
 use crate::executor::{Agent, Needs, TurnError, agent_removed};
 use crate::model::{Failure, Outcome, Part, Step};
 use crate::tasks::Storing;
-use crate::tasks::context::TurnContext;
+use crate::tasks::context::{Interruption, TurnContext, not_replayable};
 use crate::turn::{Account, Claim, Lease, Turn};
 
 /// A turn that is lost this many times is not given to its agent again.
@@ -18,6 +19,9 @@ impl Driver {
     pub(super) async fn next_turn(&mut self) -> Result<Option<Outcome>, Stop> {
         if self.ticket.is_held() {
             let agent = Box::pin(self.wait_for_agent()).await?;
+            if self.needs_approval(&agent).await? {
+                return Ok(None);
+            }
             match agent.needs() {
                 Needs::Slot(slot) => self.ticket.requeue(Some(slot), self.task.lock().size()),
                 Needs::Nothing => return Box::pin(self.run_without_slot(agent)).await,
@@ -68,14 +72,45 @@ impl Driver {
         claim: Option<Claim>,
     ) -> Result<Option<Outcome>, Stop> {
         self.follow(agent.settings());
+        if self.needs_approval(&agent).await? {
+            return Ok(None);
+        }
+        let (agent, turn_start) = self.version_for_turn(agent).await?;
         let storing = if agent.has_unseen_effects() { Storing::Now } else { self.storing };
-        self.commit(self.task.record().after(Step::Started), storing).await?;
+        let mut started = self.task.record().after(Step::Started);
+        let messages = turn_start.as_ref().map_or(started.work.messages.len(), |turn| turn.messages);
+        started.work.turn = turn_start;
+        self.commit(started, storing).await?;
 
         let context = TurnContext::new(self.tasks.clone(), self.task.clone(), agent, self.caller.clone());
         let context = Arc::new(context);
-        let turn = Turn { record: self.task.record(), context: context.clone(), lease, claim };
-        let ending = self.running(context.agent.run(turn)).await;
-        context.children.cancel_all();
+        let turn = Turn { record: self.task.record(), messages, context: context.clone(), lease, claim };
+        // The block's end drops the turn, which stops the agent.
+        let ending = {
+            let run = pin!(async {
+                tokio::select! {
+                    biased;
+                    ending = context.agent.run(turn) => Some(ending),
+                    () = context.until_interrupted() => None,
+                }
+            });
+            self.running(run, || context.time_slept()).await
+        };
+        let ending = match (ending, context.take_interruption()) {
+            (Ok(_), Some(Interruption::Asks(question))) => {
+                self.charge_output(&question)?;
+                return Box::pin(self.ask(question, Some(context.calls_made()))).await.map(|()| None);
+            }
+            (Ok(_), Some(Interruption::Waits(wait))) => {
+                return Box::pin(self.pause(wait, context.calls_made())).await.map(|()| None);
+            }
+            (Ok(_), Some(Interruption::Failed(failure))) => Err(failure.into()),
+            (Ok(Some(Ok(_))), None) if !context.is_caught_up() => {
+                Err(not_replayable("it ended before it had made all its earlier calls").into())
+            }
+            (ending, _) => ending.map(|ending| ending.unwrap_or(Err(TurnError::NotDelivered))),
+        };
+        self.end_children(&context, &ending).await;
         match ending? {
             Ok(outcome) => return self.accept_outcome(outcome).map(Some),
             Err(TurnError::Failed(failure)) => return Err(failure.into()),
@@ -95,7 +130,21 @@ impl Driver {
     fn accept_outcome(&mut self, outcome: Outcome) -> Result<Outcome, Stop> {
         self.interruptions = 0;
         let (Outcome::Completed(parts) | Outcome::InputRequired(parts)) = &outcome;
-        self.task.lock().charge(parts.iter().map(Part::size).sum(), parts.len(), self.limits.output)?;
+        self.charge_output(parts)?;
         Ok(outcome)
+    }
+
+    fn charge_output(&self, parts: &[Part]) -> Result<(), Failure> {
+        self.task.lock().charge(parts.iter().map(Part::size).sum(), parts.len(), self.limits.output)
+    }
+
+    /// Children end with their parent's turn, unless that goes on after a restart or on another node.
+    async fn end_children<T>(&self, context: &TurnContext, ending: &Result<T, Stop>) {
+        let is_cut_short = matches!(ending, Err(Stop::Halted | Stop::Unstored(_)));
+        let goes_on =
+            is_cut_short && self.tasks.services.store.is_durable() && self.task.record().is_resumable();
+        if !goes_on && context.children.cancel_all() {
+            Box::pin(self.cancel_earlier_children()).await;
+        }
     }
 }

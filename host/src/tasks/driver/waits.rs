@@ -1,6 +1,6 @@
 //! A task's waits, each of which an order or a time limit can cut short.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,13 +22,27 @@ impl Driver {
         guard(&self.tasks, &self.task, wait.0, move || never_started(wait), work)
     }
 
-    /// Waits for `work` as a task that is running.
-    pub(super) fn running<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Result<T, Stop>> {
+    /// Waits for `work` as a task that is running. `slept` says how much of its time doesn't count.
+    pub(super) async fn running<T>(
+        &self,
+        mut work: Pin<&mut impl Future<Output = T>>,
+        slept: impl Fn() -> Duration,
+    ) -> Result<T, Stop> {
         let limit = self.limits.deadline;
         let late = move || {
             format!("the agent ran for more than {limit}; `limits.deadline` in its settings allows more")
         };
-        guard(&self.tasks, &self.task, limit.0, late, work)
+        let mut time_left = limit.0;
+        let mut made_up_for = Duration::ZERO;
+        loop {
+            match guard(&self.tasks, &self.task, time_left, late, work.as_mut()).await {
+                Err(Stop::Failed(_)) if slept() > made_up_for => {
+                    time_left = slept() - made_up_for;
+                    made_up_for += time_left;
+                }
+                ending => return ending,
+            }
+        }
     }
 }
 

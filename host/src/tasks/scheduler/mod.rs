@@ -137,8 +137,8 @@ impl Scheduler {
     }
 
     /// Takes in a task that was accepted before a restart, and so can't be refused.
-    pub fn readmit(self: &Arc<Self>, account: Account, bytes: usize) -> Ticket {
-        let mut ticket = Ticket::new(self, account, 0);
+    pub fn readmit(self: &Arc<Self>, account: Account, depth: usize, bytes: usize) -> Ticket {
+        let mut ticket = Ticket::new(self, account, depth);
         self.enter(&mut self.state.lock(), &mut ticket, None, bytes);
         ticket
     }

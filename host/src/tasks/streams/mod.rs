@@ -202,7 +202,7 @@ impl Streams {
         if task.holds_up_stream() {
             task = tasks.until(task.summary.id, |record| !record.holds_up_stream()).await?;
         }
-        Ok(if task.work.steps.is_empty() { Predecessor::NeverStarted(task) } else { Predecessor::Done })
+        Ok(if task.has_started() { Predecessor::Done } else { Predecessor::NeverStarted(task) })
     }
 
     /// Notes that a task no longer holds up its stream, which stays true once the task has expired.

@@ -2,6 +2,8 @@
 #ifndef SKEP_HOST_H
 #define SKEP_HOST_H
 
+#include <stdint.h>
+
 #include "agent.h"
 
 typedef enum {
@@ -35,6 +37,13 @@ void skep_detail(const char *json);
 // Writes to the gateway's log, as stdout and stderr do.
 void skep_log(skep_log_level level, const char *format, ...) SKEP_PRINTF_(2);
 
+// Waits that may take days. The task holds no instance meanwhile.
+
+// Asks the caller, and gives the answer.
+SKEP_CHECK_ const skep_error *skep_task_ask(const char *question, const char **answer);
+SKEP_CHECK_ const skep_error *skep_task_ask_parts(skep_parts question, skep_parts *answer);
+SKEP_CHECK_ const skep_error *skep_task_sleep(uint64_t milliseconds);
+
 // A value from `[config]` in the agent's settings, or NULL.
 const char *skep_config_get(const char *key);
 
@@ -67,6 +76,8 @@ SKEP_CHECK_ const skep_error *skep_mesh_start(const char *agent, const char *ski
                                               const char **task_id);
 // A child that asks for input counts as failed.
 SKEP_CHECK_ const skep_error *skep_mesh_wait(const char *task_id, skep_parts *result);
+// Passes the child's questions to this task's caller, and the answers back.
+SKEP_CHECK_ const skep_error *skep_mesh_wait_relaying(const char *task_id, skep_parts *result);
 // Starts a child and waits for it.
 SKEP_CHECK_ const skep_error *skep_mesh_call(const char *agent, const char *skill, skep_parts parts,
                                              skep_parts *result);

@@ -30,6 +30,26 @@ const skep_error *skep_mesh_wait(const char *task_id, skep_parts *result) {
     return ok ? NULL : skep_lift_error_(&error);
 }
 
+const skep_error *skep_mesh_wait_relaying(const char *task_id, skep_parts *result) {
+    wit_string_t id = skep_lower_string_(task_id);
+    wit_host_error_t error;
+    *result = (skep_parts){0};
+    for (;;) {
+        skep_agent_mesh_reply_t reply;
+        if (!skep_agent_mesh_next(&id, &reply, &error)) return skep_lift_error_(&error);
+        // Both cases hold a list of parts.
+        skep_parts parts = skep_lift_parts_((wit_list_part_t){reply.val.asked.ptr, reply.val.asked.len});
+        if (reply.tag == SKEP_AGENT_MESH_REPLY_COMPLETED) {
+            *result = parts;
+            return NULL;
+        }
+        const skep_error *unanswered = skep_task_ask_parts(parts, &parts);
+        if (unanswered) return unanswered;
+        skep_agent_mesh_list_part_t answer = {skep_lower_parts_(parts).ptr, parts.count};
+        if (!skep_agent_mesh_answer(&id, &answer, &error)) return skep_lift_error_(&error);
+    }
+}
+
 const skep_error *skep_mesh_call(const char *agent, const char *skill, skep_parts parts, skep_parts *result) {
     const char *task_id;
     const skep_error *error = skep_mesh_start(agent, skill, parts, &task_id);

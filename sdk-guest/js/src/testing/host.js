@@ -18,6 +18,7 @@ export class Host {
   state = new Map();
   #agent;
   #options;
+  #answers;
   /** @type {Map<string, Host>} */
   #peers = new Map();
   #tasks = 0;
@@ -30,8 +31,9 @@ export class Host {
    */
   constructor(agent, options = {}) {
     if (!(agent instanceof Agent)) throw new TypeError(`Host takes an agent, not ${preview(agent)}`);
-    checkOptions(options, ["config", "fetch", "llm", "peers", "topics", "dirs"], "Host");
+    checkOptions(options, ["config", "fetch", "llm", "peers", "topics", "dirs", "answers"], "Host");
     this.#agent = agent;
+    this.#answers = (options.answers ?? []).map(toWire);
     const peers = Object.entries(options.peers ?? {}).map(([name, peer]) => {
       const other = typeof peer === "function" ? new Agent(name, { onMessage: peer }) : peer;
       this.#peers.set(name, new Host(other));
@@ -108,6 +110,7 @@ export class Host {
     const world = {
       options: this.#options,
       state: this.state,
+      answers: this.#answers,
       task,
       turn,
       callPeer: (name, skill, parts) =>

@@ -6,7 +6,7 @@
 import { inspect } from "node:util";
 import { cardToWire } from "../card.js";
 import { HostError } from "../errors.js";
-import { fromWire, Part, toWire } from "../part.js";
+import { fromWire, Part, plainText, toWire } from "../part.js";
 import { world } from "./world.js";
 
 export { files } from "./files.js";
@@ -25,6 +25,20 @@ export const output = {
   artifact: (name, parts) => world().turn.artifacts.push({ name, parts: fromWire(parts) }),
   detail: (json) => world().turn.details.push(JSON.parse(json)),
   log: (level, text) => world().turn.logs.push({ level, text }),
+};
+
+/** @type {Wire.Pause} */
+export const pause = {
+  ask(question) {
+    const answer = world().answers.shift();
+    if (!answer) throw new HostError("failed", "no answer is left in the `answers` of this Host");
+    world().turn.asked.push(plainText(question));
+    return answer;
+  },
+
+  sleep(millis) {
+    world().turn.slept += Number(millis);
+  },
 };
 
 /** @type {Wire.Config} */

@@ -25,6 +25,8 @@ export class Turn {
   logs = [];
   /** @type {Api.Turn["published"]} */
   published = [];
+  /** @type {string[]} */
+  asked = [];
   slept = 0;
 
   /** @param {Api.Turn["parts"]} earlier The chunks of the task's earlier turns. */

@@ -10,6 +10,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
  * @typedef {object} World
  * @property {HostOptions} options
  * @property {Map<string, Uint8Array>} state
+ * @property {Wire.Part[][]} answers
  * @property {Wire.Task} task
  * @property {Turn} turn
  * @property {(name: string, skill: string | null, parts: Wire.Part[]) => Promise<Turn>} callPeer

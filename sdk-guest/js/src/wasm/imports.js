@@ -6,6 +6,7 @@ import configImport from "skep:agent/config";
 import llmImport from "skep:agent/llm";
 import meshImport from "skep:agent/mesh";
 import outputImport from "skep:agent/output";
+import pauseImport from "skep:agent/pause";
 import stateImport from "skep:agent/state";
 import { report } from "./log.js";
 import { setTimeout, whenIdle } from "./loop.js";
@@ -22,18 +23,31 @@ export const state = /* @__PURE__ */ guard("state", stateImport);
 /** @type {Wire.Llm} */
 export const llm = /* @__PURE__ */ guard("llm", llmImport);
 
+/** @type {Wire.Pause} */
+export const pause = /* @__PURE__ */ guard("task", pauseImport);
+
 const children = /* @__PURE__ */ guard("mesh", meshImport);
 
 /** @type {Wire.Mesh} */
 export const mesh = {
   peers: () => children.peers(),
   publish: (topic, part) => children.publish(topic, part),
-  call(agent, skill, parts) {
+  call(agent, skill, parts, relaysQuestions) {
     const id = children.start(agent, skill, parts);
     // Waiting blocks everything, so first let the agent start whatever else it means to.
-    return new Promise((resolve) => whenIdle(() => resolve(undefined))).then(() => children.wait(id));
+    const idle = new Promise((resolve) => whenIdle(() => resolve(undefined)));
+    return idle.then(() => (relaysQuestions ? waitRelaying(id) : children.wait(id)));
   },
 };
+
+/** @type {(id: string) => Wire.Part[]} */
+function waitRelaying(id) {
+  for (;;) {
+    const reply = children.next(id);
+    if (reply.tag === "completed") return reply.val;
+    children.answer(id, pause.ask(reply.val));
+  }
+}
 
 /** @type {Wire.Runtime} */
 export const runtime = {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, TypeVarTuple
 
 from componentize_py_types import Err
-from wit_world.imports import config, http, llm, mesh, output, state
+from wit_world.imports import config, http, llm, mesh, output, pause, state
 
 from .. import _json
 from .._part import Part
@@ -51,6 +51,19 @@ class Gateway:
 
     def wait(self, task_id: str) -> list[Part]:
         return convert.lift_parts(_call(mesh.wait, task_id))
+
+    def next(self, task_id: str) -> tuple[bool, list[Part]]:
+        reply = _call(mesh.next, task_id)
+        return isinstance(reply, mesh.Reply_Asked), convert.lift_parts(reply.value)
+
+    def answer(self, task_id: str, parts: list[Part]) -> None:
+        _call(mesh.answer, task_id, convert.lower_parts(parts))
+
+    def ask(self, question: list[Part]) -> list[Part]:
+        return convert.lift_parts(_call(pause.ask, convert.lower_parts(question)))
+
+    def sleep(self, millis: int) -> None:
+        _call(pause.sleep, millis)
 
     def publish(self, topic: str, data: Part) -> None:
         _call(mesh.publish, topic, convert.lower_part(data))

@@ -1,6 +1,6 @@
 """The gateway's side of a test."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +25,7 @@ class Host:
         models: By name. Each answers a request body with text, or with a message.
         peers: By name. Each is an `Agent`, its own `Host`, or a function such as `on_message` takes.
         topics: Exactly those that the agent may publish to.
+        answers: What the caller answers to each `Task.ask`, and to the questions of a model's tools.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Host:
         models: Mapping[str, Model] | None = None,
         peers: "Mapping[str, Agent | Host | Callable[[Task], object]] | None" = None,
         topics: Collection[str] = (),
+        answers: Iterable[object] = (),
     ) -> None:
         self.state: dict[str, bytes] = {}
         """The agent's key-value store, kept from task to task."""
@@ -43,6 +45,7 @@ class Host:
         hosts = {name: _host_of(name, peer) for name, peer in (peers or {}).items()}
         callees = {name: (host._card, host._serve) for name, host in hosts.items()}
         self._world = World(config or {}, self.state, http, models or {}, callees, topics)
+        self._world.answers.extend(map(to_parts, answers))
         self._tasks_sent = 0
         self._waiting: tuple[Task, list[Part]] | None = None
 

@@ -22,6 +22,10 @@ class Turn:
     details: list[dict[str, Any]] = field(default_factory=list)
     logs: list[tuple[Level, str]] = field(default_factory=list)
     published: list[tuple[str, Part]] = field(default_factory=list)
+    asked: list[str] = field(default_factory=list)
+    """The questions that `Task.ask` had an answer to."""
+    slept: float = 0
+    """The seconds that `Task.sleep` skipped."""
 
     @property
     def text(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from .. import _json
 from .._card import Card
 from .._errors import DeniedError, FailedError, HostError, NotFoundError
-from .._part import Part
+from .._part import Part, readable_text
 from ..http import Request, Response
 from ..mesh import Peer
 from ..output import Level
@@ -26,6 +26,7 @@ class World:
     models: Mapping[str, Model]
     agents: Mapping[str, tuple[Card, Callee]]
     topics: Collection[str]
+    answers: list[list[Part]] = field(default_factory=list)
     turn: Turn = field(default_factory=Turn)
     children: dict[str, Turn] = field(default_factory=dict)
 
@@ -61,6 +62,21 @@ class World:
         if child.stop is not None:
             raise FailedError(child.failure or child.rejection or f"the child asked: {child.question}")
         return child.result
+
+    def next(self, task_id: str) -> tuple[bool, list[Part]]:
+        return False, self.wait(task_id)
+
+    def answer(self, task_id: str, parts: list[Part]) -> None:
+        raise NotFoundError(f"`{task_id}` has asked no question")
+
+    def ask(self, question: list[Part]) -> list[Part]:
+        if not self.answers:
+            raise FailedError("no answer is left; pass `answers` to `Host`")
+        self.turn.asked.append(readable_text(question))
+        return self.answers.pop(0)
+
+    def sleep(self, millis: int) -> None:
+        self.turn.slept += millis / 1000
 
     def publish(self, topic: str, data: Part) -> None:
         if topic not in self.topics:

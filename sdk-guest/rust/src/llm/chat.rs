@@ -93,6 +93,7 @@ impl Chat {
 
     /// Returns the text of the first reply that calls no tool. Tools that take a `&Task` get `task`.
     ///
+    /// A tool's question goes to the task's caller, and the run goes on with the answer.
     /// A tool's error goes back to the model, which may try again. A model that still calls tools in
     /// the last round gives [`HostError::OverLimit`], and those calls are not made.
     pub fn run(&mut self, task: &Task) -> Result<String, HostError> {

@@ -1,11 +1,13 @@
 //! One thing that a model can call: a function here, or a peer's skill.
 
+use std::borrow::Cow;
+
 use serde_json::Map;
 
 use crate::agent::{Run, SkillDefinition};
 use crate::arguments::Arguments;
 use crate::mesh::{self, Child, Peer};
-use crate::{Part, Result, Skill, Task, Value, json};
+use crate::{Part, Result, Skill, Stop, Task, Value, json};
 
 /// The sole argument of a tool that takes plain text.
 const MESSAGE: &str = "message";
@@ -93,7 +95,9 @@ impl Tool {
 
     pub(super) fn start(&self, arguments: Map<String, Value>, task: &Task) -> Result<Started> {
         match &self.target {
-            Target::Function(run) => run(task, &Arguments::Named(arguments)).map(Started::Done),
+            Target::Function(run) => {
+                run_answering(*run, task, &Arguments::Named(arguments)).map(Started::Done)
+            }
             Target::Peer { agent, skill } => {
                 let part = match self.schema {
                     Some(_) => Part::data(arguments.into()),
@@ -105,11 +109,24 @@ impl Tool {
     }
 }
 
+/// A function that stops with a question runs again with the answer, and the model sees only its result.
+fn run_answering(run: Run, task: &Task, arguments: &Arguments) -> Result<Vec<Part>> {
+    let mut task = Cow::Borrowed(task);
+    loop {
+        let question = match run(&task, arguments) {
+            Err(Stop::Ask(question)) => question,
+            outcome => return outcome,
+        };
+        let Ok(answer) = task.ask_parts(question.clone()) else { return Err(Stop::Ask(question)) };
+        task = Cow::Owned(task.answered(question, answer));
+    }
+}
+
 impl Started {
     pub(super) fn finish(self) -> Result<Vec<Part>> {
         match self {
             Self::Done(parts) => Ok(parts),
-            Self::Running(child) => Ok(child.wait()?),
+            Self::Running(child) => Ok(child.wait_relaying_questions()?),
         }
     }
 }

@@ -64,6 +64,13 @@ impl Host {
         self
     }
 
+    /// Adds what the caller answers to the next [`Task::ask`], or to the next question of a model's tool.
+    #[must_use]
+    pub fn will_answer(mut self, answer: impl Into<Part>) -> Self {
+        self.world.answers.push_back(answer.into());
+        self
+    }
+
     /// Lets the agent publish to exactly this topic.
     #[must_use]
     pub fn topic(mut self, topic: &str) -> Self {

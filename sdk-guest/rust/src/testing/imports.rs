@@ -70,6 +70,26 @@ pub(crate) mod state {
     }
 }
 
+pub(crate) mod pause {
+    use std::time::Duration;
+
+    use super::{HostError, Part, World};
+
+    pub fn ask(question: &[Part]) -> Result<Vec<Part>, HostError> {
+        World::with(|world| {
+            let unanswered = || HostError::Failed("no answer is left; `Host::will_answer` adds one".into());
+            let answer = world.answers.pop_front().ok_or_else(unanswered)?;
+            world.turn.asked.push(question.to_vec());
+            Ok(vec![answer])
+        })
+    }
+
+    pub fn sleep(millis: u64) -> Result<(), HostError> {
+        World::with(|world| world.slept += Duration::from_millis(millis));
+        Ok(())
+    }
+}
+
 pub(crate) mod mesh {
     use super::{HostError, Part, World, denied};
     use crate::mesh::Peer;
@@ -96,6 +116,14 @@ pub(crate) mod mesh {
     pub fn wait(task_id: &str) -> Result<Vec<Part>, HostError> {
         let result = World::with(|world| world.children.get(task_id).cloned());
         result.ok_or_else(|| HostError::NotFound(format!("{task_id} is no child of this turn")))?
+    }
+
+    pub fn next(task_id: &str) -> Result<crate::bindings::mesh::Reply, HostError> {
+        wait(task_id).map(crate::bindings::mesh::Reply::Completed)
+    }
+
+    pub fn answer(task_id: &str, _: &[Part]) -> Result<(), HostError> {
+        Err(HostError::NotFound(format!("{task_id} has asked no question")))
     }
 
     pub fn publish(topic: &str, data: &Part) -> Result<(), HostError> {

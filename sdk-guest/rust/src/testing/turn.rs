@@ -21,6 +21,8 @@ pub struct Turn {
     pub details: Vec<Value>,
     /// The calls to `output::log`.
     pub logs: Vec<(Level, String)>,
+    /// The questions that `Task::ask` had an answer to.
+    pub asked: Vec<Vec<Part>>,
     /// The calls to `mesh::publish` that were allowed.
     pub published: Vec<(String, Part)>,
 }

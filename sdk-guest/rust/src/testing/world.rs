@@ -1,7 +1,7 @@
 //! What the fake host knows, and how the agent's calls find it.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::Turn;
@@ -26,6 +26,7 @@ pub(super) struct World {
     pub peers: BTreeMap<String, (AgentCard, Peer)>,
     pub topics: BTreeSet<String>,
     pub children: BTreeMap<String, Reply<Vec<Part>>>,
+    pub answers: VecDeque<Part>,
     pub slept: Duration,
     pub turn: Turn,
 }

@@ -1,5 +1,7 @@
 //! The commands whose host errors become the result.
 
+use std::time::Duration;
+
 use skep_agent::llm::Chat;
 use skep_agent::{HostError, Part, Result, Stop, Task, fs, http, mesh, state, tools};
 
@@ -22,6 +24,7 @@ pub fn run(command: &str, rest: &str, task: &Task) -> Result<Vec<Part>> {
         "swap" => swap(first, second),
         "peers" => Ok(mesh::peers().into_iter().map(|peer| peer.name).collect::<Vec<_>>().join(",")),
         "call" => call_twice(first, second),
+        "pauses" => pauses(rest, task),
         "publish" => mesh::publish(first, second).map(done),
         "fetch" => fetch(first, second),
         "chat" => chat().run(task),
@@ -50,6 +53,13 @@ fn call_twice(agent: &str, text: &str) -> Result<String, HostError> {
     let (first, second) = (mesh::start(agent, None, [text])?, mesh::start(agent, None, [text])?);
     let joined = |parts: Vec<Part>| parts.iter().filter_map(Part::as_text).collect::<String>();
     Ok(format!("{}+{}", joined(first.wait()?), joined(second.wait()?)))
+}
+
+fn pauses(agent: &str, task: &Task) -> Result<String, HostError> {
+    let answer = task.ask("Sure?")?;
+    task.sleep(Duration::from_millis(10))?;
+    let result = mesh::start(agent, None, ["ask"])?.wait_relaying_questions()?;
+    Ok(format!("{answer}, {}", String::from_iter(result.iter().filter_map(Part::as_text))))
 }
 
 fn fetch(method: &str, rest: &str) -> Result<String, HostError> {

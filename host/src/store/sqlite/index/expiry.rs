@@ -7,7 +7,7 @@ use crate::model::{State, TaskId};
 use crate::store::retention::Trim;
 use crate::store::sqlite::columns::{FINISHED, id_in, signed};
 use crate::store::sqlite::from_json;
-use crate::store::sqlite::retention::amounts_by_caller;
+use crate::store::sqlite::retention::{amounts_by_caller, has_unfinished_parent};
 use crate::store::{Result, Retention};
 
 /// Tasks in one step of a sweep.
@@ -48,6 +48,7 @@ fn find(db: &Connection, first: i64, retention: Retention, cutoff: i64) -> rusql
         if expired.is_cut || (is_finished && trim.is_done() && !has_expired) {
             break;
         }
+        let has_expired = has_expired && !has_unfinished_parent(db, row)?;
         let size = row.get::<_, i64>("size")? as usize;
         if !is_finished || !trim.takes(row.get_ref("caller")?.as_str()?, size, has_expired) {
             expired.kept.push((id_in(row)?, position));

@@ -22,6 +22,14 @@ extern void __wasm_import_skep_agent_output_detail(uint8_t *, size_t);
 __attribute__((__import_module__("skep:agent/output@0.1.0"), __import_name__("log")))
 extern void __wasm_import_skep_agent_output_log(int32_t, uint8_t *, size_t);
 
+// Imported Functions from `skep:agent/pause@0.1.0`
+
+__attribute__((__import_module__("skep:agent/pause@0.1.0"), __import_name__("ask")))
+extern void __wasm_import_skep_agent_pause_ask(uint8_t *, size_t, uint8_t *);
+
+__attribute__((__import_module__("skep:agent/pause@0.1.0"), __import_name__("sleep")))
+extern void __wasm_import_skep_agent_pause_sleep(int64_t, uint8_t *);
+
 // Imported Functions from `skep:agent/mesh@0.1.0`
 
 __attribute__((__import_module__("skep:agent/mesh@0.1.0"), __import_name__("peers")))
@@ -32,6 +40,12 @@ extern void __wasm_import_skep_agent_mesh_start(uint8_t *, size_t, int32_t, uint
 
 __attribute__((__import_module__("skep:agent/mesh@0.1.0"), __import_name__("wait")))
 extern void __wasm_import_skep_agent_mesh_wait(uint8_t *, size_t, uint8_t *);
+
+__attribute__((__import_module__("skep:agent/mesh@0.1.0"), __import_name__("next")))
+extern void __wasm_import_skep_agent_mesh_next(uint8_t *, size_t, uint8_t *);
+
+__attribute__((__import_module__("skep:agent/mesh@0.1.0"), __import_name__("answer")))
+extern void __wasm_import_skep_agent_mesh_answer(uint8_t *, size_t, uint8_t *, size_t, uint8_t *);
 
 __attribute__((__import_module__("skep:agent/mesh@0.1.0"), __import_name__("publish")))
 extern void __wasm_import_skep_agent_mesh_publish(uint8_t *, size_t, int32_t, uint8_t *, size_t, int32_t, uint8_t *, size_t, int32_t, uint8_t *, size_t, int32_t, uint8_t *, size_t, uint8_t *);
@@ -451,6 +465,100 @@ void skep_agent_output_log(skep_agent_output_level_t level, wit_string_t *text) 
   __wasm_import_skep_agent_output_log((int32_t) level, (uint8_t *) (*text).ptr, (*text).len);
 }
 
+bool skep_agent_pause_ask(skep_agent_pause_list_part_t *question, skep_agent_pause_list_part_t *ret, skep_agent_pause_host_error_t *err) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(4*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_skep_agent_pause_ask((uint8_t *) (*question).ptr, (*question).len, ptr);
+  skep_agent_pause_result_list_part_host_error_t result;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      result.is_err = false;
+      result.val.ok = (skep_agent_pause_list_part_t) { (skep_agent_pause_part_t*)(*((uint8_t **) (ptr + sizeof(void*)))), (*((size_t*) (ptr + (2*sizeof(void*))))) };
+      break;
+    }
+    case 1: {
+      result.is_err = true;
+      wit_host_error_t variant11;
+      variant11.tag = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      switch ((int32_t) variant11.tag) {
+        case 0: {
+          variant11.val.denied = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 1: {
+          variant11.val.not_found = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 2: {
+          variant11.val.over_limit = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 3: {
+          variant11.val.failed = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+      }
+
+      result.val.err = variant11;
+      break;
+    }
+  }
+  if (!result.is_err) {
+    *ret = result.val.ok;
+    return 1;
+  } else {
+    *err = result.val.err;
+    return 0;
+  }
+}
+
+bool skep_agent_pause_sleep(uint64_t millis, skep_agent_pause_host_error_t *err) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(4*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_skep_agent_pause_sleep((int64_t) (millis), ptr);
+  skep_agent_pause_result_void_host_error_t result;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      result.is_err = false;
+      break;
+    }
+    case 1: {
+      result.is_err = true;
+      wit_host_error_t variant;
+      variant.tag = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      switch ((int32_t) variant.tag) {
+        case 0: {
+          variant.val.denied = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 1: {
+          variant.val.not_found = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 2: {
+          variant.val.over_limit = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 3: {
+          variant.val.failed = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+      }
+
+      result.val.err = variant;
+      break;
+    }
+  }
+  if (!result.is_err) {
+    return 1;
+  } else {
+    *err = result.val.err;
+    return 0;
+  }
+}
+
 void skep_agent_mesh_peers(skep_agent_mesh_list_peer_t *ret) {
   __attribute__((__aligned__(sizeof(void*))))
   uint8_t ret_area[(2*sizeof(void*))];
@@ -565,6 +673,113 @@ bool skep_agent_mesh_wait(wit_string_t *task_id, skep_agent_mesh_list_part_t *re
   }
   if (!result.is_err) {
     *ret = result.val.ok;
+    return 1;
+  } else {
+    *err = result.val.err;
+    return 0;
+  }
+}
+
+bool skep_agent_mesh_next(wit_string_t *task_id, skep_agent_mesh_reply_t *ret, skep_agent_mesh_host_error_t *err) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(4*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_skep_agent_mesh_next((uint8_t *) (*task_id).ptr, (*task_id).len, ptr);
+  skep_agent_mesh_result_reply_host_error_t result;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      result.is_err = false;
+      skep_agent_mesh_reply_t variant6;
+      variant6.tag = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      switch ((int32_t) variant6.tag) {
+        case 0: {
+          variant6.val.completed = (skep_agent_mesh_list_part_t) { (skep_agent_mesh_part_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 1: {
+          variant6.val.asked = (skep_agent_mesh_list_part_t) { (skep_agent_mesh_part_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+      }
+
+      result.val.ok = variant6;
+      break;
+    }
+    case 1: {
+      result.is_err = true;
+      wit_host_error_t variant7;
+      variant7.tag = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      switch ((int32_t) variant7.tag) {
+        case 0: {
+          variant7.val.denied = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 1: {
+          variant7.val.not_found = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 2: {
+          variant7.val.over_limit = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 3: {
+          variant7.val.failed = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+      }
+
+      result.val.err = variant7;
+      break;
+    }
+  }
+  if (!result.is_err) {
+    *ret = result.val.ok;
+    return 1;
+  } else {
+    *err = result.val.err;
+    return 0;
+  }
+}
+
+bool skep_agent_mesh_answer(wit_string_t *task_id, skep_agent_mesh_list_part_t *parts, skep_agent_mesh_host_error_t *err) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(4*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_skep_agent_mesh_answer((uint8_t *) (*task_id).ptr, (*task_id).len, (uint8_t *) (*parts).ptr, (*parts).len, ptr);
+  skep_agent_mesh_result_void_host_error_t result;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      result.is_err = false;
+      break;
+    }
+    case 1: {
+      result.is_err = true;
+      wit_host_error_t variant;
+      variant.tag = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      switch ((int32_t) variant.tag) {
+        case 0: {
+          variant.val.denied = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 1: {
+          variant.val.not_found = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 2: {
+          variant.val.over_limit = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 3: {
+          variant.val.failed = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+      }
+
+      result.val.err = variant;
+      break;
+    }
+  }
+  if (!result.is_err) {
     return 1;
   } else {
     *err = result.val.err;

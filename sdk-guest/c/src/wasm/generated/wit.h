@@ -183,6 +183,30 @@ typedef struct {
   size_t len;
 } skep_agent_output_list_part_t;
 
+typedef wit_part_t skep_agent_pause_part_t;
+
+typedef wit_host_error_t skep_agent_pause_host_error_t;
+
+typedef struct {
+  skep_agent_pause_part_t *ptr;
+  size_t len;
+} skep_agent_pause_list_part_t;
+
+typedef struct {
+  bool is_err;
+  union {
+    skep_agent_pause_list_part_t ok;
+    skep_agent_pause_host_error_t err;
+  } val;
+} skep_agent_pause_result_list_part_host_error_t;
+
+typedef struct {
+  bool is_err;
+  union {
+    skep_agent_pause_host_error_t err;
+  } val;
+} skep_agent_pause_result_void_host_error_t;
+
 typedef wit_agent_card_t skep_agent_mesh_agent_card_t;
 
 typedef wit_part_t skep_agent_mesh_part_t;
@@ -195,14 +219,26 @@ typedef struct skep_agent_mesh_peer_t {
 } skep_agent_mesh_peer_t;
 
 typedef struct {
-  skep_agent_mesh_peer_t *ptr;
-  size_t len;
-} skep_agent_mesh_list_peer_t;
-
-typedef struct {
   skep_agent_mesh_part_t *ptr;
   size_t len;
 } skep_agent_mesh_list_part_t;
+
+typedef struct skep_agent_mesh_reply_t {
+  uint8_t tag;
+  union {
+    skep_agent_mesh_list_part_t     completed;
+    skep_agent_mesh_list_part_t     asked;
+  } val;
+} skep_agent_mesh_reply_t;
+
+#define SKEP_AGENT_MESH_REPLY_COMPLETED 0
+// The child waits for an `answer`.
+#define SKEP_AGENT_MESH_REPLY_ASKED 1
+
+typedef struct {
+  skep_agent_mesh_peer_t *ptr;
+  size_t len;
+} skep_agent_mesh_list_peer_t;
 
 typedef struct {
   bool is_err;
@@ -219,6 +255,14 @@ typedef struct {
     skep_agent_mesh_host_error_t err;
   } val;
 } skep_agent_mesh_result_list_part_host_error_t;
+
+typedef struct {
+  bool is_err;
+  union {
+    skep_agent_mesh_reply_t ok;
+    skep_agent_mesh_host_error_t err;
+  } val;
+} skep_agent_mesh_result_reply_host_error_t;
 
 typedef struct {
   bool is_err;
@@ -337,14 +381,22 @@ extern void skep_agent_output_detail(skep_agent_output_json_t *extra);
 // Writes to the gateway's log, never to the caller.
 extern void skep_agent_output_log(skep_agent_output_level_t level, wit_string_t *text);
 
+// Imported Functions from `skep:agent/pause@0.1.0`
+// Asks the caller, and returns the answer. It fails in a turn that can't be replayed.
+extern bool skep_agent_pause_ask(skep_agent_pause_list_part_t *question, skep_agent_pause_list_part_t *ret, skep_agent_pause_host_error_t *err);
+extern bool skep_agent_pause_sleep(uint64_t millis, skep_agent_pause_host_error_t *err);
+
 // Imported Functions from `skep:agent/mesh@0.1.0`
 // The agents that this one may call.
 extern void skep_agent_mesh_peers(skep_agent_mesh_list_peer_t *ret);
 // Starts a child task and returns its id. Children run side by side, and are cancelled when
 // the turn that started them ends.
 extern bool skep_agent_mesh_start(wit_string_t *agent, wit_string_t *maybe_skill, skep_agent_mesh_list_part_t *parts, wit_string_t *ret, skep_agent_mesh_host_error_t *err);
-// Waits for a child task's result. A child that asks for input counts as `failed`.
+// Waits for a child task's result. A child that asks for input is cancelled, and counts as `failed`.
 extern bool skep_agent_mesh_wait(wit_string_t *task_id, skep_agent_mesh_list_part_t *ret, skep_agent_mesh_host_error_t *err);
+// Waits for a child task's result, or for its next question.
+extern bool skep_agent_mesh_next(wit_string_t *task_id, skep_agent_mesh_reply_t *ret, skep_agent_mesh_host_error_t *err);
+extern bool skep_agent_mesh_answer(wit_string_t *task_id, skep_agent_mesh_list_part_t *parts, skep_agent_mesh_host_error_t *err);
 extern bool skep_agent_mesh_publish(wit_string_t *topic, skep_agent_mesh_part_t *data, skep_agent_mesh_host_error_t *err);
 
 // Imported Functions from `skep:agent/state@0.1.0`

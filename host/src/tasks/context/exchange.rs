@@ -1,0 +1,217 @@
+//! One HTTP request and its response, as the journal has them: a start, a head, the body's chunks, and
+//! an end. A replay is given what was recorded, and the request is sent again only for what is missing.
+
+use std::collections::VecDeque;
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use reqwest::{Method, Request, Response};
+use tokio::time::{Instant, timeout_at};
+
+use super::recorder::{Call, MAX_SHOWN, OpenCall, not_replayable};
+use super::{Interruption, TurnContext};
+use crate::config::Span;
+use crate::model::{Blob, CallKind, Digest, ErrorCode, Failure, JournalEntry, ResponseHead};
+use crate::outbound::OutboundError;
+use crate::turn::{CallError, CallNumber, CallResult, HttpResponse};
+
+struct Exchange {
+    context: Arc<TurnContext>,
+    open: OpenCall,
+    /// Until it is sent.
+    request: Option<Request>,
+    response: Option<Response>,
+    deadline: Instant,
+    /// What was recorded of the body, and has yet to be handed out.
+    recorded: VecDeque<Bytes>,
+    /// What has been handed out of a body whose end was not recorded.
+    replayed: Vec<u8>,
+    status: u16,
+    size: usize,
+    end: Option<CallResult<()>>,
+}
+
+pub async fn exchange(
+    context: Arc<TurnContext>,
+    CallNumber(number): CallNumber,
+    request: Request,
+    first_byte: Option<Duration>,
+) -> CallResult<HttpResponse> {
+    let call = describe(&request);
+    let recorded = context.recorded_call(number, &call).await;
+    let open = OpenCall::new(number, call, recorded.as_ref().map(|recorded| &recorded.start));
+    let (head, body, end) = match recorded {
+        Some(recorded) => (recorded.head, recorded.body, recorded.result.map(|result| result.map(drop))),
+        None => Default::default(),
+    };
+    let mut exchange = Exchange {
+        context: context.clone(),
+        open,
+        request: Some(request),
+        response: None,
+        deadline: Instant::now(),
+        recorded: body,
+        replayed: Vec::new(),
+        status: 0,
+        size: 0,
+        end,
+    };
+    match (head, &exchange.end) {
+        (Some(head), _) => Ok(exchange.into_response(head)),
+        (None, Some(Err(error))) => Err(error.clone()),
+        (None, _) => {
+            context.until_caught_up().await;
+            let _in_flight = context.requests_in_flight.read().await;
+            let head = exchange.receive_head(first_byte).await?;
+            let HttpResponse { head, body } = exchange.into_response(head);
+            Ok(HttpResponse { head, body: context.open_bodies.track(body) })
+        }
+    }
+}
+
+/// It has none of the gateway's secrets, which are added later. No header is shown.
+fn describe(request: &Request) -> Call {
+    let body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default();
+    let headers: Vec<_> =
+        request.headers().iter().map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
+    let mut shown = request.url().clone();
+    // These fail only for a URL that has no credentials.
+    let _ = shown.set_username("");
+    let _ = shown.set_password(None);
+    let target = format!("{} {shown}", request.method());
+    let call = Call::new(CallKind::Http, &target, &(request.url().as_str(), headers, Digest::of(body)));
+    if body.is_empty() {
+        return call;
+    }
+    call.showing(&String::from_utf8_lossy(&body[..body.len().min(2 * MAX_SHOWN)]))
+}
+
+impl Exchange {
+    fn into_response(mut self, head: ResponseHead) -> HttpResponse {
+        self.status = head.status;
+        let body = stream::try_unfold(self, |mut exchange| async move {
+            Ok(exchange.next_chunk().await?.map(|chunk| (chunk, exchange)))
+        });
+        HttpResponse { head, body: body.boxed() }
+    }
+
+    async fn receive_head(&mut self, first_byte: Option<Duration>) -> CallResult<ResponseHead> {
+        let response = match self.send(first_byte).await {
+            Ok(response) => response,
+            Err(error) => return self.finish(Err(error.clone())).and(Err(error)),
+        };
+        let header = |(name, value): (&_, &reqwest::header::HeaderValue)| {
+            (ToString::to_string(name), Blob(Bytes::copy_from_slice(value.as_bytes())))
+        };
+        let head = ResponseHead {
+            status: response.status().as_u16(),
+            headers: response.headers().iter().map(header).collect(),
+        };
+        self.context.add(JournalEntry::Head { call: self.open.number, head: head.clone() });
+        self.context.save_soon();
+        self.response = Some(response);
+        Ok(head)
+    }
+
+    /// Ends the turn instead if the request may have arrived already, and isn't safe to send twice.
+    async fn send(&mut self, first_byte: Option<Duration>) -> CallResult<Response> {
+        let Some(request) = self.request.take() else { return pending().await };
+        if self.open.is_repeat && !self.is_safe_to_repeat(&request) {
+            let text = format!(
+                "a {} request was in flight when the turn stopped, and may have arrived; with an \
+                 Idempotency-Key header, or `idempotent = true` in the agent's settings, it is sent again",
+                request.method()
+            );
+            return self.fail_turn(Failure::new(ErrorCode::Interrupted, text)).await;
+        }
+        let limit = self.timeout().0;
+        let now = Instant::now();
+        self.deadline = now + limit;
+        let head_deadline = now + first_byte.map_or(limit, |wanted| wanted.min(limit));
+        let sent = timeout_at(head_deadline, self.context.send_request(&mut self.open, request)).await;
+        sent.unwrap_or_else(|_| Err(OutboundError::TooSlow(self.timeout()).into()))
+    }
+
+    fn is_safe_to_repeat(&self, request: &Request) -> bool {
+        [Method::GET, Method::HEAD].contains(request.method())
+            || request.headers().get("idempotency-key").is_some_and(|key| !key.is_empty())
+            || self.context.agent.settings().idempotent
+            // An event is delivered at least once. To fail its task would repeat more than this.
+            || self.context.task.record().delivers_event()
+    }
+
+    async fn next_chunk(&mut self) -> CallResult<Option<Bytes>> {
+        if let Some(chunk) = self.recorded.pop_front() {
+            if self.end.is_none() {
+                self.replayed.extend_from_slice(&chunk);
+            }
+            return Ok(Some(chunk));
+        }
+        if let Some(end) = &self.end {
+            return end.clone().map(|()| None);
+        }
+        let received = match self.response {
+            Some(_) => self.receive_chunk().await,
+            None => Box::pin(self.receive_rest()).await,
+        };
+        match received {
+            Ok(Some(chunk)) => {
+                self.context.add(JournalEntry::Body { call: self.open.number, bytes: Blob(chunk.clone()) });
+                Ok(Some(chunk))
+            }
+            end => self.finish(end.map(drop)).map(|()| None),
+        }
+    }
+
+    async fn receive_chunk(&mut self) -> CallResult<Option<Bytes>> {
+        let Some(response) = &mut self.response else { return Ok(None) };
+        let Ok(chunk) = timeout_at(self.deadline, response.chunk()).await else {
+            return Err(OutboundError::TooSlow(self.timeout()).into());
+        };
+        // A copy, or the journal would keep all of the connection's buffer in memory.
+        let chunk = chunk.map_err(OutboundError::from)?.map(|chunk| Bytes::copy_from_slice(&chunk));
+        self.size += chunk.as_ref().map_or(0, Bytes::len);
+        let limit = self.context.agent.settings().limits.http_size;
+        if self.size > limit.0 {
+            return Err(OutboundError::TooLarge(limit).into());
+        }
+        Ok(chunk)
+    }
+
+    /// For a body that was cut short: asks again, and gives the first chunk past what the agent has read.
+    async fn receive_rest(&mut self) -> CallResult<Option<Bytes>> {
+        self.context.until_caught_up().await;
+        let response = self.send(None).await?;
+        let has_same_status = response.status() == self.status;
+        self.response = Some(response);
+        let mut again = Vec::new();
+        while again.len() <= self.replayed.len()
+            && let Some(chunk) = self.receive_chunk().await?
+        {
+            again.extend_from_slice(&chunk);
+        }
+        let Some(rest) = again.strip_prefix(&*std::mem::take(&mut self.replayed)).filter(|_| has_same_status)
+        else {
+            return self.fail_turn(not_replayable("a response that it had begun to read has changed")).await;
+        };
+        Ok((!rest.is_empty()).then(|| Bytes::copy_from_slice(rest)))
+    }
+
+    fn finish(&mut self, end: Result<(), CallError>) -> CallResult<()> {
+        self.context.finish(&mut self.open, &end, None);
+        self.end = Some(end.clone());
+        end
+    }
+
+    async fn fail_turn<T>(&self, failure: Failure) -> T {
+        self.context.interrupt(Interruption::Failed(failure));
+        pending().await
+    }
+
+    fn timeout(&self) -> Span {
+        self.context.agent.settings().limits.http_timeout
+    }
+}

@@ -1,0 +1,70 @@
+//! Counts the tokens of one model call, however it ends. A call that is cancelled is paid for too.
+
+use tokio::task::JoinHandle;
+
+use super::TurnContext;
+use crate::model::Usage;
+
+pub struct Meter<'a> {
+    context: &'a TurnContext,
+    /// Of the tries that have ended.
+    usage: Usage,
+    current: Option<Try>,
+}
+
+/// One request to one model.
+struct Try {
+    sent: usize,
+    received: usize,
+    reported: Option<Usage>,
+}
+
+impl<'a> Meter<'a> {
+    pub fn new(context: &'a TurnContext) -> Self {
+        Self { context, usage: Usage::default(), current: None }
+    }
+
+    pub fn begin_try(&mut self, request_size: usize) {
+        self.current = Some(Try { sent: request_size, received: 0, reported: None });
+    }
+
+    pub fn received(&mut self, bytes: usize) {
+        if let Some(current) = &mut self.current {
+            current.received += bytes;
+        }
+    }
+
+    pub fn reported(&mut self, usage: Usage) {
+        if let Some(current) = &mut self.current {
+            current.reported = Some(usage);
+        }
+    }
+
+    /// Gives what the server reported. A try that got no reply is free, unless it `was_cut_short`.
+    pub fn end_try(&mut self, was_cut_short: bool) -> Option<Usage> {
+        let Try { sent, received, reported } = self.current.take()?;
+        if received > 0 || was_cut_short || reported.is_some() {
+            self.usage += reported.unwrap_or_else(|| Usage::estimate(sent + received));
+        }
+        reported
+    }
+
+    /// Gives the call's usage, which the task has at once and the shared counts have soon.
+    pub fn close(&mut self) -> (Usage, JoinHandle<()>) {
+        self.end_try(true);
+        let usage = std::mem::take(&mut self.usage);
+        let TurnContext { tasks, task, agent, .. } = self.context;
+        task.lock().usage.own += usage;
+        let (tasks, agent, record) = (tasks.clone(), agent.clone(), task.record());
+        let counting = async move { tasks.tokens.count(&agent, &record.work.allowances, usage).await };
+        (usage, tokio::spawn(counting))
+    }
+}
+
+impl Drop for Meter<'_> {
+    fn drop(&mut self) {
+        if self.current.is_some() {
+            self.close();
+        }
+    }
+}
