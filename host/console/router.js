@@ -8,6 +8,7 @@ import { playgroundView } from "./views/playground/view.js";
 import { taskView } from "./views/task/view.js";
 import { tasksView } from "./views/tasks.js";
 import { topicsView } from "./views/topics/view.js";
+import { waitingView } from "./views/waiting.js";
 
 /** @import { View } from "./types.js" */
 
@@ -17,6 +18,7 @@ const SECTIONS = new Map([
   ["playground", { title: "Playground", list: playgroundView }],
   ["tasks", { title: "Tasks", list: tasksView, item: taskView }],
   ["topics", { title: "Topics", list: topicsView }],
+  ["waiting", { title: "Waiting", list: waitingView }],
 ]);
 
 let current = new AbortController();

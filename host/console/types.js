@@ -80,6 +80,7 @@
  * @property {string[]} imports
  * @property {string[]} subscribe
  * @property {boolean} idempotent
+ * @property {{skills: string[], by: string[]}[]} [approvals]
  * @property {boolean} reuse
  * @property {Record<string, string | number>} limits
  * @property {Grants} allow
@@ -117,6 +118,9 @@
  * @property {number} updatedAt
  * @property {string} [result]
  * @property {Outcome & {text: string}} [partialOutput]
+ * @property {Usage} [usage]
+ * @property {"pending" | "approved" | "denied"} [approval]
+ * @property {number} [sleepsUntil]
  *
  * @typedef {Summary & Outcome} Task
  * @typedef {{total: number, hasMore: boolean, tasks: Task[]}} TaskPage
@@ -131,9 +135,11 @@
  * @property {string | null} skill
  * @property {string | null} traceId
  * @property {{role: "user" | "agent", text: string, parts?: Part[]}[]} messages
- * @property {{time: number, event: string, text?: string}[]} timeline
+ * @property {{time: number, event: string, text?: string, by?: string}[]} timeline
  * @property {{time: number, level: string, text: string}[] | null} logs
  * @property {number} logsDropped
+ * @property {Call[] | null} calls
+ * @property {boolean} journalFull
  * @property {Task[]} children
  * @property {boolean} moreChildren
  */
@@ -151,6 +157,41 @@
  * @property {Point[]} points
  *
  * @typedef {{now: number, step: number, window: number, enabled: boolean, agents: AgentStats[]}} Stats
+ */
+
+/** @typedef {{inputTokens: number, outputTokens: number}} Usage */
+
+/**
+ * @typedef {object} Call
+ * @property {string} kind
+ * @property {string} target
+ * @property {number} startedAt
+ * @property {number | null} millis
+ * @property {string} outcome
+ * @property {number} [status]
+ * @property {Usage} [usage]
+ * @property {string} [request]
+ * @property {string} [response]
+ */
+
+/**
+ * @typedef {object} Approval
+ * @property {string} taskId
+ * @property {string} agent
+ * @property {string | null} skill
+ * @property {string} caller
+ * @property {number} createdAt
+ * @property {Part[]} parts
+ * @property {object} [metadata]
+ */
+
+/**
+ * @typedef {object} Schedule
+ * @property {string} agent
+ * @property {string} name
+ * @property {string} times
+ * @property {number | null} nextRun
+ * @property {string | null} lastTaskId
  */
 
 export {};

@@ -29,7 +29,8 @@ export function settingsPanels(agent, settings) {
     ["Version", clip(agent.version, 100)],
     ["SHA-256", wasm?.sha256 && h("span", { class: "mono" }, wasm.sha256)],
     ["Instance", wasm && (wasm.reuse ? "Reused between tasks" : "New for each turn")],
-    ["After a crash", wasm && (wasm.idempotent ? "Tasks run again" : "Running tasks fail")],
+    ["After a crash", wasm && afterCrash(wasm)],
+    ["Needs approval", listed(settings?.approvals?.flatMap(({ skills }) => skills))],
     ["Subscribes to", listed(settings?.subscribe)],
     ["Config keys", listed(settings?.config)],
   ]);
@@ -45,6 +46,13 @@ export function settingsPanels(agent, settings) {
     wasm && panel("Grants", grants(wasm)),
     limits.length > 0 && panel("Limits", facts(limits.map(([name, value]) => [name, String(value)]))),
   ];
+}
+
+/** @param {Settings} settings */
+function afterCrash({ reuse, idempotent, allow }) {
+  const isReplayed = !reuse && !allow.dirs?.some(({ write }) => write);
+  if (isReplayed) return "Running tasks go on";
+  return idempotent ? "Running tasks start again" : "Running tasks fail";
 }
 
 /** @param {Settings} settings */

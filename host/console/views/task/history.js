@@ -12,6 +12,8 @@ const TONES = new Map([
   ["completed", "good"],
   ["failed", "bad"],
   ["rejected", "bad"],
+  ["denied", "bad"],
+  ["approved", "good"],
   ["asked", "warn"],
   ["requeued", "warn"],
   ["started", "busy"],
@@ -22,11 +24,11 @@ export function timelinePanel({ task, timeline }) {
   const omitted = timeline.length - MOST_EVENTS;
   const items = timeline
     .slice(-MOST_EVENTS)
-    .map(({ time, event, text }) =>
+    .map(({ time, event, text, by }) =>
       h(
         "li",
         { class: TONES.get(event) ?? "idle" },
-        h("strong", {}, event),
+        h("strong", {}, by ? `${event} by ${by}` : event),
         h("time", { title: preciseClock(time) }, `+${duration(Math.max(0, time - task.createdAt))}`),
         text && h("p", {}, clip(text, 300)),
       ),

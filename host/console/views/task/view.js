@@ -9,8 +9,11 @@ import { patch } from "../../util/patch.js";
 import { poll } from "../../util/poll.js";
 import { button, facts, heading, hint, panel, stateBadge } from "../../widgets/basics.js";
 import { copyButton } from "../../widgets/copy.js";
+import { answerForm, approvalForm, keepByKey } from "../../widgets/respond.js";
 import { shortId } from "../../widgets/task-table.js";
 import { content, result } from "../../widgets/text.js";
+import { mayAnswer } from "../waiting.js";
+import { callsPanel, tokens } from "./calls.js";
 import { failure } from "./failure.js";
 import { logPanel, timelinePanel } from "./history.js";
 import { waterfallPanel } from "./waterfall.js";
@@ -24,6 +27,7 @@ export function taskView({ item: id, signal }) {
   const top = h("div", {}, heading("Task", id));
   const problem = h("div");
   const cancelProblem = h("div");
+  const forms = h("div");
   const body = h("div", { class: "stack" });
 
   async function cancel() {
@@ -58,6 +62,10 @@ export function taskView({ item: id, signal }) {
         !isFinal(task.state) && button("Cancel task", cancel, "danger"),
       ),
     );
+    const wanted = new Map();
+    if (mayAnswer(details)) wanted.set(`answer ${task.updatedAt}`, () => answerForm(id, refresh));
+    if (task.approval === "pending") wanted.set("approval", () => approvalForm(id, refresh));
+    keepByKey(forms, wanted);
     patch(
       body,
       task.state === "FAILED" && failure(task),
@@ -65,14 +73,14 @@ export function taskView({ item: id, signal }) {
       h(
         "div",
         { class: "columns" },
-        h("div", { class: "stack" }, inputPanel(details), resultPanel(details), logPanel(details)),
+        h("div", { class: "stack" }, inputPanel(details), resultPanel(details), callsPanel(details), logPanel(details)),
         h("div", { class: "stack" }, aboutPanel(details), timelinePanel(details)),
       ),
     );
     return ![task, ...children].every(({ state }) => isFinal(state));
   });
 
-  return h("div", { class: "stack" }, top, problem, cancelProblem, body);
+  return h("div", { class: "stack" }, top, problem, cancelProblem, forms, body);
 }
 
 /** @param {Details} details */
@@ -116,6 +124,9 @@ function aboutPanel({ task, caller, method, skill, traceId }) {
       ["Method", method],
       ["Started", `${day(task.createdAt)} ${clock(task.createdAt)}`],
       [isFinal(task.state) ? "Took" : "So far", duration(endOf(task) - task.createdAt)],
+      ["Approval", task.approval],
+      ["Wakes", task.sleepsUntil && `${day(task.sleepsUntil)} ${clock(task.sleepsUntil)}`],
+      ["Tokens", task.usage && tokens(task.usage)],
       ["Context", task.contextId !== task.taskId && mono(task.contextId)],
       ["Trace", mono(traceId)],
     ]),
