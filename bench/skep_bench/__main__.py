@@ -4,7 +4,19 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 
-from . import bus, cluster, crowds, languages, mixed, neighbour, operations, sandbox, standards, store
+from . import (
+    bus,
+    cluster,
+    crowds,
+    journal,
+    languages,
+    mixed,
+    neighbour,
+    operations,
+    sandbox,
+    standards,
+    store,
+)
 from .figure import Figure
 
 PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
@@ -22,6 +34,8 @@ PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "operations": operations.operations,
     "cluster": cluster.cluster,
     "writes": store.writes,
+    "waiting": journal.waiting,
+    "replay": journal.replay,
     "scale": store.scale,
     "soak": store.soak,
     "mixed": mixed.mixed,
