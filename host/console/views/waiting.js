@@ -52,7 +52,10 @@ export function waitingView({ signal }) {
       mine.map(([key, details]) => [key, () => questionCard(details, refresh)]),
       "No task waits for your answer.",
     );
-    patch(schedules, scheduled.schedules.length ? scheduled.schedules.map(scheduleCard) : empty("No schedules."));
+    patch(
+      schedules,
+      scheduled.schedules.length ? scheduled.schedules.map(scheduleCard) : empty("No schedules."),
+    );
   });
 
   return h(

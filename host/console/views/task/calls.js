@@ -49,7 +49,11 @@ function item(call, number, taskStart) {
     "li",
     { class: TONES.get(call.outcome) ?? "bad", "data-key": number },
     h("strong", {}, `${call.kind} ${clip(call.target, 120)}`),
-    h("time", { title: preciseClock(call.startedAt) }, `+${duration(Math.max(0, call.startedAt - taskStart))}`),
+    h(
+      "time",
+      { title: preciseClock(call.startedAt) },
+      `+${duration(Math.max(0, call.startedAt - taskStart))}`,
+    ),
     h("p", {}, facts.filter(Boolean).join(" · ")),
     text("Request", call.request),
     text("Response", call.response),

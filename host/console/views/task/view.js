@@ -73,7 +73,14 @@ export function taskView({ item: id, signal }) {
       h(
         "div",
         { class: "columns" },
-        h("div", { class: "stack" }, inputPanel(details), resultPanel(details), callsPanel(details), logPanel(details)),
+        h(
+          "div",
+          { class: "stack" },
+          inputPanel(details),
+          resultPanel(details),
+          callsPanel(details),
+          logPanel(details),
+        ),
         h("div", { class: "stack" }, aboutPanel(details), timelinePanel(details)),
       ),
     );
