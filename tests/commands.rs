@@ -130,6 +130,12 @@ async fn a_file_that_is_not_an_agent_is_told_apart() {
         ("half", b"\0asm\x01\0\0\0\x01\x7f".into()),
         ("library", wat::parse_str(r#"(module (func (export "add")))"#).unwrap()),
         ("command", wat::parse_str(r#"(module (func (export "_start")))"#).unwrap()),
+        (
+            "foreign",
+            wat::parse_str(r#"(module (import "env" "a" (func)) (import "env" "b" (memory 1)))"#).unwrap(),
+        ),
+        ("preview-3", exporting("wasi:cli/run@0.3.0", "")),
+        ("idle", wat::parse_str("(component)").unwrap()),
         ("stripped", wat::parse_str(format!(r#"(module (func (export "{handler}#card")))"#)).unwrap()),
         ("server", exporting("wasi:http/incoming-handler@0.2.0", "")),
         ("future", exporting("skep:agent/handler@0.2.0", "")),

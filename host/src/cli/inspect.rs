@@ -21,6 +21,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct Report<'a> {
     name: &'a str,
+    kind: &'static str,
     sha256: String,
     /// Of a fresh instance, in bytes.
     memory: usize,
@@ -36,6 +37,7 @@ pub async fn inspect(args: Args) -> anyhow::Result<()> {
     }
     let report = Report {
         name,
+        kind: program.code.kind(),
         sha256: program.code.digest.to_string(),
         memory: program.base_memory,
         imports: program.code.imports(),
@@ -54,6 +56,7 @@ pub async fn inspect(args: Args) -> anyhow::Result<()> {
 fn lines(report: &Report<'_>, card: &Card) -> Vec<String> {
     let mut lines = vec![format!("{} {}", report.name, card.version)];
     lines.extend(card.description.lines().map(|line| format!("  {line}")));
+    lines.push(format!("Kind: {}", report.kind));
     lines.push(if card.skills.is_empty() { "Skills: none" } else { "Skills:" }.into());
     for skill in &card.skills {
         lines.push(format!("  {}", skill.id));

@@ -109,6 +109,14 @@ impl Screen {
         }
         let record = watch.settled().await?;
         if record.summary.state == State::Completed {
+            if let [Part { content: Content::Bytes(file), .. }] = record.reply()
+                && !stdout().is_terminal()
+            {
+                // Its start may have been streamed as text.
+                stdout().write_all(file.get(self.printed..).unwrap_or_default())?;
+                stdout().flush()?;
+                return Ok(record);
+            }
             self.print(joined_text(record.reply()).get(self.printed..).unwrap_or_default())?;
             let is_unprintable = |part: &Part| matches!(part.content, Content::Bytes(_) | Content::Url(_));
             if record.reply().iter().any(is_unprintable) || !record.work.output.artifacts.is_empty() {

@@ -14,6 +14,14 @@ use super::units::{Size, Span, at_least_one, count};
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
+    /// Replaces the description that the file gives.
+    pub description: Option<String>,
+    /// A command's arguments, after its own name.
+    #[serde(deserialize_with = "arguments")]
+    pub args: Vec<String>,
+    /// The sandbox's environment variables.
+    #[serde(deserialize_with = "variables")]
+    pub env: BTreeMap<String, String>,
     /// Topics whose events come to the agent as tasks.
     pub subscribe: Vec<crate::model::topic::Filter>,
     /// Says that its effects are safe to repeat, so that no crash has to fail its tasks.
@@ -148,4 +156,25 @@ fn as_strings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Str
         .into_iter()
         .map(|(key, value)| Ok((key, as_string(value)?)))
         .collect()
+}
+
+fn arguments<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let arguments = Vec::<String>::deserialize(deserializer)?;
+    if arguments.iter().any(|argument| argument.contains('\0')) {
+        return Err(D::Error::custom("an argument can't hold a NUL character"));
+    }
+    Ok(arguments)
+}
+
+fn variables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let variables = as_strings(deserializer)?;
+    for (name, value) in &variables {
+        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+            let name = crate::model::text::quoted(name);
+            return Err(D::Error::custom(format!(
+                "the variable {name} needs a name without `=`, and no NUL character"
+            )));
+        }
+    }
+    Ok(variables)
 }

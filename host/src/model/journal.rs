@@ -38,6 +38,9 @@ pub enum JournalEntry {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         usage: Option<Usage>,
     },
+    /// The turn stopped while it read a model's reply, which no model would repeat. So the next run
+    /// went back to where that began, and what had been read since no longer counts.
+    Rewound,
     /// The journal has reached its limit, and records nothing more.
     Full,
 }
@@ -182,7 +185,7 @@ impl JournalEntry {
                 Self::Body { bytes, .. } => bytes.0.len(),
                 Self::Finished { result: Ok(value), .. } => value.as_str().len(),
                 Self::Finished { result: Err(error), .. } => error.text().len(),
-                Self::Full => 0,
+                Self::Rewound | Self::Full => 0,
             }
     }
 }

@@ -8,6 +8,8 @@ pub struct Change {
     pub value: Option<Vec<u8>>,
     /// If given, what the key must hold for the change to be made. `Some(None)` means it must be absent.
     pub only_if: Option<Option<Vec<u8>>>,
+    /// From this time on the key counts as absent.
+    pub expires: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +23,14 @@ pub enum Changed {
 impl Change {
     /// What an entry costs beside its key and value, so that tiny entries use up the quota too.
     const OVERHEAD: usize = 32;
+
+    pub fn to(key: impl Into<String>, value: Option<Vec<u8>>) -> Self {
+        Self { key: key.into(), value, only_if: None, expires: None }
+    }
+
+    pub fn only_if(self, expected: Option<Vec<u8>>) -> Self {
+        Self { only_if: Some(expected), ..self }
+    }
 
     /// The size of the agent's state afterwards, or why the change is not made. A state that is over
     /// a lowered quota may still shrink.

@@ -148,19 +148,20 @@ pub fn end(record: &Record) {
 
 /// The span of one call to a model, by OpenTelemetry's GenAI conventions. It holds no message.
 pub struct ModelSpan {
+    operation: &'static str,
     traced: Option<Traced>,
     start: SystemTime,
 }
 
 impl ModelSpan {
     /// `parent` is the task's span.
-    pub fn begin(parent: Option<Trace>) -> Self {
+    pub fn begin(parent: Option<Trace>, operation: &'static str) -> Self {
         let traced = match (parent, EXPORT.get()) {
             (Some(parent), Some(_)) => begin(Some(parent)),
             // With no export there is no span of its own, so the server's spans belong to the task's.
             (parent, _) => parent.map(|own| Traced { own, parent: None }),
         };
-        Self { traced, start: SystemTime::now() }
+        Self { operation, traced, start: SystemTime::now() }
     }
 
     /// What the model's server is told.
@@ -176,7 +177,7 @@ impl ModelSpan {
         }
         let url = &model.url.0;
         let mut attributes = vec![
-            KeyValue::new("gen_ai.operation.name", "chat"),
+            KeyValue::new("gen_ai.operation.name", self.operation),
             // It names the API that the server speaks.
             KeyValue::new("gen_ai.provider.name", "openai"),
             KeyValue::new("gen_ai.request.model", model.model.clone()),
@@ -195,7 +196,7 @@ impl ModelSpan {
             parent_span_id: traced.parent.as_ref().map_or(SpanId::INVALID, |parent| parent.span().span_id()),
             parent_span_is_remote: false,
             span_kind: SpanKind::Client,
-            name: format!("chat {}", model.model).into(),
+            name: format!("{} {}", self.operation, model.model).into(),
             start_time: self.start,
             end_time: SystemTime::now(),
             attributes,

@@ -10,4 +10,4 @@ wasmtime::component::bindgen!({
     exports: { default: async },
 });
 
-pub use skep::agent::{config, http, llm, mesh, output, pause, state, types};
+pub use skep::agent::{calls, config, http, llm, mesh, output, pause, state, types};

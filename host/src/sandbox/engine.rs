@@ -24,6 +24,8 @@ pub fn base_config() -> Config {
     config
         .epoch_interruption(true)
         .wasm_memory64(false)
+        .wasm_gc(true)
+        .wasm_exceptions(true)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(NonZeroUsize::new(8));
     config
@@ -100,7 +102,9 @@ fn pool(slots: usize) -> PoolingAllocationConfig {
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 2 << 20 } else { 64 << 10 };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
-        .total_memories(slots)
+        // A garbage-collected heap takes a memory too.
+        .total_memories(slots.saturating_mul(2))
+        .total_gc_heaps(slots)
         .total_stacks(slots)
         .total_tables(slots.saturating_mul(TABLES_PER_SLOT))
         .total_core_instances(slots.saturating_mul(CORE_INSTANCES_PER_SLOT))

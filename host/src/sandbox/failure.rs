@@ -1,15 +1,28 @@
 //! Converts the error that stopped a guest into the failure that its caller sees.
 
-use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;
+use wasmtime::{GcHeapOutOfMemory, ThrownException, Trap};
 use wasmtime_wasi::I32Exit;
 
 use super::guest::MAX_HANDLES;
+use crate::config::Size;
 use crate::model::{ErrorCode, Failure};
 
-pub fn explain(error: &wasmtime::Error) -> Failure {
+pub fn out_of_memory(limit: Size) -> Failure {
+    let text =
+        format!("the agent needed more than {limit} of memory; `limits.memory` in its settings allows more");
+    Failure::new(ErrorCode::MemoryLimit, text)
+}
+
+pub fn explain(error: &wasmtime::Error, memory_limit: Size) -> Failure {
     if let Some(failure) = error.downcast_ref::<Failure>() {
         return failure.clone();
+    }
+    if error.is::<GcHeapOutOfMemory<()>>() {
+        return out_of_memory(memory_limit);
+    }
+    if error.is::<ThrownException>() {
+        return Failure::new(ErrorCode::Trap, "the agent threw an exception that nothing caught");
     }
     // wasmtime has no public type for two of these errors.
     let cause = error.root_cause().to_string();

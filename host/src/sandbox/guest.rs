@@ -6,11 +6,12 @@ use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store};
 
 use super::cpu;
-use super::imports::Wasi;
+use super::failure::out_of_memory;
 use super::imports::clocks::MonotonicClock;
+use super::imports::{Calls, Pipes, Wasi};
 use super::log::Log;
 use super::program::Profile;
-use crate::model::{ErrorCode, Failure, Part, Reading, Report, TaskId};
+use crate::model::{Failure, Part, Reading, Report, TaskId};
 use crate::turn::{CallError, CallResult, Context, Lease};
 
 /// Streams, pollables and other WASI resources that an instance may hold at once.
@@ -28,13 +29,16 @@ pub struct Guest {
     /// Absent while the agent is asked for its card.
     pub task: Option<(TaskId, Arc<dyn Context>)>,
     pub lease: Lease,
-    /// Bytes of linear memory and tables.
+    /// Bytes of linear memory, tables and garbage-collected heap.
     pub memory: usize,
     pub table: ResourceTable,
     /// Made at first use, which most turns never reach.
     pub wasi: Option<Box<Wasi>>,
     /// Made at first use too.
     pub clock: Option<MonotonicClock>,
+    /// Only a command has them.
+    pub pipes: Option<Pipes>,
+    pub calls: Calls,
     log: Option<Arc<Log>>,
 }
 
@@ -43,7 +47,18 @@ impl Guest {
         let transfer = profile.settings.limits.output.0.saturating_mul(2).max(MIN_TRANSFER);
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        let guest = Self { profile, task: None, lease, memory: 0, table, wasi: None, clock: None, log: None };
+        let guest = Self {
+            profile,
+            task: None,
+            lease,
+            memory: 0,
+            table,
+            wasi: None,
+            clock: None,
+            pipes: None,
+            calls: Calls::default(),
+            log: None,
+        };
         let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(transfer);
@@ -88,6 +103,7 @@ impl Guest {
 
     pub fn end_turn(&mut self) {
         self.task = None;
+        self.calls = Calls::default();
         if let Some(wasi) = &mut self.wasi {
             wasi.end_turn();
         }
@@ -102,14 +118,12 @@ impl Guest {
 
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         let limit = self.profile.settings.limits.memory;
-        self.memory = self.memory.saturating_add(bytes);
-        if self.memory > limit.0 {
-            let text = format!(
-                "the agent needed more than {limit} of memory; `limits.memory` in its settings allows more"
-            );
-            return Err(Failure::new(ErrorCode::MemoryLimit, text).into());
+        let wanted = self.memory.saturating_add(bytes);
+        if wanted > limit.0 {
+            return Err(out_of_memory(limit).into());
         }
         self.lease.charge(bytes)?;
+        self.memory = wanted;
         Ok(true)
     }
 }

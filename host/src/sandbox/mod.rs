@@ -13,6 +13,7 @@ mod log;
 mod program;
 mod quota;
 mod reuse;
+mod shape;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

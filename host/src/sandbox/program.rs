@@ -13,6 +13,7 @@ use super::guest::Guest;
 use super::log::LineRateLimit;
 use super::quota::Quota;
 use super::reuse::{Idle, Instance};
+use super::shape::Input;
 use super::{Code, LoadError, Sandbox, convert, failure};
 use crate::config::{AgentSettings, Span};
 use crate::model::{Card, Digest, ErrorCode, Failure, Outcome};
@@ -57,6 +58,10 @@ impl Program {
         settings: AgentSettings,
     ) -> Result<Self, LoadError> {
         sandbox.own_files.check_grants(&settings)?;
+        if settings.reuse && !code.shape.is_reusable() {
+            let problem = format!("it is a {}, whose instance can run only one task", code.shape.name());
+            return Err(LoadError::new(problem, format!("Take `reuse` out of {name}.toml.")));
+        }
         let calls = Arc::new(Semaphore::new(settings.limits.concurrency.max(MIN_CALLS)));
         let profile = Arc::new(Profile {
             name: name.into(),
@@ -69,9 +74,9 @@ impl Program {
         let _slot = sandbox.loader.spare_slots.acquire().await;
         let mut store = Guest::store(code.pre.engine(), profile.clone(), sandbox.memory.lease(0, None));
         let call = async {
-            let agent = code.pre.instantiate_async(&mut store).await?;
+            let exports = code.pre.instantiate_async(&mut store).await?;
             let base_memory = store.data().memory;
-            let card = agent.skep_agent_handler().call_card(&mut store).await?;
+            let card = code.shape.card(&mut store, exports).await?;
             wasmtime::error::Ok((card, base_memory))
         };
         let metered = sandbox.cpu.meter(&profile.queue, &profile.name, CARD_TIMEOUT, call);
@@ -88,7 +93,12 @@ impl Program {
                 "`card` runs at every load, with no grants.",
             )
         };
-        let (card, base_memory) = called.map_err(|error| unusable(failure::explain(&error)))?;
+        let memory_limit = profile.settings.limits.memory;
+        let (mut card, base_memory) =
+            called.map_err(|error| unusable(failure::explain(&error, memory_limit)))?;
+        if let Some(description) = &profile.settings.description {
+            card.description.clone_from(description);
+        }
         // Compiling its schemas can take a while.
         let card = sandbox.blocking(move |_| convert::card_from_guest(card).map_err(unusable)).await?;
         Ok(Self {
@@ -166,21 +176,22 @@ impl Program {
     async fn call(&self, turn: Turn) -> Result<Outcome, Failure> {
         let Turn { record, messages, context, mut lease, .. } = turn;
         let reuse = self.settings().reuse;
-        let task = convert::task_to_guest(&record, messages);
+        let input = Input { record: &record, messages };
         let reused = if reuse { self.idle.take() } else { None };
         // The record and its converted copy stay in memory for the whole turn.
         lease.charge(
             2 * (record.size() - record.work.journal.size())
                 + reused.as_ref().map_or(0, |reused| reused.store.data().memory),
         )?;
-        let (mut store, agent, turns) = match reused {
-            Some(Instance { mut store, agent, turns }) => {
+        let (mut store, exports, turns) = match reused {
+            Some(Instance { mut store, exports, turns }) => {
                 store.data_mut().lease = lease;
-                (store, Some(agent), turns)
+                (store, Some(exports), turns)
             }
             None => (Guest::store(self.code.pre.engine(), self.profile.clone(), lease), None, 0),
         };
         store.data_mut().begin_turn(record.summary.id, context);
+        self.code.shape.prepare(store.data_mut(), input);
         if let Err(problem) = self.open_folders(store.data_mut()) {
             // The path is for the agent's owners, not for its caller.
             store.data_mut().log().host_error(&problem);
@@ -190,22 +201,22 @@ impl Program {
             ));
         }
         let called = async {
-            let agent = match agent {
-                Some(agent) => agent,
+            let exports = match exports {
+                Some(exports) => exports,
                 None => self.code.pre.instantiate_async(&mut store).await?,
             };
-            let outcome = agent.skep_agent_handler().call_handle_task(&mut store, &task).await?;
-            wasmtime::error::Ok((outcome, agent))
+            let outcome = self.code.shape.run(&mut store, exports, input).await?;
+            wasmtime::error::Ok((outcome, exports))
         };
         match called.await {
-            Ok((outcome, agent)) => {
+            Ok((outcome, exports)) => {
                 if reuse {
-                    self.idle.offer(&self.sandbox, Instance { store, agent, turns });
+                    self.idle.offer(&self.sandbox, Instance { store, exports, turns });
                 }
-                convert::outcome_from_guest(outcome)
+                outcome
             }
             Err(error) => {
-                let failure = failure::explain(&error);
+                let failure = failure::explain(&error, self.settings().limits.memory);
                 let location =
                     failure::backtrace(&error).map(|frames| format!(" (in {frames})")).unwrap_or_default();
                 store.data_mut().log().host_error(&format!("{failure}{location}"));

@@ -9,7 +9,6 @@ use tokio::time::Instant;
 use wasmtime::Store;
 
 use super::Sandbox;
-use super::bindings::Agent;
 use super::guest::Guest;
 
 /// The limit over all agents. wasmtime's pool has this many slots on top of those for running tasks.
@@ -20,7 +19,7 @@ const MAX_TURNS: usize = 1000;
 
 pub struct Instance {
     pub store: Store<Guest>,
-    pub agent: Agent,
+    pub exports: wasmtime::component::Instance,
     pub turns: usize,
 }
 

@@ -37,11 +37,11 @@ impl<'a, T: Serialize + DeserializeOwned> Metadata<'a, T> {
     }
 
     pub async fn put(&self, key: &str, value: &T) -> Result<()> {
-        self.change(Change { key: key.into(), value: Some(encoded(value)), only_if: None }).await.map(drop)
+        self.change(Change::to(key, Some(encoded(value)))).await.map(drop)
     }
 
     pub async fn delete(&self, key: &str) -> Result<()> {
-        self.change(Change { key: key.into(), value: None, only_if: None }).await.map(drop)
+        self.change(Change::to(key, None)).await.map(drop)
     }
 
     /// Replaces the value with what `next` makes of it, though others do so at the same time.
@@ -56,7 +56,7 @@ impl<'a, T: Serialize + DeserializeOwned> Metadata<'a, T> {
 
     /// Says whether the key held `old`, and so now holds `new`.
     pub async fn swap(&self, key: &str, old: Option<&T>, new: Option<&T>) -> Result<bool> {
-        let change = Change { key: key.into(), value: new.map(encoded), only_if: Some(old.map(encoded)) };
+        let change = Change::to(key, new.map(encoded)).only_if(old.map(encoded));
         self.change(change).await
     }
 

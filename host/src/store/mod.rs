@@ -74,7 +74,7 @@ pub trait TaskStore: Send + Sync {
 
     async fn count_tasks(&self) -> Result<usize>;
 
-    /// Deletes the finished tasks that [`Retention`] no longer covers at `now`.
+    /// Deletes the finished tasks that [`Retention`] no longer covers at `now`, and the keys that have expired.
     async fn sweep(&self, now: u64) -> Result<()>;
 
     /// Waits until so much has been stored that a sweep should come early.

@@ -67,7 +67,7 @@ impl Versions {
     }
 
     async fn put_file(&self, key: &str, value: Option<Vec<u8>>) -> Result<()> {
-        let change = Change { key: key.into(), value, only_if: None };
+        let change = Change::to(key, value);
         self.store.change_value(&FILES.into(), change, usize::MAX).await.map(drop)
     }
 

@@ -50,6 +50,9 @@ pub trait Context: Send + Sync {
     /// Adds to the task's output or status. An error ends the turn.
     fn report(&self, report: Report) -> Result<(), Failure>;
 
+    /// Takes back all that this turn has added to the task's output. Its watchers start again.
+    fn retract_output(&self);
+
     /// Keeps a line of the agent's log with the task.
     fn log(&self, level: Level, line: &str);
 
@@ -105,6 +108,9 @@ pub trait Context: Send + Sync {
         listener: &mut dyn Listener,
     ) -> CallResult<String>;
 
+    /// Like [`Self::chat`] without `relay`, while the agent goes on.
+    async fn chat_beside(&self, call: CallNumber, model: &str, request: String) -> CallResult<String>;
+
     /// The agents that this one may call for this task.
     async fn peers(&self) -> Vec<Peer>;
 
@@ -126,8 +132,8 @@ pub trait Context: Send + Sync {
 
     async fn keys(&self, prefix: String) -> CallResult<Vec<String>>;
 
-    /// Says whether the key held what the change expected, and so was changed.
-    async fn change_value(&self, change: Change) -> CallResult<bool>;
+    /// Says whether the key held what the change expected, and so was changed. It expires after `life`.
+    async fn change_value(&self, change: Change, life: Option<Duration>) -> CallResult<bool>;
 }
 
 impl CallError {

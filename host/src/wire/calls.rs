@@ -98,7 +98,11 @@ impl Reader<'_> {
     fn read(&mut self, entry: &JournalEntry) -> Option<()> {
         match entry {
             JournalEntry::Started(start) => self.start(start),
-            JournalEntry::Head { call, head } => self.call(*call)?.status = Some(head.status),
+            JournalEntry::Head { call, head } => {
+                let call = self.call(*call)?;
+                call.status = Some(head.status);
+                call.body.clear();
+            }
             JournalEntry::Body { call, bytes } => {
                 let body = &mut self.call(*call)?.body;
                 // Enough that a secret at the edge of what is shown is still whole.
@@ -108,7 +112,7 @@ impl Reader<'_> {
             JournalEntry::Finished { call, time, result, usage } => {
                 self.finish(*call, *time, result, *usage)?
             }
-            JournalEntry::Readings(_) | JournalEntry::Full => {}
+            JournalEntry::Readings(_) | JournalEntry::Rewound | JournalEntry::Full => {}
         }
         Some(())
     }
@@ -156,10 +160,9 @@ impl Reader<'_> {
         let body = std::mem::take(&mut self.call(number)?.body);
         let kind = self.call(number)?.kind;
         let (outcome, response) = match result {
-            Ok(_) if !body.is_empty() => {
+            Ok(value) if value.as_str() == "null" => {
                 ("ok", String::from_utf8_lossy(&body[..body.len().min(2 * MAX_TEXT)]).into())
             }
-            Ok(value) if value.as_str() == "null" => ("ok", String::new()),
             Ok(value) => ("ok", text_of_parts(kind, value).unwrap_or_else(|| value.text())),
             Err(CallError::Denied(why)) => ("denied", why.clone()),
             Err(CallError::NotFound(why)) => ("not-found", why.clone()),

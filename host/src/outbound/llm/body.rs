@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::message;
-use crate::config::Model;
+use super::{Chat, Endpoint, message};
 use crate::model::Json;
 use crate::wire::schema;
 
@@ -14,7 +13,8 @@ use crate::wire::schema;
 pub const TOKEN_LIMITS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
 
 /// Serializes the request. The agent's `fields` override the operator's `options`.
-pub fn write(model: &Model, fields: &BTreeMap<String, Json>, stream: bool, asks_for_usage: bool) -> String {
+pub fn write(chat: &Chat<'_>, asks_for_usage: bool) -> String {
+    let Chat { model, fields, .. } = *chat;
     let defaults = model.options.iter().filter(|(name, _)| is_compatible(name, fields));
     let mut all: BTreeMap<&str, Cow<'_, Json>> =
         defaults.map(|(name, value)| (name.as_str(), Cow::Owned(Json::of(value)))).collect();
@@ -28,7 +28,9 @@ pub fn write(model: &Model, fields: &BTreeMap<String, Json>, stream: bool, asks_
         all.insert(name, rewritten.map_or(Cow::Borrowed(value), Cow::Owned));
     }
     all.insert("model", Cow::Owned(Json::of(&model.model)));
-    all.insert("stream", Cow::Owned(Json::of(&stream)));
+    if chat.endpoint == Endpoint::Chat {
+        all.insert("stream", Cow::Owned(Json::of(&chat.stream)));
+    }
     if asks_for_usage {
         all.entry("stream_options")
             .or_insert_with(|| Cow::Owned(Json::of(&json!({ "include_usage": true }))));

@@ -1,24 +1,24 @@
-//! A client for OpenAI's chat-completions API.
+//! A client for OpenAI's chat-completions and embeddings APIs.
 
 mod body;
 mod calls;
 mod deltas;
+mod forward;
 mod merge;
 mod message;
 mod retry;
+mod stream;
 
 use std::collections::BTreeMap;
 
-use futures_util::StreamExt;
-use http_body_util::Limited;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, Request, Response};
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use sse_stream::SseStream;
 use tokio::time::Instant;
 
-use self::deltas::Deltas;
+pub use self::forward::Forwarded;
+use self::stream::Chunks;
 use super::{OutboundError, Reach, Result};
 use crate::config::{Model, Size};
 use crate::model::{Json, Trace, Usage, text};
@@ -26,8 +26,6 @@ use crate::model::{Json, Trace, Usage, text};
 const MAX_ERROR: Size = Size(64 << 10);
 /// A server's error message is shortened to this length.
 const MAX_ERROR_TEXT: usize = 2000;
-/// A stream may be this many times the size limit, since it wraps each token in hundreds of bytes.
-const STREAM_OVERHEAD: usize = 4;
 
 /// The values of `finish_reason` that mean a complete reply.
 const FINISHED: [&str; 11] = [
@@ -47,8 +45,32 @@ const FINISHED: [&str; 11] = [
 /// A `finish_reason` that contains one of these means that a content filter stopped the reply.
 const FILTERED: [&str; 7] = ["filter", "safety", "refusal", "prohibited", "blocklist", "recitation", "spii"];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Endpoint {
+    Chat,
+    Embeddings,
+}
+
+impl Endpoint {
+    fn path(self) -> &'static str {
+        match self {
+            Self::Chat => "chat/completions",
+            Self::Embeddings => "embeddings",
+        }
+    }
+
+    /// Its name in traces.
+    pub fn operation(self) -> &'static str {
+        match self {
+            Self::Chat => "chat",
+            Self::Embeddings => "embeddings",
+        }
+    }
+}
+
 pub struct Chat<'a> {
     pub model: &'a Model,
+    pub endpoint: Endpoint,
     /// The request's fields. The operator's model takes the place of any that they name.
     pub fields: &'a BTreeMap<String, Json>,
     pub stream: bool,
@@ -64,6 +86,11 @@ pub struct ChatError {
 }
 
 impl ChatError {
+    /// A model that was too slow has worked all the same.
+    pub fn was_late(&self) -> bool {
+        matches!(self.cause, OutboundError::TooSlow(_))
+    }
+
     fn down(why: String) -> Self {
         Self { cause: OutboundError::Failed(why), is_down: true }
     }
@@ -130,40 +157,37 @@ fn error_text(error: &Value) -> String {
     text::shorten(&text, MAX_ERROR_TEXT).into_owned()
 }
 
+/// Redacts secrets from an error, since a server may quote the key that it rejects.
+fn without_secrets(model: &Model, mut error: ChatError) -> ChatError {
+    if let OutboundError::Failed(why) = &mut error.cause {
+        for secret in model.secrets() {
+            *why = why.replace(&secret, "…");
+        }
+    }
+    error
+}
+
 impl Chat<'_> {
     /// Returns the reply's message.
     pub async fn run(self, listener: &mut impl Listener) -> Result<Json, ChatError> {
-        let key = self.model.key_env.as_ref().map(|variable| variable.read()).transpose();
-        let key = key.map_err(ChatError::refused)?;
         let replied = super::within(self.model.timeout, async {
-            let response = self.send(key.as_deref()).await?;
-            let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
-            if kind.starts_with(b"text/event-stream") {
+            let response = self.send().await?;
+            if stream::is_stream(&response) {
                 self.read_stream(response, listener).await
             } else {
                 self.read_whole(response, listener).await
             }
         });
-        replied.await.map(|message| Json::of(&message)).map_err(|error| self.without_secrets(error))
-    }
-
-    /// Redacts secrets from an error, since a server may quote the key that it rejects.
-    fn without_secrets(&self, mut error: ChatError) -> ChatError {
-        if let OutboundError::Failed(why) = &mut error.cause {
-            for secret in self.model.secrets() {
-                *why = why.replace(&secret, "…");
-            }
-        }
-        error
+        replied.await.map(|message| Json::of(&message)).map_err(|error| without_secrets(self.model, error))
     }
 
     fn request(&self, key: Option<&str>, asks_for_usage: bool) -> Result<Request> {
         let mut url = self.model.url.0.clone();
         let base = url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
-        url.set_path(&format!("{base}/chat/completions"));
+        url.set_path(&format!("{base}/{}", self.endpoint.path()));
 
         let mut request = Request::new(Method::POST, url);
-        *request.body_mut() = Some(body::write(self.model, self.fields, self.stream, asks_for_usage).into());
+        *request.body_mut() = Some(body::write(self, asks_for_usage).into());
         *request.headers_mut() = self.model.headers.clone();
         request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         super::inject_trace(self.trace.as_ref(), request.headers_mut());
@@ -173,7 +197,10 @@ impl Chat<'_> {
         Ok(request)
     }
 
-    async fn send(&self, key: Option<&str>) -> Result<Response, ChatError> {
+    async fn send(&self) -> Result<Response, ChatError> {
+        let key = self.model.key_env.as_ref().map(|variable| variable.read()).transpose();
+        let key = key.map_err(ChatError::refused)?;
+        let key = key.as_deref();
         let deadline = Instant::now() + self.model.timeout.0;
         let mut tries = 0;
         let mut asks_for_usage = self.stream;
@@ -227,45 +254,13 @@ impl Chat<'_> {
         response: Response,
         listener: &mut impl Listener,
     ) -> Result<Message, ChatError> {
-        let body = Limited::new(reqwest::Body::from(response), self.limit.0 * STREAM_OVERHEAD);
-        let body = http_body_util::BodyExt::map_err(body, |error| match error.downcast::<reqwest::Error>() {
-            Ok(error) => OutboundError::from(*error),
-            Err(_) => OutboundError::TooLarge(self.limit),
-        });
-        let mut events = std::pin::pin!(SseStream::new(body));
-        let mut deltas = Deltas::default();
-        let mut has_ended = false;
-        while let Some(event) = events.next().await {
-            let event = event.map_err(|error| match error {
-                sse_stream::Error::Body(error) => {
-                    error.downcast::<OutboundError>().map_or_else(malformed, |error| (*error).into())
-                }
-                error => malformed(error),
-            })?;
-            match event.data.unwrap_or_default().trim() {
-                error if event.event.as_deref() == Some("error") => {
-                    return Err(ChatError::down(format!(
-                        "its reply broke off: {}",
-                        text::shorten(error, MAX_ERROR_TEXT)
-                    )));
-                }
-                "" => {}
-                "[DONE]" => {
-                    has_ended = true;
-                    break;
-                }
-                chunk => {
-                    if let Some(reason) = deltas.add(chunk, self.limit, listener)? {
-                        self.check_finish(&reason)?;
-                        has_ended = true;
-                    }
-                }
+        let mut chunks = Chunks::new(response, self.limit);
+        while let Some(chunk) = chunks.next(listener).await? {
+            if let Some(reason) = chunk.finish_reason {
+                self.check_finish(&reason)?;
             }
         }
-        if !has_ended {
-            return Err(ChatError::down("its reply broke off before the end".into()));
-        }
-        Ok(message::for_agent(deltas.into_message()))
+        Ok(message::for_agent(chunks.take_message()))
     }
 
     /// Fails if the reply was cut short, since the message has no field that would tell the agent so.

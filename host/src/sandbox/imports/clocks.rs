@@ -79,8 +79,18 @@ impl Guest {
         recorded
     }
 
+    /// What is left of a span that begins now. In a replay, it began when it first did.
+    pub(super) fn time_left_of(&mut self, nanos: u64) -> Duration {
+        let end = self.monotonic_time().saturating_add(nanos);
+        Duration::from_nanos(self.nanos_until(end))
+    }
+
+    fn nanos_until(&mut self, end: u64) -> u64 {
+        end.saturating_sub(self.clock.get_or_insert_with(MonotonicClock::new).now())
+    }
+
     fn timer(&mut self, end: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        let left = end.saturating_sub(self.clock.get_or_insert_with(MonotonicClock::new).now());
+        let left = self.nanos_until(end);
         let timer = match left {
             0 => Timer::Past { has_yielded: false },
             _ => Instant::now().checked_add(Duration::from_nanos(left)).map_or(Timer::Never, Timer::At),

@@ -23,7 +23,7 @@ impl Host for Guest {
 }
 
 impl Guest {
-    async fn exchange(&mut self, request: Request) -> CallResult<Response> {
+    pub(super) fn parse_request(&self, request: Request) -> CallResult<reqwest::Request> {
         let limit = self.profile.settings.limits.http_size;
         if request.body.len() > limit.0 {
             let text = format!(
@@ -31,8 +31,12 @@ impl Guest {
             );
             return Err(CallError::OverLimit(text));
         }
+        parse(request)
+    }
+
+    async fn exchange(&mut self, request: Request) -> CallResult<Response> {
+        let request = self.parse_request(request)?;
         let context = self.context()?;
-        let request = parse(request)?;
         let _permit = self.profile.calls.clone().acquire_owned().await;
         let call = context.next_call();
         let HttpResponse { head, body: mut chunks } = context.http(call, request, None).await?;
@@ -41,9 +45,12 @@ impl Guest {
             self.lease.charge(chunk.len()).map_err(|failure| CallError::Failed(failure.text))?;
             body.extend_from_slice(&chunk);
         }
-        let text = |(name, value): (String, Blob)| (name, String::from_utf8_lossy(&value.0).into_owned());
-        Ok(Response { status: head.status, headers: head.headers.into_iter().map(text).collect(), body })
+        Ok(Response { status: head.status, headers: headers_as_text(head.headers), body })
     }
+}
+
+pub(super) fn headers_as_text(headers: Vec<(String, Blob)>) -> Vec<(String, String)> {
+    headers.into_iter().map(|(name, value)| (name, String::from_utf8_lossy(&value.0).into_owned())).collect()
 }
 
 fn parse(request: Request) -> CallResult<reqwest::Request> {

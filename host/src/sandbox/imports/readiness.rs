@@ -37,7 +37,7 @@ pub fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
 }
 
 impl Guest {
-    fn recorded_ready(&self) -> Option<Vec<u32>> {
+    pub(super) fn recorded_ready(&self) -> Option<Vec<u32>> {
         self.recorded(|it| if let Reading::Ready(indexes) = it { Some(indexes) } else { None })
     }
 

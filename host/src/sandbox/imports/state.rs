@@ -1,5 +1,7 @@
 //! `skep:agent/state`.
 
+use std::time::Duration;
+
 use super::{Answer, answer};
 use crate::model::Change;
 use crate::sandbox::bindings::state::Host;
@@ -7,8 +9,8 @@ use crate::sandbox::guest::Guest;
 use crate::turn::CallResult;
 
 impl Guest {
-    async fn change(&mut self, change: Change) -> CallResult<bool> {
-        self.context()?.change_value(change).await
+    async fn change(&mut self, change: Change, millis: Option<u64>) -> CallResult<bool> {
+        self.context()?.change_value(change, millis.map(Duration::from_millis)).await
     }
 }
 
@@ -24,14 +26,28 @@ impl Host for Guest {
     }
 
     async fn set(&mut self, key: String, value: Vec<u8>) -> Answer<()> {
-        answer(self.change(Change { key, value: Some(value), only_if: None }).await.map(drop))
+        answer(self.change(Change::to(key, Some(value)), None).await.map(drop))
+    }
+
+    async fn set_for(&mut self, key: String, value: Vec<u8>, millis: u64) -> Answer<()> {
+        answer(self.change(Change::to(key, Some(value)), Some(millis)).await.map(drop))
     }
 
     async fn delete(&mut self, key: String) -> Answer<()> {
-        answer(self.change(Change { key, value: None, only_if: None }).await.map(drop))
+        answer(self.change(Change::to(key, None), None).await.map(drop))
     }
 
     async fn swap(&mut self, key: String, expected: Option<Vec<u8>>, value: Vec<u8>) -> Answer<bool> {
-        answer(self.change(Change { key, value: Some(value), only_if: Some(expected) }).await)
+        answer(self.change(Change::to(key, Some(value)).only_if(expected), None).await)
+    }
+
+    async fn swap_for(
+        &mut self,
+        key: String,
+        expected: Option<Vec<u8>>,
+        value: Vec<u8>,
+        millis: u64,
+    ) -> Answer<bool> {
+        answer(self.change(Change::to(key, Some(value)).only_if(expected), Some(millis)).await)
     }
 }

@@ -1,24 +1,17 @@
-//! WASI: clocks, random numbers, granted folders, and stdio that goes to the log. No environment
-//! and no sockets.
+//! WASI: clocks, random numbers, stdio, and the arguments, variables and folders in the agent's
+//! settings. No sockets.
 
-use std::sync::Arc;
-
-use bytes::Bytes;
-use parking_lot::Mutex;
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
-use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use super::stdio;
 use super::wasi_http::Hooks;
-use crate::model::{Digest, Level};
+use crate::model::Digest;
 use crate::sandbox::guest::Guest;
-use crate::sandbox::log::Lines;
 
 const MAX_RANDOM: u64 = 1 << 20;
-const MAX_WRITE: usize = 64 << 10;
 const MAX_HTTP_FIELDS: usize = 32 << 10;
 
 pub struct Wasi {
@@ -60,11 +53,14 @@ impl Guest {
 
     fn wasi_without_folders(&mut self) -> WasiCtxBuilder {
         let log = self.log().clone();
-        let stream = |level| Stdio(Arc::new(Mutex::new(Lines::new(log.clone(), level))));
         let mut random = ChaCha12Rng::from_seed(self.seed().0);
         let mut ctx = WasiCtx::builder();
-        ctx.stdout(stream(Level::Info))
-            .stderr(stream(Level::Warn))
+        stdio::connect(&mut ctx, &log, self.pipes.as_ref());
+        for (name, value) in &self.profile.settings.env {
+            ctx.env(name, value);
+        }
+        ctx.arg(&*self.profile.name)
+            .args(&self.profile.settings.args)
             .insecure_random_seed(random.random())
             .insecure_random(ChaCha12Rng::from_rng(&mut random))
             .secure_random(random)
@@ -96,44 +92,5 @@ impl WasiHttpView for Guest {
         let (ctx, hooks) = wasi.http.get_or_insert_with(|| (WasiHttpCtx::new(), hooks));
         ctx.set_field_size_limit(MAX_HTTP_FIELDS);
         WasiHttpCtxView { ctx, hooks, table }
-    }
-}
-
-#[derive(Clone)]
-struct Stdio(Arc<Mutex<Lines>>);
-
-impl IsTerminal for Stdio {
-    fn is_terminal(&self) -> bool {
-        false
-    }
-}
-
-impl StdoutStream for Stdio {
-    fn p2_stream(&self) -> Box<dyn OutputStream> {
-        Box::new(self.clone())
-    }
-
-    /// Only WASI 0.3 asks for this, and it is not linked.
-    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
-        Box::new(tokio::io::sink())
-    }
-}
-
-#[async_trait::async_trait]
-impl Pollable for Stdio {
-    async fn ready(&mut self) {}
-}
-
-impl OutputStream for Stdio {
-    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.0.lock().write(&bytes).map_err(|failure| StreamError::Trap(failure.into()))
-    }
-
-    fn flush(&mut self) -> StreamResult<()> {
-        Ok(())
-    }
-
-    fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(MAX_WRITE)
     }
 }

@@ -84,7 +84,8 @@ fn compile(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
         engine.precompile_component(&component)
     });
     let code = code.map_err(|error| {
-        let advice = "Rebuild it without threads, garbage-collected types, exceptions or 64-bit memory.";
+        let advice =
+            "Rebuild it without threads, 64-bit memory, async functions or the legacy form of exceptions.";
         LoadError::new(format!("it is invalid, or uses a feature that skep lacks: {error:#}"), advice)
     })?;
     let digest = Digest::of(&bytes);

@@ -1,17 +1,21 @@
-//! Finds out what a file is: an agent, a core module that can become one, or something else.
+//! Finds out what a file is: a component, a core module that can become one, or something else.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW_1, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
+    WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
 };
 use wasmparser::{Parser, Payload};
 use wit_component::ComponentEncoder;
 
-use super::LoadError;
+use super::{LoadError, relocate};
 
 const HANDLER: &str = "skep:agent/handler";
-const NEW_AGENT_HINT: &str = "An agent exports skep:agent/handler. `skep new NAME --lang rust` starts one.";
+pub const SHAPES_HINT: &str = "An agent is a WASI command, or a component that exports functions. `skep new NAME --lang go` starts one.";
+pub const IMPORTS_HINT: &str =
+    "An agent may import skep:agent 0.1, WASI preview 1 and WASI 0.2, and nothing else.";
 
 /// Formats that get a `.wasm` name by mistake: their magic bytes, a description and a hint.
 const OTHER_FORMATS: &[(&[u8], &str, &str)] = &[
@@ -35,25 +39,27 @@ pub fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
         let advice = "If it is still being copied, it will load when the copy ends. Otherwise copy it again.";
         LoadError::new(format!("it is cut short or damaged: {error}"), advice)
     })?;
-    outline.check_exports()?;
+    outline.check_versions()?;
     if Parser::is_component(bytes) {
         return Ok(Cow::Borrowed(bytes));
     }
-    if !outline.has_type_information {
-        let advice = "Keep the `component-type` section that wit-bindgen writes; stripping removes it.";
-        return Err(LoadError::new("it is a core module without its type information", advice));
-    }
+    outline.check_module()?;
+    let unfit = |why: String| {
+        LoadError::new(format!("it is a core module that can't become a component: {why}"), IMPORTS_HINT)
+    };
+    let (module, adapter) = if outline.needs_room_for_adapter() {
+        let module = relocate::with_room_for_adapter(bytes).map_err(|error| unfit(error.to_string()))?;
+        (Cow::Owned(module), WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)
+    } else if outline.is_command() {
+        (Cow::Borrowed(bytes), WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)
+    } else {
+        (Cow::Borrowed(bytes), WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)
+    };
     let encoded = ComponentEncoder::default()
-        .module(bytes)
-        .and_then(|encoder| {
-            encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)
-        })
+        .module(&module)
+        .and_then(|encoder| encoder.adapter(PREVIEW_1, adapter))
         .and_then(|mut encoder| encoder.encode());
-    encoded.map(Cow::Owned).map_err(|error| {
-        let advice =
-            "An agent may import only skep:agent and WASI. A library made for browsers may be the cause.";
-        LoadError::new(format!("it is a core module that can't become a component: {error:#}"), advice)
-    })
+    encoded.map(Cow::Owned).map_err(|error| unfit(format!("{error:#}")))
 }
 
 fn not_wasm(bytes: &[u8]) -> LoadError {
@@ -63,8 +69,8 @@ fn not_wasm(bytes: &[u8]) -> LoadError {
         None if bytes.is_empty() => {
             ("empty", "If it is still being copied, it will load when the copy ends.")
         }
-        None if str::from_utf8(bytes).is_ok() => ("a text file", NEW_AGENT_HINT),
-        None => ("an unknown kind of file", NEW_AGENT_HINT),
+        None if str::from_utf8(bytes).is_ok() => ("a text file", SHAPES_HINT),
+        None => ("an unknown kind of file", SHAPES_HINT),
     };
     LoadError::new(format!("it is {kind}, not a WebAssembly binary"), advice)
 }
@@ -72,6 +78,10 @@ fn not_wasm(bytes: &[u8]) -> LoadError {
 #[derive(Default)]
 struct Outline<'a> {
     exports: Vec<&'a str>,
+    /// A component's interfaces, or the modules that a core module imports from.
+    imports: BTreeSet<&'a str>,
+    /// What a core module imports other than WASI, each as `module.name`.
+    foreign_imports: Vec<String>,
     has_type_information: bool,
 }
 
@@ -86,6 +96,20 @@ impl<'a> Outline<'a> {
                 _ if depth > 1 => {}
                 Payload::CustomSection(section) => {
                     outline.has_type_information |= section.name().starts_with("component-type");
+                }
+                Payload::ImportSection(imports) => {
+                    for import in imports.into_imports() {
+                        let import = import?;
+                        outline.imports.insert(import.module);
+                        if import.module != PREVIEW_1 {
+                            outline.foreign_imports.push(format!("{}.{}", import.module, import.name));
+                        }
+                    }
+                }
+                Payload::ComponentImportSection(imports) => {
+                    for import in imports {
+                        outline.imports.insert(import?.name.name);
+                    }
                 }
                 Payload::ExportSection(exports) => {
                     for export in exports {
@@ -103,21 +127,61 @@ impl<'a> Outline<'a> {
         Ok(outline)
     }
 
-    fn check_exports(&self) -> Result<(), LoadError> {
-        let export = |wanted: &str| self.exports.iter().find(|name| name.contains(wanted));
-        let kind = match export(HANDLER) {
-            Some(name) if name.contains("handler@0.1") => return Ok(()),
-            Some(name) => {
-                let problem = format!("it exports {name}, and this skep runs version 0.1");
-                return Err(LoadError::new(problem, "Build it against this version's wit/agent.wit."));
-            }
-            None if export("wasi:http/").is_some() => "a wasi:http server",
-            None if export("wasi:cli/run").is_some() || self.exports.contains(&"_start") => {
-                "a WASI command-line program"
-            }
-            None if export("__wbindgen").is_some() => "a module for browsers",
-            None => "a WebAssembly library",
-        };
-        Err(LoadError::new(format!("it is {kind}, not a skep agent"), NEW_AGENT_HINT))
+    fn export(&self, wanted: &str) -> Option<&str> {
+        self.exports.iter().copied().find(|name| name.contains(wanted))
+    }
+
+    fn is_command(&self) -> bool {
+        self.exports.contains(&"_start") && self.export(HANDLER).is_none()
+    }
+
+    /// A module with an allocator of its own gives the adapter its memory from there.
+    fn needs_room_for_adapter(&self) -> bool {
+        self.is_command() && self.foreign_imports.is_empty() && !self.exports.contains(&"cabi_realloc")
+    }
+
+    fn check_versions(&self) -> Result<(), LoadError> {
+        if let Some(name) = self.export(HANDLER).filter(|name| !name.contains("handler@0.1")) {
+            let problem = format!("it exports {name}, and this skep runs version 0.1");
+            return Err(LoadError::new(problem, "Build it against this version's wit/agent.wit."));
+        }
+        let mut names = self.imports.iter().chain(&self.exports);
+        if let Some(name) = names.find(|name| name.starts_with("wasi:") && name.contains("@0.3")) {
+            return Err(LoadError::new(
+                format!(
+                    "it uses {name}, and skep doesn't run WASI 0.3, which wasmtime has only as an experiment"
+                ),
+                "Build it for WASI 0.2 or preview 1.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// A core module is a command, or else says what its functions take.
+    fn check_module(&self) -> Result<(), LoadError> {
+        if self.has_type_information {
+            return Ok(());
+        }
+        if self.export(HANDLER).is_some() {
+            let advice = "Keep the `component-type` section that wit-bindgen writes; stripping removes it.";
+            return Err(LoadError::new("it is a core module without its type information", advice));
+        }
+        if self.export("__wbindgen").is_some() || self.imports.contains("gojs") {
+            return Err(LoadError::new("it is a module for browsers", "Build it for WASI."));
+        }
+        if !self.foreign_imports.is_empty() {
+            let problem = format!("it imports what skep can't give: {}", self.foreign_imports.join(", "));
+            return Err(LoadError::new(problem, IMPORTS_HINT));
+        }
+        if !self.is_command() {
+            return Err(LoadError::new("it is a library with no `_start` and no types", SHAPES_HINT));
+        }
+        if !self.exports.contains(&"memory") {
+            return Err(LoadError::new(
+                "it is a command that doesn't export its `memory`",
+                "Build it for WASI.",
+            ));
+        }
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod cache;
 mod compile;
 mod headroom;
 mod identify;
+mod relocate;
 #[cfg(test)]
 mod tests;
 
@@ -15,14 +16,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
+use wasmtime::component::InstancePre;
 
 pub use compile::{Compiler, compile_into};
 
 use self::cache::Cache;
 use super::Sandbox;
-use super::bindings::AgentPre;
 use super::engine::{Engines, SPARE_SLOTS};
 use super::guest::Guest;
+use super::shape::{self, Shape};
 use crate::config::Size;
 use crate::model::{Digest, text};
 
@@ -60,13 +62,19 @@ impl LoadError {
 pub struct Code {
     /// The digest of the `.wasm` file.
     pub digest: Digest,
-    pub(super) pre: AgentPre<Guest>,
+    pub(super) pre: InstancePre<Guest>,
+    pub(super) shape: Arc<dyn Shape>,
 }
 
 impl Code {
+    /// What kind of file it is, in words.
+    pub fn kind(&self) -> &'static str {
+        self.shape.name()
+    }
+
     /// The interfaces that it imports.
     pub fn imports(&self) -> Vec<String> {
-        let component = self.pre.instance_pre().component().component_type();
+        let component = self.pre.component().component_type();
         component.imports(self.pre.engine()).map(|(name, _)| name.to_owned()).collect()
     }
 }
@@ -168,13 +176,11 @@ impl Sandbox {
         let Some((runtime, component)) = self.loader.cache.open(digest, &self.engines) else {
             return Ok(None);
         };
-        let linked =
-            runtime.linker().and_then(|linker| linker.instantiate_pre(&component)).and_then(AgentPre::new);
-        let pre = linked.map_err(|error| {
-            let advice = "An agent may import skep:agent 0.1 and WASI 0.2. Build it against this version's wit/agent.wit.";
-            LoadError::new(format!("{error:#}"), advice)
-        })?;
-        Ok(Some(Code { digest, pre }))
+        let linked = runtime.linker().and_then(|linker| linker.instantiate_pre(&component));
+        let pre = linked.map_err(|error| LoadError::new(format!("{error:#}"), identify::IMPORTS_HINT))?;
+        let shape = shape::of(&pre, &self.loader.cache.source(digest));
+        let shape = shape.map_err(|error| LoadError::new(format!("{error:#}"), identify::SHAPES_HINT))?;
+        Ok(Some(Code { digest, pre, shape }))
     }
 
     pub(super) async fn blocking<T: Send + 'static>(

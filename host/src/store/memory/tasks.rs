@@ -180,6 +180,9 @@ impl TaskStore for MemoryStore {
                 tokio::task::yield_now().await;
             }
         }
+        for values in self.state.lock().values_mut() {
+            values.remove_expired(now);
+        }
         self.sweep_webhooks().await
     }
 }

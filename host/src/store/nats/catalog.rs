@@ -22,6 +22,14 @@ pub struct Label {
     /// The call that made the change, if a replay may look for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effect: Option<EffectId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<u64>,
+}
+
+impl Label {
+    pub fn has_value_at(&self, now: u64) -> bool {
+        self.length.is_some() && self.expires.is_none_or(|expires| expires > now)
+    }
 }
 
 #[derive(Default)]
@@ -46,6 +54,8 @@ pub struct Written {
 pub struct Group {
     /// Each key's position and length.
     pub entries: BTreeMap<String, (u64, usize)>,
+    /// When each key that expires does.
+    pub expiries: HashMap<String, u64>,
     pub size: usize,
     /// What this node's writes that are under way will add.
     pub reserved: usize,
@@ -53,7 +63,7 @@ pub struct Group {
 
 impl Catalog {
     /// Takes the stream's next item.
-    pub fn add(&mut self, item: Item, Label { group, key, length, effect }: Label, now: u64) {
+    pub fn add(&mut self, item: Item, Label { group, key, length, effect, expires }: Label, now: u64) {
         let position = item.position;
         if length.is_none() {
             self.tombstones.push_back((now, position, item.subject.clone()));
@@ -64,10 +74,24 @@ impl Catalog {
             self.obsolete.push_back((now, replaced));
         }
 
-        let Group { entries, size, .. } = self.groups.entry(group).or_default();
+        let Group { entries, expiries, size, .. } = self.groups.entry(group).or_default();
+        match expires {
+            Some(expires) => expiries.insert(key.clone(), expires),
+            None => expiries.remove(&key),
+        };
         let old = entries.remove(&key).map(|(_, length)| length);
         *size = *size + Change::cost(&key, length) - Change::cost(&key, old);
         entries.extend(length.map(|length| (key, (position, length))));
+    }
+
+    /// Each key that has expired and is still stored, with its group.
+    pub fn expired(&self, now: u64) -> Vec<(Arc<str>, String)> {
+        let mut expired = Vec::new();
+        for (name, group) in &self.groups {
+            let due = group.expiries.iter().filter(|(_, expires)| **expires <= now);
+            expired.extend(due.map(|(key, _)| (name.clone(), key.clone())));
+        }
+        expired
     }
 
     pub fn forget_old(&mut self, now: u64) {

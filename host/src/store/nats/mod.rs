@@ -100,9 +100,10 @@ impl NatsStore {
             self.delete_orphan_pieces()
         );
         let webhooks = self.sweep_webhooks().await;
+        let keys = self.state.delete_expired(now).await;
         // So that health knows what the sweep has freed.
         let measured = self.pieces.extent().await.map(drop);
-        tasks.and(state).and(pieces).and(webhooks).and(measured)
+        tasks.and(state).and(pieces).and(webhooks).and(keys).and(measured)
     }
 }
 
@@ -151,9 +152,7 @@ impl NatsStore {
 
     /// For the directory's own values, which it limits itself.
     pub async fn set(&self, group: &str, key: &str, value: Option<Vec<u8>>) -> Result<()> {
-        self.change_value(&group.into(), Change { key: key.into(), value, only_if: None }, usize::MAX)
-            .await
-            .map(drop)
+        self.change_value(&group.into(), Change::to(key, value), usize::MAX).await.map(drop)
     }
 }
 
@@ -174,11 +173,7 @@ impl CardStore for NatsStore {
             if holder.is_some_and(|holder| holder.identity != card.identity) {
                 return Err(StoreError::Conflict);
             }
-            let change = Change {
-                key: key.clone(),
-                value: Some(Json::of(&card).into_string().into()),
-                only_if: Some(stored),
-            };
+            let change = Change::to(&key, Some(Json::of(&card).into_string().into())).only_if(stored);
             if self.change_value(&group, change, usize::MAX).await? == Changed::Yes {
                 return Ok(());
             }

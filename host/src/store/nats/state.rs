@@ -106,6 +106,18 @@ impl State {
             .await
     }
 
+    /// Until then they count against their quota.
+    pub async fn delete_expired(&self, now: u64) -> Result<()> {
+        let expired = self.copy.lock().expired(now);
+        let deletions = stream::iter(expired).map(Ok);
+        deletions
+            .try_for_each_concurrent(TOMBSTONES_AT_ONCE, |(group, key)| async move {
+                // One that has been set again is not absent, and stays.
+                self.change(&group, Change::to(key, None).only_if(None), usize::MAX, None).await.map(drop)
+            })
+            .await
+    }
+
     /// Anything else on its subject goes first, or it would count again.
     async fn delete_tombstone(&self, tombstone: u64, subject: String) -> Result<()> {
         let (current, version) = self.values.current(&subject).await?;
@@ -131,7 +143,9 @@ impl State {
 
     async fn read(&self, subject: &str) -> Result<(Option<Vec<u8>>, Version)> {
         let (item, version) = self.pieces.current_reassembled(&self.values, subject).await?;
-        let value = item.map(|item| item.label().map(|label: Label| label.length.map(|_| item.body.into())));
+        let value = item.map(|item| {
+            item.label().map(|label: Label| label.has_value_at(now_millis()).then(|| item.body.into()))
+        });
         Ok((value.transpose()?.flatten(), version))
     }
 
@@ -174,6 +188,7 @@ impl State {
             key: change.key.clone(),
             length: change.value.as_ref().map(Vec::len),
             effect,
+            expires: change.expires,
         };
         let subject = self.subject(group, &change.key);
         // This node's own writes to one key take turns, so that few lose.
@@ -237,11 +252,12 @@ impl StateStore for NatsStore {
     async fn keys(&self, agent: &Arc<str>, prefix: String, limit: usize) -> Result<Vec<String>> {
         self.state.catch_up().await?;
         let copy = self.state.copy.lock();
-        let later =
-            copy.groups.get(agent).into_iter().flat_map(|group| group.entries.range(prefix.clone()..));
+        let Some(group) = copy.groups.get(agent) else { return Ok(Vec::new()) };
+        let now = now_millis();
+        let later = group.entries.range(prefix.clone()..).map(|(key, _)| key);
         Ok(later
-            .map(|(key, _)| key)
             .take_while(|key| key.starts_with(&prefix))
+            .filter(|key| group.expiries.get(*key).is_none_or(|expires| *expires > now))
             .take(limit)
             .cloned()
             .collect())

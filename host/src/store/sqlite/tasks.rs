@@ -186,7 +186,8 @@ impl TaskStore for SqliteStore {
     }
 
     async fn sweep(&self, now: u64) -> Result<()> {
-        self.sweep_tasks(now).await
+        self.sweep_tasks(now).await?;
+        self.sweep_state(now).await
     }
 
     async fn until_grown(&self) {

@@ -51,6 +51,7 @@ on_every_store![
     a_search_pages_by_last_change_among_few_tasks_and_many,
     state_is_each_agents_own_and_lists_by_prefix,
     state_swaps_and_keeps_to_its_quota,
+    a_key_that_has_expired_is_absent_and_gives_its_room_back,
     large_records_and_values_come_back_whole_and_outlast_a_sweep,
     a_long_conversation_comes_back_whole_after_every_write,
     a_write_that_loses_leaves_no_trace_in_the_entries,
@@ -346,7 +347,7 @@ async fn large_records_and_values_come_back_whole_and_outlast_a_sweep(store: &dy
 }
 
 fn set(key: &str, value: &[u8]) -> Change {
-    Change { key: key.into(), value: Some(value.into()), only_if: None }
+    Change::to(key, Some(value.into()))
 }
 
 async fn state_is_each_agents_own_and_lists_by_prefix(store: &dyn Store) {
@@ -378,6 +379,27 @@ async fn state_swaps_and_keeps_to_its_quota(store: &dyn Store) {
     assert_eq!(change(set("k", &[0; 60]), 10).await, Changed::Yes);
     assert_eq!(change(Change { value: None, ..set("k", b"") }, 10).await, Changed::Yes);
     assert_eq!(change(set("l", &[0; 67]), 100).await, Changed::Yes);
+}
+
+async fn a_key_that_has_expired_is_absent_and_gives_its_room_back(store: &dyn Store) {
+    let agent = "agent".into();
+    let now = crate::model::now_millis();
+    let change = async |change| store.change_value(&agent, change, 400).await.unwrap();
+    let until = |expires, key| Change { expires: Some(expires), ..set(key, &[7; 60]) };
+    for written in [until(now - 1, "gone"), until(now + 3_600_000, "later"), until(now - 1, "kept")] {
+        assert_eq!(change(written).await, Changed::Yes);
+    }
+    assert_eq!(change(set("kept", b"").only_if(Some(vec![7; 60]))).await, Changed::No);
+    assert_eq!(change(set("kept", b"").only_if(None)).await, Changed::Yes);
+    assert_eq!(store.value(&agent, "gone".into()).await, Ok(None));
+    assert_eq!(store.value(&agent, "later".into()).await, Ok(Some(vec![7; 60])));
+    assert_eq!(store.keys(&agent, "".into(), 9).await.unwrap(), ["kept", "later"]);
+
+    store.sweep(now).await.unwrap();
+    assert_eq!(store.keys(&agent, "".into(), 9).await.unwrap(), ["kept", "later"]);
+    // The two that are left take 36 and 97 bytes.
+    assert_eq!(change(set("k", &[0; 235])).await, Changed::OverQuota);
+    assert_eq!(change(set("k", &[0; 234])).await, Changed::Yes);
 }
 
 async fn a_search_pages_by_last_change_among_few_tasks_and_many(store: &dyn Store) {

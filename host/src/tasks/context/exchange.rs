@@ -11,6 +11,7 @@ use futures_util::{StreamExt, stream};
 use reqwest::{Method, Request, Response};
 use tokio::time::{Instant, timeout_at};
 
+use super::model_server::{self, ModelReply};
 use super::recorder::{Call, MAX_SHOWN, OpenCall, not_replayable};
 use super::{Interruption, TurnContext};
 use crate::config::Span;
@@ -23,7 +24,7 @@ struct Exchange {
     open: OpenCall,
     /// Until it is sent.
     request: Option<Request>,
-    response: Option<Response>,
+    response: Option<Source>,
     deadline: Instant,
     /// What was recorded of the body, and has yet to be handed out.
     recorded: VecDeque<Bytes>,
@@ -34,13 +35,32 @@ struct Exchange {
     end: Option<CallResult<()>>,
 }
 
+enum Source {
+    Web(Response),
+    Model(Box<ModelReply>),
+}
+
 pub async fn exchange(
     context: Arc<TurnContext>,
-    CallNumber(number): CallNumber,
+    number: CallNumber,
     request: Request,
     first_byte: Option<Duration>,
 ) -> CallResult<HttpResponse> {
-    let call = describe(&request);
+    if model_server::is_for_models(&request) {
+        let call = model_server::describe(&request);
+        let response = replay_or_send(context, number, call, request, None).await;
+        return Ok(response.unwrap_or_else(model_server::refusal));
+    }
+    replay_or_send(context, number, describe(&request), request, first_byte).await
+}
+
+async fn replay_or_send(
+    context: Arc<TurnContext>,
+    CallNumber(number): CallNumber,
+    call: Call,
+    request: Request,
+    first_byte: Option<Duration>,
+) -> CallResult<HttpResponse> {
     let recorded = context.recorded_call(number, &call).await;
     let open = OpenCall::new(number, call, recorded.as_ref().map(|recorded| &recorded.start));
     let (head, body, end) = match recorded {
@@ -89,6 +109,13 @@ fn describe(request: &Request) -> Call {
     call.showing(&String::from_utf8_lossy(&body[..body.len().min(2 * MAX_SHOWN)]))
 }
 
+fn head_of(response: &Response) -> ResponseHead {
+    let headers = response.headers().iter();
+    let headers =
+        headers.map(|(name, value)| (name.to_string(), Blob(Bytes::copy_from_slice(value.as_bytes()))));
+    ResponseHead { status: response.status().as_u16(), headers: headers.collect() }
+}
+
 impl Exchange {
     fn into_response(mut self, head: ResponseHead) -> HttpResponse {
         self.status = head.status;
@@ -99,26 +126,23 @@ impl Exchange {
     }
 
     async fn receive_head(&mut self, first_byte: Option<Duration>) -> CallResult<ResponseHead> {
-        let response = match self.send(first_byte).await {
-            Ok(response) => response,
-            Err(error) => return self.finish(Err(error.clone())).and(Err(error)),
-        };
-        let header = |(name, value): (&_, &reqwest::header::HeaderValue)| {
-            (ToString::to_string(name), Blob(Bytes::copy_from_slice(value.as_bytes())))
-        };
-        let head = ResponseHead {
-            status: response.status().as_u16(),
-            headers: response.headers().iter().map(header).collect(),
+        let head = match self.send(first_byte).await {
+            Ok(head) => head,
+            Err(error) => return self.finish(Err(error.clone())).await.and(Err(error)),
         };
         self.context.add(JournalEntry::Head { call: self.open.number, head: head.clone() });
         self.context.save_soon();
-        self.response = Some(response);
         Ok(head)
     }
 
     /// Ends the turn instead if the request may have arrived already, and isn't safe to send twice.
-    async fn send(&mut self, first_byte: Option<Duration>) -> CallResult<Response> {
+    async fn send(&mut self, first_byte: Option<Duration>) -> CallResult<ResponseHead> {
         let Some(request) = self.request.take() else { return pending().await };
+        if model_server::is_for_models(&request) {
+            let (head, reply) = Box::pin(self.context.forward_to_model(&mut self.open, request)).await?;
+            self.response = Some(Source::Model(reply.into()));
+            return Ok(head);
+        }
         if self.open.is_repeat && !self.is_safe_to_repeat(&request) {
             let text = format!(
                 "a {} request was in flight when the turn stopped, and may have arrived; with an \
@@ -132,7 +156,10 @@ impl Exchange {
         self.deadline = now + limit;
         let head_deadline = now + first_byte.map_or(limit, |wanted| wanted.min(limit));
         let sent = timeout_at(head_deadline, self.context.send_request(&mut self.open, request)).await;
-        sent.unwrap_or_else(|_| Err(OutboundError::TooSlow(self.timeout()).into()))
+        let response = sent.unwrap_or_else(|_| Err(OutboundError::TooSlow(self.timeout()).into()))?;
+        let head = head_of(&response);
+        self.response = Some(Source::Web(response));
+        Ok(head)
     }
 
     fn is_safe_to_repeat(&self, request: &Request) -> bool {
@@ -160,14 +187,22 @@ impl Exchange {
         match received {
             Ok(Some(chunk)) => {
                 self.context.add(JournalEntry::Body { call: self.open.number, bytes: Blob(chunk.clone()) });
+                // A model's client may stop reading at the last chunk.
+                if matches!(&self.response, Some(Source::Model(reply)) if reply.is_whole()) {
+                    self.finish(Ok(())).await?;
+                }
                 Ok(Some(chunk))
             }
-            end => self.finish(end.map(drop)).map(|()| None),
+            end => self.finish(end.map(drop)).await.map(|()| None),
         }
     }
 
     async fn receive_chunk(&mut self) -> CallResult<Option<Bytes>> {
-        let Some(response) = &mut self.response else { return Ok(None) };
+        let response = match &mut self.response {
+            None => return Ok(None),
+            Some(Source::Model(reply)) => return reply.next_chunk().await,
+            Some(Source::Web(response)) => response,
+        };
         let Ok(chunk) = timeout_at(self.deadline, response.chunk()).await else {
             return Err(OutboundError::TooSlow(self.timeout()).into());
         };
@@ -184,9 +219,7 @@ impl Exchange {
     /// For a body that was cut short: asks again, and gives the first chunk past what the agent has read.
     async fn receive_rest(&mut self) -> CallResult<Option<Bytes>> {
         self.context.until_caught_up().await;
-        let response = self.send(None).await?;
-        let has_same_status = response.status() == self.status;
-        self.response = Some(response);
+        let has_same_status = self.send(None).await?.status == self.status;
         let mut again = Vec::new();
         while again.len() <= self.replayed.len()
             && let Some(chunk) = self.receive_chunk().await?
@@ -200,13 +233,20 @@ impl Exchange {
         Ok((!rest.is_empty()).then(|| Bytes::copy_from_slice(rest)))
     }
 
-    fn finish(&mut self, end: Result<(), CallError>) -> CallResult<()> {
-        self.context.finish(&mut self.open, &end, None);
+    async fn finish(&mut self, end: Result<(), CallError>) -> CallResult<()> {
         self.end = Some(end.clone());
+        if let Some(Source::Model(reply)) = self.response.take() {
+            let (message, usage, counting) = reply.close();
+            self.context.finish(&mut self.open, &end.clone().map(|()| message), Some(usage));
+            // So that the next call is held to the limits.
+            counting.await;
+        } else {
+            self.context.finish(&mut self.open, &end, None);
+        }
         end
     }
 
-    async fn fail_turn<T>(&self, failure: Failure) -> T {
+    async fn fail_turn<T>(&mut self, failure: Failure) -> T {
         self.context.interrupt(Interruption::Failed(failure));
         pending().await
     }

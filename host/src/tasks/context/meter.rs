@@ -1,12 +1,19 @@
 //! Counts the tokens of one model call, however it ends. A call that is cancelled is paid for too.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use tokio::task::JoinHandle;
 
 use super::TurnContext;
-use crate::model::Usage;
+use crate::executor::Agent;
+use crate::model::{Json, Usage};
+use crate::tasks::{Live, Tasks};
 
-pub struct Meter<'a> {
-    context: &'a TurnContext,
+pub struct Meter {
+    tasks: Arc<Tasks>,
+    task: Arc<Live>,
+    agent: Agent,
     /// Of the tries that have ended.
     usage: Usage,
     current: Option<Try>,
@@ -19,13 +26,15 @@ struct Try {
     reported: Option<Usage>,
 }
 
-impl<'a> Meter<'a> {
-    pub fn new(context: &'a TurnContext) -> Self {
-        Self { context, usage: Usage::default(), current: None }
+impl Meter {
+    pub fn new(context: &TurnContext) -> Self {
+        let (tasks, task, agent) = (context.tasks.clone(), context.task.clone(), context.agent.clone());
+        Self { tasks, task, agent, usage: Usage::default(), current: None }
     }
 
-    pub fn begin_try(&mut self, request_size: usize) {
-        self.current = Some(Try { sent: request_size, received: 0, reported: None });
+    pub fn begin_try(&mut self, request: &BTreeMap<String, Json>) {
+        let sent = request.values().map(|field| field.as_str().len()).sum();
+        self.current = Some(Try { sent, received: 0, reported: None });
     }
 
     pub fn received(&mut self, bytes: usize) {
@@ -53,7 +62,7 @@ impl<'a> Meter<'a> {
     pub fn close(&mut self) -> (Usage, JoinHandle<()>) {
         self.end_try(true);
         let usage = std::mem::take(&mut self.usage);
-        let TurnContext { tasks, task, agent, .. } = self.context;
+        let Self { tasks, task, agent, .. } = self;
         task.lock().usage.own += usage;
         let (tasks, agent, record) = (tasks.clone(), agent.clone(), task.record());
         let counting = async move { tasks.tokens.count(&agent, &record.work.allowances, usage).await };
@@ -61,7 +70,7 @@ impl<'a> Meter<'a> {
     }
 }
 
-impl Drop for Meter<'_> {
+impl Drop for Meter {
     fn drop(&mut self) {
         if self.current.is_some() {
             self.close();

@@ -7,6 +7,7 @@ mod exchange;
 mod http;
 mod llm;
 mod meter;
+mod model_server;
 mod pause;
 mod publish;
 mod recorder;
@@ -32,8 +33,8 @@ use crate::config::AgentSettings;
 use crate::error;
 use crate::executor::Agent;
 use crate::model::{
-    CallKind, Caller, Card, Change, Digest, ErrorCode, Failure, Json, Level, Part, Reading, Report, Skill,
-    State, TaskId, Trace, TurnStart, Wait,
+    CallKind, Caller, Card, Change, Digest, ErrorCode, Failure, JournalEntry, Json, Level, Part, Reading,
+    Report, Skill, State, TaskId, Trace, TurnStart, Wait,
 };
 use crate::outbound::llm::Listener;
 use crate::turn::{Account, CallNumber, CallResult, ChildReply, Context, HttpResponse, Lease, Peer};
@@ -50,9 +51,10 @@ pub struct TurnContext {
     caught_up: Notify,
     interruption: Mutex<Option<Interruption>>,
     interrupted: Notify,
-    /// Each HTTP request holds it for reading until its response has begun.
+    /// Each call that runs beside the agent holds it for reading until its response has begun.
     requests_in_flight: RwLock<()>,
     open_bodies: OpenBodies,
+    /// The last in the journal.
     last_model_request: Mutex<String>,
     config: OnceCell<BTreeMap<String, String>>,
 }
@@ -76,8 +78,12 @@ impl TurnContext {
             progress.replay_began = has_entries.then(Instant::now);
             progress.replay = Replay::of(entries);
             shared.journal.begin_run(has_entries);
+            if progress.replay.rewind() {
+                shared.journal.add(JournalEntry::Rewound, usize::MAX);
+            }
             turn
         };
+        let last_model_request = Mutex::new(progress.replay.take_last_model_request());
         Self {
             children: Children::new(tasks.services.memory.clone()),
             tasks,
@@ -91,7 +97,7 @@ impl TurnContext {
             interrupted: Notify::new(),
             requests_in_flight: RwLock::default(),
             open_bodies: OpenBodies::default(),
-            last_model_request: Mutex::default(),
+            last_model_request,
             config: OnceCell::new(),
         }
     }
@@ -187,6 +193,10 @@ impl Context for TurnContext {
         self.task.report(report, self.agent.settings().limits.output)
     }
 
+    fn retract_output(&self) {
+        self.task.update(|shared| shared.discard_turn());
+    }
+
     fn log(&self, level: Level, line: &str) {
         if !self.is_repeating_output() {
             self.task.lock().agent_log().logs.push(level, line);
@@ -261,6 +271,10 @@ impl Context for TurnContext {
         self.call_model(model, request, relay, listener).await
     }
 
+    async fn chat_beside(&self, call: CallNumber, model: &str, request: String) -> CallResult<String> {
+        self.call_model_beside(call, model, request).await
+    }
+
     async fn peers(&self) -> Vec<Peer> {
         let look_up = async |_: &mut OpenCall| {
             let allowed = self.agents_of(&self.caller_of_children()).await.into_iter();
@@ -304,7 +318,7 @@ impl Context for TurnContext {
         self.read_keys(prefix).await
     }
 
-    async fn change_value(&self, change: Change) -> CallResult<bool> {
-        self.change_once(change).await
+    async fn change_value(&self, change: Change, life: Option<Duration>) -> CallResult<bool> {
+        self.change_once(change, life).await
     }
 }

@@ -208,7 +208,14 @@ impl TurnContext {
     }
 
     pub(super) fn record_start(&self, open: &mut OpenCall) {
-        let Some(Call { kind, target, digest, request }) = open.unrecorded.take() else { return };
+        let Some(Call { kind, target, digest, mut request }) = open.unrecorded.take() else { return };
+        // It stays locked, so that requests enter the journal in the order in which they are compared.
+        let mut last_model_request = self.last_model_request.lock();
+        if kind == CallKind::Llm {
+            let whole = request.unwrap_or_default().restore("");
+            request = Some(RequestText::after(&last_model_request, &whole));
+            *last_model_request = whole;
+        }
         let start = CallStart {
             call: open.number,
             kind,

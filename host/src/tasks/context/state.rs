@@ -1,11 +1,15 @@
 //! An agent's keys and values.
 
+use std::time::Duration;
+
 use super::TurnContext;
 use super::recorder::{Call, OpenCall};
-use crate::model::{Blob, CallKind, Change, Changed, Digest};
+use crate::model::{Blob, CallKind, Change, Changed, Digest, now_millis};
 use crate::turn::{CallError, CallResult};
 
 const MAX_KEY: usize = 1024;
+/// A longer life is cut to this, a thousand years, so that its end fits every store.
+const MAX_LIFE: Duration = Duration::from_hours(1000 * 365 * 24);
 
 impl TurnContext {
     pub(super) async fn read_value(&self, key: String) -> CallResult<Option<Vec<u8>>> {
@@ -25,12 +29,13 @@ impl TurnContext {
         self.once(call, read).await
     }
 
-    pub(super) async fn change_once(&self, change: Change) -> CallResult<bool> {
+    pub(super) async fn change_once(&self, mut change: Change, life: Option<Duration>) -> CallResult<bool> {
         if change.key.len() > MAX_KEY {
             return Err(CallError::OverLimit(format!("a key may be {MAX_KEY} bytes at most")));
         }
-        self.once(describe(&change), async |open: &mut OpenCall| {
+        self.once(describe(&change, life), async |open: &mut OpenCall| {
             self.before_effect(open).await?;
+            change.expires = life.map(|life| now_millis() + life.min(MAX_LIFE).as_millis() as u64);
             let store = &self.tasks.services.store;
             let name = self.agent.name();
             let quota = self.agent.settings().limits.state;
@@ -52,7 +57,7 @@ impl TurnContext {
     }
 }
 
-fn describe(change: &Change) -> Call {
+fn describe(change: &Change, life: Option<Duration>) -> Call {
     let verb = match (&change.value, &change.only_if) {
         (_, Some(_)) => "swap",
         (Some(_), None) => "set",
@@ -60,8 +65,11 @@ fn describe(change: &Change) -> Call {
     };
     let expected = change.only_if.as_ref().map(|expected| expected.as_deref().map(Digest::of));
     let value = change.value.as_deref();
-    let call =
-        Call::new(CallKind::State, &format!("{verb} {}", change.key), &(value.map(Digest::of), expected));
+    let call = Call::new(
+        CallKind::State,
+        &format!("{verb} {}", change.key),
+        &(value.map(Digest::of), expected, life),
+    );
     match value {
         Some(value) => call.showing(&String::from_utf8_lossy(value)),
         None => call,
