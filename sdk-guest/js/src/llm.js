@@ -3,6 +3,7 @@
 /** @import { Skill } from "./skill.js" */
 
 import * as host from "#host";
+import { recall, remember } from "./conversation.js";
 import { HostError, messageOf, Stop } from "./errors.js";
 import { plainText, toWire } from "./part.js";
 import { drain, isGenerator } from "./reply.js";
@@ -13,24 +14,31 @@ import { asText, checkOptions, isObject, preview, tryJson } from "./values.js";
 /** @type {typeof import("skep").llm} */
 export const llm = {
   async chat(model, request, options = {}) {
-    checkOptions(options, ["relay"], "llm.chat()");
+    checkOptions(options, ["relay", "signal"], "llm.chat()");
+    const { relay, signal } = options;
+    signal?.throwIfAborted();
     const body = JSON.stringify(bodyOf(request));
-    return JSON.parse(await host.llm.chat(asText(model, "a model's name"), body, Boolean(options.relay)));
+    return JSON.parse(await host.llm.chat(asText(model, "a model's name"), body, Boolean(relay), signal));
   },
 
   async run(model, request, options = {}) {
-    checkOptions(options, ["tools", "relay", "maxSteps"], "llm.run()");
-    const { relay, maxSteps = 10 } = options;
+    checkOptions(options, ["tools", "relay", "signal", "maxSteps", "remember"], "llm.run()");
+    const { relay, signal, maxSteps = 10 } = options;
     const tools = skillsById(options.tools ?? [], "tools");
     /** @type {{ messages: ChatMessage[], tool_choice?: unknown }} */
     const body = {
       ...bodyOf(request),
       ...(tools.size > 0 && { tools: Array.from(tools.values(), declaration) }),
     };
-    const messages = [...body.messages];
+    const context = options.remember ? host.runtime.task().contextId : undefined;
+    const messages = context === undefined ? [...body.messages] : await recall(context, body.messages);
     for (let step = 1; ; step++) {
-      const reply = await llm.chat(model, { ...body, messages }, { relay });
-      if (!reply.tool_calls?.length) return reply.content || reply.refusal || "";
+      const reply = await llm.chat(model, { ...body, messages }, { relay, signal });
+      if (!reply.tool_calls?.length) {
+        const answer = reply.content || reply.refusal || "";
+        if (context !== undefined) await remember(context, body.messages, answer);
+        return answer;
+      }
       if (step >= maxSteps) {
         throw new HostError(
           "over-limit",

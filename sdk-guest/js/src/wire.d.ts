@@ -52,6 +52,25 @@ export type Outcome =
 
 export type Level = "debug" | "info" | "warn" | "error";
 
+export interface Request {
+  method: string;
+  url: string;
+  headers: [string, string][];
+  body: Uint8Array;
+}
+
+export interface Head {
+  status: number;
+  headers: [string, string][];
+}
+
+export type CallEvent =
+  | { tag: "head"; val: Head }
+  | { tag: "chunk"; val: Uint8Array }
+  | { tag: "end" }
+  | { tag: "reply"; val: string }
+  | { tag: "failed"; val: { tag: "denied" | "not-found" | "over-limit" | "failed"; val: string } };
+
 // What `#host` exports. The sandbox and the fake host each implement it.
 
 export interface Output {
@@ -72,6 +91,8 @@ export interface State {
   delete(key: string): void;
   keys(prefix: string): string[];
   swap(key: string, expected: Uint8Array | null, value: Uint8Array): boolean;
+  setFor(key: string, value: Uint8Array, millis: bigint): void;
+  swapFor(key: string, expected: Uint8Array | null, value: Uint8Array, millis: bigint): boolean;
 }
 
 export interface Mesh {
@@ -86,7 +107,7 @@ export interface Pause {
 }
 
 export interface Llm {
-  chat(model: string, request: string, relay: boolean): string | Promise<string>;
+  chat(model: string, request: string, relay: boolean, signal?: AbortSignal): string | Promise<string>;
 }
 
 export interface Files {

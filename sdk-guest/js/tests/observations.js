@@ -96,6 +96,24 @@ async function http() {
   ];
 }
 
+async function streams() {
+  const chunks = (...texts) => ReadableStream.from(texts).pipeThrough(new TextEncoderStream());
+  const packed = chunks("é", "😀".repeat(999)).pipeThrough(new CompressionStream("gzip"));
+  const response = new Response(packed.pipeThrough(new DecompressionStream("gzip")));
+  const blob = new Blob(["ab", Uint8Array.of(0xc3, 0xa9), new Blob(["c"])], { type: "text/plain" });
+  const form = new FormData();
+  form.append("a", "1\n2");
+  form.append("é", blob, "b.txt");
+  const read = await new Response(form).formData();
+  const nameOf = (promise) => promise.catch((error) => error.name);
+  return [
+    [await response.clone().text(), response.bodyUsed, (await response.blob()).size, response.bodyUsed],
+    [await nameOf(response.text()), await nameOf(new Response("{").json()), new Response().body],
+    [blob.size, await blob.slice(1, 4).text(), new Response(blob).headers.get("content-type")],
+    [read.get("a"), read.get("é").name, read.get("é").type, await read.get("é").text()],
+  ];
+}
+
 function others() {
   const original = { map: new Map([[1, new Set([new Date(5)])]]), bytes: Uint16Array.of(1, 2).subarray(1) };
   original.self = original;
@@ -114,4 +132,11 @@ function others() {
   ];
 }
 
-export const observe = async () => [urls(), encodings(), await promises(), await http(), others()];
+export const observe = async () => [
+  urls(),
+  encodings(),
+  await promises(),
+  await http(),
+  await streams(),
+  others(),
+];

@@ -10,13 +10,26 @@ import { join } from "node:path";
 import { Annotator } from "./annotate.mjs";
 import { Explainer } from "./explain.mjs";
 import { lineTable } from "./lines.mjs";
+import { polyfills } from "./polyfills.mjs";
 import { BuildError, isAuthors, SDK } from "./project.mjs";
+
+/** `crypto.subtle` doubles an instance's memory, so only an agent whose code names it gets it. */
+const NAMES_SUBTLE = /\b(subtle|SubtleCrypto)\b/;
 
 /** @type {(project: Project, tools: Tools) => Promise<Bundle>} */
 export async function bundle(project, tools) {
+  const annotator = new Annotator(tools("typescript"));
+  const plain = await bundleWith("", project, tools, annotator);
+  if (!NAMES_SUBTLE.test(plain.source)) return plain;
+  return bundleWith('import "../web/subtle/index.js";', project, tools, annotator);
+}
+
+/** @type {(moreGlobals: string, project: Project, tools: Tools, annotator: Annotator) => Promise<Bundle>} */
+async function bundleWith(moreGlobals, project, tools, annotator) {
   const explainer = new Explainer(project);
   const main = `
     import "./globals.js";
+    ${moreGlobals}
     import agent from ${JSON.stringify(project.entry)};
     import { exportAgent } from "./export.js";
     export const handler = exportAgent(agent);`;
@@ -28,7 +41,10 @@ export async function bundle(project, tools) {
     bundle: true,
     format: "esm",
     target: "es2024",
-    // See src/wasm/promise.js.
+    // The engine keeps the text of every function in its memory.
+    minifyWhitespace: true,
+    lineLimit: 200,
+    // See src/wasm/loop.js.
     supported: {
       "async-await": false,
       "async-generator": false,
@@ -48,7 +64,7 @@ export async function bundle(project, tools) {
     legalComments: "none",
     metafile: true,
     logLevel: "silent",
-    plugins: [explainer.plugin, resolver, annotating(new Annotator(tools("typescript")))],
+    plugins: [polyfills(tools.folder), explainer.plugin, resolver, annotating(annotator)],
   });
   const { outputFiles, metafile } = await build.catch((failure) => {
     throw failure.errors ? new BuildError(explainer.explain(failure.errors)) : failure;
@@ -56,7 +72,7 @@ export async function bundle(project, tools) {
   const [map, code] = [".map", ".js"].map(
     (end) => outputFiles.find(({ path }) => path.endsWith(end))?.text ?? "",
   );
-  const table = lineTable(JSON.parse(map), project.folder);
+  const table = lineTable(JSON.parse(map), project.folder, tools.folder);
   const imports = metafile.outputs["bundle.js"].imports.map(({ path }) => path);
   return {
     source: `${code}\nglobalThis.__skepLines = ${JSON.stringify(JSON.stringify(table))};\n`,

@@ -26,10 +26,11 @@ function numbers(segment) {
   return found;
 }
 
-/** @type {(map: { sources: string[], mappings: string }, folder: string) => LineTable} */
-export function lineTable({ sources, mappings }, folder) {
+/** @type {(map: { sources: string[], mappings: string }, folder: string, toolsFolder: string) => LineTable} */
+export function lineTable({ sources, mappings }, folder, toolsFolder) {
   const paths = sources.map((source) => resolve(folder, decodeURIComponent(source)));
-  const files = paths.map((path) => (isInSdk(path) ? "" : relative(folder, path).replaceAll(sep, "/")));
+  const isOurs = (/** @type {string} */ path) => isInSdk(path) || path.startsWith(toolsFolder + sep);
+  const files = paths.map((path) => (isOurs(path) ? "" : relative(folder, path).replaceAll(sep, "/")));
   let [file, line] = [0, 1];
   const lines = mappings.split(";").map((segments) => {
     /** @type {number[]} */
@@ -40,8 +41,10 @@ export function lineTable({ sources, mappings }, folder) {
       column += columnStep;
       file += fileStep;
       line += lineStep;
-      if (files[file] && (stretches.at(-2) !== file || stretches.at(-1) !== line))
-        stretches.push(column, file, line);
+      // Our own files need no line, but may share one of the bundle's with the author's.
+      const [shownFile, shownLine] = files[file] ? [file, line] : [-1, 0];
+      if (stretches.at(-2) !== shownFile || stretches.at(-1) !== shownLine)
+        stretches.push(column, shownFile, shownLine);
     }
     return stretches;
   });

@@ -1,4 +1,4 @@
-// The pinned build tools, installed once into a cache that all projects share.
+// The pinned build tools and polyfills, installed once into a cache that all projects share.
 
 import { createHash } from "node:crypto";
 import {
@@ -6,6 +6,7 @@ import {
   mkdirSync,
   mkdtempSync,
   readdirSync,
+  realpathSync,
   renameSync,
   rmSync,
   statSync,
@@ -17,7 +18,7 @@ import { join } from "node:path";
 import { npmInstall } from "./npm.mjs";
 import { BuildError } from "./project.mjs";
 
-export const PINS = {
+const TOOLS = {
   // jco's QuickJS back end, without the other back ends that jco would install.
   "componentize-qjs": "0.5.0",
   esbuild: "0.28.2",
@@ -25,13 +26,37 @@ export const PINS = {
   typescript: "6.0.3",
 };
 
+/** The web platform, which the engine lacks. These go into every agent. */
+const POLYFILLS = {
+  "@exodus/bytes": "1.16.0",
+  "@noble/ciphers": "2.5.0",
+  "@noble/curves": "2.5.1",
+  "@noble/hashes": "2.5.1",
+  // The version that webcrypto-core uses, since the two share a registry of schemas.
+  "@peculiar/asn1-schema": "2.11.1",
+  "@peculiar/json-schema": "1.1.12",
+  "@remix-run/multipart-parser": "1.1.1",
+  "compression-streams-polyfill": "0.1.7",
+  "core-js": "3.52.0",
+  "event-target-shim": "6.0.2",
+  "fetch-headers": "3.0.1",
+  fflate: "0.8.4",
+  "form-data-encoder": "4.1.0",
+  "formdata-node": "6.0.3",
+  "micro-rsa-dsa-dh": "0.2.3",
+  "web-streams-polyfill": "4.5.1",
+  "webcrypto-core": "1.9.2",
+};
+
+export const PINS = { ...TOOLS, ...POLYFILLS };
+
 const DRAFT = "installing-";
 const DAY = 24 * 60 * 60 * 1000;
 
 /**
  * @typedef {{ "componentize-qjs": typeof import("componentize-qjs"), esbuild: typeof import("esbuild"),
  *   typescript: typeof import("typescript") }} Modules
- * @typedef {<Name extends keyof Modules>(name: Name) => Modules[Name]} Tools
+ * @typedef {(<Name extends keyof Modules>(name: Name) => Modules[Name]) & { folder: string }} Tools
  */
 
 export const defaultCache = () => join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "skep", "js");
@@ -41,11 +66,12 @@ export function installTools(cache, progress) {
   const key = createHash("sha256").update(JSON.stringify([PINS, process.platform, process.arch]));
   const folder = join(cache, `tools-${key.digest("hex").slice(0, 12)}`);
   if (!existsSync(folder)) {
-    progress(`Installing ${Object.keys(PINS).join(", ")} (first build only)`);
+    progress(`Installing ${Object.keys(TOOLS).join(", ")} and polyfills (first build only)`);
     install(cache, folder);
   }
   const require = createRequire(join(folder, "package.json"));
-  return (name) => {
+  /** @param {string} name */
+  const load = (name) => {
     try {
       return require(name);
     } catch (/** @type {any} */ error) {
@@ -55,6 +81,7 @@ export function installTools(cache, progress) {
       );
     }
   };
+  return Object.assign(load, { folder: realpathSync(folder) });
 }
 
 /**

@@ -242,13 +242,23 @@ export const state: {
   get(key: string): Promise<string | undefined>;
   getBytes(key: string): Promise<Uint8Array | undefined>;
   getJson<T = any>(key: string): Promise<T | undefined>;
-  set(key: string, value: string | Uint8Array): Promise<void>;
-  setJson(key: string, value: unknown): Promise<void>;
+  set(key: string, value: string | Uint8Array, options?: StateOptions): Promise<void>;
+  setJson(key: string, value: unknown, options?: StateOptions): Promise<void>;
   delete(key: string): Promise<void>;
   keys(prefix?: string): Promise<string[]>;
   /** Sets `key` only if it still holds `expected` (`undefined` for nothing), and says whether it did. */
-  swap(key: string, expected: string | Uint8Array | undefined, value: string | Uint8Array): Promise<boolean>;
+  swap(
+    key: string,
+    expected: string | Uint8Array | undefined,
+    value: string | Uint8Array,
+    options?: StateOptions,
+  ): Promise<boolean>;
 };
+
+export interface StateOptions {
+  /** The key is gone after this many seconds, unless it is set again before. */
+  ttl?: number;
+}
 
 export interface Peer extends AgentCard {
   readonly name: string;
@@ -263,7 +273,11 @@ export const mesh: {
    * cancelled when this turn ends, and one that asks a question counts as failed, unless `relayQuestions` has
    * this task's caller answer it.
    */
-  call(agent: string, content?: Content, options?: { skill?: string; relayQuestions?: boolean }): Promise<Message>;
+  call(
+    agent: string,
+    content?: Content,
+    options?: { skill?: string; relayQuestions?: boolean },
+  ): Promise<Message>;
   publish(topic: string, content: Content): Promise<void>;
 };
 
@@ -283,12 +297,16 @@ export type ChatRequest = string | ChatMessage[] | { messages: ChatMessage[]; [f
 export interface ChatOptions {
   /** Appends the model's text to the task's result as it arrives. */
   relay?: boolean;
+  /** Cancels the call. One with `relay` is not cancelled once it has begun. */
+  signal?: AbortSignal;
 }
 
 export interface RunOptions extends ChatOptions {
   tools?: (SkillFunction | Skill)[];
   /** The most requests to the model. The default is 10. */
   maxSteps?: number;
+  /** Continues the conversation of the task's context, and adds this exchange to it. */
+  remember?: boolean;
 }
 
 /** Language models that the operator has configured, granted by `allow.llm`. */

@@ -57,6 +57,9 @@ export const state = {
     if (holds) state.set(key, value);
     return holds;
   },
+  // No time passes here, so nothing expires.
+  setFor: (key, value) => state.set(key, value),
+  swapFor: (key, expected, value) => state.swap(key, expected, value),
 };
 
 /** @type {Wire.Mesh} */

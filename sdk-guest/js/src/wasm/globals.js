@@ -1,60 +1,28 @@
-// The globals that agents and pure packages assume, and that the engine lacks. Evaluated before all else.
+// The globals that agents and pure packages assume, and that the engine lacks. The order of the first two
+// imports matters: each builds on what is before it.
 
-import { structuredClone } from "../web/clone.js";
-import { console } from "../web/console.js";
-import { TextDecoder, TextEncoder } from "../web/encoding.js";
-import { AbortController, AbortSignal, Event, EventTarget } from "../web/events.js";
-import { fetch, Request, Response } from "../web/fetch.js";
-import { Headers } from "../web/headers.js";
-import { performance } from "../web/performance.js";
-import { crypto, random } from "../web/random.js";
-import { URLSearchParams } from "../web/search-params.js";
-import { URL } from "../web/url.js";
-import { clearTimer, setInterval, setTimeout } from "./loop.js";
-import { Promise, queueMicrotask } from "./promise.js";
+import "./basics.js";
+import "./standards.js";
+import { makeCompressionStream, makeDecompressionStream } from "compression-streams-polyfill/ponyfill";
+import { Headers } from "fetch-headers";
+import { Blob, File, FormData } from "formdata-node";
+import { AbortController, AbortSignal } from "../web/abort.js";
+import { fetch } from "../web/fetch.js";
+import { refuseLocales } from "../web/locale.js";
+import { Request, Response } from "../web/messages.js";
+import { define } from "./define.js";
 
-const globals = {
+define({
   AbortController,
   AbortSignal,
-  clearInterval: clearTimer,
-  clearTimeout: clearTimer,
-  console,
-  crypto,
-  Event,
-  EventTarget,
+  Blob,
+  CompressionStream: makeCompressionStream(TransformStream),
+  DecompressionStream: makeDecompressionStream(TransformStream),
+  File,
+  FormData,
   fetch,
-  global: globalThis,
   Headers,
-  Promise,
-  performance,
-  process: { env: { NODE_ENV: "production" } },
-  queueMicrotask,
   Request,
   Response,
-  self: globalThis,
-  setInterval,
-  setTimeout,
-  structuredClone,
-  TextDecoder,
-  TextEncoder,
-  URL,
-  URLSearchParams,
-};
-for (const [name, value] of Object.entries(globals)) {
-  Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
-}
-
-Math.random = random;
-
-// The engine's own would wait on its own job queue.
-/** @type {(items: any, map?: (item: unknown, index: number) => unknown) => globalThis.Promise<unknown[]>} */
-const fromAsync = async (items, map = (item) => item) => {
-  const array = [];
-  const iterable = items[Symbol.asyncIterator] || items[Symbol.iterator] ? items : Array.from(items);
-  for await (const item of iterable) array.push(await map(item, array.length));
-  return array;
-};
-Reflect.set(Array, "fromAsync", fromAsync);
-
-// An `await` is several frames deep, and the author's own line must not be cut off.
-Error.stackTraceLimit = 50;
+});
+refuseLocales();

@@ -8,6 +8,7 @@ import meshImport from "skep:agent/mesh";
 import outputImport from "skep:agent/output";
 import pauseImport from "skep:agent/pause";
 import stateImport from "skep:agent/state";
+import { chat } from "./calls.js";
 import { report } from "./log.js";
 import { setTimeout, whenIdle } from "./loop.js";
 import { guard, requireTask } from "./turn.js";
@@ -20,8 +21,15 @@ export const output = /* @__PURE__ */ guard("output", outputImport);
 export const config = /* @__PURE__ */ guard("config", configImport);
 /** @type {Wire.State} */
 export const state = /* @__PURE__ */ guard("state", stateImport);
+
+const models = /* @__PURE__ */ guard("llm", llmImport);
+
 /** @type {Wire.Llm} */
-export const llm = /* @__PURE__ */ guard("llm", llmImport);
+export const llm = {
+  // Relayed text joins the result in order, so such a call runs alone.
+  chat: (model, request, relay, signal) =>
+    relay ? models.chat(model, request, true) : chat(model, request, signal),
+};
 
 /** @type {Wire.Pause} */
 export const pause = /* @__PURE__ */ guard("task", pauseImport);
