@@ -1,11 +1,12 @@
 """An ordinary function as something that JSON can call: a skill, a resource, a prompt or a model's tool."""
 
+import importlib
 import inspect
 from collections.abc import Callable
 from dataclasses import MISSING
 from functools import lru_cache, partial
 from inspect import Parameter
-from types import GeneratorType, NoneType
+from types import AsyncGeneratorType, CoroutineType, GeneratorType, NoneType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from . import _decode, _docstring, _json
@@ -32,6 +33,12 @@ class Returns:
 
     def parts(self, value: object, emit: Callable[[Part], None]) -> list[Part]:
         """What a generator yields goes to `emit`."""
+        if isinstance(value, AsyncGeneratorType):
+            return self.parts(_drain_async(value, emit), emit)
+        if isinstance(value, CoroutineType):
+            from . import _event_loop
+
+            value = _event_loop.run(value)
         if isinstance(value, GeneratorType):
             return _drain(value, emit)
         if self.schema is not None:
@@ -44,7 +51,8 @@ class Returns:
 def _is_data(annotation: object) -> bool:
     if get_origin(annotation) is Literal:
         return not any(type(option) is str for option in get_args(annotation))
-    streams = getattr(get_origin(annotation), "__name__", "") in ("Iterable", "Iterator", "Generator")
+    origin = getattr(get_origin(annotation), "__name__", "")
+    streams = origin.removeprefix("Async") in ("Iterable", "Iterator", "Generator")
     return not streams and annotation not in (Any, object, str, bytes, Part, Reply)
 
 
@@ -58,6 +66,12 @@ def _drain(generator: "GeneratorType[object, None, object]", emit: Callable[[Par
             value = next(generator)
         except StopIteration as end:
             return _to_parts(end.value)
+        for part in _to_parts(value):
+            emit(part)
+
+
+async def _drain_async(generator: "AsyncGeneratorType[object, None]", emit: Callable[[Part], None]) -> None:
+    async for value in generator:
         for part in _to_parts(value):
             emit(part)
 
@@ -143,10 +157,8 @@ class Function:
 def hints_of(function: Callable[..., object]) -> dict[str, Any]:
     name = getattr(function, "__name__", function)
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-        raise TypeError(
-            f"`{name}` is async, and an agent has no event loop; use a plain `def`. "
-            "Calls to the host block only this task, and `mesh.start` runs work side by side"
-        )
+        # Now, at build time, and not in each task.
+        importlib.import_module("skep._event_loop")
     try:
         return get_type_hints(function, include_extras=True)
     except NameError as error:

@@ -1,15 +1,16 @@
 """Outbound HTTP, to the origins that the operator lists in `allow.http`."""
 
 import json as _stdlib_json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict, Unpack
 from urllib.parse import urlencode
 
 from . import _checks, _host, _json
+from ._calls import Call
 from ._errors import FailedError
 
-__all__ = ["Request", "Response", "delete", "get", "patch", "post", "put", "request"]
+__all__ = ["Pending", "Request", "Response", "delete", "get", "patch", "post", "put", "request", "start"]
 
 _MAX_QUOTE = 200
 
@@ -71,6 +72,63 @@ class Response(_Content):
         return self
 
 
+class Pending:
+    """A request that is under way. `wait()` or `await` gives its response.
+
+    A `timeout` is the most seconds to wait for each piece of that. Past it, `TimeoutError` is raised and the
+    request goes on.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self._call = Call(_host.imports().send(request))
+        self._head: Response | None = None
+        self._has_ended = False
+        self._read: list[bytes] = []
+
+    def head(self, timeout: float | None = None) -> Response:
+        """The status and the headers, with no body."""
+        self._head = self._head or Response(*self._call.next(timeout).value)
+        return self._head
+
+    async def head_async(self) -> Response:
+        self._head = self._head or Response(*(await self._call.next_async()).value)
+        return self._head
+
+    def chunks(self, timeout: float | None = None) -> Iterator[bytes]:
+        """The rest of the body, as it arrives."""
+        self.head(timeout)
+        while not self._has_ended:
+            yield from self._chunk_in(self._call.next(timeout).value)
+
+    async def chunks_async(self) -> AsyncIterator[bytes]:
+        await self.head_async()
+        while not self._has_ended:
+            for chunk in self._chunk_in((await self._call.next_async()).value):
+                yield chunk
+
+    def _chunk_in(self, value: bytes | None) -> list[bytes]:
+        self._has_ended = value is None
+        return [value] if value else []
+
+    def wait(self, timeout: float | None = None) -> Response:
+        """The response, with all of the body that `chunks` has not given."""
+        for chunk in self.chunks(timeout):
+            self._read.append(chunk)
+        return replace(self.head(), body=b"".join(self._read))
+
+    def __await__(self) -> Generator[Any, None, Response]:
+        async def whole() -> Response:
+            async for chunk in self.chunks_async():
+                self._read.append(chunk)
+            return self.wait()
+
+        return whole().__await__()
+
+    def cancel(self) -> None:
+        """A request that has been sent may still have its effect."""
+        self._call.cancel()
+
+
 class _Options(TypedDict, total=False):
     params: Mapping[str, object] | None
     headers: Mapping[str, str] | Iterable[tuple[str, str]]
@@ -79,7 +137,21 @@ class _Options(TypedDict, total=False):
     form: Mapping[str, object] | None
 
 
-def request(
+def request(method: str, url: str, **options: Unpack[_Options]) -> Response:
+    """Sends a request. Any status is a response, and redirects are not followed.
+
+    `params` join the URL's query, without those that are `None`. The content is one of `body`, `json`
+    and `form`; the last two set `Content-Type`.
+    """
+    return _host.imports().fetch(_build(method, url, **options))
+
+
+def start(method: str, url: str, **options: Unpack[_Options]) -> Pending:
+    """Like `request`, but returns at once. Requests run side by side."""
+    return Pending(_build(method, url, **options))
+
+
+def _build(
     method: str,
     url: str,
     *,
@@ -88,12 +160,7 @@ def request(
     body: bytes | str | None = None,
     json: object = None,
     form: Mapping[str, object] | None = None,
-) -> Response:
-    """Sends a request. Any status is a response, and redirects are not followed.
-
-    `params` join the URL's query, without those that are `None`. The content is one of `body`, `json`
-    and `form`; the last two set `Content-Type`.
-    """
+) -> Request:
     if sum(content is not None for content in (body, json, form)) > 1:
         raise TypeError("a request takes only one of `body`, `json` and `form`")
     url = _checks.text(url, "a URL").partition("#")[0]
@@ -114,7 +181,7 @@ def request(
         sent.headers.append(("content-type", media_type))
     if body is not None:
         sent.body = _checks.binary(body, "a body")
-    return _host.imports().fetch(sent)
+    return sent
 
 
 def _encode(fields: Mapping[str, object]) -> str:

@@ -1,14 +1,15 @@
 """Language models that the operator has configured, and lists in `allow.llm`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any
 
-from . import _checks, _host, _json
+from . import _checks, _conversation, _host, _json
+from ._calls import Call
 from ._errors import FailedError, OverLimitError
 from ._tools import Toolbox
 from .mesh import Peer
 
-__all__ = ["chat", "run"]
+__all__ = ["Pending", "chat", "run", "start"]
 
 
 def chat(
@@ -24,8 +25,44 @@ def chat(
     With `relay`, the reply's text is appended to the task's result as it arrives. `options` are
     further fields of the request, such as `temperature`.
     """
-    request = _json.write({**options, "messages": _conversation(messages, system)})
+    request = _json.write({**options, "messages": _messages(messages, system)})
     reply = _host.imports().chat(_checks.text(model, "a model's name"), request, bool(relay))
+    return _message(model, reply)
+
+
+class Pending:
+    """A model call that is under way. `wait()` or `await` gives the reply's message."""
+
+    def __init__(self, model: str, request: str) -> None:
+        self._model = model
+        self._call = Call(_host.imports().start_chat(model, request))
+
+    def wait(self, timeout: float | None = None) -> dict[str, Any]:
+        """After `timeout` seconds it raises `TimeoutError`, and the call goes on."""
+        return _message(self._model, self._call.next(timeout).value)
+
+    def __await__(self) -> Generator[Any, None, dict[str, Any]]:
+        event = yield from self._call.next_async().__await__()
+        return _message(self._model, event.value)
+
+    def cancel(self) -> None:
+        """What the model has done so far is still counted."""
+        self._call.cancel()
+
+
+def start(
+    messages: str | Iterable[Mapping[str, object]],
+    *,
+    model: str = "default",
+    system: str | None = None,
+    **options: object,
+) -> Pending:
+    """Like `chat`, but returns at once. Calls run side by side."""
+    request = _json.write({**options, "messages": _messages(messages, system)})
+    return Pending(_checks.text(model, "a model's name"), request)
+
+
+def _message(model: str, reply: str) -> dict[str, Any]:
     message = _json.read_object(reply)
     if message is None:
         raise FailedError(f"the reply of `{model}` is not a JSON object")
@@ -39,6 +76,7 @@ def run(
     model: str = "default",
     system: str | None = None,
     relay: bool = False,
+    remember: bool = False,
     max_rounds: int = 10,
     **options: object,
 ) -> str:
@@ -49,11 +87,14 @@ def run(
     question goes to the task's caller, and the run goes on with the answer. Any other exception
     ends the run. So does `OverLimitError`, after `max_rounds` replies.
 
+    With `remember`, it continues the conversation of the task's context, and adds this exchange to it.
+
     Of more than 128 tools, the model is offered those that best match the user's message, and one
     with which it can search the rest.
     """
     toolbox = Toolbox(tools)
-    conversation = _conversation(messages, system)
+    given = _messages(messages, system)
+    conversation = _conversation.recall(given) if remember else list(given)
     asked = [message.get("content") for message in conversation if message.get("role") == "user"]
     toolbox.look_for(str(asked[-1]) if asked else "")
     for rounds_left in reversed(range(max_rounds)):
@@ -62,7 +103,10 @@ def run(
         reply = chat(conversation, model=model, system=None, relay=relay, **options)
         calls = reply.get("tool_calls")
         if not calls:
-            return str(reply.get("content") or reply.get("refusal") or "")
+            answer = str(reply.get("content") or reply.get("refusal") or "")
+            if remember:
+                _conversation.remember(given, answer)
+            return answer
         if not isinstance(calls, list) or not all(isinstance(call, dict) for call in calls):
             raise FailedError(f"the tool calls of `{model}` are not a list of objects")
         # Tools have effects, so none runs unless the model will see its result.
@@ -73,7 +117,7 @@ def run(
     raise OverLimitError(f"`{model}` still called tools after {max_rounds} rounds; `max_rounds` allows more")
 
 
-def _conversation(
+def _messages(
     messages: str | Iterable[Mapping[str, object]], system: str | None
 ) -> list[Mapping[str, object]]:
     opening = [] if system is None else [{"role": "system", "content": system}]

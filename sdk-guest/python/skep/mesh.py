@@ -1,5 +1,6 @@
 """Other agents and the event bus. The operator grants them with `allow.agents` and `allow.publish`."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +36,7 @@ class Reply:
         return last_data(self.parts)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, frozen=True)
 class Child:
     """A running child task. It is cancelled when the turn that started it ends."""
 
@@ -55,6 +56,11 @@ class Child:
             if not is_question:
                 return Reply(parts)
             host.answer(self.id, host.ask(parts))
+
+    def __await__(self) -> Generator[Any, None, Reply]:
+        from . import _event_loop
+
+        return _event_loop.when_idle(self.wait).__await__()
 
 
 def peers() -> list[Peer]:

@@ -141,11 +141,10 @@ def test_the_host_cannot_be_called_outside_a_task():
 
 
 def test_an_unfit_definition_is_refused():
-    async def later(): ...
     def spread(*names: str): ...
     def odd(number: complex): ...
 
-    for function, problem in [(later, "is async"), (spread, "`names` by name"), (odd, "`number`: complex")]:
+    for function, problem in [(spread, "`names` by name"), (odd, "`number`: complex")]:
         with pytest.raises(TypeError, match=problem):
             host_of(function)
     with pytest.raises(TypeError, match="does nothing"):

@@ -1,12 +1,15 @@
 """The real host's functions."""
 
+import math
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, TypeVarTuple
 
 from componentize_py_types import Err
-from wit_world.imports import config, http, llm, mesh, output, pause, state
+from wit_world.imports import calls, config, http, llm, mesh, output, pause, state
 
 from .. import _json
+from .._calls import Event
 from .._part import Part
 from ..http import Request, Response
 from ..mesh import Peer
@@ -25,6 +28,23 @@ def _call(function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     except Err as error:
         failure = convert.lift_error(error.value)
     raise failure
+
+
+def _lower_request(request: Request) -> http.Request:
+    return http.Request(request.method, request.url, request.headers, request.body)
+
+
+def _lift_event(event: calls.Event) -> Event:
+    match event:
+        case calls.Event_Head(head):
+            return Event("head", (head.status, head.headers))
+        case calls.Event_Chunk(chunk):
+            return Event("chunk", chunk)
+        case calls.Event_Reply(message):
+            return Event("reply", message)
+        case calls.Event_Failed(error):
+            return Event("failed", convert.lift_error(error))
+    return Event("end", None)
 
 
 class Gateway:
@@ -71,8 +91,11 @@ class Gateway:
     def get(self, key: str) -> bytes | None:
         return _call(state.get, key)
 
-    def set(self, key: str, value: bytes) -> None:
-        _call(state.set, key, value)
+    def set(self, key: str, value: bytes, millis: int | None) -> None:
+        if millis is None:
+            _call(state.set, key, value)
+        else:
+            _call(state.set_for, key, value, millis)
 
     def delete(self, key: str) -> None:
         _call(state.delete, key)
@@ -80,18 +103,37 @@ class Gateway:
     def keys(self, prefix: str) -> list[str]:
         return _call(state.keys, prefix)
 
-    def swap(self, key: str, expected: bytes | None, value: bytes) -> bool:
-        return _call(state.swap, key, expected, value)
+    def swap(self, key: str, expected: bytes | None, value: bytes, millis: int | None) -> bool:
+        if millis is None:
+            return _call(state.swap, key, expected, value)
+        return _call(state.swap_for, key, expected, value, millis)
 
     def config(self, key: str) -> str | None:
         return config.get(key)
 
     def fetch(self, request: Request) -> Response:
-        response = _call(http.fetch, http.Request(request.method, request.url, request.headers, request.body))
+        response = _call(http.fetch, _lower_request(request))
         return Response(response.status, response.headers, response.body)
 
     def chat(self, model: str, request: str, relay: bool) -> str:
         return _call(llm.chat, model, request, relay)
+
+    def send(self, request: Request) -> int:
+        return _call(calls.send, _lower_request(request))
+
+    def start_chat(self, model: str, request: str) -> int:
+        return _call(calls.chat, model, request)
+
+    def next_event(self, open_calls: list[int], timeout: float | None) -> tuple[int, Event] | None:
+        nanoseconds = None if timeout is None else math.ceil(min(max(timeout, 0) * 1e9, 2**63))
+        found = calls.next(open_calls, nanoseconds)
+        return None if found is None else (found[0], _lift_event(found[1]))
+
+    def cancel(self, call: int) -> None:
+        calls.cancel(call)
+
+    def clock(self) -> float:
+        return time.monotonic()
 
 
 GATEWAY = Gateway()

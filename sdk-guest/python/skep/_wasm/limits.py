@@ -9,7 +9,7 @@ from typing import NoReturn
 from . import stage
 
 _REMOTE = "run this code outside the sandbox, as a remote agent"
-_NO_SOCKETS = f"needs sockets, which an agent doesn't have.\n  Call web APIs with `skep.http`, or {_REMOTE}."
+_NO_SOCKETS = f"needs sockets, which an agent doesn't have.\n  Call web APIs with `httpx`, or {_REMOTE}."
 _NO_NATIVE_CODE = (
     "needs native code ({}), which an agent can't load.\n"
     f"  Use a pure-Python package, call a service with `skep.http`, or {_REMOTE}."
@@ -17,8 +17,7 @@ _NO_NATIVE_CODE = (
 
 # These import successfully and fail only at their first request, often with a misleading error.
 _NETWORK_CLIENTS = (
-    *("ftplib", "http.client", "http.server", "imaplib", "poplib", "smtplib", "ssl", "urllib.request"),
-    *("aiohttp", "anthropic", "boto3", "httpcore", "httplib2", "httpx", "openai", "requests", "urllib3"),
+    *("ftplib", "http.server", "imaplib", "poplib", "smtplib", "aiohttp"),
     *("paho", "pg8000", "pika", "pymongo", "pymysql", "redis", "websocket", "websockets"),
 )
 
@@ -76,14 +75,8 @@ def explain(error: BaseException) -> str | None:
         missing = cause.name if isinstance(cause, ModuleNotFoundError) else None
         if isinstance(cause, NativeCodeError):
             return f"`{package or _owner(cause.module)}` {_NO_NATIVE_CODE.format(cause.module)}"
-        if isinstance(cause, SocketError) and not package and "asyncio.runners" in modules:
-            return (
-                "an agent has no event loop, so `asyncio` can't run.\n  `mesh.start` runs work side by side."
-            )
         if isinstance(cause, SocketError):
             return str(SocketError(cause.module or package or client))
-        if missing == "_ssl":
-            return str(SocketError(package or client))
         if missing and missing.partition(".")[0] in sys.stdlib_module_names:
             needed = f", and `{package}` needs it" if package else ""
             return f"Python in the sandbox has no `{missing}`{needed}.\n  Do without it, or {_REMOTE}."

@@ -5,7 +5,7 @@ import os
 import sys
 
 from .._agent import Agent
-from . import archive, entropy, limits, logs, preload, stage
+from . import archive, entropy, libraries, limits, logs, preload, stage
 
 _STANDARD_LIBRARY = os.path.dirname(os.path.dirname(importlib.__file__))
 
@@ -29,6 +29,7 @@ def load() -> Agent:
     sys.path_hooks.insert(0, archive.Finder)
     sys.path += [stage.PROJECT, stage.PACKAGES]
     limits.forbid_sockets()
+    libraries.install()
     logs.capture_stdio()
 
     with entropy.watch_generators():
@@ -40,6 +41,7 @@ def load() -> Agent:
     except TypeError as error:
         raise BuildError(str(error)) from None
 
+    libraries.preload()
     logs.capture_logging()
     for name in _COMMON:
         importlib.import_module(name)
@@ -73,4 +75,9 @@ def describe(error: BaseException) -> str:
         where, error = str(error), error.__cause__
     explanation = limits.explain(error)
     text = explanation or f"the agent's code failed to import\n{logs.format_traceback(error)}"
-    return f"{where}: {text}" if where else text
+    problems = {text: where}
+    if explanation:
+        # Otherwise the author would meet them one build at a time.
+        for other_text, other_place in preload.unusable_imports():
+            problems.setdefault(other_text, other_place)
+    return "\n".join(f"{place}: {problem}" if place else problem for problem, place in problems.items())

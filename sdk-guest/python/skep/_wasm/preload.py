@@ -1,6 +1,7 @@
 """Runs at build time the imports that the project's functions would run in every task."""
 
 import ast
+import os
 import sys
 from collections.abc import Iterator
 from importlib.util import resolve_name
@@ -34,7 +35,7 @@ def _preload(module: ModuleType) -> None:
         tree = ast.parse(file.read())
     for statement, conditional in _imports(tree, conditional=False):
         try:
-            _run(statement, module)
+            _run(statement, module.__package__)
         except (ImportError, SyntaxError, limits.SocketError) as error:
             if not conditional:
                 location = f"{path.removeprefix(f'{stage.PROJECT}/')}, line {statement.lineno}"
@@ -42,6 +43,49 @@ def _preload(module: ModuleType) -> None:
         except Exception:
             # The module may need a running task. If not, the task that imports it reports this.
             continue
+
+
+def unusable_imports() -> Iterator[tuple[str, str]]:
+    """Why each import that the agent depends on can't work in the sandbox, and where it is."""
+    files = ["agent.py"]
+    for file in files:
+        with open(f"{stage.PROJECT}/{file}", "rb") as source:
+            try:
+                tree = ast.parse(source.read())
+            except SyntaxError:
+                # A later build reports it.
+                continue
+        package = os.path.dirname(file).replace("/", ".")
+        for statement in (each for each, conditional in _imports(tree, conditional=False) if not conditional):
+            for single in _one_by_one(statement):
+                own_files = _project_files(single, package)
+                files += [own for own in own_files if own not in files]
+                if not own_files and (explanation := _why_unusable(single, package)):
+                    yield explanation, f"{file}, line {statement.lineno}"
+
+
+def _one_by_one(statement: ast.Import | ast.ImportFrom) -> list[ast.Import | ast.ImportFrom]:
+    return (
+        [ast.Import([name]) for name in statement.names] if isinstance(statement, ast.Import) else [statement]
+    )
+
+
+def _project_files(statement: ast.Import | ast.ImportFrom, package: str) -> list[str]:
+    """The project's own files that the statement runs."""
+    found = []
+    for name in _full_names(statement, package):
+        steps = name.split(".")
+        for path in ("/".join(steps[: count + 1]) for count in range(len(steps))):
+            found += [f"{path}/__init__.py", f"{path}.py"]
+    return [file for file in dict.fromkeys(found) if os.path.isfile(f"{stage.PROJECT}/{file}")]
+
+
+def _why_unusable(statement: ast.Import | ast.ImportFrom, package: str) -> str | None:
+    try:
+        _run(statement, package)
+    except Exception as error:
+        return limits.explain(error)
+    return None
 
 
 def _imports(node: ast.AST, *, conditional: bool) -> Iterator[tuple[ast.Import | ast.ImportFrom, bool]]:
@@ -55,14 +99,21 @@ def _imports(node: ast.AST, *, conditional: bool) -> Iterator[tuple[ast.Import |
         yield from _imports(child, conditional=conditional or isinstance(node, ast.Try | ast.If))
 
 
-def _run(statement: ast.Import | ast.ImportFrom, module: ModuleType) -> None:
+def _source(statement: ast.ImportFrom, package: str | None) -> str:
+    return resolve_name("." * statement.level + (statement.module or ""), package)
+
+
+def _full_names(statement: ast.Import | ast.ImportFrom, package: str | None) -> list[str]:
+    prefix = f"{_source(statement, package)}." if isinstance(statement, ast.ImportFrom) else ""
+    return [prefix + alias.name for alias in statement.names]
+
+
+def _run(statement: ast.Import | ast.ImportFrom, package: str | None) -> None:
+    _refuse_network_clients(_full_names(statement, package))
     names = [alias.name for alias in statement.names]
     if isinstance(statement, ast.ImportFrom):
-        source = resolve_name("." * statement.level + (statement.module or ""), module.__package__)
-        _refuse_network_clients([f"{source}.{name}" for name in names])
-        __import__(source, fromlist=names)
+        __import__(_source(statement, package), fromlist=names)
     else:
-        _refuse_network_clients(names)
         for name in names:
             __import__(name)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from .. import _clients
 from .._agent import Agent
 from .._errors import HostError
 from .._part import Part, to_parts
@@ -11,6 +12,8 @@ from .._stop import Ask, Fail, Stop
 from .._task import Message, Task
 from ._turn import Turn
 from ._world import Model, Server, World
+
+_clients.install()
 
 
 class Host:
@@ -99,7 +102,9 @@ class Host:
         turn, returned = Turn(), []
         self._waiting = None
         try:
-            returned = self._agent._run(replace(self._world, state=self.state, turn=turn, children={}), task)
+            returned = self._agent._run(
+                replace(self._world, state=self.state, turn=turn, children={}, calls=[]), task
+            )
         except Stop as stop:
             turn.stop = stop
         except HostError as error:

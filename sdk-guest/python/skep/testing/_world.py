@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import _json
+from .._calls import Event
 from .._card import Card
 from .._errors import DeniedError, FailedError, HostError, NotFoundError
 from .._part import Part, readable_text
@@ -29,6 +30,8 @@ class World:
     answers: list[list[Part]] = field(default_factory=list)
     turn: Turn = field(default_factory=Turn)
     children: dict[str, Turn] = field(default_factory=dict)
+    calls: list[list[Event]] = field(default_factory=list)
+    """The events that each call has left. A call is made whole when it starts."""
 
     def status(self, text: str) -> None:
         self.turn.statuses.append(text)
@@ -86,7 +89,8 @@ class World:
     def get(self, key: str) -> bytes | None:
         return self.state.get(key)
 
-    def set(self, key: str, value: bytes) -> None:
+    def set(self, key: str, value: bytes, millis: int | None) -> None:
+        """No time passes here, so nothing expires."""
         self.state[key] = value
 
     def delete(self, key: str) -> None:
@@ -95,7 +99,7 @@ class World:
     def keys(self, prefix: str) -> list[str]:
         return sorted(key for key in self.state if key.startswith(prefix))
 
-    def swap(self, key: str, expected: bytes | None, value: bytes) -> bool:
+    def swap(self, key: str, expected: bytes | None, value: bytes, millis: int | None) -> bool:
         if self.state.get(key) != expected:
             return False
         self.state[key] = value
@@ -122,6 +126,38 @@ class World:
         if relay and (content := message.get("content")):
             self.chunk(Part.text(str(content)))
         return _json.write(message)
+
+    def send(self, request: Request) -> int:
+        def events() -> list[Event]:
+            response = self.fetch(request)
+            head = (response.status, [(name.lower(), value) for name, value in response.headers])
+            chunks = [Event("chunk", response.body)] if response.body else []
+            return [Event("head", head), *chunks, Event("end", None)]
+
+        return self._start_call(events)
+
+    def start_chat(self, model: str, request: str) -> int:
+        return self._start_call(lambda: [Event("reply", self.chat(model, request, False))])
+
+    def _start_call(self, events: Callable[[], list[Event]]) -> int:
+        try:
+            self.calls.append(events())
+        except HostError as error:
+            self.calls.append([Event("failed", error)])
+        return len(self.calls) - 1
+
+    def next_event(self, open_calls: list[int], timeout: float | None) -> tuple[int, Event] | None:
+        if not open_calls:
+            self.turn.slept += timeout or 0
+            return None
+        left = self.calls[open_calls[0]]
+        return open_calls[0], left.pop(0) if left else Event("failed", NotFoundError("that call is over"))
+
+    def cancel(self, call: int) -> None:
+        self.calls[call].clear()
+
+    def clock(self) -> float:
+        return self.turn.slept
 
 
 def _denied(what: str, option: str) -> HostError:
