@@ -1,4 +1,3 @@
-mod memory;
 #[cfg(test)]
 mod tests;
 
@@ -15,15 +14,15 @@ fn chat(
     task: &Task,
 ) -> Result<()> {
     let model = config::get("model").unwrap_or_else(|| "default".to_owned());
-    let answer = Chat::new(&model)
+    Chat::new(&model)
         .system(config::get("instructions").unwrap_or_else(|| INSTRUCTIONS.to_owned()))
-        .messages(memory::recall(&task.context_id)?)
+        .remember()
         .user(message)
         .tools(mesh::tools())
         .relay()
         .run(task)
         .map_err(|error| explain(error, &model))?;
-    Ok(memory::remember(&task.context_id, message, &answer)?)
+    Ok(())
 }
 
 fn explain(error: HostError, model: &str) -> Stop {

@@ -1,5 +1,5 @@
 use skep_agent::testing::{Host, calls_tools, says};
-use skep_agent::{AgentCard, Part, json, state};
+use skep_agent::{AgentCard, Part, json};
 
 use super::*;
 
@@ -47,17 +47,6 @@ fn the_oldest_exchanges_are_forgotten() {
         say(&mut host, "one", &letter.repeat(100_000));
     }
     assert_eq!(say(&mut host, "one", "f"), "=c=d=€=f");
-}
-
-#[test]
-fn the_conversation_that_was_quiet_longest_is_forgotten() {
-    let mut host = with_initials();
-    for context in (0..1000).chain([0, 1000]) {
-        say(&mut host, &context.to_string(), "a");
-    }
-    assert_eq!(host.enter(|| state::keys("conversation/")).unwrap().len(), 1000);
-    assert_eq!(say(&mut host, "0", "b"), "=a=a=b");
-    assert_eq!(say(&mut host, "1", "b"), "=b");
 }
 
 #[test]

@@ -9,4 +9,4 @@ wit_bindgen::generate!({
     pub_export_macro: true,
 });
 
-pub(crate) use self::skep::agent::{http, mesh, output, types};
+pub(crate) use self::skep::agent::{calls, http, mesh, output, types};

@@ -10,10 +10,13 @@
 //! ```
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
+use crate::bindings::calls::Event;
 pub use crate::bindings::http::{Request, Response};
+use crate::call::Call;
 use crate::{HostError, Value, host};
 
 /// Starts a `GET` request.
@@ -55,6 +58,59 @@ impl Request {
     /// Sends the request. A response is `Ok` whatever its status, and redirects are not followed.
     pub fn send(&self) -> Result<Response, HostError> {
         host::http::fetch(self)
+    }
+
+    /// Like [`send`](Self::send), but returns at once. Requests run side by side.
+    pub fn start(&self) -> Result<Pending, HostError> {
+        Ok(Pending { call: Call::new(host::calls::send(self)?), head: None, has_ended: false })
+    }
+}
+
+/// A request that is under way. To drop it is to cancel it, though it may have had its effect.
+#[derive(Debug)]
+#[must_use = "a request that is dropped is cancelled"]
+pub struct Pending {
+    call: Call,
+    head: Option<Response>,
+    has_ended: bool,
+}
+
+impl Pending {
+    /// Has each wait for a piece of the response fail after this long.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.call.timeout = Some(timeout);
+        self
+    }
+
+    /// Waits for the status and the headers. The body is empty.
+    pub fn head(&mut self) -> Result<&Response, HostError> {
+        if self.head.is_none()
+            && let Event::Head(head) = self.call.next()?
+        {
+            self.head = Some(Response { status: head.status, headers: head.headers, body: Vec::new() });
+        }
+        self.head.as_ref().ok_or_else(|| HostError::Failed("the response has no head".into()))
+    }
+
+    /// Waits for the next bytes of the body. `None` at its end.
+    pub fn chunk(&mut self) -> Result<Option<Vec<u8>>, HostError> {
+        self.head()?;
+        if !self.has_ended
+            && let Event::Chunk(bytes) = self.call.next()?
+        {
+            return Ok(Some(bytes));
+        }
+        self.has_ended = true;
+        Ok(None)
+    }
+
+    /// Waits for the response, with all of the body that [`chunk`](Self::chunk) has not given.
+    pub fn wait(mut self) -> Result<Response, HostError> {
+        let mut response = self.head()?.clone();
+        while let Some(chunk) = self.chunk()? {
+            response.body.extend(chunk);
+        }
+        Ok(response)
     }
 }
 

@@ -32,6 +32,7 @@ mod agent;
 #[doc(hidden)]
 mod arguments;
 mod bindings;
+mod call;
 #[doc(hidden)]
 mod card;
 mod error;

@@ -1,5 +1,7 @@
 //! This agent's own key-value store. It outlives tasks, reloads and restarts.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -15,6 +17,11 @@ pub fn set(key: &str, value: impl AsRef<[u8]>) -> Result<(), HostError> {
     host::state::set(key, value.as_ref())
 }
 
+/// Like [`set`], and the key is gone after `ttl`, unless it is set again before.
+pub fn set_for(key: &str, value: impl AsRef<[u8]>, ttl: Duration) -> Result<(), HostError> {
+    host::state::set_for(key, value.as_ref(), millis(ttl))
+}
+
 /// The value stored under `key` as JSON.
 pub fn get_json<T: DeserializeOwned>(key: &str) -> Result<Option<T>, HostError> {
     decode(key, get(key)?.as_deref())
@@ -27,15 +34,35 @@ pub fn set_json(key: &str, value: &impl Serialize) -> Result<(), HostError> {
 
 /// Changes the JSON value under `key`, which starts as its default, and returns what `change` does.
 /// If another task changes it meanwhile, `change` runs again on the newer value.
-pub fn update_json<T, R>(key: &str, mut change: impl FnMut(&mut T) -> R) -> Result<R, HostError>
+pub fn update_json<T, R>(key: &str, change: impl FnMut(&mut T) -> R) -> Result<R, HostError>
 where
     T: Default + Serialize + DeserializeOwned,
 {
+    update(key, change, |stored, value| swap(key, stored, value))
+}
+
+/// Like [`update_json`], and the key is gone after `ttl`, unless it is set again before.
+pub fn update_json_for<T, R>(
+    key: &str,
+    ttl: Duration,
+    change: impl FnMut(&mut T) -> R,
+) -> Result<R, HostError>
+where
+    T: Default + Serialize + DeserializeOwned,
+{
+    update(key, change, |stored, value| swap_for(key, stored, value, ttl))
+}
+
+fn update<T: Default + Serialize + DeserializeOwned, R>(
+    key: &str,
+    mut change: impl FnMut(&mut T) -> R,
+    swap: impl Fn(Option<&[u8]>, Vec<u8>) -> Result<bool, HostError>,
+) -> Result<R, HostError> {
     loop {
         let stored = get(key)?;
         let mut value = decode(key, stored.as_deref())?.unwrap_or_default();
         let result = change(&mut value);
-        if swap(key, stored.as_deref(), encode(key, &value)?)? {
+        if swap(stored.as_deref(), encode(key, &value)?)? {
             return Ok(result);
         }
     }
@@ -55,6 +82,20 @@ pub fn keys(prefix: &str) -> Result<Vec<String>, HostError> {
 /// so this is the way to change a value that they share.
 pub fn swap(key: &str, expected: Option<&[u8]>, value: impl AsRef<[u8]>) -> Result<bool, HostError> {
     host::state::swap(key, expected, value.as_ref())
+}
+
+/// Like [`swap`], and the key is gone after `ttl`, unless it is set again before.
+pub fn swap_for(
+    key: &str,
+    expected: Option<&[u8]>,
+    value: impl AsRef<[u8]>,
+    ttl: Duration,
+) -> Result<bool, HostError> {
+    host::state::swap_for(key, expected, value.as_ref(), millis(ttl))
+}
+
+fn millis(ttl: Duration) -> u64 {
+    ttl.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 fn decode<T: DeserializeOwned>(key: &str, stored: Option<&[u8]>) -> Result<Option<T>, HostError> {

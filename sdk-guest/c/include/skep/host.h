@@ -57,6 +57,10 @@ SKEP_CHECK_ const skep_error *skep_state_keys(const char *prefix, skep_strings *
 // Sets `key` only if it still holds `expected`, or is absent and `expected.data` is NULL.
 SKEP_CHECK_ const skep_error *skep_state_swap(const char *key, skep_bytes expected, skep_bytes value,
                                               bool *swapped);
+// The same two, and the key is gone after that time, unless it is set again before.
+SKEP_CHECK_ const skep_error *skep_state_set_for(const char *key, skep_bytes value, uint64_t milliseconds);
+SKEP_CHECK_ const skep_error *skep_state_swap_for(const char *key, skep_bytes expected, skep_bytes value,
+                                                  uint64_t milliseconds, bool *swapped);
 
 // Other agents and the event bus, as granted by `allow.agents` and `allow.publish`.
 
@@ -124,5 +128,24 @@ SKEP_CHECK_ const skep_error *skep_llm_prompt(const char *model, const char *pro
 // Sends a chat-completions body without `model` or `stream`, and gives the reply's message as JSON.
 SKEP_CHECK_ const skep_error *skep_llm_chat(const char *model, const char *request, bool relay,
                                             const char **message);
+
+// Requests and model calls that run side by side, while the agent goes on. They end with the turn.
+
+typedef struct {
+    uint32_t id_;
+    uint32_t timeout_ms; // if you set it, each wait fails after this long, and the call goes on
+} skep_call;
+
+SKEP_CHECK_ const skep_error *skep_http_start(const skep_request *request, skep_call *call);
+// Gives the whole response.
+SKEP_CHECK_ const skep_error *skep_http_wait(const skep_call *call, skep_response *response);
+// Or else first the status and headers, and then the body as it arrives, until `chunk->data` is NULL.
+SKEP_CHECK_ const skep_error *skep_http_head(const skep_call *call, skep_response *response);
+SKEP_CHECK_ const skep_error *skep_http_chunk(const skep_call *call, skep_bytes *chunk);
+// Like skep_llm_chat, in two steps.
+SKEP_CHECK_ const skep_error *skep_llm_start(const char *model, const char *request, skep_call *call);
+SKEP_CHECK_ const skep_error *skep_llm_wait(const skep_call *call, const char **message);
+// A request that has been sent may still have its effect.
+void skep_cancel(const skep_call *call);
 
 #endif

@@ -12,23 +12,31 @@ static wit_list_tuple2_string_string_t lower_headers(skep_headers headers) {
     return (wit_list_tuple2_string_string_t){items, headers.count};
 }
 
-static skep_response lift_response(const skep_agent_http_response_t *response) {
-    size_t count = response->headers.len;
-    skep_header *headers = skep_alloc(count, sizeof *headers);
-    for (size_t i = 0; i < count; i++) {
-        headers[i].name = skep_lift_string_(response->headers.ptr[i].f0);
-        headers[i].value = skep_lift_string_(response->headers.ptr[i].f1);
-    }
-    return (skep_response){response->status, {headers, count}, skep_lift_bytes_(response->body)};
-}
-
-const skep_error *skep_http_fetch(const skep_request *request, skep_response *response) {
-    skep_agent_http_request_t lowered = {
+skep_agent_http_request_t skep_lower_request_(const skep_request *request) {
+    return (skep_agent_http_request_t){
         .method = skep_lower_string_(request->method ? request->method : "GET"),
         .url = skep_lower_string_(request->url),
         .headers = lower_headers(request->headers),
         .body = skep_lower_bytes_(request->body),
     };
+}
+
+skep_headers skep_lift_headers_(wit_list_tuple2_string_string_t list) {
+    skep_header *headers = skep_alloc(list.len, sizeof *headers);
+    for (size_t i = 0; i < list.len; i++) {
+        headers[i].name = skep_lift_string_(list.ptr[i].f0);
+        headers[i].value = skep_lift_string_(list.ptr[i].f1);
+    }
+    return (skep_headers){headers, list.len};
+}
+
+static skep_response lift_response(const skep_agent_http_response_t *response) {
+    return (skep_response){response->status, skep_lift_headers_(response->headers),
+                           skep_lift_bytes_(response->body)};
+}
+
+const skep_error *skep_http_fetch(const skep_request *request, skep_response *response) {
+    skep_agent_http_request_t lowered = skep_lower_request_(request);
     skep_agent_http_response_t received;
     wit_host_error_t error;
     bool ok = skep_agent_http_fetch(&lowered, &received, &error);

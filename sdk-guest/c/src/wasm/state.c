@@ -40,3 +40,21 @@ const skep_error *skep_state_swap(const char *key, skep_bytes expected, skep_byt
     bool ok = skep_agent_state_swap(&name, expected.data ? &old : NULL, &bytes, swapped, &error);
     return ok ? NULL : skep_lift_error_(&error);
 }
+
+const skep_error *skep_state_set_for(const char *key, skep_bytes value, uint64_t milliseconds) {
+    wit_string_t name = skep_lower_string_(key);
+    wit_list_u8_t bytes = skep_lower_bytes_(value);
+    wit_host_error_t error;
+    return skep_agent_state_set_for(&name, &bytes, milliseconds, &error) ? NULL : skep_lift_error_(&error);
+}
+
+const skep_error *skep_state_swap_for(const char *key, skep_bytes expected, skep_bytes value,
+                                      uint64_t milliseconds, bool *swapped) {
+    wit_string_t name = skep_lower_string_(key);
+    wit_list_u8_t old = skep_lower_bytes_(expected), bytes = skep_lower_bytes_(value);
+    wit_host_error_t error;
+    *swapped = false;
+    bool ok =
+        skep_agent_state_swap_for(&name, expected.data ? &old : NULL, &bytes, milliseconds, swapped, &error);
+    return ok ? NULL : skep_lift_error_(&error);
+}

@@ -2,8 +2,8 @@
 
 use serde_json::Map;
 
-use super::Tool;
 use super::toolbox::Toolbox;
+use super::{Tool, conversation};
 use crate::{HostError, Task, Value, json, output};
 
 const DEFAULT_ROUNDS: u32 = 10;
@@ -32,6 +32,9 @@ pub struct Chat {
     toolbox: Toolbox,
     options: Map<String, Value>,
     relay: bool,
+    remembers: bool,
+    /// How many of the messages are of runs that have ended.
+    settled: usize,
     max_rounds: u32,
 }
 
@@ -44,6 +47,8 @@ impl Chat {
             toolbox: Toolbox::default(),
             options: Map::new(),
             relay: false,
+            remembers: false,
+            settled: 0,
             max_rounds: DEFAULT_ROUNDS,
         }
     }
@@ -86,6 +91,11 @@ impl Chat {
         Self { relay: true, ..self }
     }
 
+    /// Continues the conversation of the task's context, and adds each run's exchange to it.
+    pub fn remember(self) -> Self {
+        Self { remembers: true, ..self }
+    }
+
     /// Sets how many times one [`run`](Self::run) may ask the model. The default is 10.
     pub fn max_rounds(self, max_rounds: u32) -> Self {
         Self { max_rounds, ..self }
@@ -97,6 +107,22 @@ impl Chat {
     /// A tool's error goes back to the model, which may try again. A model that still calls tools in
     /// the last round gives [`HostError::OverLimit`], and those calls are not made.
     pub fn run(&mut self, task: &Task) -> Result<String, HostError> {
+        if !self.remembers {
+            return self.run_rounds(task);
+        }
+        let question = conversation::question_in(&self.messages[self.settled..]);
+        if self.settled == 0 {
+            let is_instruction = |it: &&Value| it["role"] == "system" || it["role"] == "developer";
+            let instructions = self.messages.iter().take_while(is_instruction).count();
+            self.messages.splice(instructions..instructions, conversation::recall(&task.context_id)?);
+        }
+        let answer = self.run_rounds(task);
+        self.settled = self.messages.len();
+        conversation::remember(&task.context_id, &question, answer.as_ref().map_err(Clone::clone)?)?;
+        answer
+    }
+
+    fn run_rounds(&mut self, task: &Task) -> Result<String, HostError> {
         let asked = self.messages.iter().rfind(|message| message["role"] == "user");
         self.toolbox.look_for(asked.and_then(|message| message["content"].as_str()).unwrap_or_default());
         for round in 1..=self.max_rounds {

@@ -68,6 +68,15 @@ pub(crate) mod state {
         }
         Ok(unchanged)
     }
+
+    /// Nothing expires here.
+    pub fn set_for(key: &str, value: &[u8], _: u64) -> Result<(), HostError> {
+        set(key, value)
+    }
+
+    pub fn swap_for(key: &str, expected: Option<&[u8]>, value: &[u8], _: u64) -> Result<bool, HostError> {
+        swap(key, expected, value)
+    }
 }
 
 pub(crate) mod pause {
@@ -167,6 +176,36 @@ pub(crate) mod llm {
         }
         Ok(message.to_string())
     }
+}
+
+pub(crate) mod calls {
+    use super::{HostError, World};
+    use crate::bindings::calls::{Event, Head};
+    use crate::http::{Request, Response};
+
+    pub fn send(request: &Request) -> Result<u32, HostError> {
+        start(super::http::fetch(request).map(|Response { status, headers, body }| {
+            vec![Event::Head(Head { status, headers }), Event::Chunk(body), Event::End]
+        }))
+    }
+
+    pub fn chat(model: &str, request: &str) -> Result<u32, HostError> {
+        start(super::llm::chat(model, request, false).map(|message| vec![Event::Reply(message)]))
+    }
+
+    fn start(events: Result<Vec<Event>, HostError>) -> Result<u32, HostError> {
+        World::with(|world| {
+            world.calls.push(events.unwrap_or_else(|error| vec![Event::Failed(error)]).into());
+            Ok(world.calls.len() as u32 - 1)
+        })
+    }
+
+    pub fn next(calls: &[u32], _: Option<u64>) -> Option<(u32, Event)> {
+        let call = *calls.first()?;
+        World::with(|world| Some((call, world.calls.get_mut(call as usize)?.pop_front()?)))
+    }
+
+    pub fn cancel(_: u32) {}
 }
 
 pub(crate) mod system {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::Turn;
 use super::files::Files;
+use crate::bindings::calls::Event;
 use crate::http::{Request, Response};
 use crate::{AgentCard, HostError, Part, Value};
 
@@ -26,6 +27,8 @@ pub(super) struct World {
     pub peers: BTreeMap<String, (AgentCard, Peer)>,
     pub topics: BTreeSet<String>,
     pub children: BTreeMap<String, Reply<Vec<Part>>>,
+    /// The events that each call has left. A call is made whole when it starts.
+    pub calls: Vec<VecDeque<Event>>,
     pub answers: VecDeque<Part>,
     pub slept: Duration,
     pub turn: Turn,

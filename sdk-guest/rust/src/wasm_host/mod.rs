@@ -3,4 +3,4 @@
 pub(crate) mod fs;
 pub(crate) mod system;
 
-pub(crate) use crate::bindings::skep::agent::{config, http, llm, mesh, output, pause, state};
+pub(crate) use crate::bindings::skep::agent::{calls, config, http, llm, mesh, output, pause, state};

@@ -67,6 +67,12 @@ extern void __wasm_import_skep_agent_state_keys(uint8_t *, size_t, uint8_t *);
 __attribute__((__import_module__("skep:agent/state@0.1.0"), __import_name__("swap")))
 extern void __wasm_import_skep_agent_state_swap(uint8_t *, size_t, int32_t, uint8_t *, size_t, uint8_t *, size_t, uint8_t *);
 
+__attribute__((__import_module__("skep:agent/state@0.1.0"), __import_name__("set-for")))
+extern void __wasm_import_skep_agent_state_set_for(uint8_t *, size_t, uint8_t *, size_t, int64_t, uint8_t *);
+
+__attribute__((__import_module__("skep:agent/state@0.1.0"), __import_name__("swap-for")))
+extern void __wasm_import_skep_agent_state_swap_for(uint8_t *, size_t, int32_t, uint8_t *, size_t, uint8_t *, size_t, int64_t, uint8_t *);
+
 // Imported Functions from `skep:agent/config@0.1.0`
 
 __attribute__((__import_module__("skep:agent/config@0.1.0"), __import_name__("get")))
@@ -81,6 +87,20 @@ extern void __wasm_import_skep_agent_http_fetch(uint8_t *, size_t, uint8_t *, si
 
 __attribute__((__import_module__("skep:agent/llm@0.1.0"), __import_name__("chat")))
 extern void __wasm_import_skep_agent_llm_chat(uint8_t *, size_t, uint8_t *, size_t, int32_t, uint8_t *);
+
+// Imported Functions from `skep:agent/calls@0.1.0`
+
+__attribute__((__import_module__("skep:agent/calls@0.1.0"), __import_name__("send")))
+extern void __wasm_import_skep_agent_calls_send(uint8_t *, size_t, uint8_t *, size_t, uint8_t *, size_t, uint8_t *, size_t, uint8_t *);
+
+__attribute__((__import_module__("skep:agent/calls@0.1.0"), __import_name__("chat")))
+extern void __wasm_import_skep_agent_calls_chat(uint8_t *, size_t, uint8_t *, size_t, uint8_t *);
+
+__attribute__((__import_module__("skep:agent/calls@0.1.0"), __import_name__("next")))
+extern void __wasm_import_skep_agent_calls_next(uint8_t *, size_t, int32_t, int64_t, uint8_t *);
+
+__attribute__((__import_module__("skep:agent/calls@0.1.0"), __import_name__("cancel")))
+extern void __wasm_import_skep_agent_calls_cancel(int32_t);
 
 // Exported Functions from `skep:agent/handler@0.1.0`
 
@@ -1171,6 +1191,117 @@ bool skep_agent_state_swap(wit_string_t *key, wit_list_u8_t *maybe_expected, wit
   }
 }
 
+bool skep_agent_state_set_for(wit_string_t *key, wit_list_u8_t *value, uint64_t millis, skep_agent_state_host_error_t *err) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(4*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_skep_agent_state_set_for((uint8_t *) (*key).ptr, (*key).len, (uint8_t *) (*value).ptr, (*value).len, (int64_t) (millis), ptr);
+  skep_agent_state_result_void_host_error_t result;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      result.is_err = false;
+      break;
+    }
+    case 1: {
+      result.is_err = true;
+      wit_host_error_t variant;
+      variant.tag = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      switch ((int32_t) variant.tag) {
+        case 0: {
+          variant.val.denied = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 1: {
+          variant.val.not_found = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 2: {
+          variant.val.over_limit = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 3: {
+          variant.val.failed = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+      }
+
+      result.val.err = variant;
+      break;
+    }
+  }
+  if (!result.is_err) {
+    return 1;
+  } else {
+    *err = result.val.err;
+    return 0;
+  }
+}
+
+bool skep_agent_state_swap_for(wit_string_t *key, wit_list_u8_t *maybe_expected, wit_list_u8_t *value, uint64_t millis, bool *ret, skep_agent_state_host_error_t *err) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(4*sizeof(void*))];
+  wit_option_list_u8_t expected;
+  expected.is_some = maybe_expected != NULL;if (maybe_expected) {
+    expected.val = *maybe_expected;
+  }
+  int32_t option;
+  uint8_t * option1;
+  size_t option2;
+  if ((expected).is_some) {
+    const wit_list_u8_t *payload0 = &(expected).val;
+    option = 1;
+    option1 = (uint8_t *) (*payload0).ptr;
+    option2 = (*payload0).len;
+  } else {
+    option = 0;
+    option1 = 0;
+    option2 = 0;
+  }
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_skep_agent_state_swap_for((uint8_t *) (*key).ptr, (*key).len, option, option1, option2, (uint8_t *) (*value).ptr, (*value).len, (int64_t) (millis), ptr);
+  skep_agent_state_result_bool_host_error_t result;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      result.is_err = false;
+      result.val.ok = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      break;
+    }
+    case 1: {
+      result.is_err = true;
+      wit_host_error_t variant;
+      variant.tag = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      switch ((int32_t) variant.tag) {
+        case 0: {
+          variant.val.denied = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 1: {
+          variant.val.not_found = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 2: {
+          variant.val.over_limit = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 3: {
+          variant.val.failed = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+      }
+
+      result.val.err = variant;
+      break;
+    }
+  }
+  if (!result.is_err) {
+    *ret = result.val.ok;
+    return 1;
+  } else {
+    *err = result.val.err;
+    return 0;
+  }
+}
+
 bool skep_agent_config_get(wit_string_t *key, wit_string_t *ret) {
   __attribute__((__aligned__(sizeof(void*))))
   uint8_t ret_area[(3*sizeof(void*))];
@@ -1290,6 +1421,191 @@ bool skep_agent_llm_chat(wit_string_t *model, skep_agent_llm_json_t *request, bo
     *err = result.val.err;
     return 0;
   }
+}
+
+bool skep_agent_calls_send(skep_agent_calls_request_t *request, skep_agent_calls_call_t *ret, skep_agent_calls_host_error_t *err) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(4*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_skep_agent_calls_send((uint8_t *) ((*request).method).ptr, ((*request).method).len, (uint8_t *) ((*request).url).ptr, ((*request).url).len, (uint8_t *) ((*request).headers).ptr, ((*request).headers).len, (uint8_t *) ((*request).body).ptr, ((*request).body).len, ptr);
+  skep_agent_calls_result_call_host_error_t result;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      result.is_err = false;
+      result.val.ok = (uint32_t) (*((int32_t*) (ptr + sizeof(void*))));
+      break;
+    }
+    case 1: {
+      result.is_err = true;
+      wit_host_error_t variant;
+      variant.tag = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      switch ((int32_t) variant.tag) {
+        case 0: {
+          variant.val.denied = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 1: {
+          variant.val.not_found = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 2: {
+          variant.val.over_limit = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 3: {
+          variant.val.failed = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+      }
+
+      result.val.err = variant;
+      break;
+    }
+  }
+  if (!result.is_err) {
+    *ret = result.val.ok;
+    return 1;
+  } else {
+    *err = result.val.err;
+    return 0;
+  }
+}
+
+bool skep_agent_calls_chat(wit_string_t *model, skep_agent_calls_json_t *request, skep_agent_calls_call_t *ret, skep_agent_calls_host_error_t *err) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(4*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_skep_agent_calls_chat((uint8_t *) (*model).ptr, (*model).len, (uint8_t *) (*request).ptr, (*request).len, ptr);
+  skep_agent_calls_result_call_host_error_t result;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      result.is_err = false;
+      result.val.ok = (uint32_t) (*((int32_t*) (ptr + sizeof(void*))));
+      break;
+    }
+    case 1: {
+      result.is_err = true;
+      wit_host_error_t variant;
+      variant.tag = (int32_t) *((uint8_t*) (ptr + sizeof(void*)));
+      switch ((int32_t) variant.tag) {
+        case 0: {
+          variant.val.denied = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 1: {
+          variant.val.not_found = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 2: {
+          variant.val.over_limit = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+        case 3: {
+          variant.val.failed = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (2*sizeof(void*))))), (*((size_t*) (ptr + (3*sizeof(void*))))) };
+          break;
+        }
+      }
+
+      result.val.err = variant;
+      break;
+    }
+  }
+  if (!result.is_err) {
+    *ret = result.val.ok;
+    return 1;
+  } else {
+    *err = result.val.err;
+    return 0;
+  }
+}
+
+bool skep_agent_calls_next(skep_agent_calls_list_call_t *calls, uint64_t *maybe_timeout, skep_agent_calls_tuple2_call_event_t *ret) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(6*sizeof(void*))];
+  wit_option_u64_t timeout;
+  timeout.is_some = maybe_timeout != NULL;if (maybe_timeout) {
+    timeout.val = *maybe_timeout;
+  }
+  int32_t option;
+  int64_t option1;
+  if ((timeout).is_some) {
+    const uint64_t *payload0 = &(timeout).val;
+    option = 1;
+    option1 = (int64_t) (*payload0);
+  } else {
+    option = 0;
+    option1 = 0;
+  }
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_skep_agent_calls_next((uint8_t *) (*calls).ptr, (*calls).len, option, option1, ptr);
+  skep_agent_calls_option_tuple2_call_event_t option3;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      option3.is_some = false;
+      break;
+    }
+    case 1: {
+      option3.is_some = true;
+      skep_agent_calls_event_t variant2;
+      variant2.tag = (int32_t) *((uint8_t*) (ptr + (2*sizeof(void*))));
+      switch ((int32_t) variant2.tag) {
+        case 0: {
+          variant2.val.head = (skep_agent_calls_head_t) {
+            (uint16_t) (uint16_t) ((int32_t) *((uint16_t*) (ptr + (3*sizeof(void*))))),
+            (wit_list_tuple2_string_string_t) (wit_list_tuple2_string_string_t) { (wit_tuple2_string_string_t*)(*((uint8_t **) (ptr + (4*sizeof(void*))))), (*((size_t*) (ptr + (5*sizeof(void*))))) },
+          };
+          break;
+        }
+        case 1: {
+          variant2.val.chunk = (wit_list_u8_t) { (uint8_t*)(*((uint8_t **) (ptr + (3*sizeof(void*))))), (*((size_t*) (ptr + (4*sizeof(void*))))) };
+          break;
+        }
+        case 2: {
+          break;
+        }
+        case 3: {
+          variant2.val.reply = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (3*sizeof(void*))))), (*((size_t*) (ptr + (4*sizeof(void*))))) };
+          break;
+        }
+        case 4: {
+          wit_host_error_t variant;
+          variant.tag = (int32_t) *((uint8_t*) (ptr + (3*sizeof(void*))));
+          switch ((int32_t) variant.tag) {
+            case 0: {
+              variant.val.denied = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (4*sizeof(void*))))), (*((size_t*) (ptr + (5*sizeof(void*))))) };
+              break;
+            }
+            case 1: {
+              variant.val.not_found = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (4*sizeof(void*))))), (*((size_t*) (ptr + (5*sizeof(void*))))) };
+              break;
+            }
+            case 2: {
+              variant.val.over_limit = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (4*sizeof(void*))))), (*((size_t*) (ptr + (5*sizeof(void*))))) };
+              break;
+            }
+            case 3: {
+              variant.val.failed = (wit_string_t) { (uint8_t*)(*((uint8_t **) (ptr + (4*sizeof(void*))))), (*((size_t*) (ptr + (5*sizeof(void*))))) };
+              break;
+            }
+          }
+          variant2.val.failed = variant;
+          break;
+        }
+      }
+
+      option3.val = (skep_agent_calls_tuple2_call_event_t) {
+        (skep_agent_calls_call_t) (uint32_t) (*((int32_t*) (ptr + sizeof(void*)))),
+        (skep_agent_calls_event_t) variant2,
+      };
+      break;
+    }
+  }
+  *ret = option3.val;
+  return option3.is_some;
+}
+
+void skep_agent_calls_cancel(skep_agent_calls_call_t call) {
+  __wasm_import_skep_agent_calls_cancel((int32_t) (call));
 }
 
 __attribute__((__export_name__("skep:agent/handler@0.1.0#card")))

@@ -354,6 +354,65 @@ typedef struct {
   } val;
 } skep_agent_llm_result_json_host_error_t;
 
+typedef wit_json_t skep_agent_calls_json_t;
+
+typedef wit_host_error_t skep_agent_calls_host_error_t;
+
+typedef skep_agent_http_request_t skep_agent_calls_request_t;
+
+typedef uint32_t skep_agent_calls_call_t;
+
+typedef struct skep_agent_calls_head_t {
+  uint16_t   status;
+  wit_list_tuple2_string_string_t   headers;
+} skep_agent_calls_head_t;
+
+// A request gives `head`, any number of chunks, and `end`. A model call gives `reply`. Either may give
+// `failed` at any point, and then nothing more.
+typedef struct skep_agent_calls_event_t {
+  uint8_t tag;
+  union {
+    skep_agent_calls_head_t     head;
+    wit_list_u8_t     chunk;
+    skep_agent_calls_json_t     reply;
+    skep_agent_calls_host_error_t     failed;
+  } val;
+} skep_agent_calls_event_t;
+
+#define SKEP_AGENT_CALLS_EVENT_HEAD 0
+#define SKEP_AGENT_CALLS_EVENT_CHUNK 1
+#define SKEP_AGENT_CALLS_EVENT_END 2
+#define SKEP_AGENT_CALLS_EVENT_REPLY 3
+#define SKEP_AGENT_CALLS_EVENT_FAILED 4
+
+typedef struct {
+  bool is_err;
+  union {
+    skep_agent_calls_call_t ok;
+    skep_agent_calls_host_error_t err;
+  } val;
+} skep_agent_calls_result_call_host_error_t;
+
+typedef struct {
+  skep_agent_calls_call_t *ptr;
+  size_t len;
+} skep_agent_calls_list_call_t;
+
+typedef struct {
+  bool is_some;
+  uint64_t val;
+} wit_option_u64_t;
+
+typedef struct {
+  skep_agent_calls_call_t f0;
+  skep_agent_calls_event_t f1;
+} skep_agent_calls_tuple2_call_event_t;
+
+typedef struct {
+  bool is_some;
+  skep_agent_calls_tuple2_call_event_t val;
+} skep_agent_calls_option_tuple2_call_event_t;
+
 typedef wit_agent_card_t exports_skep_agent_handler_agent_card_t;
 
 typedef wit_task_t exports_skep_agent_handler_task_t;
@@ -406,6 +465,9 @@ extern bool skep_agent_state_delete(wit_string_t *key, skep_agent_state_host_err
 extern bool skep_agent_state_keys(wit_string_t *prefix, wit_list_string_t *ret, skep_agent_state_host_error_t *err);
 // Sets `key` only if it still holds `expected`, and says whether it did.
 extern bool skep_agent_state_swap(wit_string_t *key, wit_list_u8_t *maybe_expected, wit_list_u8_t *value, bool *ret, skep_agent_state_host_error_t *err);
+// Like `set` and `swap`, and the key is gone after `millis`, unless it is set again before.
+extern bool skep_agent_state_set_for(wit_string_t *key, wit_list_u8_t *value, uint64_t millis, skep_agent_state_host_error_t *err);
+extern bool skep_agent_state_swap_for(wit_string_t *key, wit_list_u8_t *maybe_expected, wit_list_u8_t *value, uint64_t millis, bool *ret, skep_agent_state_host_error_t *err);
 
 // Imported Functions from `skep:agent/config@0.1.0`
 extern bool skep_agent_config_get(wit_string_t *key, wit_string_t *ret);
@@ -417,6 +479,14 @@ extern bool skep_agent_http_fetch(skep_agent_http_request_t *request, skep_agent
 // Sends a chat-completions request body and returns the reply's message, tool calls
 // included. With `relay`, the reply's text is appended to the task's result as it arrives.
 extern bool skep_agent_llm_chat(wit_string_t *model, skep_agent_llm_json_t *request, bool relay, skep_agent_llm_json_t *ret, skep_agent_llm_host_error_t *err);
+
+// Imported Functions from `skep:agent/calls@0.1.0`
+extern bool skep_agent_calls_send(skep_agent_calls_request_t *request, skep_agent_calls_call_t *ret, skep_agent_calls_host_error_t *err);
+extern bool skep_agent_calls_chat(wit_string_t *model, skep_agent_calls_json_t *request, skep_agent_calls_call_t *ret, skep_agent_calls_host_error_t *err);
+// Waits for the next event of any of these calls. Gives none after `timeout` nanoseconds.
+extern bool skep_agent_calls_next(skep_agent_calls_list_call_t *calls, uint64_t *maybe_timeout, skep_agent_calls_tuple2_call_event_t *ret);
+// A request that has been sent may still have its effect.
+extern void skep_agent_calls_cancel(skep_agent_calls_call_t call);
 
 // Exported Functions from `skep:agent/handler@0.1.0`
 void exports_skep_agent_handler_card(exports_skep_agent_handler_agent_card_t *ret);
