@@ -1,6 +1,6 @@
-//! The languages that have an SDK.
+//! The languages that a project can be in.
 
-/// A language that has an SDK.
+/// A language that a project can be in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
@@ -15,6 +15,9 @@ pub enum Language {
     Js,
     /// C, built with clang
     C,
+    /// Go, as a WASI command
+    #[value(alias = "golang")]
+    Go,
 }
 
 impl Language {
@@ -25,6 +28,7 @@ impl Language {
             Self::Python => "python",
             Self::Js => "js",
             Self::C => "c",
+            Self::Go => "go",
         }
     }
 }

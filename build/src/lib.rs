@@ -1,4 +1,4 @@
-//! `skep new` and `skep build`: agent projects, in each language that has an SDK.
+//! `skep new` and `skep build`: agent projects, in each language that skep can build.
 //!
 //! Every function blocks, and prints its own progress.
 

@@ -35,7 +35,7 @@ pub fn create(parent: &Path, name: &str, language: Language) -> anyhow::Result<P
 }
 
 pub fn next_steps(name: &str, language: Language) -> String {
-    let is_main = |path: &String| path == "src/lib.rs" || path.starts_with("agent.");
+    let is_main = |path: &String| path == "src/lib.rs" || path == "main.go" || path.starts_with("agent.");
     let main = template(language).into_keys().filter(is_main).min_by_key(String::len).unwrap_or_default();
     format!(
         "Created {name}/. The agent is {name}/{main}. Next:\n\n  \

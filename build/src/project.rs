@@ -95,7 +95,7 @@ fn no_project(start: &Path) -> anyhow::Error {
     let children = fs::read_dir(start).into_iter().flatten().flatten().map(|entry| entry.path());
     let advice = match children.filter(|child| child.join(MANIFEST).is_file()).min() {
         Some(project) => format!("Name the project's folder: skep build {}", shown(&project)),
-        None => "`skep new NAME --lang rust|python|js|c` creates a project.".to_owned(),
+        None => "`skep new NAME --lang rust|python|js|c|go` creates a project.".to_owned(),
     };
     anyhow!("there is no {MANIFEST} in {} or above it\n  {advice}", shown(start))
 }

@@ -58,7 +58,7 @@ fn a_new_project_is_whole_in_every_language() {
 
 #[test]
 fn an_sdk_comes_without_its_own_tests_and_litter() {
-    for &language in Language::value_variants() {
+    for language in [Language::Rust, Language::Python, Language::Js, Language::C] {
         let (_home, project) = created(language);
         let names = names_in(&project.root.join(sdk::SDK));
         assert!(!names.iter().any(|name| ["template", "tests", "check"].contains(&&**name)), "{names:?}");

@@ -1,6 +1,7 @@
 //! How each language's sources become an agent.
 
 mod c;
+mod go;
 mod rust;
 mod script;
 
@@ -15,13 +16,14 @@ use crate::Language;
 use crate::files::shown;
 use crate::project::Project;
 
-/// The agent: a component, or a core module with its type information.
+/// The agent: a component, a command, or a core module with its type information.
 pub fn compile(project: &Project) -> anyhow::Result<Vec<u8>> {
     match project.language {
         Language::Rust => rust::compile(project),
         Language::Python => script::PYTHON.compile(project),
         Language::Js => script::JS.compile(project),
         Language::C => c::compile(project),
+        Language::Go => go::compile(project),
     }
 }
 
