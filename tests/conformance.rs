@@ -257,6 +257,10 @@ async fn capabilities(server: &Server, outside: &Outside, language: &str) {
         (&format!("fetch POST {origin}/echo ü"), "200 POST:ü"),
         (&format!("fetch GET {origin}/breaks"), "failed: …"),
         ("fetch GET http://localhost:1/", "denied: …"),
+        (&format!("together {origin}"), "0123456789"),
+        (&format!("stalls {origin}"), "one, gave up"),
+        ("expire", "done"),
+        ("get long", "2"),
         ("chat default hi", "You said hi"),
         ("relay default hi", "You said hi"),
         ("chat unset hi", "not-found: …"),
@@ -274,9 +278,26 @@ async fn capabilities(server: &Server, outside: &Outside, language: &str) {
     }
     assert_eq!(outside.requests()[0].0["x-test"], "1");
     assert_eq!(std::fs::read_to_string(server.home.path("out/new.txt")).unwrap(), "né");
+    until("the key has expired", async || says(server, "get brief").await == "unset").await;
     if language != "c" {
         assert_eq!(says(server, r#"tools default use add {"a": 2, "b": 3}"#).await, "It is 5");
+        conversations(server, outside).await;
     }
+}
+
+async fn conversations(server: &Server, outside: &Outside) {
+    let sent_to_model = async |context: &str, text: &str| {
+        let message = format!("recall default {text}");
+        server
+            .post("/a2a/tasks", json!({ "targetAgent": "it", "contextId": context, "message": message }))
+            .await
+            .data();
+        let (_, request) = outside.requests().pop().unwrap();
+        Value::from_iter(request["messages"].as_array().unwrap().iter().map(|it| it["content"].clone()))
+    };
+    assert_eq!(sent_to_model("one", "a").await, json!(["Be brief.", "a"]));
+    assert_eq!(sent_to_model("two", "b").await, json!(["Be brief.", "b"]));
+    assert_eq!(sent_to_model("one", "c").await, json!(["Be brief.", "a", "You said a", "c"]));
 }
 
 async fn reuse(server: &Server, settings: &str) {
@@ -308,5 +329,5 @@ async fn snapshot(server: &Server) {
         "{first} {second}"
     );
     assert_eq!(says(server, "import statistics").await, "statistics");
-    assert_contains(&server.call("it", "import ssl").await.text, "needs sockets");
+    assert_contains(&server.call("it", "import ctypes").await.text, "has no `ctypes`");
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Home, Ran, assert_contains, skep_with_tools, until};
+use crate::harness::{Home, Ran, assert_contains, repository, skep_with_tools, until};
 
 fn command_in(home: &Home, folder: &str, args: &[&str]) -> Command {
     let mut command = skep_with_tools(args);
@@ -60,6 +60,34 @@ a_new_project_builds_and_runs! {
 }
 
 #[test]
+fn a_new_go_project_builds_and_runs() {
+    let compilers = finish(&mut Command::new(repository().join("scripts/compilers")));
+    let path = format!("{}:{}", compilers.output().trim(), std::env::var("PATH").unwrap());
+    let home = created("go");
+    finish(command_in(&home, "", &["build", "greeter"]).env("PATH", path)).output();
+    assert_eq!(skep(&home, &["run", "agents/greeter.wasm", "Zoë"]).output(), "Hello, Zoë!\n");
+}
+
+#[test]
+fn a_failed_python_build_lists_every_unusable_import() {
+    let home = created("python").file("greeter/helper.py", "def send():\n    import smtplib\n");
+    home.file("greeter/requirements.txt", "orjson\n").file("greeter/unused.py", "import tkinter\n");
+    home.file(
+        "greeter/agent.py",
+        format!("import orjson, json, absent\nimport helper\n{}", read(&home, "greeter/agent.py")),
+    );
+    let ran = skep(&home, &["build", "greeter"]);
+    for part in [
+        "agent.py, line 1: `orjson` needs native code",
+        "agent.py, line 1: there is no module `absent`",
+        "helper.py, line 2: `smtplib` needs sockets",
+    ] {
+        assert_eq!(ran.error().matches(part).count(), 1, "{part} in {}", ran.stderr);
+    }
+    assert!(!ran.stderr.contains("tkinter"));
+}
+
+#[test]
 fn the_agent_goes_beside_the_project_from_anywhere_unless_out_is_given() {
     let home = created("c").file("greeter/notes/todo.txt", "").file("elsewhere/.keep", "");
     finish(&mut command_in(&home, "elsewhere", &["build", "../greeter", "--out", "live"])).output();
@@ -96,7 +124,7 @@ async fn watching_takes_each_edit_to_a_gateway_and_outlasts_a_mistake() {
 #[test]
 fn a_missing_compiler_comes_with_the_command_that_installs_it() {
     for (language, package) in
-        [("rust", "wasm32-wasip2"), ("python", "python"), ("js", "node"), ("c", "wasi-libc")]
+        [("rust", "wasm32-wasip2"), ("python", "python"), ("js", "node"), ("c", "wasi-libc"), ("go", "go")]
     {
         let home = created(language);
         // Nothing is on its PATH or in its cache.

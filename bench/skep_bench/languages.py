@@ -14,7 +14,9 @@ from .load import against_floor
 from .servers import BINARIES, ROOT, home, skep_in
 
 PROJECTS = {"Rust": "rust", "C": "c", "JavaScript": "js", "Python": "python"}
-TARGETS = {"JavaScript": 0.08, "Python": 0.012, "Python with `reuse`": 0.25}
+# WASI commands, which the tests use too. They answer in capitals.
+PROGRAMS = {"Go": "shout-go", "Zig": "shout-zig"}
+TARGETS = {"JavaScript": 0.04, "Python": 0.012, "Python with `reuse`": 0.25}
 SLEEPERS = 200
 
 
@@ -48,6 +50,9 @@ def _costs(language: str, folder: Path) -> Iterator[Figure]:
     yield Figure(f"{language}: start and first load", _load_milliseconds(folder), "ms")
     cached = median(_load_milliseconds(folder) for _ in range(5))
     yield Figure(f"{language}: start and cached load", cached, "ms")
+    if language in PROGRAMS:
+        # They have no way to sleep.
+        return
     memory = _megabytes_per_task(folder) * 1e3
     yield Figure(f"{language}: memory per running task", memory, "kB", note=f"{SLEEPERS} asleep")
 
@@ -55,6 +60,8 @@ def _costs(language: str, folder: Path) -> Iterator[Figure]:
 def languages() -> Iterator[Figure]:
     subprocess.run([ROOT / "bench/install-compilers"], check=True)
     built = {language: _build(project) for language, project in PROJECTS.items()}
+    subprocess.run([ROOT / "scripts/build-programs"], check=True)
+    built |= {language: ROOT / f"target/programs/{name}.wasm" for language, name in PROGRAMS.items()}
     with ExitStack() as stack:
         empty = stack.enter_context(home({}))
         yield Figure("Start with no agent", median(_load_milliseconds(empty) for _ in range(5)), "ms")

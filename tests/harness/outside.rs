@@ -1,9 +1,10 @@
 //! A web API and a model, on loopback.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
-use axum::extract::State;
+use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{any, get, post};
@@ -11,9 +12,13 @@ use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::sync::{Barrier, Semaphore};
 
 use super::serve_http;
+
+/// The word `unpacked`.
+const GZIPPED: &[u8] =
+    b"\x1f\x8b\x08\0\0\0\0\0\x02\x03\x2b\xcd\x2b\x48\x4c\xce\x4e\x4d\x01\0\x96\x62\x2f\xca\x08\0\0\0";
 
 pub struct Outside {
     pub origin: String,
@@ -23,17 +28,30 @@ pub struct Outside {
 struct Seen {
     requests: Mutex<Vec<(HeaderMap, Value)>>,
     gate: Semaphore,
+    /// Holds each request for `together` until there are ten.
+    together: Barrier,
+    /// Each open request to `/silent` has a reference.
+    silent: Arc<()>,
 }
 
 impl Outside {
     pub async fn start() -> Self {
-        let seen = Arc::new(Seen { requests: Mutex::default(), gate: Semaphore::new(0) });
+        let seen = Arc::new(Seen {
+            requests: Mutex::default(),
+            gate: Semaphore::new(0),
+            together: Barrier::new(10),
+            silent: Arc::default(),
+        });
         let piece = || Ok::<_, std::io::Error>(Bytes::from(vec![b'x'; 1024]));
         let routes = Router::new()
             .route("/echo", any(echo))
-            .route("/redirect", get(async || Redirect::temporary("/echo")))
+            .route("/redirect", any(redirect))
+            .route("/together/{n}", get(together))
+            .route("/drip", get(drip))
+            .route("/more", get(async |State(seen): State<Arc<Seen>>| seen.gate.add_permits(1)))
+            .route("/gzip", get(async || ([("content-encoding", "gzip")], GZIPPED)))
             .route("/endless", get(async move || Body::from_stream(stream::repeat_with(piece))))
-            .route("/silent", get(std::future::pending::<()>))
+            .route("/silent", any(silent))
             .route(
                 "/stalls",
                 get(async move || Body::from_stream(stream::iter([piece()]).chain(stream::pending()))),
@@ -44,7 +62,8 @@ impl Outside {
                     Body::from_stream(stream::iter([piece(), Err(std::io::Error::other("cut"))]))
                 }),
             )
-            .route("/v1/chat/completions", post(chat));
+            .route("/v1/chat/completions", post(chat))
+            .route("/v1/embeddings", post(embeddings));
         Self { origin: serve_http(routes.with_state(seen.clone())).await, seen }
     }
 
@@ -62,6 +81,10 @@ impl Outside {
         self.seen.requests.lock().clone()
     }
 
+    pub fn silent_requests(&self) -> usize {
+        Arc::strong_count(&self.seen.silent) - 1
+    }
+
     /// Lets the model's answer to `gated` go on.
     pub fn open_gate(&self) {
         self.seen.gate.add_permits(1);
@@ -73,7 +96,40 @@ async fn echo(State(seen): State<Arc<Seen>>, method: Method, headers: HeaderMap,
     format!("{method}:{body}")
 }
 
-/// The last message says how to answer.
+async fn redirect(Query(query): Query<HashMap<String, String>>) -> Response {
+    match query.get("to") {
+        Some(to) => (StatusCode::FOUND, [("location", to)]).into_response(),
+        None => Redirect::temporary("/echo").into_response(),
+    }
+}
+
+async fn together(State(seen): State<Arc<Seen>>, Path(n): Path<String>) -> String {
+    seen.together.wait().await;
+    n
+}
+
+/// Its second half comes after a request to `/more`.
+async fn drip(State(seen): State<Arc<Seen>>) -> Body {
+    let second = async move { seen.gate.acquire().await.map(|permit| permit.forget()).map(|()| "two") };
+    Body::from_stream(stream::iter([Ok("one")]).chain(stream::once(second)))
+}
+
+async fn silent(State(seen): State<Arc<Seen>>, _: String) {
+    let _open = seen.silent.clone();
+    std::future::pending().await
+}
+
+async fn embeddings(
+    State(seen): State<Arc<Seen>>,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Json<Value> {
+    seen.requests.lock().push((headers, request));
+    let usage = json!({ "prompt_tokens": 3, "total_tokens": 3 });
+    Json(json!({ "data": [{ "index": 0, "embedding": [0.5, 0.25] }], "usage": usage }))
+}
+
+/// The last message says how to answer. Only the model `metered` reports its usage.
 async fn chat(State(seen): State<Arc<Seen>>, headers: HeaderMap, Json(request): Json<Value>) -> Response {
     seen.requests.lock().push((headers.clone(), request.clone()));
     let tries = seen.requests.lock().iter().filter(|(_, earlier)| *earlier == request).count();
@@ -106,14 +162,21 @@ async fn chat(State(seen): State<Arc<Seen>>, headers: HeaderMap, Json(request): 
         ("unknown-key", _) => {
             return refuse(401, json!({ "message": format!("{:?} is wrong", headers["authorization"]) }));
         }
+        ("together", n) => {
+            seen.together.wait().await;
+            (json!({ "content": n }), words(n))
+        }
+        ("fickle", _) => (Value::Null, words(&format!("Try {tries}"))),
         ("html", _) => return "<html>".into_response(),
         ("silent", _) => std::future::pending().await,
         _ => (json!({ "content": format!("You said {said}") }), words(&format!("You said {said}"))),
     };
+    let usage =
+        (request["model"] == "metered").then(|| json!({ "prompt_tokens": 10, "completion_tokens": 5 }));
     if request["stream"] != true {
         let mut message = message;
         message["role"] = "assistant".into();
-        return Json(json!({ "choices": [{ "index": 0, "message": message, "finish_reason": "stop" }] }))
+        return Json(json!({ "choices": [{ "index": 0, "message": message, "finish_reason": "stop" }], "usage": usage }))
             .into_response();
     }
     let frame = |json: Value| format!("data: {json}\r\n\r\n");
@@ -127,10 +190,11 @@ async fn chat(State(seen): State<Arc<Seen>>, headers: HeaderMap, Json(request): 
         "overloaded" => frame(json!({ "error": { "message": "Overloaded" } })),
         _ => {
             frame(json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": "stop" }] }))
+                + &frame(json!({ "choices": [], "usage": usage }))
                 + "data: [DONE]\n\n"
         }
     };
-    let gated = said == "gated";
+    let gated = said == "gated" || (said == "fickle" && tries == 1);
     let end = async move {
         if gated {
             seen.gate.acquire().await.unwrap().forget();

@@ -1,5 +1,6 @@
 //! `kill -9` at seeded moments, under agents that make 20 mixed calls which depend on the clock and on
 //! random numbers. `SKEP_TEST_KILLS` sets how many kills each test makes; the full form is 500.
+//! `SKEP_TEST_SEED` is the first seed, so that several runs can share that work.
 
 use std::collections::HashSet;
 
@@ -15,8 +16,10 @@ const LANGUAGES: [&str; 3] = ["rust", "python", "js"];
 /// The requests that the world gets from one task: 4 each of chats, GETs and POSTs.
 const REQUESTS: usize = 12;
 
-fn kills() -> u64 {
-    std::env::var("SKEP_TEST_KILLS").map_or(6, |kills| kills.parse().unwrap())
+fn seeds() -> std::ops::Range<u64> {
+    let number = |name, usual| std::env::var(name).map_or(usual, |number| number.parse().unwrap());
+    let first = number("SKEP_TEST_SEED", 0);
+    first..first + number("SKEP_TEST_KILLS", 6)
 }
 
 fn home_with_agents(world: &World) -> Home {
@@ -98,7 +101,7 @@ async fn check_all(client: &Client, world: &World, ids: &[String]) -> usize {
 }
 
 fn report(completed: usize, world: &World) {
-    println!("{completed} of {} tasks completed", kills() as usize * LANGUAGES.len());
+    println!("{completed} of {} tasks completed", seeds().count() * LANGUAGES.len());
     assert!(completed > 0);
     assert_no_post_came_twice(world);
 }
@@ -109,7 +112,7 @@ async fn on_one_gateway() {
     let home = home_with_agents(&world);
     let mut server = home.serve_in(&[]).await;
     let mut completed = 0;
-    for seed in 0..kills() {
+    for seed in seeds() {
         let ids = start_and_kill(&mut server, &world, seed).await;
         server = home.serve().await;
         completed += check_all(&server, &world, &ids).await;
@@ -124,7 +127,7 @@ async fn in_a_cluster() {
     let join = async || home_with_agents(&world).serve_with(&["--store", &nats.url()]).await;
     let mut older = join().await;
     let mut completed = 0;
-    for seed in 0..kills() {
+    for seed in seeds() {
         let newer = join().await;
         let ids = start_and_kill(&mut older, &world, seed).await;
         completed += check_all(&newer, &world, &ids).await;

@@ -201,6 +201,47 @@ COMMAND(write) {
     return fclose(file) == 0 && is_written ? skep_reply("done") : file_error();
 }
 
+COMMAND(together) {
+    skep_call calls[10];
+    const skep_error *error = NULL;
+    for (int n = 0; n < 10 && !error; n++) {
+        const char *chat = skep_format("{\"messages\":[{\"role\":\"user\",\"content\":\"together %d\"}]}", n);
+        skep_request request = {.url = skep_format("%s/together/%d", rest, n)};
+        error = n < 5 ? skep_http_start(&request, &calls[n]) : skep_llm_start("default", chat, &calls[n]);
+    }
+    for (int n = 0; n < 10 && !error; n++) {
+        skep_response response = {0};
+        const char *message = NULL;
+        error = n < 5 ? skep_http_wait(&calls[n], &response) : skep_llm_wait(&calls[n], &message);
+        if (!error)
+            skep_chunk("%s",
+                       n < 5 ? response.body.data : skep_json_string(skep_json_get(message, "content")));
+    }
+    return text_or_error("", error);
+}
+
+COMMAND(stalls) {
+    skep_call call;
+    skep_response head;
+    skep_bytes chunk = {0}, more;
+    const skep_error *error = skep_http_start(&(skep_request){.url = skep_format("%s/drip", rest)}, &call);
+    if (!error) error = skep_http_head(&call, &head);
+    if (!error) error = skep_http_chunk(&call, &chunk);
+    if (error) return text_or_error(NULL, error);
+    call.timeout_ms = 10;
+    error = skep_http_chunk(&call, &more);
+    skep_cancel(&call);
+    return skep_reply("%s, %s", chunk.data, error ? "gave up" : "more");
+}
+
+COMMAND(expire) {
+    bool swapped;
+    const skep_error *error = skep_state_set_for("brief", skep_bytes_of("1"), 1);
+    if (!error)
+        error = skep_state_swap_for("long", skep_bytes_of(NULL), skep_bytes_of("2"), 3600000, &swapped);
+    return text_or_error("done", error);
+}
+
 #define ENTRY(name) \
     { #name, on_##name }
 
@@ -208,11 +249,11 @@ static const struct {
     const char *name;
     skep_outcome (*run)(const skep_task *task, const char *rest);
 } commands[] = {
-    ENTRY(echo),  ENTRY(fail),    ENTRY(reject), ENTRY(throw), ENTRY(stream), ENTRY(ask),  ENTRY(artifact),
-    ENTRY(parts), ENTRY(whoami),  ENTRY(config), ENTRY(log),   ENTRY(random), ENTRY(now),  ENTRY(sleep),
-    ENTRY(count), ENTRY(set),     ENTRY(delete), ENTRY(get),   ENTRY(keys),   ENTRY(swap), ENTRY(peers),
-    ENTRY(call),  ENTRY(publish), ENTRY(fetch),  ENTRY(chat),  ENTRY(relay),  ENTRY(read), ENTRY(write),
-    ENTRY(pauses),
+    ENTRY(echo),   ENTRY(fail),     ENTRY(reject), ENTRY(throw),  ENTRY(stream), ENTRY(ask),  ENTRY(artifact),
+    ENTRY(parts),  ENTRY(whoami),   ENTRY(config), ENTRY(log),    ENTRY(random), ENTRY(now),  ENTRY(sleep),
+    ENTRY(count),  ENTRY(set),      ENTRY(delete), ENTRY(get),    ENTRY(keys),   ENTRY(swap), ENTRY(peers),
+    ENTRY(call),   ENTRY(publish),  ENTRY(fetch),  ENTRY(chat),   ENTRY(relay),  ENTRY(read), ENTRY(write),
+    ENTRY(pauses), ENTRY(together), ENTRY(stalls), ENTRY(expire),
 };
 
 static const char *first_text(skep_parts parts) {

@@ -129,6 +129,33 @@ const commands: Record<string, (rest: string, task: Task) => unknown> = {
     const response = await fetch(url, { method, headers: { "x-test": "1" }, body: body || undefined });
     return `${response.status} ${await response.text()}`;
   },
+  async together(origin) {
+    const requests = [0, 1, 2, 3, 4].map(async (n) => (await fetch(`${origin}/together/${n}`)).text());
+    const chats = [5, 6, 7, 8, 9].map((n) => llm.run("default", `together ${n}`));
+    return (await Promise.all([...requests, ...chats])).join("");
+  },
+  async stalls(origin) {
+    const controller = new AbortController();
+    const reader = (await fetch(`${origin}/drip`, { signal: controller.signal })).body?.getReader();
+    const chunk = new TextDecoder().decode((await reader?.read())?.value);
+    setTimeout(() => controller.abort(), 10);
+    return `${chunk}, ${await reader?.read().then(
+      () => "more",
+      () => "gave up",
+    )}`;
+  },
+  async expire() {
+    await state.set("brief", "1", { ttl: 0.001 });
+    return state.swap("long", undefined, "2", { ttl: 3600 }).then(done);
+  },
+  recall(rest) {
+    const [model, content] = split(rest);
+    const messages = [
+      { role: "system", content: "Be brief." },
+      { role: "user", content },
+    ];
+    return llm.run(model, messages, { remember: true });
+  },
   chat: (rest) => llm.run(...split(rest)),
   async relay(rest) {
     await llm.chat(...split(rest), { relay: true });

@@ -232,6 +232,38 @@ def fetch(task: Task, rest: str) -> str:
 
 
 @command
+def together(task: Task, origin: str) -> str:
+    requests = [http.start("GET", f"{origin}/together/{n}") for n in range(5)]
+    chats = [llm.start(f"together {n}") for n in range(5, 10)]
+    return "".join([*(each.wait().text for each in requests), *(each.wait()["content"] for each in chats)])
+
+
+@command
+def stalls(task: Task, origin: str) -> str:
+    response = http.start("GET", f"{origin}/drip")
+    chunk = next(response.chunks()).decode()
+    try:
+        response.wait(timeout=0.01)
+    except TimeoutError:
+        response.cancel()
+        return f"{chunk}, gave up"
+    return f"{chunk}, more"
+
+
+@command
+def expire(task: Task, _: str) -> str:
+    state.set("brief", "1", ttl=0.001)
+    state.swap("long", None, "2", ttl=3600)
+    return "done"
+
+
+@command
+def recall(task: Task, rest: str) -> str:
+    model, text = split(rest)
+    return llm.run(text, model=model, system="Be brief.", remember=True)
+
+
+@command
 def chat(task: Task, rest: str) -> object:
     model, text = split(rest)
     return llm.chat(text, model=model).get("content") or ""

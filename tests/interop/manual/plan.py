@@ -17,9 +17,6 @@ COMMANDS_NOT_RUN = {
     ("install.md", "tar "): "It needs a release archive, which scripts/check-install builds and unpacks",
     ("install.md", "sudo "): "It changes the machine",
     ("mcp.md", "claude mcp add"): "It needs Claude Code, and changes its settings",
-    ("other-languages.md", "zig build-exe"): "It needs Zig",
-    ("other-languages.md", "npx "): "It needs the module from Zig",
-    ("other-languages.md", "skep run echo.wasm"): "It needs the module from Zig",
 }
 
 A2A_DOCS = "a2a_clients/test_docs.py runs it"
@@ -38,6 +35,7 @@ BLOCKS_NOT_RUN = {
     ("c.md", "skep_artifact"): FRAGMENT,
     ("c.md", "skep_json_quote"): FRAGMENT,
     ("capabilities.md", "denied: billing"): MESSAGE,
+    ("capabilities.md", "base_url"): FRAGMENT,
     ("client.md", "use skep_client"): FRAGMENT,
     ("client.md", "client.stream"): FRAGMENT,
     ("client.md", "client.subscribe"): FRAGMENT,
@@ -50,11 +48,11 @@ BLOCKS_NOT_RUN = {
     ("javascript.md", "output.artifact"): FRAGMENT,
     ("javascript.md", "llm.run"): FRAGMENT,
     ("javascript.md", "needs sockets"): MESSAGE,
-    ("other-languages.md", "cabi_realloc"): "It needs Zig",
     ("python.md", "-> Forecast"): FRAGMENT,
     ("python.md", "inputResponses"): FRAGMENT,
     ("python.md", "output.artifact"): FRAGMENT,
     ("python.md", "rates = http.get"): FRAGMENT,
+    ("python.md", "asyncio.gather"): FRAGMENT,
     ("rust.md", "Result<Forecast>"): FRAGMENT,
     ("rust.md", "inputResponses"): FRAGMENT,
     ("rust.md", "output::artifact"): FRAGMENT,
@@ -65,6 +63,7 @@ BLOCKS_NOT_RUN = {
 
 # Blocks that test_shell.py saves in the project that the page's `skep new` makes, before the page builds it.
 PROJECT_FILES = {
+    ("README.md", "package main"): "shout.go",
     ("building.md", 'language = "js"'): "greeter/skep-project.toml",
     ("c.md", "Converts temperatures"): "temperature/agent.c",
     ("javascript.md", "Converts temperatures"): "temperature/agent.js",

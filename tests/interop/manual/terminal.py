@@ -33,9 +33,10 @@ class Terminal:
             f'fail-with-body\nsilent\nshow-error\nnoproxy = "*"\nconnect-to = "::{self.gateway.address}"\n'
         )
         (scratch / ".curlrc").write_text(curlrc)
+        compilers = subprocess.check_output(ROOT / "scripts/compilers", text=True).strip()
         self.environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(("SKEP", "OTEL_"))},
-            "PATH": f"{scratch / 'bin'}:{os.environ['PATH']}",
+            "PATH": f"{scratch / 'bin'}:{os.environ['PATH']}:{compilers}",
             "PWD": str(self.folder),
             "UMASK": "022",
             "CURL_HOME": str(scratch),

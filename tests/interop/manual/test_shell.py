@@ -50,7 +50,7 @@ class Reader:
         if command.words[:2] == ["skep", "new"]:
             self.save_files(command.block.page)
         # A debug build on a busy machine can compile a Python agent for longer than a call waits.
-        while command.words[:2] == ["skep", "build"] and not self.has_tried_every_agent():
+        while "build" in command.words and not self.has_tried_every_agent():
             time.sleep(0.05)
         return printed
 

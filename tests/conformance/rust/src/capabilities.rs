@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use skep_agent::llm::Chat;
-use skep_agent::{HostError, Part, Result, Stop, Task, fs, http, mesh, state, tools};
+use skep_agent::{HostError, Part, Result, Stop, Task, fs, http, json, llm, mesh, state, tools};
 
 use crate::{DONE, add, split};
 
@@ -27,6 +27,10 @@ pub fn run(command: &str, rest: &str, task: &Task) -> Result<Vec<Part>> {
         "pauses" => pauses(rest, task),
         "publish" => mesh::publish(first, second).map(done),
         "fetch" => fetch(first, second),
+        "together" => together(rest),
+        "stalls" => stalls(rest),
+        "expire" => expire().map(done),
+        "recall" => Chat::new(first).system("Be brief.").user(second).remember().run(task),
         "chat" => chat().run(task),
         "relay" => match chat().relay().run(task) {
             Ok(_) => return Ok(Vec::new()),
@@ -66,4 +70,35 @@ fn fetch(method: &str, rest: &str) -> Result<String, HostError> {
     let (url, body) = split(rest);
     let response = http::Request::new(method, url).header("x-test", "1").body(body).send()?;
     Ok(format!("{} {}", response.status, response.text()))
+}
+
+fn together(origin: &str) -> Result<String, HostError> {
+    let ask = |n| {
+        llm::start(
+            "default",
+            &json!({ "messages": [{ "role": "user", "content": format!("together {n}") }] }),
+        )
+    };
+    let requests = Vec::from_iter((0..5).map(|n| http::get(format!("{origin}/together/{n}")).start()));
+    let chats = Vec::from_iter((5..10).map(ask));
+    let mut text = String::new();
+    for request in requests {
+        text += &request?.wait()?.text();
+    }
+    for chat in chats {
+        text += chat?.wait()?["content"].as_str().unwrap_or_default();
+    }
+    Ok(text)
+}
+
+fn stalls(origin: &str) -> Result<String, HostError> {
+    let mut response = http::get(format!("{origin}/drip")).start()?;
+    let chunk = response.chunk()?.unwrap_or_default();
+    let more = response.timeout(Duration::from_millis(10)).chunk();
+    Ok(format!("{}, {}", String::from_utf8_lossy(&chunk), if more.is_err() { "gave up" } else { "more" }))
+}
+
+fn expire() -> Result<(), HostError> {
+    state::set_for("brief", "1", Duration::from_millis(1))?;
+    state::swap_for("long", None, "2", Duration::from_secs(3600)).map(drop)
 }
