@@ -14,7 +14,7 @@ from .terminal import BUILD_TIMEOUT
 
 # Any other program might change the machine, so a command that uses one has to be listed in plan.py.
 BUILTINS = {"cd", "echo", "export", "umask"}
-PROGRAMS = BUILTINS | {"skep", "curl", "jq", "sqlite3", "python3", "cp", "grep", "head", "mkdir"}
+PROGRAMS = BUILTINS | {"skep", "go", "curl", "jq", "sqlite3", "python3", "cp", "grep", "head", "mkdir"}
 
 
 def commands_to_run(page):
