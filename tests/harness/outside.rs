@@ -50,6 +50,7 @@ impl Outside {
             .route("/drip", get(drip))
             .route("/more", get(async |State(seen): State<Arc<Seen>>| seen.gate.add_permits(1)))
             .route("/gzip", get(async || ([("content-encoding", "gzip")], GZIPPED)))
+            .route("/latin-1", get(async || [("x-name", &b"caf\xe9"[..])]))
             .route("/endless", get(async move || Body::from_stream(stream::repeat_with(piece))))
             .route("/silent", any(silent))
             .route(

@@ -47,6 +47,22 @@ async fn programs_in_go_zig_and_assemblyscript_answer_by_every_protocol() {
 }
 
 #[tokio::test]
+async fn arguments_and_variables_work_up_to_their_limit_and_are_refused_past_it() {
+    let home = Home::new().file("agents/shout.wasm", program("shout-go"));
+    let run = async |settings: String| {
+        home.file("agents/shout.toml", settings).run(&["run", "agents/shout.wasm", "hi"]).await
+    };
+    let many = String::from_iter((0..2200).map(|n| format!("env.V{n} = 'x'\n")));
+    for most in
+        [format!("env.A = '{}'", "x".repeat(49_000)), format!("args = ['{}']", "x".repeat(49_000)), many]
+    {
+        assert_eq!(run(most).await.output(), "HI\n");
+    }
+    let refused = run(format!("env.A = '{}'", "x".repeat(70_000))).await;
+    assert_contains(refused.error(), "take more than the 48KiB");
+}
+
+#[tokio::test]
 async fn programs_from_npm_run_as_they_are() {
     let home = Home::new().file("agents/minify.wasm", program("esbuild"));
     let server = home.file("agents/minify.toml", "args = ['--minify']").serve_in(&[]).await;

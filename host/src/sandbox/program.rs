@@ -6,7 +6,6 @@ use std::sync::{Arc, Weak};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::sync::Semaphore;
 
 use super::cpu::AgentQueue;
 use super::guest::Guest;
@@ -22,17 +21,12 @@ use crate::turn::Turn;
 /// How long an agent may take to give its card.
 const CARD_TIMEOUT: Span = Span::secs(5);
 
-/// An agent may have this many HTTP and model calls in flight, or its `concurrency` if higher. More wait.
-const MIN_CALLS: usize = 256;
-
 /// What all instances of one version share.
 pub struct Profile {
     pub name: Arc<str>,
     pub settings: AgentSettings,
     pub lines: LineRateLimit,
     pub quota: Quota,
-    /// Permits for outbound calls.
-    pub calls: Arc<Semaphore>,
     /// Its tasks wait here for CPU time.
     queue: AgentQueue,
 }
@@ -62,13 +56,12 @@ impl Program {
             let problem = format!("it is a {}, whose instance can run only one task", code.shape.name());
             return Err(LoadError::new(problem, format!("Take `reuse` out of {name}.toml.")));
         }
-        let calls = Arc::new(Semaphore::new(settings.limits.concurrency.max(MIN_CALLS)));
+        code.shape.check(&settings)?;
         let profile = Arc::new(Profile {
             name: name.into(),
             quota: Quota::new(&settings),
             settings,
             lines: LineRateLimit::default(),
-            calls,
             queue: AgentQueue::default(),
         });
         let _slot = sandbox.loader.spare_slots.acquire().await;
@@ -206,6 +199,7 @@ impl Program {
                 None => self.code.pre.instantiate_async(&mut store).await?,
             };
             let outcome = self.code.shape.run(&mut store, exports, input).await?;
+            store.data_mut().deliver_requests().await;
             wasmtime::error::Ok((outcome, exports))
         };
         match called.await {

@@ -5,6 +5,7 @@ mod approvals;
 mod arguments;
 mod calls;
 mod commit;
+mod connections;
 mod context;
 mod coordinator;
 mod driver;
@@ -42,6 +43,7 @@ pub use submission::{NewTask, Submission, Target};
 pub use watch::{Update, Watch};
 
 use self::calls::Calls;
+use self::connections::Connections;
 use self::observe::Observer;
 use self::scheduler::Scheduler;
 use self::shutdown::Shutdown;
@@ -86,6 +88,7 @@ pub struct Tasks {
     streams: Streams,
     key_locks: KeyLocks,
     calls: Calls,
+    connections: Connections,
     observer: Observer,
     shutdown: Shutdown,
     tokens: Tokens,
@@ -103,6 +106,7 @@ impl Tasks {
             streams: Streams::new(services.store.clone()),
             key_locks: KeyLocks::default(),
             calls: Calls::default(),
+            connections: Connections::default(),
             observer: Observer::new(services.metrics.clone()),
             shutdown: Shutdown::default(),
             tokens: Tokens { store: services.store.clone(), metrics: services.metrics.clone() },

@@ -173,3 +173,10 @@ impl From<OutboundError> for CallError {
         }
     }
 }
+
+/// No such host exists. A request to it is a model call.
+pub const MODELS_HOST: &str = "llm.skep.internal";
+
+pub fn is_for_models(request: &reqwest::Request) -> bool {
+    request.url().host_str().is_some_and(|host| host.trim_end_matches('.') == MODELS_HOST)
+}

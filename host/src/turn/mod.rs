@@ -6,7 +6,9 @@ mod memory;
 use std::any::Any;
 use std::sync::Arc;
 
-pub use context::{CallNumber, CallResult, ChildReply, Context, HttpResponse, Peer};
+pub use context::{
+    CallNumber, CallResult, ChildReply, Context, HttpResponse, MODELS_HOST, Peer, is_for_models,
+};
 pub use memory::{Account, Budget, Lease};
 
 pub use crate::model::CallError;

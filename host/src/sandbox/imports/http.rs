@@ -37,7 +37,6 @@ impl Guest {
     async fn exchange(&mut self, request: Request) -> CallResult<Response> {
         let request = self.parse_request(request)?;
         let context = self.context()?;
-        let _permit = self.profile.calls.clone().acquire_owned().await;
         let call = context.next_call();
         let HttpResponse { head, body: mut chunks } = context.http(call, request, None).await?;
         let mut body = Vec::new();
@@ -50,7 +49,12 @@ impl Guest {
 }
 
 pub(super) fn headers_as_text(headers: Vec<(String, Blob)>) -> Vec<(String, String)> {
-    headers.into_iter().map(|(name, value)| (name, String::from_utf8_lossy(&value.0).into_owned())).collect()
+    headers.into_iter().map(|(name, value)| (name, header_text(&value.0))).collect()
+}
+
+/// Servers write a header in UTF-8 or else in Latin-1.
+fn header_text(value: &[u8]) -> String {
+    str::from_utf8(value).map_or_else(|_| encoding_rs::mem::decode_latin1(value).into_owned(), str::to_owned)
 }
 
 fn parse(request: Request) -> CallResult<reqwest::Request> {

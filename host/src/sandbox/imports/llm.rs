@@ -32,7 +32,6 @@ impl Host for Guest {
 impl Call<'_> {
     async fn run(&mut self, model: &str, request: String, relay: bool) -> CallResult<String> {
         let context = self.guest.context()?;
-        let _permit = self.guest.profile.calls.clone().acquire_owned().await;
         context.chat(model, request, relay, self).await
     }
 

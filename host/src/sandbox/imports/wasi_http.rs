@@ -67,12 +67,9 @@ impl Hooks {
         *request.headers_mut() = head.headers;
         *request.body_mut() = body.map(Into::into);
 
-        let permit = self.profile.calls.clone().acquire_owned().await.ok();
         let sent = context.http(call, request, first_byte).await;
         let HttpResponse { head, body } = sent.map_err(|error| self.explain(error))?;
-        let frames = body.map(move |chunk| {
-            // It is held until the body has been read.
-            let _permit = &permit;
+        let frames = body.map(|chunk| {
             chunk.map(Frame::data).map_err(|error| match error {
                 CallError::OverLimit(_) => Error::HttpResponseBodySize(None),
                 CallError::TimedOut(_) => Error::HttpResponseTimeout,

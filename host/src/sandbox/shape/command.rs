@@ -7,10 +7,17 @@ use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::CommandIndices;
 
 use super::{Ending, Input, Output, Shape, input, plain_card};
+use crate::config::{AgentSettings, Size};
 use crate::model::{ErrorCode, Failure};
+use crate::sandbox::LoadError;
 use crate::sandbox::bindings::types::AgentCard;
 use crate::sandbox::guest::Guest;
 use crate::sandbox::imports::Pipes;
+
+/// The adapter for WASI preview 1 has one page of memory, through which these must pass.
+const MAX_STRINGS: Size = Size(48 << 10);
+/// For its pointers and lengths.
+const ROOM_PER_STRING: usize = 16;
 
 pub struct Command(CommandIndices);
 
@@ -33,6 +40,19 @@ impl Shape for Command {
     /// A program's `main` expects to run once.
     fn is_reusable(&self) -> bool {
         false
+    }
+
+    fn check(&self, settings: &AgentSettings) -> Result<(), LoadError> {
+        let arguments = settings.args.iter().map(String::len);
+        let variables = settings.env.iter().map(|(name, value)| name.len() + value.len());
+        let size: usize = arguments.chain(variables).map(|length| length + ROOM_PER_STRING).sum();
+        if size <= MAX_STRINGS.0 {
+            return Ok(());
+        }
+        Err(LoadError::new(
+            format!("its `args` and `[env]` take more than the {MAX_STRINGS} that a command may have"),
+            "Put long text in a file, and grant its folder in `allow.dirs`.",
+        ))
     }
 
     fn prepare(&self, guest: &mut Guest, input: Input<'_>) {

@@ -15,8 +15,10 @@ use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
 
 pub use self::output::Output;
+use super::LoadError;
 use super::bindings::types::AgentCard;
 use super::guest::Guest;
+use crate::config::AgentSettings;
 use crate::model::{Outcome, Part, Record};
 
 /// The task, as far as one turn sees it.
@@ -46,6 +48,11 @@ pub trait Shape: Send + Sync {
     /// Whether an instance that has run one turn can run another.
     fn is_reusable(&self) -> bool {
         true
+    }
+
+    /// Refuses settings under which a file of this shape couldn't run.
+    fn check(&self, _: &AgentSettings) -> Result<(), LoadError> {
+        Ok(())
     }
 
     /// Comes before any of the guest's code runs.

@@ -1,23 +1,25 @@
 //! One HTTP request and its response, as the journal has them: a start, a head, the body's chunks, and
 //! an end. A replay is given what was recorded, and the request is sent again only for what is missing.
 
-use std::collections::VecDeque;
-use std::future::pending;
+use std::future::{pending, ready};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use reqwest::{Method, Request, Response};
+use tokio::sync::OwnedRwLockReadGuard;
 use tokio::time::{Instant, timeout_at};
 
 use super::model_server::{self, ModelReply};
+use super::read_ahead::{Body, read_ahead};
 use super::recorder::{Call, MAX_SHOWN, OpenCall, not_replayable};
 use super::{Interruption, TurnContext};
 use crate::config::Span;
 use crate::model::{Blob, CallKind, Digest, ErrorCode, Failure, JournalEntry, ResponseHead};
 use crate::outbound::OutboundError;
-use crate::turn::{CallError, CallNumber, CallResult, HttpResponse};
+use crate::tasks::connections::Connection;
+use crate::turn::{CallError, CallNumber, CallResult, HttpResponse, is_for_models};
 
 struct Exchange {
     context: Arc<TurnContext>,
@@ -25,14 +27,15 @@ struct Exchange {
     /// Until it is sent.
     request: Option<Request>,
     response: Option<Source>,
+    connection: Option<Connection>,
+    /// Keeps the turn from pausing.
+    in_flight: Option<OwnedRwLockReadGuard<()>>,
     deadline: Instant,
-    /// What was recorded of the body, and has yet to be handed out.
-    recorded: VecDeque<Bytes>,
-    /// What has been handed out of a body whose end was not recorded.
+    /// What was recorded of a body whose end was not.
     replayed: Vec<u8>,
     status: u16,
     size: usize,
-    end: Option<CallResult<()>>,
+    has_ended: bool,
 }
 
 enum Source {
@@ -46,7 +49,7 @@ pub async fn exchange(
     request: Request,
     first_byte: Option<Duration>,
 ) -> CallResult<HttpResponse> {
-    if model_server::is_for_models(&request) {
+    if is_for_models(&request) {
         let call = model_server::describe(&request);
         let response = replay_or_send(context, number, call, request, None).await;
         return Ok(response.unwrap_or_else(model_server::refusal));
@@ -67,29 +70,30 @@ async fn replay_or_send(
         Some(recorded) => (recorded.head, recorded.body, recorded.result.map(|result| result.map(drop))),
         None => Default::default(),
     };
-    let mut exchange = Exchange {
-        context: context.clone(),
+    let exchange = |status, replayed| Exchange {
+        context,
         open,
         request: Some(request),
         response: None,
+        connection: None,
+        in_flight: None,
         deadline: Instant::now(),
-        recorded: body,
-        replayed: Vec::new(),
-        status: 0,
+        replayed,
+        status,
         size: 0,
-        end,
+        has_ended: false,
     };
-    match (head, &exchange.end) {
-        (Some(head), _) => Ok(exchange.into_response(head)),
-        (None, Some(Err(error))) => Err(error.clone()),
-        (None, _) => {
-            context.until_caught_up().await;
-            let _in_flight = context.requests_in_flight.read().await;
-            let head = exchange.receive_head(first_byte).await?;
-            let HttpResponse { head, body } = exchange.into_response(head);
-            Ok(HttpResponse { head, body: context.open_bodies.track(body) })
+    let (head, rest) = match (head, end) {
+        (None, Some(Err(error))) => return Err(error),
+        (None, _) => return exchange(0, Vec::new()).receive(first_byte).await,
+        (Some(head), Some(end)) => (head, stream::iter(end.err().map(Err)).boxed()),
+        (Some(head), None) => {
+            let exchange = exchange(head.status, body.iter().flatten().copied().collect());
+            // Only if the agent reads that far, since it may have dropped the response before.
+            (head, stream::once(ready(exchange)).flat_map(Exchange::into_body).boxed())
         }
-    }
+    };
+    Ok(HttpResponse { head, body: stream::iter(body).map(Ok).chain(rest).boxed() })
 }
 
 /// It has none of the gateway's secrets, which are added later. No header is shown.
@@ -117,28 +121,31 @@ fn head_of(response: &Response) -> ResponseHead {
 }
 
 impl Exchange {
-    fn into_response(mut self, head: ResponseHead) -> HttpResponse {
-        self.status = head.status;
-        let body = stream::try_unfold(self, |mut exchange| async move {
-            Ok(exchange.next_chunk().await?.map(|chunk| (chunk, exchange)))
-        });
-        HttpResponse { head, body: body.boxed() }
-    }
-
-    async fn receive_head(&mut self, first_byte: Option<Duration>) -> CallResult<ResponseHead> {
+    async fn receive(mut self, first_byte: Option<Duration>) -> CallResult<HttpResponse> {
         let head = match self.send(first_byte).await {
             Ok(head) => head,
             Err(error) => return self.finish(Err(error.clone())).await.and(Err(error)),
         };
         self.context.add(JournalEntry::Head { call: self.open.number, head: head.clone() });
         self.context.save_soon();
-        Ok(head)
+        Ok(HttpResponse { head, body: self.into_body() })
+    }
+
+    fn into_body(self) -> Body {
+        let context = self.context.clone();
+        let chunks = stream::try_unfold(self, |mut exchange| async move {
+            Ok(exchange.next_chunk().await?.map(|chunk| (chunk, exchange)))
+        });
+        read_ahead(context, chunks.boxed())
     }
 
     /// Ends the turn instead if the request may have arrived already, and isn't safe to send twice.
     async fn send(&mut self, first_byte: Option<Duration>) -> CallResult<ResponseHead> {
         let Some(request) = self.request.take() else { return pending().await };
-        if model_server::is_for_models(&request) {
+        self.context.until_caught_up().await;
+        self.in_flight = Some(self.context.requests_in_flight.clone().read_owned().await);
+        if is_for_models(&request) {
+            self.take_connection().await;
             let (head, reply) = Box::pin(self.context.forward_to_model(&mut self.open, request)).await?;
             self.response = Some(Source::Model(reply.into()));
             return Ok(head);
@@ -155,11 +162,19 @@ impl Exchange {
         let now = Instant::now();
         self.deadline = now + limit;
         let head_deadline = now + first_byte.map_or(limit, |wanted| wanted.min(limit));
-        let sent = timeout_at(head_deadline, self.context.send_request(&mut self.open, request)).await;
+        let sending = async {
+            self.take_connection().await;
+            self.context.send_request(&mut self.open, request).await
+        };
+        let sent = timeout_at(head_deadline, sending).await;
         let response = sent.unwrap_or_else(|_| Err(OutboundError::TooSlow(self.timeout()).into()))?;
         let head = head_of(&response);
         self.response = Some(Source::Web(response));
         Ok(head)
+    }
+
+    async fn take_connection(&mut self) {
+        self.connection = Some(self.context.tasks.connections.take(&self.context.agent).await);
     }
 
     fn is_safe_to_repeat(&self, request: &Request) -> bool {
@@ -171,14 +186,8 @@ impl Exchange {
     }
 
     async fn next_chunk(&mut self) -> CallResult<Option<Bytes>> {
-        if let Some(chunk) = self.recorded.pop_front() {
-            if self.end.is_none() {
-                self.replayed.extend_from_slice(&chunk);
-            }
-            return Ok(Some(chunk));
-        }
-        if let Some(end) = &self.end {
-            return end.clone().map(|()| None);
+        if self.has_ended {
+            return Ok(None);
         }
         let received = match self.response {
             Some(_) => self.receive_chunk().await,
@@ -218,7 +227,6 @@ impl Exchange {
 
     /// For a body that was cut short: asks again, and gives the first chunk past what the agent has read.
     async fn receive_rest(&mut self) -> CallResult<Option<Bytes>> {
-        self.context.until_caught_up().await;
         let has_same_status = self.send(None).await?.status == self.status;
         let mut again = Vec::new();
         while again.len() <= self.replayed.len()
@@ -234,7 +242,7 @@ impl Exchange {
     }
 
     async fn finish(&mut self, end: Result<(), CallError>) -> CallResult<()> {
-        self.end = Some(end.clone());
+        self.has_ended = true;
         if let Some(Source::Model(reply)) = self.response.take() {
             let (message, usage, counting) = reply.close();
             self.context.finish(&mut self.open, &end.clone().map(|()| message), Some(usage));

@@ -135,6 +135,7 @@ impl TurnContext {
         relays_text: bool,
         listener: &mut dyn Listener,
     ) -> CallResult<String> {
+        let _connection = self.tasks.connections.take(&self.agent).await;
         let mut meter = Meter::new(self);
         let reply = match self.admit_chat(&mut open, name, request, listener).await {
             Ok((first, fields)) => {

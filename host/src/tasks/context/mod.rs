@@ -1,7 +1,6 @@
 //! The gateway's side of a turn. Each effect is checked against the agent's grants and limits, and
 //! passes through the journal, so that a crash can neither hide it nor have it made twice.
 
-mod bodies;
 mod children;
 mod exchange;
 mod http;
@@ -10,6 +9,7 @@ mod meter;
 mod model_server;
 mod pause;
 mod publish;
+mod read_ahead;
 mod recorder;
 mod state;
 
@@ -25,7 +25,6 @@ use tokio::sync::{Notify, OnceCell, RwLock};
 pub use children::Children;
 pub use recorder::not_replayable;
 
-use self::bodies::OpenBodies;
 use self::recorder::{Call, OpenCall, Progress};
 use super::journal::Replay;
 use super::{Live, Tasks, Watch};
@@ -51,9 +50,8 @@ pub struct TurnContext {
     caught_up: Notify,
     interruption: Mutex<Option<Interruption>>,
     interrupted: Notify,
-    /// Each call that runs beside the agent holds it for reading until its response has begun.
-    requests_in_flight: RwLock<()>,
-    open_bodies: OpenBodies,
+    /// Each call that runs beside the agent holds it for reading until its response has ended.
+    requests_in_flight: Arc<RwLock<()>>,
     /// The last in the journal.
     last_model_request: Mutex<String>,
     config: OnceCell<BTreeMap<String, String>>,
@@ -95,8 +93,7 @@ impl TurnContext {
             caught_up: Notify::new(),
             interruption: Mutex::default(),
             interrupted: Notify::new(),
-            requests_in_flight: RwLock::default(),
-            open_bodies: OpenBodies::default(),
+            requests_in_flight: Arc::default(),
             last_model_request,
             config: OnceCell::new(),
         }

@@ -13,13 +13,7 @@ use super::recorder::{Call, OpenCall};
 use crate::model::{Blob, CallKind, Digest, Json, RequestText, ResponseHead, Usage};
 use crate::outbound::llm::{Chat, Endpoint, Forwarded};
 use crate::outbound::traces::ModelSpan;
-use crate::turn::{CallError, CallResult, HttpResponse};
-
-const HOST: &str = "llm.skep.internal";
-
-pub fn is_for_models(request: &Request) -> bool {
-    request.url().host_str().is_some_and(|host| host.trim_end_matches('.') == HOST)
-}
+use crate::turn::{CallError, CallResult, HttpResponse, MODELS_HOST};
 
 fn body_of(request: &Request) -> String {
     String::from_utf8_lossy(request.body().and_then(|body| body.as_bytes()).unwrap_or_default()).into_owned()
@@ -46,7 +40,7 @@ fn endpoint_of(request: &Request) -> CallResult<Endpoint> {
         Some("chat/completions") => Ok(Endpoint::Chat),
         Some("embeddings") => Ok(Endpoint::Embeddings),
         _ => Err(CallError::NotFound(format!(
-            "{HOST} serves only POST /v1/chat/completions and /v1/embeddings; have the client use one of those"
+            "{MODELS_HOST} serves only POST /v1/chat/completions and /v1/embeddings; have the client use one of those"
         ))),
     }
 }

@@ -85,7 +85,6 @@ impl TurnContext {
     pub(super) async fn pause<T>(&self, interruption: Interruption) -> T {
         // A request that is dropped in flight might not be safe to send again.
         let _no_request = self.requests_in_flight.write().await;
-        self.open_bodies.read_to_end().await;
         if self.stores_journal() {
             self.tasks.versions.keep(&self.agent).await;
         }
