@@ -52,6 +52,18 @@ impl Trial {
         assert_eq!(self.server.answer(&asked.string("taskId"), "yes").await.data(), "TimeoutError yes");
     }
 
+    async fn a_turn_ends_once_its_posts_are_sent_and_waits_for_no_get(&self) {
+        let requests = self.outside.requests().len();
+        assert_eq!(self.result_of("unawaited").await, "hello");
+        assert_eq!(self.outside.requests().len(), requests + 1);
+
+        let won = self.call("race", &*self.outside.origin).await;
+        assert_eq!(won.data(), "GET:");
+        let details = self.server.details(&won.string("taskId")).await;
+        let timed_out = details["calls"].as_array().unwrap().iter().find(|call| call["outcome"] == "failed");
+        assert_eq!(timed_out, None);
+    }
+
     async fn openais_client_uses_the_operators_model(&self) {
         let reply = self.call("openai", "hi").await;
         let result = reply.data();
@@ -79,15 +91,14 @@ impl Trial {
 async fn javascript() {
     let mut trial = Trial::start("js").await;
     trial.calls_run_side_by_side_stream_and_are_cancelled().await;
+    trial.a_turn_ends_once_its_posts_are_sent_and_waits_for_no_get().await;
     trial.openais_client_uses_the_operators_model().await;
     assert_eq!(trial.call("aiTools", r#"use add {"a": 2, "b": 3}"#).await.data(), "It is 5 0.5,0.25");
 
     let redirects = trial.result_of("redirects").await;
     assert!(redirects.starts_with("true /echo GET:\n302\nHostError: denied: it may not call"), "{redirects}");
     assert_eq!(trial.result_of("bodies").await, "unpacked true");
-    let requests = trial.outside.requests().len();
-    assert_eq!(trial.result_of("unawaited").await, "hello");
-    assert_eq!(trial.outside.requests().len(), requests + 1);
+    assert_eq!(trial.result_of("readLater").await, "GET:");
     assert_contains(&trial.call("tokyo", "now").await.string("error"), "an agent has no Intl");
 
     let secret = "0123456789abcdef0123456789abcdef";
@@ -123,9 +134,19 @@ async fn javascript() {
 async fn python() {
     let trial = Trial::start("python").await;
     trial.calls_run_side_by_side_stream_and_are_cancelled().await;
+    trial.a_turn_ends_once_its_posts_are_sent_and_waits_for_no_get().await;
     trial.openais_client_uses_the_operators_model().await;
     assert_eq!(trial.result_of("countdown").await, "21hello");
     assert_eq!(trial.result_of("gzip").await, "unpacked unpacked");
+    assert_eq!(trial.result_of("hoard").await, "GET:300");
+    assert_eq!(trial.result_of("twice").await, "GET:GET:");
+    assert_eq!(trial.result_of("headers").await, "caféGET:");
+    assert_eq!(trial.outside.requests().last().unwrap().0["x-name"].as_bytes(), "café".as_bytes());
+
+    let requests = trial.outside.requests().len();
+    let asked = trial.call("notify", &*trial.outside.origin).await;
+    assert_eq!(trial.outside.requests().len(), requests + 1);
+    assert_eq!(trial.server.answer(&asked.string("taskId"), "yes").await.data(), "yes POST:please answer");
 
     let origin = &trial.outside.origin;
     let clients =

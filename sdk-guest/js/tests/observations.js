@@ -96,6 +96,31 @@ async function http() {
   ];
 }
 
+async function compression() {
+  const through = (transform, ...chunks) =>
+    new Response(ReadableStream.from(chunks).pipeThrough(transform)).bytes().then(
+      (bytes) => [...bytes],
+      () => "refused",
+    );
+  const seen = [];
+  for (const format of ["gzip", "deflate", "deflate-raw"]) {
+    const plain = Uint8Array.from({ length: 300 }, (_, index) => index * index);
+    const packed = Uint8Array.from(await through(new CompressionStream(format), plain));
+    const unpack = (...chunks) => through(new DecompressionStream(format), ...chunks);
+    seen.push(await unpack(packed.slice(0, 9), packed.slice(9)));
+    for (const missing of [1, 4, 20]) seen.push(await unpack(packed.slice(0, -missing)));
+    if (format === "gzip") seen.push(await unpack(packed, packed));
+    if (format !== "deflate-raw") seen.push(await unpack(packed.with(-4, packed.at(-4) ^ 1)));
+  }
+  return seen;
+}
+
+async function readTwice() {
+  const response = new Response("once");
+  for await (const _ of response.body);
+  return [response.bodyUsed, await response.text().catch((error) => error.name)];
+}
+
 async function streams() {
   const chunks = (...texts) => ReadableStream.from(texts).pipeThrough(new TextEncoderStream());
   const packed = chunks("é", "😀".repeat(999)).pipeThrough(new CompressionStream("gzip"));
@@ -109,6 +134,7 @@ async function streams() {
   return [
     [await response.clone().text(), response.bodyUsed, (await response.blob()).size, response.bodyUsed],
     [await nameOf(response.text()), await nameOf(new Response("{").json()), new Response().body],
+    [await compression(), await readTwice()],
     [blob.size, await blob.slice(1, 4).text(), new Response(blob).headers.get("content-type")],
     [read.get("a"), read.get("é").name, read.get("é").type, await read.get("é").text()],
   ];

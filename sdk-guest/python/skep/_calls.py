@@ -1,8 +1,11 @@
 """A request or a model call that the host makes while the agent goes on."""
 
-from typing import Any, Literal, NamedTuple
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from . import _host
+
+T = TypeVar("T")
 
 
 class Event(NamedTuple):
@@ -26,11 +29,13 @@ class Call:
 
     async def next_async(self) -> Event:
         """If the awaiting task is cancelled, so is the call."""
+        from asyncio import CancelledError
+
         from . import _event_loop
 
         try:
             return self._accept(await _event_loop.event_of(self._id))
-        except BaseException:
+        except (CancelledError, GeneratorExit):
             self.cancel()
             raise
 
@@ -45,3 +50,17 @@ class Call:
         if self._is_open and _host.running is not None:
             self._is_open = False
             self._host.cancel(self._id)
+
+
+class Shared(Generic[T]):
+    """A result that any number of coroutines may await."""
+
+    def __init__(self) -> None:
+        self._task: Awaitable[T] | None = None
+
+    def await_once(self, work: Callable[[], Coroutine[Any, Any, T]]) -> Generator[Any, None, T]:
+        """Only the first to await it runs `work`."""
+        import asyncio
+
+        self._task = self._task or asyncio.ensure_future(work())
+        return self._task.__await__()

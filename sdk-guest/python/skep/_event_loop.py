@@ -83,6 +83,8 @@ async def event_of(call: int) -> Event:
         found = _host.imports().next_event([call], None)
         assert found is not None
         return found[1]
+    if call in selector.calls:
+        raise RuntimeError("another coroutine is reading this response; have only one read its chunks")
     selector.calls[call] = asyncio.get_running_loop().create_future()
     try:
         return await selector.calls[call]

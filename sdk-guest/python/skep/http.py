@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 from urllib.parse import urlencode
 
 from . import _checks, _host, _json
-from ._calls import Call
+from ._calls import Call, Shared
 from ._errors import FailedError
 
 __all__ = ["Pending", "Request", "Response", "delete", "get", "patch", "post", "put", "request", "start"]
@@ -84,6 +84,7 @@ class Pending:
         self._head: Response | None = None
         self._has_ended = False
         self._read: list[bytes] = []
+        self._whole: Shared[Response] = Shared()
 
     def head(self, timeout: float | None = None) -> Response:
         """The status and the headers, with no body."""
@@ -122,7 +123,7 @@ class Pending:
                 self._read.append(chunk)
             return self.wait()
 
-        return whole().__await__()
+        return self._whole.await_once(whole)
 
     def cancel(self) -> None:
         """A request that has been sent may still have its effect."""
@@ -147,7 +148,10 @@ def request(method: str, url: str, **options: Unpack[_Options]) -> Response:
 
 
 def start(method: str, url: str, **options: Unpack[_Options]) -> Pending:
-    """Like `request`, but returns at once. Requests run side by side."""
+    """Like `request`, but returns at once. Requests run side by side.
+
+    One that changes something, such as a POST, is sent even if nothing waits for it.
+    """
     return Pending(_build(method, url, **options))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any
 
 from . import _checks, _conversation, _host, _json
-from ._calls import Call
+from ._calls import Call, Shared
 from ._errors import FailedError, OverLimitError
 from ._tools import Toolbox
 from .mesh import Peer
@@ -36,14 +36,18 @@ class Pending:
     def __init__(self, model: str, request: str) -> None:
         self._model = model
         self._call = Call(_host.imports().start_chat(model, request))
+        self._reply: Shared[dict[str, Any]] = Shared()
 
     def wait(self, timeout: float | None = None) -> dict[str, Any]:
         """After `timeout` seconds it raises `TimeoutError`, and the call goes on."""
         return _message(self._model, self._call.next(timeout).value)
 
     def __await__(self) -> Generator[Any, None, dict[str, Any]]:
-        event = yield from self._call.next_async().__await__()
-        return _message(self._model, event.value)
+        async def reply() -> dict[str, Any]:
+            event = await self._call.next_async()
+            return _message(self._model, event.value)
+
+        return self._reply.await_once(reply)
 
     def cancel(self) -> None:
         """What the model has done so far is still counted."""

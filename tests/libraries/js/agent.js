@@ -57,6 +57,19 @@ function unawaited(origin) {
   return process.env.GREETING;
 }
 
+function race(origin) {
+  return Promise.any([textAt(`${origin}/silent`), textAt(`${origin}/echo`)]);
+}
+
+/** The timer is overdue when the task wakes, but the body had arrived before. */
+async function readLater(origin, task) {
+  const controller = new AbortController();
+  const response = await fetch(`${origin}/echo`, { signal: controller.signal });
+  setTimeout(() => controller.abort(), 1000);
+  await task.sleep(1.1);
+  return response.text();
+}
+
 async function openai(prompt) {
   const client = new OpenAI(MODELS);
   const request = { model: "default", messages: [{ role: "user", content: prompt }] };
@@ -119,6 +132,8 @@ export default agent("Uses ordinary libraries", {
     redirects,
     bodies,
     unawaited,
+    race,
+    readLater,
     openai,
     aiTools,
     aiStream,

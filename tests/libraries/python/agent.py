@@ -9,7 +9,7 @@ import httpx
 import requests
 from openai import AsyncOpenAI, OpenAI, OpenAIError
 from openai.types.chat import ChatCompletionMessageParam
-from skep import Agent, Task, llm, mesh
+from skep import Agent, Task, http, llm, mesh
 
 MODELS = "http://llm.skep.internal/v1"
 
@@ -81,6 +81,50 @@ def clients(url: str) -> str:
         with_urllib,
     )
     return "\n".join(map(outcome, sends))
+
+
+@agent.skill
+def unawaited(origin: str) -> str:
+    http.start("POST", f"{origin}/echo", body="sent all the same")
+    return os.environ["GREETING"]
+
+
+@agent.skill
+async def race(origin: str) -> str:
+    first = [asyncio.ensure_future(http.start("GET", f"{origin}/{path}")) for path in ("silent", "echo")]
+    done, _ = await asyncio.wait(first, return_when=asyncio.FIRST_COMPLETED)
+    return done.pop().result().text
+
+
+@agent.skill
+def hoard(origin: str) -> str:
+    """Leaves more responses unread than the agent may have connections."""
+    unread = [http.start("GET", f"{origin}/echo") for _ in range(300)]
+    return requests.get(f"{origin}/echo").text + str(sum(pending.wait().ok for pending in unread))
+
+
+@agent.skill
+def notify(origin: str, task: Task) -> str:
+    pending = http.start("POST", f"{origin}/echo", body="please answer")
+    return f"{task.ask('Go on?')} {pending.wait().text}"
+
+
+@agent.skill
+async def twice(origin: str) -> str:
+    pending = http.start("GET", f"{origin}/echo")
+
+    async def text() -> str:
+        return (await pending).text
+
+    return "".join(await asyncio.gather(text(), text()))
+
+
+@agent.skill
+def headers(origin: str) -> str:
+    return (
+        httpx.get(f"{origin}/latin-1").headers["x-name"]
+        + requests.get(f"{origin}/echo", headers={"x-name": "café".encode()}).text
+    )
 
 
 @agent.skill

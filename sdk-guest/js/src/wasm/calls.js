@@ -79,7 +79,8 @@ export function takeNextEvent(nanoseconds) {
   return true;
 }
 
-/** The host cancels them itself when the turn ends. */
+/** The host finishes or cancels them itself when the turn ends. */
 export function forgetCalls() {
   if (open.size > 0) open.clear();
+  if (unanswered.size > 0) unanswered.clear();
 }

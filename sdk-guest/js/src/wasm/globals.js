@@ -3,10 +3,10 @@
 
 import "./basics.js";
 import "./standards.js";
-import { makeCompressionStream, makeDecompressionStream } from "compression-streams-polyfill/ponyfill";
 import { Headers } from "fetch-headers";
 import { Blob, File, FormData } from "formdata-node";
 import { AbortController, AbortSignal } from "../web/abort.js";
+import { CompressionStream, DecompressionStream } from "../web/compression.js";
 import { fetch } from "../web/fetch.js";
 import { refuseLocales } from "../web/locale.js";
 import { Request, Response } from "../web/messages.js";
@@ -16,8 +16,8 @@ define({
   AbortController,
   AbortSignal,
   Blob,
-  CompressionStream: makeCompressionStream(TransformStream),
-  DecompressionStream: makeDecompressionStream(TransformStream),
+  CompressionStream,
+  DecompressionStream,
   File,
   FormData,
   fetch,

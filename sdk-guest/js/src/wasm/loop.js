@@ -57,15 +57,14 @@ export function whenIdle(job) {
 }
 
 /**
- * Runs until `isDone`, or until there is nothing left to wait for. What is still pending then is dropped,
- * except that a request is seen through to its response: its author may never have meant to await it.
+ * Runs until `isDone`, or until there is nothing left to wait for. What is still pending then is dropped.
  * @param {() => boolean} isDone
  */
 export function runUntil(isDone) {
   do {
     runJobs();
     if (immediates.size > 0) runImmediates();
-  } while ((!isDone() || hasUnansweredCalls()) && step());
+  } while (!isDone() && step());
   if (timers.size > 0) timers.clear();
   if (immediates.size > 0) immediates.clear();
   if (idle.length > 0) idle.length = 0;
@@ -105,6 +104,8 @@ function step() {
 
   if (wait > 0 && idle.length > 0 && !hasUnansweredCalls()) {
     idle.shift()?.();
+    // That may have taken days. What arrived meanwhile comes before the timers that would give up on it.
+    while (hasOpenCalls() && takeNextEvent(0n));
     return true;
   }
   const nanoseconds = wait === Infinity ? null : BigInt(Math.ceil(wait * 1e6));

@@ -96,7 +96,9 @@ export class Body {
   }
 
   get bodyUsed() {
-    return this.#isTaken || (this.#content instanceof ReadableStream && this.#content.locked);
+    if (!(this.#content instanceof ReadableStream)) return this.#isTaken;
+    // No standard tells whether a stream has been read from, but its polyfill does.
+    return this.#isTaken || this.#content.locked || Reflect.get(this.#content, "_disturbed") === true;
   }
 
   async bytes() {

@@ -64,12 +64,20 @@ class _Socket:
         """The response is still read after this, and has a `close` of its own."""
 
 
+def _header_text(line: bytes) -> str:
+    """The host sends text as UTF-8, so bytes that are UTF-8 already go out unchanged."""
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return line.decode("latin-1")
+
+
 def _read_request(origin: str, written: io.BytesIO) -> Request:
     method, target, _ = written.readline().decode("latin-1").split(" ")
     request = Request(method, origin + target if target.startswith("/") else target)
-    while line := written.readline().decode("latin-1").strip():
+    while line := _header_text(written.readline().strip()):
         name, _, value = line.partition(":")
-        request.headers.append((name, value.strip()))
+        request.headers.append((name, value.strip(" \t")))
     if request.header("transfer-encoding") != "chunked":
         request.body = written.read()
         return request
