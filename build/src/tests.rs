@@ -121,7 +121,7 @@ fn a_manifest_may_come_from_windows_but_not_hold_mistakes() {
         Project::find(&project.root, None)
     };
     assert_eq!(find("\u{feff}name = \"x\"\r\nlanguage = \"js\"\r\n").unwrap().language, Language::Js);
-    let message = error(find("name = \"x\"\nlanguage = \"go\""));
+    let message = error(find("name = \"x\"\nlanguage = \"cobol\""));
     assert!(["skep-project.toml", "line 2", "`python`"].iter().all(|x| message.contains(x)), "{message}");
     assert!(error(find("name = \"../x\"\nlanguage = \"c\"")).contains("can't be an agent's name"));
 }
