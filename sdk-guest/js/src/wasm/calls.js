@@ -79,6 +79,19 @@ export function takeNextEvent(nanoseconds) {
   return true;
 }
 
+/**
+ * For a wait that blocks, perhaps for days. What arrived meanwhile is taken before any timer can give up on it.
+ * @template T
+ * @param {() => T} wait
+ */
+export function catchUpAfter(wait) {
+  try {
+    return wait();
+  } finally {
+    while (hasOpenCalls() && takeNextEvent(0n));
+  }
+}
+
 /** The host finishes or cancels them itself when the turn ends. */
 export function forgetCalls() {
   if (open.size > 0) open.clear();

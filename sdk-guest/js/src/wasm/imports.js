@@ -8,7 +8,7 @@ import meshImport from "skep:agent/mesh";
 import outputImport from "skep:agent/output";
 import pauseImport from "skep:agent/pause";
 import stateImport from "skep:agent/state";
-import { chat } from "./calls.js";
+import { catchUpAfter, chat } from "./calls.js";
 import { report } from "./log.js";
 import { setTimeout, whenIdle } from "./loop.js";
 import { guard, requireTask } from "./turn.js";
@@ -31,8 +31,13 @@ export const llm = {
     relay ? models.chat(model, request, true) : chat(model, request, signal),
 };
 
+const pauses = /* @__PURE__ */ guard("task", pauseImport);
+
 /** @type {Wire.Pause} */
-export const pause = /* @__PURE__ */ guard("task", pauseImport);
+export const pause = {
+  ask: (question) => catchUpAfter(() => pauses.ask(question)),
+  sleep: (milliseconds) => catchUpAfter(() => pauses.sleep(milliseconds)),
+};
 
 const children = /* @__PURE__ */ guard("mesh", meshImport);
 
@@ -44,7 +49,7 @@ export const mesh = {
     const id = children.start(agent, skill, parts);
     // Waiting blocks everything, so first let the agent start whatever else it means to.
     const idle = new Promise((resolve) => whenIdle(() => resolve(undefined)));
-    return idle.then(() => (relaysQuestions ? waitRelaying(id) : children.wait(id)));
+    return idle.then(() => catchUpAfter(() => (relaysQuestions ? waitRelaying(id) : children.wait(id))));
   },
 };
 

@@ -104,8 +104,6 @@ function step() {
 
   if (wait > 0 && idle.length > 0 && !hasUnansweredCalls()) {
     idle.shift()?.();
-    // That may have taken days. What arrived meanwhile comes before the timers that would give up on it.
-    while (hasOpenCalls() && takeNextEvent(0n));
     return true;
   }
   const nanoseconds = wait === Infinity ? null : BigInt(Math.ceil(wait * 1e6));
