@@ -59,9 +59,12 @@ impl Guest {
         for (name, value) in &self.profile.settings.env {
             ctx.env(name, value);
         }
-        ctx.arg(&*self.profile.name)
-            .args(&self.profile.settings.args)
-            .insecure_random_seed(random.random())
+        let args = &self.profile.settings.args;
+        // A program takes its first argument for its own name.
+        if self.pipes.is_some() || !args.is_empty() {
+            ctx.arg(&*self.profile.name).args(args);
+        }
+        ctx.insecure_random_seed(random.random())
             .insecure_random(ChaCha12Rng::from_rng(&mut random))
             .secure_random(random)
             .max_random_size(MAX_RANDOM)

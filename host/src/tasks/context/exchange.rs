@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, stream};
 use reqwest::{Method, Request, Response};
 use tokio::sync::OwnedRwLockReadGuard;
 use tokio::time::{Instant, timeout_at};
 
 use super::model_server::{self, ModelReply};
-use super::read_ahead::{Body, read_ahead};
+use super::read_ahead::read_ahead;
 use super::recorder::{Call, MAX_SHOWN, OpenCall, not_replayable};
 use super::{Interruption, TurnContext};
 use crate::config::Span;
@@ -131,7 +132,7 @@ impl Exchange {
         Ok(HttpResponse { head, body: self.into_body() })
     }
 
-    fn into_body(self) -> Body {
+    fn into_body(self) -> BoxStream<'static, CallResult<Bytes>> {
         let context = self.context.clone();
         let chunks = stream::try_unfold(self, |mut exchange| async move {
             Ok(exchange.next_chunk().await?.map(|chunk| (chunk, exchange)))

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Interruption, TurnContext};
 use crate::turn::CallResult;
 
-pub type Body = BoxStream<'static, CallResult<Bytes>>;
+type Body = BoxStream<'static, CallResult<Bytes>>;
 
 /// Gives the body for the agent to read. If that drops it, nothing more of it is received.
 pub fn read_ahead(context: Arc<TurnContext>, mut body: Body) -> Body {
