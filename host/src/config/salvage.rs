@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use toml::de::{DeTable, Deserializer};
 use toml::{Table, Value};
 
+use super::approvals::ApprovalRule;
 use super::file::folder_of;
 use super::grants::{Dir, Secret};
 use super::{AgentSettings, Auth, Jwt, Key, Origin};
@@ -55,6 +56,17 @@ impl BrokenFile {
             Some(list) => list.clone().try_into().ok(),
             None if self.assigns(key) => None,
             None => Some(Vec::new()),
+        }
+    }
+
+    /// Its approval rules. If it seems to have one that can't be read, then one for every task.
+    fn approval_rules(&self) -> Vec<ApprovalRule> {
+        let starts_a_rule = |line: &&str| line.trim_start_matches([' ', '\t', '[']).starts_with("approval");
+        let written = self.text.lines().filter(starts_a_rule).count();
+        let read = self.table.get("approvals").and_then(|list| list.clone().try_into::<Vec<_>>().ok());
+        match read.unwrap_or_default() {
+            rules if rules.len() >= written => rules,
+            _ => vec![ApprovalRule { skills: vec![wildmatch::WildMatch::new("*")], by: Vec::new() }],
         }
     }
 
@@ -189,6 +201,11 @@ impl AgentSettings {
             None if !file.mentions("secrets") => kept.secrets.clear(),
             _ => {}
         }
+        for rule in file.approval_rules() {
+            if !kept.approvals.contains(&rule) {
+                kept.approvals.push(rule);
+            }
+        }
         kept.public_card &= file.table.get("public_card") == Some(&Value::Boolean(true));
         kept
     }
@@ -212,6 +229,26 @@ mod tests {
         "x = [1,",
         "a = 1\na = 2",
     ];
+
+    #[test]
+    fn a_mistake_turns_off_no_approval() {
+        let skills_held = |text: &str| {
+            let rules = AgentSettings::default().salvaged(Path::new("a.toml"), text).approvals;
+            Vec::from_iter(rules.iter().flat_map(|rule| &rule.skills).map(ToString::to_string))
+        };
+        let rule = "[[approvals]]\nskills = ['pay']\n";
+        for typo in TYPOS {
+            let held = skills_held(&format!("{rule}{typo}"));
+            assert!(held == ["pay"] || held == ["*"], "{typo}");
+            assert!(skills_held(typo).is_empty(), "{typo}");
+        }
+        assert_eq!(skills_held(&format!("{rule}[limits]\ndeadline = 30")), ["pay"]);
+        for unreadable in
+            ["[[approval]]\nskills = ['x']", "[[approvals]\nskills = ['x']", "[[approvals]]\nskills = [x]"]
+        {
+            assert_eq!(skills_held(&format!("{rule}{unreadable}")), ["*"], "{unreadable}");
+        }
+    }
 
     fn key(name: &str, more: &str) -> String {
         format!("[[auth.keys]]\nname = '{name}'\nsha256 = '{}'\n{more}\n", Digest::of(name.as_bytes()))
