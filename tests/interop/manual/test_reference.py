@@ -61,9 +61,11 @@ def test_the_defaults_load_and_an_agents_are_the_real_ones(serve):
         assert not isinstance(value, dict) or set(value) == set(unset[key])
 
 
-def test_the_table_of_metrics_has_every_metric_with_its_type_and_labels(serve):
-    gateway = serve(agents=["assistant"])
-    gateway.call("assistant", "fails without a model")
+def test_the_table_of_metrics_has_every_metric_with_its_type_and_labels(serve, model):
+    gateway = serve(
+        agents=["assistant"], settings=model.settings, files={"agents/assistant.toml": model.grants}
+    )
+    gateway.call("assistant", "uses tokens")
     gateway.call("nobody", "is refused")
     gateway.http.post("/a2a/cards/card/acme/ops/pager", json={"name": "Pager"}).raise_for_status()
     gateway.http.post("/a2a/tasks?mode=async", json={"targetAgent": "pager"}).raise_for_status()
@@ -99,7 +101,7 @@ def test_a_failed_tasks_log_line_has_the_fields_that_are_shown(serve):
 
 @pytest.fixture
 def export(tmp_path):
-    """Gives the path, headers and body that a collector gets for one failed task, under these variables."""
+    """Gives the path, headers and body that a collector gets for one task, under these variables."""
     posts = []
 
     class Collector(BaseHTTPRequestHandler):
@@ -109,13 +111,14 @@ def export(tmp_path):
             self.end_headers()
 
     def run(**variables):
+        posts.clear()
         variables["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{collector.server_port}"
         variables["OTEL_BSP_SCHEDULE_DELAY"] = "10"
         options = {"cwd": tmp_path, "env": variables, "text": True, "stdout": subprocess.PIPE}
         with subprocess.Popen([SKEP, "serve", "--listen", "127.0.0.1:0"], **options) as gateway:
             try:
                 url = gateway.stdout.readline().split()[-1]
-                task = {"targetAgent": "assistant", "skill": "chat", "message": "fails without a model"}
+                task = {"targetAgent": "assistant", "skill": "chat", "message": "fails unless it has a model"}
                 httpx.post(f"{url}/a2a/tasks", json=task, timeout=TIMEOUT, trust_env=False)
                 return until("a span has come", lambda: posts)[0]
             finally:
@@ -136,8 +139,13 @@ def test_spans_are_protobuf_by_default_and_carry_the_given_headers(export):
     )
 
 
-def test_the_table_of_attributes_has_every_one_of_a_span(export):
-    _, _, body = export(OTEL_EXPORTER_OTLP_PROTOCOL="http/json")
-    [span] = json.loads(body)["resourceSpans"][0]["scopeSpans"][0]["spans"]
-    listed = names(OPERATIONS.table("Exporting spans", "Attribute"))
-    assert listed == {attribute["key"] for attribute in span["attributes"]}
+def test_the_table_of_attributes_has_every_one_of_a_span(export, model, tmp_path):
+    def attributes_of_first_spans():
+        _, _, body = export(OTEL_EXPORTER_OTLP_PROTOCOL="http/json")
+        spans = json.loads(body)["resourceSpans"][0]["scopeSpans"][0]["spans"]
+        return {attribute["key"] for span in spans for attribute in span["attributes"]}
+
+    of_failed_task = attributes_of_first_spans()
+    (tmp_path / "skep.toml").write_text(model.settings)
+    of_model_call = attributes_of_first_spans()
+    assert names(OPERATIONS.table("Exporting spans", "Attribute")) == of_failed_task | of_model_call

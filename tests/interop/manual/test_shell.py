@@ -79,7 +79,7 @@ class GuideReader(Reader):
 class InstallReader(Reader):
     def finish(self):
         complete = "source skep.bash; COMP_WORDS=(skep de); COMP_CWORD=1; _skep skep de skep"
-        assert self.terminal.run(f"bash -c '{complete}; echo ${{COMPREPLY[@]}}'") == "deploy\n"
+        assert self.terminal.run(f"bash -c '{complete}; echo ${{COMPREPLY[@]}}'") == "deny deploy\n"
 
 
 class BackupReader(Reader):

@@ -92,6 +92,7 @@ pub async fn settings(State(api): State<Arc<Api>>, Sender(caller): Sender, name:
         "kind": agent.kind(),
         "sha256": agent.digest().map(|digest| digest.to_string()),
         "imports": agent.imports(),
+        "args": settings.args,
         "subscribe": settings.subscribe,
         "idempotent": settings.idempotent,
         "reuse": settings.reuse,
