@@ -22,6 +22,9 @@ pub struct Agent {
     pub description: String,
     pub namespace: String,
     pub status: Presence,
+    /// Why an outside server is offline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// The whole A2A card.
     pub card: Json,
 }

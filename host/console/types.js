@@ -44,6 +44,7 @@
  * @property {string} version
  * @property {string} description
  * @property {"online" | "offline"} status
+ * @property {string} [reason] Why an outside server is offline.
  * @property {{skills?: Partial<Skill>[] | null}} card
  *
  * @typedef {{name: string, error: string}} LoadError

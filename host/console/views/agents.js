@@ -74,6 +74,7 @@ function card(agent) {
     { class: "panel", "data-key": name },
     h("header", {}, h("h2", {}, h("a", { href: href("agents", name) }, name)), statusBadge(agent.status)),
     h("p", {}, clip(agent.description, 200)),
+    agent.reason && h("p", { class: "notice" }, `Offline: ${clip(agent.reason, 200)}`),
     chips(skills, 5),
   );
 }

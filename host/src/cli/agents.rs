@@ -57,7 +57,7 @@ fn row(agent: &Agent) -> [String; 4] {
     let status = if agent.status == Presence::Online { "online" } else { "offline" };
     let skills: Vec<String> = agent.skills().into_iter().map(|skill| skill.id).collect();
     let skills = if skills.is_empty() { "-".into() } else { skills.join(",") };
-    let summary = agent.description.lines().next().unwrap_or_default();
+    let summary = agent.reason.as_ref().unwrap_or(&agent.description).lines().next().unwrap_or_default();
     [agent.name.clone(), status.into(), shorten(&skills, 40).into(), shorten(summary, 80).into()]
 }
 

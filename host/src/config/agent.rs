@@ -158,7 +158,7 @@ fn as_strings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Str
         .collect()
 }
 
-fn arguments<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+pub(super) fn arguments<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let arguments = Vec::<String>::deserialize(deserializer)?;
     if arguments.iter().any(|argument| argument.contains('\0')) {
         return Err(D::Error::custom("an argument can't hold a NUL character"));
@@ -166,7 +166,9 @@ fn arguments<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, 
     Ok(arguments)
 }
 
-fn variables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+pub(super) fn variables<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
     let variables = as_strings(deserializer)?;
     for (name, value) in &variables {
         if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {

@@ -11,6 +11,7 @@ use super::bus::{self, Route, Sink, Topics, Webhooks};
 use super::file::{self, SettingsError};
 use super::llm::{self, Model};
 use super::nats::{Nats, StoreKind};
+use super::outside::{self, McpServer, WebServer};
 use super::units::{Memory, Size, Span, at_least_one, count};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -35,6 +36,8 @@ pub struct Settings {
     pub tls: Option<Tls>,
     pub auth: Auth,
     pub llm: BTreeMap<String, Model>,
+    pub mcp: BTreeMap<String, McpServer>,
+    pub a2a: BTreeMap<String, WebServer>,
     pub topics: Topics,
     pub webhooks: Webhooks,
     pub sinks: Vec<Sink>,
@@ -48,7 +51,7 @@ pub struct Settings {
 }
 
 /// The tables that a running gateway reloads when the file changes.
-const RELOADED: [&str; 5] = ["auth", "llm", "routes", "sinks", "webhooks"];
+const RELOADED: [&str; 7] = ["a2a", "auth", "llm", "mcp", "routes", "sinks", "webhooks"];
 const RELOADED_OF_TOPICS: [&str; 2] = ["tries", "backoff"];
 
 #[derive(Clone, Debug, Deserialize)]
@@ -183,6 +186,7 @@ impl Settings {
             .and_then(|()| bus::check(&settings.sinks, &settings.routes))
             .and_then(|()| settings.nats.check())
             .and_then(|()| llm::check(&settings.llm))
+            .and_then(|()| outside::check(&settings.mcp, &settings.a2a))
             .map_err(|problem| SettingsError::new(path, problem))?;
         let jwks_file = settings.auth.jwt.as_mut().and_then(|jwt| jwt.jwks_file.as_mut());
         let tls_files = settings.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);
@@ -193,6 +197,11 @@ impl Settings {
             .chain(settings.nats.files())
         {
             *relative = file::folder_of(path).join(&relative);
+        }
+        for server in settings.mcp.values_mut() {
+            if let McpServer::Command(command) = server {
+                command.folder = file::folder_of(path).join(".");
+            }
         }
         let keys = [
             settings.tls.clone().map(|tls| tls.key),

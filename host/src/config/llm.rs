@@ -72,7 +72,7 @@ fn options<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String
     }
 }
 
-fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
+pub(super) fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
     let read = |(name, value): (String, String)| {
         let name: HeaderName =
             name.trim().parse().map_err(|_| format!("{} can't name a header", quoted(&name)))?;
@@ -90,13 +90,17 @@ fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::E
 }
 
 impl Model {
-    /// Shorter words in a header's value don't count as secrets, since they may be ordinary words.
-    const MIN_SECRET_LENGTH: usize = 8;
-
-    /// Its key, and what may be one among its headers.
     pub fn secrets(&self) -> Vec<String> {
-        let words = self.headers.values().flat_map(|value| value.to_str()).flat_map(|value| value.split(' '));
-        let key = self.key_env.as_ref().and_then(|variable| variable.read().ok());
-        words.filter(|word| word.len() >= Self::MIN_SECRET_LENGTH).map(String::from).chain(key).collect()
+        secrets_in(&self.headers, self.key_env.as_ref())
     }
+}
+
+/// A server's key, and what may be one among its headers.
+pub(super) fn secrets_in(headers: &HeaderMap, key_env: Option<&Variable>) -> Vec<String> {
+    /// Shorter words in a header's value don't count as secrets, since they may be ordinary words.
+    const MIN_LENGTH: usize = 8;
+
+    let words = headers.values().flat_map(|value| value.to_str()).flat_map(|value| value.split(' '));
+    let key = key_env.and_then(|variable| variable.read().ok());
+    words.filter(|word| word.len() >= MIN_LENGTH).map(String::from).chain(key).collect()
 }

@@ -10,6 +10,7 @@ mod grants;
 mod llm;
 mod nats;
 mod origin;
+mod outside;
 mod salvage;
 mod schedules;
 #[cfg(test)]
@@ -24,5 +25,6 @@ pub use gateway::{Limits, Settings, Tasks, Tls, WebUrl};
 pub use llm::Model;
 pub use nats::{Nats, Servers, StoreKind};
 pub use origin::Origin;
+pub use outside::{McpServer, ServerCommand, WebServer};
 pub use schedules::Schedule;
 pub use units::{Size, Span};

@@ -121,6 +121,9 @@ impl Table {
                 holder.registration.identity
             )));
         }
+        if self.configured.contains_key(name) {
+            return Err(DeployError::Conflict("a server in skep.toml has that name; choose another".into()));
+        }
         if self.wasm.len() >= MAX_AGENTS && !self.wasm.contains_key(name) {
             return Err(DeployError::Conflict(format!(
                 "the gateway has {MAX_AGENTS} agents; remove one first"

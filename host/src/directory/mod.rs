@@ -20,8 +20,8 @@ pub use starters::create_with_starters;
 
 use self::folder::{Files, Hint};
 use crate::config::AgentSettings;
-use crate::executor::Agent;
 use crate::executor::worker::{Inboxes, Remote, WorkerAgent};
+use crate::executor::{Agent, OnChange};
 use crate::model::{Identity, name};
 use crate::sandbox::{Program, Sandbox};
 use crate::store::Store;
@@ -73,8 +73,14 @@ pub struct LoadFailure {
 }
 
 impl Table {
-    /// A remote agent comes first: it can only have registered while no file had its name.
+    /// The operator's settings come first. Then a remote agent, which can only have registered while no
+    /// file had its name.
     fn named(&self, name: &str) -> Option<Agent> {
+        if let Some(agent) = self.configured.get(name) {
+            return Some(
+                agent.now(self.settings_of_configured(name).as_ref()).unwrap_or_else(|| agent.clone()),
+            );
+        }
         match self.remote.get(name) {
             Some(remote) => {
                 let settings = self.remote_settings.get(name).cloned().unwrap_or_default();
@@ -84,9 +90,19 @@ impl Table {
             }
             None => match self.wasm.get(name) {
                 Some(program) => Some(program.clone()),
-                None => self.configured.get(name).or_else(|| self.on_other_nodes.get(name)).cloned(),
+                None => self.on_other_nodes.get(name).cloned(),
             },
         }
+    }
+
+    /// Its `NAME.toml` still holds if a `NAME.wasm` that can't serve lies beside it.
+    fn settings_of_configured(&self, name: &str) -> Option<Arc<AgentSettings>> {
+        let of_file = self.wasm.get(name).map(|program| Arc::new(program.settings().clone()));
+        of_file.or_else(|| self.remote_settings.get(name).cloned())
+    }
+
+    fn is_starting(&self, name: &str) -> bool {
+        self.named(name).is_some_and(|agent| agent.is_starting())
     }
 
     fn is_missing(&self, name: &str) -> bool {
@@ -145,7 +161,7 @@ impl Directory {
 
     /// The agent that a caller means by `target`: a name, an `org/unit/agent` id or a card's name.
     pub async fn resolve(&self, target: &str) -> Option<Agent> {
-        if let Some(agent) = self.named(target) {
+        if let Some(agent) = self.named(target).filter(|agent| !agent.is_starting()) {
             return Some(agent);
         }
         let identity = Identity::parse(target);
@@ -156,6 +172,7 @@ impl Directory {
             if self.known_as(target).is_none() {
                 self.ready().await;
             }
+            self.until(|table| (!table.is_starting(name)).then_some(())).await;
         };
         let _ = tokio::time::timeout(FIRST_LOAD_TIMEOUT, loaded).await;
         self.known_as(target)
@@ -202,12 +219,29 @@ impl Directory {
         self.until(|table| table.ready.then_some(())).await;
     }
 
+    /// Like [`Self::ready`], and then waits a few seconds at most for outside servers to give their cards.
+    pub async fn until_all_started(&self) {
+        let have_started = |table: &Table| !table.configured.keys().any(|name| table.is_starting(name));
+        self.until(|table| (table.ready && have_started(table)).then_some(())).await;
+    }
+
     pub fn is_ready(&self) -> bool {
         self.table.read().ready
     }
 
     pub fn declare_ready(&self) {
         self.change(|table| table.ready = true);
+        self.start_configured();
+    }
+
+    /// Not before the folder has been read, since an agent's `NAME.toml` may call for approvals.
+    fn start_configured(&self) {
+        let changes = self.changes.clone();
+        let on_change: OnChange = Arc::new(move || changes.send_modify(|version| *version += 1));
+        let table = self.table.read();
+        for agent in table.configured.values().filter(|_| table.ready) {
+            agent.start(on_change.clone());
+        }
     }
 
     /// Waits until `name` is an agent, or has been removed through the API.
@@ -251,10 +285,14 @@ impl Directory {
             for agent in agents {
                 let name = agent.name().to_string();
                 let is_same = |old: &Agent| old.kind() == agent.kind() && old.version() == agent.version();
-                let unchanged = earlier.remove(&name).filter(is_same);
-                table.configured.insert(name, unchanged.unwrap_or(agent));
+                let unchanged = earlier.get(&name).is_some_and(is_same).then(|| earlier.remove(&name));
+                table.configured.insert(name, unchanged.flatten().unwrap_or(agent));
+            }
+            for replaced in earlier.values() {
+                replaced.retire();
             }
         });
+        self.start_configured();
     }
 
     /// The wasm agents that this gateway has loaded.

@@ -1,7 +1,10 @@
 //! The kinds of agent. Each has a folder here, and the rest of the gateway knows it only as an
 //! [`Executor`].
 
+mod a2a;
 pub mod builtin;
+mod mcp;
+mod outside;
 mod wasm;
 pub mod worker;
 
@@ -21,9 +24,12 @@ pub type Agent = Arc<dyn Executor>;
 type Kind = fn(&Settings) -> Vec<Agent>;
 
 /// Wasm and remote agents are not among them, since files and workers bring those.
-const KINDS: &[Kind] = &[builtin::all];
+const KINDS: &[Kind] = &[builtin::all, mcp::all, a2a::all];
 
-/// It is asked at start and after each reload, so a kind starts no work until its agent is used.
+/// Tells the directory that an agent's card or status has changed.
+pub type OnChange = Arc<dyn Fn() + Send + Sync>;
+
+/// It is asked at start and after each reload, so a kind starts no work before [`Executor::start`].
 pub fn configured(settings: &Settings) -> Vec<Agent> {
     KINDS.iter().flat_map(|kind| kind(settings)).collect()
 }
@@ -62,6 +68,35 @@ pub trait Executor: Send + Sync {
         String::new()
     }
 
+    /// For an agent from `skep.toml`: begins its work in the background. It may be called again.
+    fn start(&self, _: OnChange) {}
+
+    /// Says that it has been replaced or removed. Its running turns go on.
+    fn retire(&self) {}
+
+    /// For an agent whose card and status change: itself as it is now, with the settings of its `NAME.toml`.
+    fn now(&self, _: Option<&Arc<AgentSettings>>) -> Option<Agent> {
+        None
+    }
+
+    /// False once it has changed since [`Self::now`], so that a task must look it up again.
+    fn is_current(&self) -> bool {
+        true
+    }
+
+    /// Whether it has only just started, and may have a card in a moment.
+    fn is_starting(&self) -> bool {
+        false
+    }
+
+    /// Whether a turn that was cut short may be run again, since it picks up from its bookmark.
+    fn resumes_from_bookmark(&self) -> bool {
+        false
+    }
+
+    /// Says that a task which had started was cancelled or has failed, so what it began elsewhere can stop.
+    fn abandon(&self, _: Arc<Record>) {}
+
     /// The digest of its code, if a turn that is run again with the same answers does the same.
     fn replayable_code(&self) -> Option<Digest> {
         None
@@ -79,6 +114,11 @@ pub trait Executor: Send + Sync {
 
     fn status(&self) -> Status {
         Status::AlwaysOnline
+    }
+
+    /// Why it is offline, if it is and knows. Any of its callers may read this.
+    fn offline_reason(&self) -> Option<&str> {
+        None
     }
 
     /// Whether other agents and MCP clients are offered it.

@@ -55,6 +55,10 @@ impl Listed {
         self.agent.registration()
     }
 
+    pub fn offline_reason(&self) -> Option<&str> {
+        self.agent.offline_reason()
+    }
+
     pub fn takes_tasks(&self) -> bool {
         self.agent.takes_tasks()
     }
@@ -65,6 +69,7 @@ impl Listed {
 
     pub fn entry(&self) -> Entry<'_> {
         Entry::new(self.name(), &self.identity, self.card(), self.registration(), self.online)
+            .offline_because(self.offline_reason())
     }
 }
 
@@ -77,6 +82,12 @@ impl Gateway {
     pub async fn agents(&self, caller: &Caller) -> Vec<Listed> {
         self.ready().await;
         self.services.router.agents_of(caller).map(Listed::new).collect()
+    }
+
+    /// For a list that its reader may keep, which should have the outside servers that are about to answer.
+    pub async fn agents_once_started(&self, caller: &Caller) -> Vec<Listed> {
+        self.services.directory.until_all_started().await;
+        self.agents(caller).await
     }
 
     /// Notifies when an agent is added, replaced or removed.

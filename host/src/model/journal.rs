@@ -41,6 +41,8 @@ pub enum JournalEntry {
     /// The turn stopped while it read a model's reply, which no model would repeat. So the next run
     /// went back to where that began, and what had been read since no longer counts.
     Rewound,
+    /// How far a turn that runs outside the gateway has come. Only its executor can read it.
+    Bookmark(Json),
     /// The journal has reached its limit, and records nothing more.
     Full,
 }
@@ -156,6 +158,14 @@ impl Journal {
         self.entries.last().is_some_and(|last| **last == JournalEntry::Full)
     }
 
+    /// The latest.
+    pub fn bookmark(&self) -> Option<&Json> {
+        self.entries.iter().rev().find_map(|entry| match &**entry {
+            JournalEntry::Bookmark(bookmark) => Some(bookmark),
+            _ => None,
+        })
+    }
+
     pub fn has_children(&self) -> bool {
         self.entries
             .iter()
@@ -183,7 +193,7 @@ impl JournalEntry {
                     head.headers.iter().map(|(name, it)| name.len() + it.0.len()).sum()
                 }
                 Self::Body { bytes, .. } => bytes.0.len(),
-                Self::Finished { result: Ok(value), .. } => value.as_str().len(),
+                Self::Finished { result: Ok(value), .. } | Self::Bookmark(value) => value.as_str().len(),
                 Self::Finished { result: Err(error), .. } => error.text().len(),
                 Self::Rewound | Self::Full => 0,
             }

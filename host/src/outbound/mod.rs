@@ -19,7 +19,7 @@ use url::{Host, Url};
 pub use address::Reach;
 pub use own::{OwnGateway, check_not_own, keep_from_own_gateway};
 
-use crate::config::{Size, Span};
+use crate::config::{Size, Span, WebServer};
 use crate::model::Trace;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -72,7 +72,7 @@ impl Resolve for Reach {
 
 /// Made at first use, since loading the system's certificates takes time and memory. Each reach has
 /// its own pool, or a wildcard grant could reuse a private connection that an exact grant had opened.
-fn client(reach: Reach) -> Result<&'static Client> {
+pub fn client(reach: Reach) -> Result<&'static Client> {
     static CLIENTS: [OnceLock<Result<Client>>; 2] = [const { OnceLock::new() }; 2];
     let builder = || {
         Client::builder()
@@ -109,6 +109,18 @@ pub fn secret_header(text: &str) -> Result<HeaderValue> {
         .map_err(|_| OutboundError::Failed("the secret has characters that a header can't hold".into()))?;
     value.set_sensitive(true);
     Ok(value)
+}
+
+/// The headers for every request to an outside server.
+pub async fn headers_for(server: &WebServer) -> Result<HeaderMap> {
+    check_literal(&server.url.0, Reach::Private)?;
+    let mut headers = server.headers.clone();
+    if let Some(variable) = &server.key_env {
+        let key = variable.read().map_err(OutboundError::Failed)?;
+        headers.insert(AUTHORIZATION, secret_header(&format!("Bearer {key}"))?);
+    }
+    keep_from_own_gateway(&server.url.0, &mut headers).await?;
+    Ok(headers)
 }
 
 /// Adds the trace context's headers to a request, unless it has a `traceparent` already.

@@ -14,7 +14,7 @@ use super::Lease;
 
 use crate::error::{self, Error, StoreError};
 use crate::model::{
-    CallError, Card, Change, Digest, Failure, Level, Part, Reading, Report, ResponseHead, State, TaskId,
+    CallError, Card, Change, Digest, Failure, Json, Level, Part, Reading, Report, ResponseHead, State, TaskId,
 };
 use crate::outbound::OutboundError;
 use crate::outbound::llm::Listener;
@@ -58,6 +58,13 @@ pub trait Context: Send + Sync {
 
     /// Gives the task's state once the outcome of this turn is stored. Call it before the turn ends.
     fn outcome_stored(&self) -> BoxFuture<'static, error::Result<State>>;
+
+    /// Notes how far the turn has come, for an executor that can't be replayed. The task's next write
+    /// stores it, and each later run finds it in the record's journal.
+    fn set_bookmark(&self, bookmark: Json);
+
+    /// Returns once the bookmark is stored.
+    async fn store_bookmark(&self) -> error::Result<()>;
 
     /// Counts memory that the turn holds outside its instance.
     fn lease(&self) -> Lease;

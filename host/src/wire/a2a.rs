@@ -93,6 +93,31 @@ fn message<'a>(
         .maybe("metadata", metadata)
 }
 
+/// A message from the gateway to an outside agent.
+pub struct Outgoing<'a> {
+    pub id: &'a str,
+    pub context: &'a str,
+    /// The task there whose question it answers.
+    pub task: Option<&'a str>,
+    pub parts: &'a [Part],
+    pub metadata: Option<Json>,
+}
+
+impl Outgoing<'_> {
+    pub fn json(&self, version: Version) -> Json {
+        let parts = if self.parts.is_empty() { vec![Part::text("")].into() } else { self.parts.into() };
+        object()
+            .maybe("kind", kind(version, "message"))
+            .put("messageId", self.id)
+            .put("contextId", self.context)
+            .maybe("taskId", self.task)
+            .put("role", if version == Legacy { "user" } else { "ROLE_USER" })
+            .put("parts", Parts(version, parts))
+            .maybe("metadata", self.metadata.as_ref())
+            .json()
+    }
+}
+
 fn stored_message<'a>(
     version: Version,
     task: &'a Summary,

@@ -112,7 +112,10 @@ impl Reader<'_> {
             JournalEntry::Finished { call, time, result, usage } => {
                 self.finish(*call, *time, result, *usage)?
             }
-            JournalEntry::Readings(_) | JournalEntry::Rewound | JournalEntry::Full => {}
+            JournalEntry::Readings(_)
+            | JournalEntry::Rewound
+            | JournalEntry::Bookmark(_)
+            | JournalEntry::Full => {}
         }
         Some(())
     }

@@ -120,6 +120,12 @@ struct SkillIn {
 
 /// What other agents and protocols see of a remote agent.
 pub fn card_of(remote: &Registration) -> Result<Card, String> {
+    let skills = skills_in(&remote.card);
+    Card::new(remote.description.clone(), remote.version.clone(), skills, Some(remote.card.clone()))
+}
+
+/// Those that can be read, of the skills in an A2A card.
+pub fn skills_in(card: &Json) -> Vec<Skill> {
     let skill = |json: Json| {
         let skill: SkillIn = json.read()?;
         let extra = extra_fields(Some(&json), SKILL_FIELDS);
@@ -139,9 +145,8 @@ pub fn card_of(remote: &Registration) -> Result<Card, String> {
             extra: (!extra.is_empty()).then(|| Json::of(&extra)),
         })
     };
-    let skills: Vec<Json> = remote.card.field("skills").unwrap_or_default();
-    let skills = skills.into_iter().filter_map(skill).collect();
-    Card::new(remote.description.clone(), remote.version.clone(), skills, Some(remote.card.clone()))
+    let skills: Vec<Json> = card.field("skills").unwrap_or_default();
+    skills.into_iter().filter_map(skill).collect()
 }
 
 /// A schema is an object. Java's MCP types hold one as a string of JSON.

@@ -18,6 +18,9 @@ pub struct Entry<'a> {
     description: &'a str,
     namespace: &'static str,
     status: &'static str,
+    /// Why it is offline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
     card: AnyCard<'a>,
 }
 
@@ -45,10 +48,15 @@ impl<'a> Entry<'a> {
             description: &card.description,
             namespace: NAMESPACE,
             status: if online { "online" } else { "offline" },
+            reason: None,
             card: remote.map_or(AnyCard::Wasm(CardView { name: agent_name, card }), |remote| {
                 AnyCard::Remote(&remote.card)
             }),
         }
+    }
+
+    pub fn offline_because(self, reason: Option<&'a str>) -> Self {
+        Self { reason, ..self }
     }
 }
 

@@ -19,7 +19,7 @@ mod tests;
 pub mod worker;
 
 pub use calls::Calls;
-pub use card::{CardView, card_of, read_registration, with_skills};
+pub use card::{CardView, card_of, read_registration, skills_in, with_skills};
 pub use details::DetailsView;
 pub use entry::{Entry, Levels};
 pub use input::Input;

@@ -10,6 +10,8 @@ import { chips, facts, hint, panel } from "../../widgets/basics.js";
 const KINDS = {
   wasm: "WebAssembly, sandboxed",
   remote: "Remote, outside the sandbox",
+  mcp: "MCP server, outside the sandbox",
+  a2a: "A2A agent, outside the sandbox",
   builtin: "Built in",
   elsewhere: "WebAssembly, on other nodes",
 };

@@ -74,6 +74,7 @@ export function agentView({ item: name, signal }) {
         agent && h("a", { class: "button", href: href("tasks", "", { agent: name }) }, "Its tasks"),
         removable && button("Remove", remove),
       ),
+      agent?.reason && h("p", { class: "notice" }, `Its tasks wait while it is offline: ${agent.reason}`),
       loadErrors(errors),
       agent && errors.length > 0 && h("p", { class: "notice" }, "Its last good version is still serving."),
       !agent && errors.length === 0 && empty("There is no such agent, or you may not call it."),

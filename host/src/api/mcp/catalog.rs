@@ -76,7 +76,7 @@ impl Server {
     pub async fn agents(&self) -> Result<Vec<Listed>> {
         let mut agents = match &self.agent {
             Some(agent) => vec![self.gateway.describe(&self.caller, agent).await?],
-            None => self.gateway.agents(&self.caller).await,
+            None => self.gateway.agents_once_started(&self.caller).await,
         };
         agents.retain(Listed::takes_tasks);
         Ok(agents)

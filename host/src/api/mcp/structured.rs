@@ -3,6 +3,7 @@
 
 use super::declare::is_of_object;
 use crate::model::{Content, Json, Part, Record, joined_text};
+use crate::wire::content::STRUCTURED_CONTENT;
 use crate::wire::{as_object, object};
 
 /// Holds the rest of a result, beside the value that an output schema describes.
@@ -12,6 +13,9 @@ pub const OTHER_CONTENT: &str = "skep_other_content";
 pub struct Unfit;
 
 pub fn of(record: &Record, schema: Option<&Json>, is_modern: bool) -> Result<Option<Json>, Unfit> {
+    if let Some(stated) = record.work.output.metadata.get(STRUCTURED_CONTENT).filter(|it| it.is_object()) {
+        return Ok(Some(stated.clone()));
+    }
     let reply = record.reply();
     let artifacts = &record.work.output.artifacts;
     let data_index = reply.iter().rposition(|part| matches!(part.content, Content::Data(_)));

@@ -29,14 +29,20 @@ pub async fn health(State(api): State<Arc<Api>>, sender: Result<Sender>) -> Resu
         (StatusCode::OK, "UP")
     };
     let Ok(Sender(caller)) = sender else { return Ok(json(code, json!({ "status": status }))) };
+    let agents = gateway.agents(&caller).await;
     let mut report = json!({
         "status": status,
         "gatewayId": GATEWAY_ID,
         "namespace": NAMESPACE,
         "taskCount": gateway.count_tasks(&caller).await?,
-        "agentCount": gateway.agents(&caller).await.len(),
+        "agentCount": agents.len(),
         "timestamp": now_millis(),
     });
+    let offline = agents.iter().filter_map(|agent| Some((agent.name(), agent.offline_reason()?)));
+    let offline = Vec::from_iter(offline.map(|(agent, reason)| json!({ "agent": agent, "reason": reason })));
+    if !offline.is_empty() {
+        report["offline"] = offline.into();
+    }
     let unapplied = api.unapplied_files(&caller).await;
     if !unapplied.is_empty() {
         report["unapplied"] = json!(unapplied);

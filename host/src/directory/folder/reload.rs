@@ -109,7 +109,13 @@ fn record_failure(directory: &Directory, name: &str, failure: LoadFailure) {
 fn install(directory: &Directory, program: Program, replaces: bool) {
     let name = program.name().clone();
     directory.install(Arc::new(program));
-    match directory.table.read().remote.get(&*name) {
+    let table = directory.table.read();
+    match table.remote.get(&*name) {
+        _ if table.configured.contains_key(&*name) => {
+            tracing::error!(
+                "{name}.wasm can't serve: a server in skep.toml has that name. Rename one of them."
+            );
+        }
         Some(holder) => tracing::error!(
             "{name}.wasm can't serve: the remote agent {} has that name. Rename the file, or delete that card.",
             holder.registration.identity

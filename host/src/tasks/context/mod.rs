@@ -151,7 +151,7 @@ impl TurnContext {
 
     /// Those that take tasks, of the agents that `caller` may call.
     async fn agents_of(&self, caller: &Caller) -> Vec<Agent> {
-        self.tasks.services.directory.ready().await;
+        self.tasks.services.directory.until_all_started().await;
         self.tasks.services.router.agents_of(caller).filter(|agent| agent.takes_tasks()).collect()
     }
 }
@@ -203,6 +203,17 @@ impl Context for TurnContext {
     fn outcome_stored(&self) -> BoxFuture<'static, error::Result<State>> {
         let watch = Watch::new(&self.task);
         Box::pin(async move { Ok(watch.settled().await?.summary.state) })
+    }
+
+    fn set_bookmark(&self, bookmark: Json) {
+        let journal = &mut self.task.lock().journal;
+        // There are a few to a turn, and to lose one would have work done twice.
+        journal.add(JournalEntry::Bookmark(bookmark), usize::MAX);
+        journal.keep();
+    }
+
+    async fn store_bookmark(&self) -> error::Result<()> {
+        self.task.save_journal(&self.tasks.services.store).await
     }
 
     fn lease(&self) -> Lease {

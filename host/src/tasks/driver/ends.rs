@@ -94,6 +94,7 @@ impl Driver {
         let record = self.task.record();
         // An event is delivered at least once. To fail its task would only make a second one.
         let may_start_over = self.idempotent || record.delivers_event();
+        let has_bookmarks = self.current_agent().is_some_and(|agent| agent.resumes_from_bookmark());
         let is_full = self.task.lock().journal.is_full();
         let mut again = record.after(Step::Requeued);
         match &record.work.turn {
@@ -102,11 +103,13 @@ impl Driver {
             Some(turn) if may_start_over && turn.messages == record.work.messages.len() => {
                 again.work.turn = None
             }
-            None if may_start_over => {}
+            None if may_start_over || has_bookmarks => {}
             Some(_) => return Err(stopped_unreplayable("its journal had passed `limits.journal`")),
             None if is_full => return Err(stopped_unreplayable("its journal had passed `limits.journal`")),
             None => {
-                return Err(stopped_unreplayable("the agent is remote, or has `reuse` or a writable folder"));
+                return Err(stopped_unreplayable(
+                    "the agent is remote or an MCP server, or has `reuse` or a writable folder",
+                ));
             }
         }
         Ok(again)

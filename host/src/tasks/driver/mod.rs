@@ -101,7 +101,19 @@ impl Driver {
         if self.has_earlier_runs && self.task.record().summary.state.is_final() {
             Box::pin(self.cancel_earlier_children()).await;
         }
+        self.abandon_if_unfinished();
         self.tasks.release(&self.task, has_moved);
+    }
+
+    fn abandon_if_unfinished(&self) {
+        let record = self.task.record();
+        let is_unfinished = record.summary.state.is_final() && record.summary.state != State::Completed;
+        if is_unfinished
+            && record.has_started()
+            && let Some(agent) = self.current_agent()
+        {
+            agent.abandon(record);
+        }
     }
 
     async fn run_turns(&mut self) -> Result<Vec<Part>, Stop> {

@@ -46,7 +46,7 @@ impl Driver {
         Ok(self.own(agent)?)
     }
 
-    fn current_agent(&self) -> Option<Agent> {
+    pub(super) fn current_agent(&self) -> Option<Agent> {
         self.tasks.services.directory.named(&self.task.record().summary.agent)
     }
 
@@ -60,7 +60,10 @@ impl Driver {
         let record = self.task.record();
         let claim = self.queued(agent.claim(&record)).await??;
         // The name may have changed hands while the task waited.
-        self.own(self.current_agent())?;
+        let current = self.own(self.current_agent())?;
+        if !agent.is_current() || self.needs_approval(&current).await? {
+            return Ok(None);
+        }
         let lease = self.tasks.services.memory.lease(0, Some(&Account::of(&record)));
         self.run_on(agent, lease, claim).await
     }

@@ -72,7 +72,7 @@ impl Replay {
                 self.calls.get_mut(call)?.result = Some(result.clone());
             }
             JournalEntry::Rewound => drop(self.rewind()),
-            JournalEntry::Full => {}
+            JournalEntry::Bookmark(_) | JournalEntry::Full => {}
         }
         Some(())
     }
