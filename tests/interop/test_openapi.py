@@ -364,6 +364,9 @@ def test_every_operation_answers_as_described(serve, nats, model, fixture_agent,
     a_task_that_outlasts_its_caller(api)
     api.gateway = serve(files={**fixture_agent, "agents/fixture.toml": model.grants}, settings=model.settings)
     calls_to_a_model(api, model.origin)
+    api.gateway = serve(settings="mcp.away.command = 'no such program'")
+    api.call("listAgents", 200)
+    api.call("getHealth", 200)
     api.gateway = serve(flags=["--store", nats])
     api.call("listNodes", 200)
     assert not api.unused(), f"the gateway lacks these, or the tours need to bring them up: {api.unused()}"

@@ -58,14 +58,22 @@ def test_the_defaults_load_and_an_agents_are_the_real_ones(serve):
     )
     for key, value in tomllib.loads(defaults("`NAME.toml`")).items():
         assert unset[key] == written[key]
-        assert not isinstance(value, dict) or set(value) == set(unset[key])
+        if isinstance(value, dict):
+            without_default = {name for name, default in unset[key].items() if default is None}
+            assert set(value) == set(unset[key]) - without_default
+            assert {f"{key}.{name}" for name in without_default} <= names(
+                SETTINGS.table("`NAME.toml`", "Key")
+            )
 
 
 def test_the_table_of_metrics_has_every_metric_with_its_type_and_labels(serve, model):
     gateway = serve(
-        agents=["assistant"], settings=model.settings, files={"agents/assistant.toml": model.grants}
+        agents=["assistant", "weather-agent"],
+        settings=model.settings,
+        files={"agents/assistant.toml": model.grants},
     )
     gateway.call("assistant", "uses tokens")
+    gateway.call("weather-agent", "")
     gateway.call("nobody", "is refused")
     gateway.http.post("/a2a/cards/card/acme/ops/pager", json={"name": "Pager"}).raise_for_status()
     gateway.http.post("/a2a/tasks?mode=async", json={"targetAgent": "pager"}).raise_for_status()

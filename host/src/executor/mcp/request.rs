@@ -183,6 +183,6 @@ mod tests {
         let data = |json: &str| Part::new(Content::Data(Json::parse(json.into()).unwrap()));
         assert_eq!(sent(json!({}), data(r#"{"a": 18446744073709551615}"#)), Some(json!(u64::MAX)));
         assert_eq!(sent(json!({}), data(r#"{"a": 18446744073709551616}"#)), None);
-        assert!(sent(json!({}), data(r#"{"a": "\\":18446744073709551616,"}"#)).is_some());
+        assert!(sent(json!({}), data(r#"{"a": "\":18446744073709551616,"}"#)).is_some());
     }
 }
