@@ -24,12 +24,15 @@ def waiting() -> Iterator[Figure]:
         ("wait for an answer", "confirm Sure?", "INPUT_REQUIRED"),
     ):
         with skep({**FILES, "agents/fixture.toml": room, "skep.toml": room}) as server:
-            while server.count(state) < WAITING_TASKS:
-                post(
-                    server, "/a2a/tasks?mode=async", {"targetAgent": "fixture", "message": message}, 1, 16, {}
-                )
+            task = {"targetAgent": "fixture", "message": message}
+            # A list's total stops at 10,000.
+            started = 0
+            while started < WAITING_TASKS:
+                started += post(server, "/a2a/tasks?mode=async", task, 1, 16).requests
                 until(lambda: server.count("SUBMITTED") == 0)
-            note = f"{server.count(state):,} tasks"
+            if server.count("FAILED") or server.count("COMPLETED") or not server.count(state):
+                raise RuntimeError("the tasks are not waiting")
+            note = f"{started:,} tasks"
             yield Figure(
                 f"Memory with 100,000 tasks that {name}", server.megabytes(), "MB", at_most=150, note=note
             )
@@ -49,8 +52,10 @@ def _replay_milliseconds(server: Server, calls: int) -> float:
 
 
 class _Model(BaseHTTPRequestHandler):
+    received = 0
+
     def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
+        _Model.received += len(self.rfile.read(int(self.headers["Content-Length"])))
         message = {"role": "assistant", "content": "x" * 1000}
         body = json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()
         self.send_response(200)
@@ -72,13 +77,20 @@ def _model() -> Iterator[str]:
             model.shutdown()
 
 
+def _written_to_files(server: Server) -> int:
+    """The kernel counts the requests to the model as written too, since they go out by `writev`."""
+    return server.written_bytes() - _Model.received
+
+
 def _written_by_rounds(settings: str, rounds: int) -> float:
-    with skep({**FILES, "agents/fixture.toml": "allow.llm = ['*']", "skep.toml": settings}) as server:
+    # Each round sends the whole conversation again.
+    grants = "allow.llm = ['*']\nlimits.tokens = 100_000_000"
+    with skep({**FILES, "agents/fixture.toml": grants, "skep.toml": settings}) as server:
         # The first turn with an effect also stores the agent's file.
         server.call("fixture", "converse 1")
-        before = server.written_bytes()
+        before = _written_to_files(server)
         server.call("fixture", f"converse {rounds}")
-        return (server.written_bytes() - before) / 2**20
+        return (_written_to_files(server) - before) / 2**20
 
 
 def replay() -> Iterator[Figure]:

@@ -82,7 +82,7 @@ class Server:
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def written_bytes(self) -> int:
-        """All that it has passed to `write` and its like, which leaves out what it sends on sockets."""
+        """All that it has passed to `write` and its like, though not to `send`."""
         return int(Path(f"/proc/{self.pid}/io").read_text().split("wchar:")[1].split()[0])
 
     def open_files(self) -> int:

@@ -1,6 +1,7 @@
 //! A task's life: admit, schedule, drive, watch. Every protocol, child task and event comes in through
 //! [`Tasks::submit`], so permissions and limits are enforced once.
 
+mod alarms;
 mod approvals;
 mod arguments;
 mod calls;
@@ -42,6 +43,7 @@ pub use single_node::SingleNode;
 pub use submission::{NewTask, Submission, Target};
 pub use watch::{Update, Watch};
 
+use self::alarms::Alarms;
 use self::calls::Calls;
 use self::connections::Connections;
 use self::observe::Observer;
@@ -87,6 +89,7 @@ pub struct Tasks {
     scheduler: Arc<Scheduler>,
     streams: Streams,
     key_locks: KeyLocks,
+    alarms: Alarms,
     calls: Calls,
     connections: Connections,
     observer: Observer,
@@ -105,6 +108,7 @@ impl Tasks {
             scheduler: Scheduler::new(settings.limits, services.memory.clone()),
             streams: Streams::new(services.store.clone()),
             key_locks: KeyLocks::default(),
+            alarms: Alarms::default(),
             calls: Calls::default(),
             connections: Connections::default(),
             observer: Observer::new(services.metrics.clone()),

@@ -9,8 +9,8 @@ use std::time::Duration;
 use dashmap::DashMap;
 use tokio::sync::watch;
 use tokio::time::Instant;
-use tokio_util::task::AbortOnDropHandle;
 
+use super::alarms::Alarm;
 use super::live::Spent;
 use super::scheduler::Ticket;
 use super::{Answering, Live};
@@ -35,7 +35,7 @@ struct Dormant {
     spent: Spent,
     deadline: Deadline,
     /// Wakes the task at its deadline.
-    _timer: AbortOnDropHandle<()>,
+    _alarm: Alarm,
     _change_signal: Option<watch::Sender<()>>,
 }
 
@@ -123,7 +123,7 @@ impl TaskTable {
         task: &Arc<Live>,
         ticket: &mut Ticket,
         deadline: Deadline,
-        start_timer: impl FnOnce() -> AbortOnDropHandle<()>,
+        set_alarm: impl FnOnce() -> Alarm,
     ) -> bool {
         const TABLE_AND_DRIVER: usize = 2;
         let record = task.record();
@@ -144,7 +144,7 @@ impl TaskTable {
             ticket: ticket.take(),
             spent: shared.spent,
             deadline,
-            _timer: start_timer(),
+            _alarm: set_alarm(),
             _change_signal: shared.change_signal.take(),
         }));
         self.forget_key(&record);

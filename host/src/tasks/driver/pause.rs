@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::waits::guard;
 use super::{Driver, Stop};
@@ -14,7 +13,7 @@ use crate::tasks::table::Deadline;
 use crate::tasks::{Live, Tasks};
 
 /// How long a task waits before it tries to leave memory. A quick answer then needs no read.
-const FIRST_IDLE_CHECK: Duration = Duration::from_secs(1);
+const FIRST_IDLE_CHECK: Duration = Duration::from_millis(250);
 /// While someone watches the task, it tries less and less often.
 const SLOWEST_IDLE_CHECK: Duration = Duration::from_secs(30);
 const STORE_RETRY: Duration = Duration::from_secs(1);
@@ -93,9 +92,8 @@ impl Driver {
             return false;
         }
         let id = self.task.record().summary.id;
-        let start_timer =
-            || AbortOnDropHandle::new(tokio::spawn(wake_after(self.tasks.clone(), id, deadline.time_left())));
-        self.tasks.table.make_dormant(&self.task, &mut self.ticket, deadline, start_timer)
+        let set_alarm = || self.tasks.alarms.set(&self.tasks, id, deadline.time_left());
+        self.tasks.table.make_dormant(&self.task, &mut self.ticket, deadline, set_alarm)
     }
 }
 
@@ -106,13 +104,5 @@ async fn settled(tasks: &Arc<Tasks>, child: TaskId) {
             Ok(_) | Err(Error::NoSuchTask) => return,
             Err(_) => sleep(STORE_RETRY).await,
         }
-    }
-}
-
-/// The task's new driver finds that its time is up.
-async fn wake_after(tasks: Arc<Tasks>, id: TaskId, wait: Duration) {
-    sleep(wait).await;
-    while Box::pin(tasks.own(id)).await.is_err() {
-        sleep(STORE_RETRY).await;
     }
 }
