@@ -37,6 +37,8 @@ const STREAM: &str = "/agents/{agent}/message:stream";
 const A2A_TASK: &str = "/agents/{agent}/tasks/{id}";
 const CONFIGS: &str = "/agents/{agent}/tasks/{id}/pushNotificationConfigs";
 const CONFIG: &str = "/agents/{agent}/tasks/{id}/pushNotificationConfigs/{config}";
+/// It refuses JSON. tests/interop has its gRPC statuses for each role.
+const GRPC: &str = "/lf.a2a.v1.A2AService/{method}";
 const OAUTH: &str = "/.well-known/oauth-protected-resource";
 const OAUTH_OF_PATH: &str = "/.well-known/oauth-protected-resource/{*path}";
 const SETTINGS: &str = "/a2a/agents/{name}/settings";
@@ -77,6 +79,7 @@ const ROWS: &[(Method, &str, [u16; 9])] = &[
     (Method::GET,    A2A_CARD,                 [200, 200, 200, 200, 200, 200, 200, 200, 200]),
     (Method::GET,    EXTENDED_CARD,            [401, 401, 200, 200, 403, 200, 403, 403, 200]),
     (Method::POST,   "/agents/{agent}",        [401, 401, 200, 200, 403, 200, 403, 403, 200]),
+    (Method::POST,   GRPC,                     [401, 401, 400, 400, 400, 400, 400, 400, 400]),
     (Method::OPTIONS, "/a2a/rpc",              [200, 200, 200, 200, 200, 200, 200, 200, 200]),
     (Method::POST,   SEND,                     [401, 401, 200, 200, 403, 200, 403, 403, 200]),
     (Method::POST,   STREAM,                   [401, 401, 200, 200, 403, 200, 403, 403, 200]),
@@ -145,6 +148,7 @@ fn path(method: &Method, route: &str, task: &str) -> String {
         .replace("{org}/{unit}/{agent}", "o/u/pager")
         .replace("{agent}", "pager")
         .replace("{config}", "hook")
+        .replace("{method}", "SendMessage")
         .replace("{name}/settings", "fixture/settings")
         .replace("{name}", "fixture-2")
         .replace("/console/{*path}", "/console/app.js")

@@ -37,6 +37,9 @@ const ARROWS: [(&str, &[&str]); 15] = [
 const TASKS_FOR_PROTOCOLS: [&str; 6] =
     ["NewTask", "Submission", "Target", "Update", "Watch", "unwrap_message"];
 
+/// All that a protocol may name in `delivery`: how a broker's calls are handed to it.
+const DELIVERY_FOR_PROTOCOLS: [&str; 3] = ["Call", "CallHandler", "CallOutcome"];
+
 /// The paths that one file names, each from the crate's root.
 #[derive(Default)]
 struct Names {
@@ -132,6 +135,9 @@ fn may_use(module: &str, path: &[String]) -> bool {
     if (module, used) == ("api", "tasks") {
         return path.get(1).is_some_and(|item| TASKS_FOR_PROTOCOLS.contains(&item.as_str()));
     }
+    if (module, used) == ("api", "delivery") {
+        return path.get(1).is_some_and(|item| DELIVERY_FOR_PROTOCOLS.contains(&item.as_str()));
+    }
     let mut shared = FOR_ALL.iter().take_while(|it| **it != module);
     let has_arrow = ARROWS.iter().any(|(from, to)| *from == module && to.contains(&used));
     used == module || used == "testing" || has_arrow || shared.any(|it| *it == used)
@@ -181,6 +187,7 @@ fn no_spelling_or_re_export_hides_an_import() {
         (&["api"], "mod inner { fn f() { super::super::store::open(); } }", "uses store::open"),
         (&["api"], "fn f() { assert!(crate::store::is_open()); }", "uses store"),
         (&["api"], "use crate::tasks::Tasks;", "uses tasks::Tasks"),
+        (&["api"], "use crate::delivery::Delivery;", "uses delivery::Delivery"),
         (&["model"], "use crate::wire::Input;", "uses wire::Input"),
         (&["gateway"], "pub use crate::store::Store;", "re-exports store::Store"),
         (&["gateway"], "use crate::store as kept; pub(crate) use kept::*;", "re-exports store::*"),

@@ -16,6 +16,7 @@ from . import (
     sandbox,
     standards,
     store,
+    systems,
 )
 from .figure import Figure
 
@@ -31,6 +32,9 @@ PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "languages": languages.languages,
     "bus": bus.bus,
     "standards": standards.standards,
+    "grpc": systems.grpc,
+    "mcp-server": systems.mcp_server,
+    "kafka": systems.kafka,
     "operations": operations.operations,
     "cluster": cluster.cluster,
     "writes": store.writes,

@@ -77,7 +77,7 @@ MCP_2026 = _tool_call("2026-07-28", {"Mcp-Method": "tools/call", "Mcp-Name": "ec
 MCP_2025 = _tool_call("2025-11-25", {}, {})
 
 
-def _install() -> None:
+def install() -> None:
     if not (TOOLS / "bin/pip").exists():
         subprocess.run([sys.executable, "-m", "venv", TOOLS], check=True)
     options = ["--quiet", "--disable-pip-version-check", "--requirement", "requirements.txt"]
@@ -85,7 +85,7 @@ def _install() -> None:
 
 
 @contextmanager
-def _echo_server(script: str) -> Iterator[Server]:
+def echo_server(script: str) -> Iterator[Server]:
     command = [TOOLS / "bin/python", ECHO_SERVERS / script]
     with subprocess.Popen(command, env={}, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -137,7 +137,7 @@ def _compare(call: Call, script: str, times: int) -> Iterator[Figure]:
         "agents/echo.wasm": ECHO,
         "skep.toml": "[tasks]\nmax_finished = 100000000",
     }
-    with skep(files) as gateway, _echo_server(script) as python:
+    with skep(files) as gateway, echo_server(script) as python:
 
         def rates(seconds: int) -> tuple[float, float, float]:
             rest, own = _gateway_rate(gateway, REST, seconds), _gateway_rate(gateway, call, seconds)
@@ -152,7 +152,7 @@ def _compare(call: Call, script: str, times: int) -> Iterator[Figure]:
 
 
 def standards() -> Iterator[Figure]:
-    _install()
+    install()
     yield from _compare(A2A, "a2a_echo.py", 50)
     yield from _compare(MCP_2026, "mcp_echo.py", 15)
     yield from _compare(MCP_2025, "mcp_echo.py", 15)

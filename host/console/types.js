@@ -66,6 +66,19 @@
  */
 
 /**
+ * @typedef {object} BrokerLink
+ * @property {string} broker
+ * @property {"source" | "sink" | "replies"} role
+ * @property {string} name
+ * @property {string} topic
+ * @property {"connecting" | "online" | "offline" | "standby"} status
+ * @property {string} [reason]
+ * @property {number} [lag]
+ * @property {number} records
+ * @property {number} errors
+ */
+
+/**
  * @typedef {object} Grants
  * @property {string[]} [http]
  * @property {string[]} [agents]

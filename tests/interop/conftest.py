@@ -1,6 +1,7 @@
 import json
 import subprocess
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -41,6 +42,21 @@ def nats(tmp_path_factory):
             yield json.loads(ports)["nats"][0]
         finally:
             server.kill()
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """PEM files: `cert` and `key` for 127.0.0.1, and the `ca` that signed them."""
+    folder = tmp_path_factory.mktemp("certificate")
+    subprocess.run([ROOT / "scripts/need", "openssl"], check=True)
+    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2"
+    for rest in [
+        "-subj /CN=authority -keyout ca.key -out ca.pem",
+        "-subj /CN=server -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key"
+        " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    ]:
+        subprocess.run(f"{new} {rest}".split(), cwd=folder, check=True, capture_output=True)
+    return SimpleNamespace(ca=folder / "ca.pem", cert=folder / "cert.pem", key=folder / "key.pem")
 
 
 @pytest.fixture

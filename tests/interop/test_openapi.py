@@ -10,7 +10,7 @@ import subprocess
 
 import httpx
 import pytest
-from gateway import ROOT, frames, secret, until
+from gateway import OFFLINE_SINK, ROOT, frames, secret, until
 from jsonschema import Draft202012Validator, validators
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
@@ -364,9 +364,9 @@ def test_every_operation_answers_as_described(serve, nats, model, fixture_agent,
     a_task_that_outlasts_its_caller(api)
     api.gateway = serve(files={**fixture_agent, "agents/fixture.toml": model.grants}, settings=model.settings)
     calls_to_a_model(api, model.origin)
-    api.gateway = serve(settings="mcp.away.command = 'no such program'")
+    api.gateway = serve(settings=f"mcp.away.command = 'no such program'{OFFLINE_SINK}")
     api.call("listAgents", 200)
-    api.call("getHealth", 200)
+    until("the sink is offline", lambda: {"reason", "lag"} <= api.call("getHealth", 200)["brokers"][0].keys())
     api.gateway = serve(flags=["--store", nats])
     api.call("listNodes", 200)
     assert not api.unused(), f"the gateway lacks these, or the tours need to bring them up: {api.unused()}"

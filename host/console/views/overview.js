@@ -11,6 +11,7 @@ import { patch } from "../util/patch.js";
 import { poll } from "../util/poll.js";
 import { activity } from "../widgets/activity.js";
 import { empty, hint, panel } from "../widgets/basics.js";
+import { brokersPanel } from "../widgets/brokers.js";
 import { loadErrors } from "../widgets/load-error.js";
 import { nodesPanel } from "../widgets/nodes.js";
 import { taskTable } from "../widgets/task-table.js";
@@ -27,6 +28,7 @@ export function overviewView({ signal }) {
   const charts = activity("by agent");
   const totals = h("div");
   const nodes = h("div", { class: "stack" });
+  const brokers = h("div", { class: "stack" });
   const failures = h("div");
   const readingFailures = attentionOn(failures);
   const operator = mayOperate();
@@ -39,6 +41,7 @@ export function overviewView({ signal }) {
       patch(totals, stats.agents.length > 0 && totalsTable(stats.agents));
       patch(broken, loadErrors(await get("a2a/load-errors", signal)));
       patch(nodes, nodesPanel(await get("a2a/nodes", signal)));
+      patch(brokers, brokersPanel((await get("a2a/health", signal)).brokers ?? []));
     }
     /** @type {TaskPage} */
     const { tasks } = await get("a2a/tasks?state=FAILED&limit=5", signal);
@@ -59,6 +62,7 @@ export function overviewView({ signal }) {
     problem,
     broken,
     nodes,
+    brokers,
     operator && panel("Activity", charts.element, totals),
     panel("Latest failures", failures),
     hint(`skep ${me().version} at ${me().url}`),

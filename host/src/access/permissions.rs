@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::config::Auth;
+use crate::config::{Auth, Source};
 use crate::error::{Error, Result};
 use crate::model::{Caller, Principal, now_millis};
 
@@ -23,6 +23,8 @@ struct Table {
     tokens: Vec<Arc<Caller>>,
     /// The issuer's signing keys, as in [`Caller::signer`].
     signers: Vec<Arc<str>>,
+    /// Brokers' sources, by id.
+    sources: HashMap<Arc<str>, Arc<Caller>>,
 }
 
 impl Permissions {
@@ -33,10 +35,15 @@ impl Permissions {
             grants.map(|grant| Arc::new(jwt.caller("", grant)))
         });
         self.0.send_modify(|table| {
-            let is_on = table.is_on || !auth.is_empty();
-            let signers = std::mem::take(&mut table.signers);
-            *table = Table { is_on, keys: keys.collect(), tokens: tokens.collect(), signers };
+            table.is_on |= !auth.is_empty();
+            table.keys = keys.collect();
+            table.tokens = tokens.collect();
         });
+    }
+
+    pub fn set_sources(&self, sources: &[Source]) {
+        let callers = sources.iter().map(Source::caller).map(|caller| (caller.id.clone(), caller.into()));
+        self.0.send_modify(|table| table.sources = callers.collect());
     }
 
     pub fn set_signers(&self, signers: Vec<Arc<str>>) {
@@ -51,6 +58,9 @@ impl Permissions {
     pub fn of(&self, principal: &Principal) -> Result<Arc<Caller>> {
         let table = self.0.borrow();
         let Principal { id, credential } = principal;
+        if let Some(source) = table.sources.get(id) {
+            return Ok(source.clone());
+        }
         // A subscriber acts for the operator when the gateway itself published its event.
         if !table.is_on || id.starts_with("agent:") {
             return Ok(Arc::new(Caller { id: id.clone(), ..Caller::anonymous_admin() }));

@@ -30,6 +30,8 @@ const HTTP2_IDLE: Duration = Duration::from_secs(60);
 /// refusal rather than a reset.
 const LINGER: Duration = Duration::from_secs(2);
 const TLS_HANDSHAKE_BYTE: u8 = 0x16;
+/// How a client begins that speaks HTTP/2 without TLS, as gRPC's do.
+const HTTP2_PREFACE_START: [u8; 3] = *b"PRI";
 
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 
@@ -52,9 +54,14 @@ pub struct Upgraded {
 impl Connection {
     pub async fn serve(self, stream: TcpStream) {
         if self.front.api.tls.is_some() {
-            Box::pin(self.secure(stream)).await
-        } else {
-            self.http1(stream).await
+            return Box::pin(self.secure(stream)).await;
+        }
+        let mut start = [0; HTTP2_PREFACE_START.len()];
+        let peeked = self.stop.run_until_cancelled(timeout(self.read_timeout, stream.peek(&mut start))).await;
+        match peeked {
+            Some(Ok(Ok(_))) if start == HTTP2_PREFACE_START => Box::pin(self.http2(stream)).await,
+            Some(Ok(Ok(_))) => self.http1(stream).await,
+            _ => {}
         }
     }
 

@@ -10,12 +10,12 @@ use crate::wire::state_name;
 
 pub type Result<T = Response, E = HttpError> = std::result::Result<T, E>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct HttpError {
     pub status: StatusCode,
     pub text: String,
     /// In seconds.
-    retry_after: Option<u64>,
+    pub retry_after: Option<u64>,
 }
 
 impl HttpError {
@@ -108,7 +108,10 @@ impl From<QueryRejection> for HttpError {
 impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let body = serde_json::json!({ "error": self.text }).to_string();
-        self.with_body(body)
+        let mut response = self.with_body(body);
+        // For a protocol that gives it another form on the way out.
+        response.extensions_mut().insert(self);
+        response
     }
 }
 

@@ -30,11 +30,12 @@ use axum::http::{HeaderMap, Uri};
 pub use auth::Authenticator;
 pub use reload::follow_files;
 pub use routes::all as all_routes;
+pub use rpc::run_sources;
 pub use server::serve;
 pub use tls::Tls;
 pub use watched::Watched;
 
-use crate::config::Settings;
+use crate::config::{Cards, Settings};
 use crate::gateway::Gateway;
 
 /// What every handler shares.
@@ -46,6 +47,8 @@ pub struct Api {
     bodies: body::Bodies,
     origins: origin::Policy,
     max_batch: usize,
+    default_agent: Option<String>,
+    cards: Cards,
 }
 
 /// How the listener is secured.
@@ -74,6 +77,8 @@ impl Api {
             bodies,
             origins,
             max_batch: settings.limits.batch,
+            default_agent: settings.default_agent.clone(),
+            cards: settings.cards,
         })
     }
 }

@@ -8,14 +8,17 @@ use axum::body::{Body, HttpBody};
 use axum::extract::FromRequestParts;
 use axum::handler::Handler;
 use axum::http::request::Parts;
-use axum::http::{Method, Request, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use futures_util::future::BoxFuture;
-use futures_util::{StreamExt, TryFutureExt};
+use futures_util::{StreamExt, TryFutureExt, stream};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::Frame;
 use tower::{Layer, Service, service_fn};
 use tower_http::cors::CorsLayer;
 
+use super::a2a::grpc;
 use super::auth::AuthError;
 use super::error::HttpError;
 use super::{Api, a2a, console, mcp, operate, rest, rpc};
@@ -84,7 +87,11 @@ impl HttpService {
     }
 
     pub fn handle(&self, request: Request<Body>) -> impl Future<Output = Result<Response, Infallible>> {
-        self.admitted(request).inspect_ok(|response| self.api.gateway.count_response(response.status()))
+        let is_grpc = grpc::is_grpc(request.headers());
+        self.admitted(request).map_ok(move |response| {
+            self.api.gateway.count_response(response.status());
+            if is_grpc { grpc::with_status(response) } else { response }
+        })
     }
 
     async fn admitted(&self, request: Request<Body>) -> Result<Response, Infallible> {
@@ -114,7 +121,7 @@ impl HttpService {
         match self.api.auth.identify(request.headers()).await {
             Ok(caller)
                 if caller.is_confined
-                    && !request.uri().path().starts_with("/agents/")
+                    && !["/agents/", grpc::PREFIX].iter().any(|it| request.uri().path().starts_with(it))
                     && !is_public(request.method(), request.uri().path()) =>
             {
                 let text =
@@ -155,10 +162,27 @@ async fn until_revoked(
     if response.body().size_hint().exact().is_some() {
         return Ok(response);
     }
-    Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(revoked))))
+    let is_grpc = grpc::is_grpc(response.headers());
+    let frames = move |body: Body| {
+        stream::unfold(Some((body, revoked)), move |open| async move {
+            let (mut body, mut revoked) = open?;
+            tokio::select! {
+                biased;
+                error = &mut revoked => {
+                    is_grpc.then(|| (Ok(Frame::trailers(grpc::trailers(error.into()))), None))
+                }
+                frame = body.frame() => Some((frame?, Some((body, revoked)))),
+            }
+        })
+    };
+    Ok(response.map(|body| Body::new(StreamBody::new(frames(body).fuse()))))
 }
 
-async fn no_route(uri: Uri) -> HttpError {
+async fn no_route(uri: Uri, headers: HeaderMap) -> HttpError {
+    if grpc::is_grpc(&headers) {
+        let text = format!("the only gRPC service here is {}", grpc::PREFIX.trim_matches('/'));
+        return HttpError::new(StatusCode::NOT_IMPLEMENTED, text);
+    }
     let paths: Vec<_> = all().into_iter().map(|route| route.path).collect();
     let nearest = paths
         .into_iter()

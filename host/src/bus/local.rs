@@ -16,7 +16,7 @@ use crate::store::{EventStore, Result};
 
 pub struct LocalBus {
     log: Arc<Log>,
-    appends: mpsc::Sender<Append>,
+    appends: mpsc::Sender<Vec<Append>>,
     feed: Arc<Feed>,
 }
 
@@ -42,7 +42,7 @@ impl LocalBus {
 
 impl Log {
     /// The one writer, so that offsets reach readers in order.
-    async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<Append>) {
+    async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<Vec<Append>>) {
         let mut batch = Vec::new();
         // When to wake the readers of quiet topics, so that they advance past the new events.
         let mut catch_up = None;
@@ -52,7 +52,7 @@ impl Log {
                     if count == 0 {
                         return;
                     }
-                    self.append(std::mem::take(&mut batch)).await;
+                    self.append(batch.drain(..).flatten().collect()).await;
                     catch_up.get_or_insert_with(|| Instant::now() + CATCH_UP);
                 }
                 () = tokio::time::sleep_until(catch_up.unwrap_or_else(Instant::now)), if catch_up.is_some() => {
@@ -90,8 +90,8 @@ impl Log {
 
 #[async_trait]
 impl Bus for LocalBus {
-    async fn publish(&self, event: Published) -> Result<Receipt> {
-        enqueue(&self.appends, event).await
+    async fn publish_all(&self, events: Vec<Published>) -> Result<Vec<Receipt>> {
+        enqueue(&self.appends, events).await
     }
 
     fn origin(&self) -> u64 {

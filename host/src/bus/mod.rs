@@ -25,7 +25,7 @@ use crate::model::topic::Filters;
 use crate::model::{Published, Scan};
 use crate::store::Result;
 
-/// The most events in one write, and also the capacity of the writer's queue.
+/// The most publishes in one write, and also the capacity of the writer's queue.
 const MAX_BATCH: usize = 1024;
 
 /// Gives the event's offset, once it is stored.
@@ -34,7 +34,12 @@ pub type Receipt = BoxFuture<'static, std::result::Result<u64, StoreError>>;
 #[async_trait]
 pub trait Bus: Send + Sync {
     /// Returns once the event's position in the order is fixed. Its cost doesn't depend on the readers.
-    async fn publish(&self, event: Published) -> Result<Receipt>;
+    async fn publish(&self, event: Published) -> Result<Receipt> {
+        self.publish_all(vec![event]).await?.pop().ok_or_else(closed)
+    }
+
+    /// The events go to the store in one write, with no other between them.
+    async fn publish_all(&self, events: Vec<Published>) -> Result<Vec<Receipt>>;
 
     /// The log's first offset ever, which is above every offset of any log before it.
     fn origin(&self) -> u64;
@@ -58,9 +63,17 @@ pub trait Bus: Send + Sync {
 
 type Append = (Published, oneshot::Sender<Result<u64>>);
 
-async fn enqueue(appends: &mpsc::Sender<Append>, event: Published) -> Result<Receipt> {
-    let closed = || StoreError::Unavailable("the bus has stopped".into());
-    let (reply, stored) = oneshot::channel();
-    appends.send((event, reply)).await.map_err(|_| closed())?;
-    Ok(Box::pin(async move { stored.await.map_err(|_| closed())? }))
+fn closed() -> StoreError {
+    StoreError::Unavailable("the bus has stopped".into())
+}
+
+async fn enqueue(appends: &mpsc::Sender<Vec<Append>>, events: Vec<Published>) -> Result<Vec<Receipt>> {
+    let with_receipt = |event| {
+        let (reply, stored) = oneshot::channel();
+        let receipt: Receipt = Box::pin(async move { stored.await.map_err(|_| closed())? });
+        ((event, reply), receipt)
+    };
+    let (batch, receipts) = events.into_iter().map(with_receipt).unzip();
+    appends.send(batch).await.map_err(|_| closed())?;
+    Ok(receipts)
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tokio::sync::watch;
 
 use super::{Bus, Reader, Receipt};
@@ -40,7 +41,29 @@ impl Publisher {
 
     /// Returns once the event's position in the order is fixed.
     pub async fn enqueue(&self, published: Published) -> Result<Receipt> {
-        // A new subscriber starts from now, so one that is still loading would miss the event.
+        self.until_subscribed().await?;
+        let receipt = self.bus.publish(published).await?;
+        self.count(1);
+        Ok(receipt)
+    }
+
+    /// Stores the events in their order, and returns their offsets.
+    pub async fn publish_all(&self, events: Vec<Published>) -> Result<Vec<u64>> {
+        self.until_subscribed().await?;
+        let receipts = self.bus.publish_all(events).await?;
+        self.count(receipts.len());
+        // Every receipt is awaited, so that nothing is still on its way when this fails.
+        Ok(join_all(receipts).await.into_iter().collect::<Result<_, _>>()?)
+    }
+
+    fn count(&self, events: usize) {
+        if let Some(metrics) = &self.metrics {
+            metrics.events.inc_by(events as u64);
+        }
+    }
+
+    /// A new subscriber starts from now, so one that is still loading would miss an event.
+    async fn until_subscribed(&self) -> Result<()> {
         let version = self.version.borrow().max(1);
         if *self.subscribed.borrow() < version {
             let mut subscribed = self.subscribed.subscribe();
@@ -49,11 +72,7 @@ impl Publisher {
                 return Err(Error::Busy("the agents are still loading".into()));
             }
         }
-        let receipt = self.bus.publish(published).await?;
-        if let Some(metrics) = &self.metrics {
-            metrics.events.inc();
-        }
-        Ok(receipt)
+        Ok(())
     }
 
     /// The offset of the latest event.

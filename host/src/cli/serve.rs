@@ -62,6 +62,7 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     let limits = settings.limits;
     let grace = settings.tasks.grace;
     tokio::spawn(api::follow_files(api.clone(), settings_file, settings));
+    tokio::spawn(api::run_sources(api.clone()));
     let stop = CancellationToken::new();
     let server = tokio::spawn(api::serve(listener, api, limits, stop.clone()));
 

@@ -138,6 +138,9 @@ impl AgentSettings {
         for dir in &mut settings.allow.dirs {
             dir.resolve(file::folder_of(path)).map_err(|problem| SettingsError::new(path, problem))?;
         }
+        for secret in &mut settings.secrets {
+            secret.resolve(file::folder_of(path)).map_err(|problem| SettingsError::new(path, problem))?;
+        }
         let mut names = std::collections::HashSet::new();
         if let Some(second) = settings.schedules.iter().find(|schedule| !names.insert(&schedule.name)) {
             return Err(SettingsError::new(path, format!("two schedules have the name {}", second.name)));

@@ -1,6 +1,7 @@
 //! The tables of `skep.toml` for topics, sinks, webhooks and routes.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, de::Error};
 use toml::Value;
@@ -8,7 +9,7 @@ use wildmatch::WildMatch;
 
 use super::Origin;
 use super::gateway::WebUrl;
-use super::grants::Variable;
+use super::secrets::{SecretSource, Variable, check_one_source};
 use super::units::{Size, Span, at_least_one};
 use crate::model::name;
 use crate::model::text::quoted;
@@ -47,20 +48,68 @@ pub struct Webhooks {
     pub allow: Vec<Origin>,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "SinkTable")]
 pub struct Sink {
     /// The sink's offset in the event log is stored under this name.
     pub name: String,
     pub topic: Filter,
-    pub url: WebUrl,
-    #[serde(default)]
+    pub target: SinkTarget,
     pub mode: EventMode,
-    /// Holds a bearer token for the sink.
-    pub key_env: Option<Variable>,
+    key_env: Option<Variable>,
+    pub(super) key_file: Option<PathBuf>,
 }
 
-/// How a CloudEvent travels over HTTP.
+#[derive(Clone, Debug)]
+pub enum SinkTarget {
+    Url(WebUrl),
+    /// `to` is the broker's topic.
+    Broker {
+        broker: String,
+        to: String,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SinkTable {
+    name: String,
+    topic: Filter,
+    url: Option<WebUrl>,
+    broker: Option<String>,
+    to: Option<String>,
+    #[serde(default)]
+    mode: EventMode,
+    key_env: Option<Variable>,
+    key_file: Option<PathBuf>,
+}
+
+impl TryFrom<SinkTable> for Sink {
+    type Error = String;
+
+    fn try_from(table: SinkTable) -> Result<Self, String> {
+        let SinkTable { name, topic, url, broker, to, mode, key_env, key_file } = table;
+        check_one_source("key", &key_env, &key_file)?;
+        let target = match (url, broker, to) {
+            (Some(url), None, None) => SinkTarget::Url(url),
+            (None, Some(_), Some(_)) if key_env.is_some() || key_file.is_some() => {
+                return Err("a sink's key is for a `url`; give a broker its secrets under [brokers]".into());
+            }
+            (None, Some(broker), Some(to)) => SinkTarget::Broker { broker, to },
+            _ => return Err("a sink needs either `url`, or `broker` and `to`".into()),
+        };
+        Ok(Self { name, topic, target, mode, key_env, key_file })
+    }
+}
+
+impl Sink {
+    /// A bearer token for its URL.
+    pub fn key(&self) -> Option<SecretSource<'_>> {
+        SecretSource::of(&self.key_env, &self.key_file)
+    }
+}
+
+/// How a CloudEvent travels over HTTP or Kafka.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum EventMode {

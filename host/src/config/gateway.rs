@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use url::{Host, Url};
 
 use super::auth::Auth;
+use super::brokers::{self, Broker, Source};
 use super::bus::{self, Route, Sink, Topics, Webhooks};
 use super::file::{self, SettingsError};
 use super::llm::{self, Model};
@@ -30,6 +31,8 @@ pub struct Settings {
     pub fsync: Option<bool>,
     /// `false` turns off `/metrics` and the console's charts.
     pub metrics: Option<bool>,
+    /// Takes the gRPC requests that name no agent, and has the card at the gateway's root.
+    pub default_agent: Option<String>,
     pub tasks: Tasks,
     pub cards: Cards,
     pub limits: Limits,
@@ -40,6 +43,8 @@ pub struct Settings {
     pub a2a: BTreeMap<String, WebServer>,
     pub topics: Topics,
     pub webhooks: Webhooks,
+    pub brokers: BTreeMap<String, Broker>,
+    pub sources: Vec<Source>,
     pub sinks: Vec<Sink>,
     pub routes: Vec<Route>,
     /// This file, and the key and credential files that it names.
@@ -51,7 +56,8 @@ pub struct Settings {
 }
 
 /// The tables that a running gateway reloads when the file changes.
-const RELOADED: [&str; 7] = ["a2a", "auth", "llm", "mcp", "routes", "sinks", "webhooks"];
+const RELOADED: [&str; 9] =
+    ["a2a", "auth", "brokers", "llm", "mcp", "routes", "sinks", "sources", "webhooks"];
 const RELOADED_OF_TOPICS: [&str; 2] = ["tries", "backoff"];
 
 #[derive(Clone, Debug, Deserialize)]
@@ -99,11 +105,13 @@ impl Default for Tasks {
 pub struct Cards {
     /// Without a heartbeat for this long, a remote agent is offline.
     pub ttl: Span,
+    /// Whether A2A cards have 0.3's fields too, unless a request asks for 1.0.
+    pub legacy_fields: bool,
 }
 
 impl Default for Cards {
     fn default() -> Self {
-        Self { ttl: Span::secs(60) }
+        Self { ttl: Span::secs(60), legacy_fields: true }
     }
 }
 
@@ -174,6 +182,24 @@ impl Settings {
             .collect()
     }
 
+    /// The files that hold the keys of other servers.
+    fn key_files(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let mcp = self.mcp.values_mut().filter_map(|server| match server {
+            McpServer::Web(server) => Some(server),
+            McpServer::Command(_) => None,
+        });
+        let servers = mcp.chain(self.a2a.values_mut()).map(|server| &mut server.key_file);
+        let models = self.llm.values_mut().map(|model| &mut model.key_file);
+        let sinks = self.sinks.iter_mut().map(|sink| &mut sink.key_file);
+        let nats = [&mut self.nats.password_file, &mut self.nats.token_file];
+        servers
+            .chain(models)
+            .chain(sinks)
+            .chain(nats)
+            .flatten()
+            .chain(self.brokers.values_mut().flat_map(Broker::files))
+    }
+
     pub fn load(path: &Path) -> Result<Self, SettingsError> {
         Self::parse(path, &file::read_text(path)?)
     }
@@ -184,6 +210,7 @@ impl Settings {
             .auth
             .check()
             .and_then(|()| bus::check(&settings.sinks, &settings.routes))
+            .and_then(|()| brokers::check(&settings.brokers, &settings.sources, &settings.sinks))
             .and_then(|()| settings.nats.check())
             .and_then(|()| llm::check(&settings.llm))
             .and_then(|()| outside::check(&settings.mcp, &settings.a2a))
@@ -210,6 +237,12 @@ impl Settings {
             settings.auth.jwt.clone().and_then(|jwt| jwt.jwks_file),
         ];
         settings.files = keys.into_iter().flatten().chain([path.into()]).collect();
+        let mut key_files = Vec::new();
+        for relative in settings.key_files() {
+            *relative = file::folder_of(path).join(&relative);
+            key_files.push(relative.clone());
+        }
+        settings.files.extend(key_files);
         settings.restart_only = file::parse(path, text)?;
         if let Some(toml::Value::Table(topics)) = settings.restart_only.get_mut("topics") {
             topics.retain(|name, _| !RELOADED_OF_TOPICS.contains(&name));

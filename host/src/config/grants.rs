@@ -7,8 +7,11 @@ use serde::{Deserialize, Deserializer, de::Error};
 use wildmatch::WildMatch;
 
 use super::Origin;
+use super::secrets::{SecretSource, Variable};
 use crate::model::text::quoted;
 use crate::model::topic::Filter;
+
+const NO_SOURCE: &str = "each of [[secrets]] needs either `env` or `file`, and not both";
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
@@ -40,35 +43,22 @@ pub struct Secret {
     pub origin: Origin,
     #[serde(deserialize_with = "header_name")]
     pub header: HeaderName,
-    pub env: Variable,
+    pub env: Option<Variable>,
+    pub file: Option<PathBuf>,
 }
 
-/// The name of an environment variable that holds a secret.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(try_from = "String")]
-pub struct Variable(String);
-
-impl TryFrom<String> for Variable {
-    type Error = &'static str;
-
-    fn try_from(name: String) -> Result<Self, Self::Error> {
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            return Err("expected the name of an environment variable, like \"API_KEY\", not its value");
-        }
-        Ok(Self(name))
-    }
-}
-
-impl Variable {
+impl Secret {
     pub fn read(&self) -> Result<String, String> {
-        let value = std::env::var(&self.0).unwrap_or_default();
-        match value.trim() {
-            "" => Err(format!("the variable {} is not set; set it where the gateway starts", self.0)),
-            value if value.contains(char::is_control) => {
-                Err(format!("the variable {} must be one line", self.0))
-            }
-            value => Ok(value.to_owned()),
+        SecretSource::of(&self.env, &self.file).ok_or(NO_SOURCE)?.read()
+    }
+
+    /// Resolves `file` against `settings_folder`.
+    pub(super) fn resolve(&mut self, settings_folder: &Path) -> Result<(), String> {
+        if self.env.is_some() == self.file.is_some() {
+            return Err(NO_SOURCE.into());
         }
+        self.file = self.file.take().map(|file| settings_folder.join(file));
+        Ok(())
     }
 }
 
@@ -94,7 +84,7 @@ impl Dir {
     }
 }
 
-fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<WildMatch>, D::Error> {
+pub(super) fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<WildMatch>, D::Error> {
     Ok(Vec::<String>::deserialize(deserializer)?.iter().map(|pattern| WildMatch::new(pattern)).collect())
 }
 

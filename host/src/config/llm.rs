@@ -1,13 +1,14 @@
 //! The `[llm.NAME]` tables of `skep.toml`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
 use super::gateway::WebUrl;
-use super::grants::Variable;
+use super::secrets::{SecretSource, Variable};
 use super::units::Span;
 use crate::model::text::quoted;
 
@@ -24,6 +25,7 @@ pub struct Model {
     pub url: WebUrl,
     pub model: String,
     pub key_env: Option<Variable>,
+    pub key_file: Option<PathBuf>,
     /// One call, with its retries, to the end of its reply.
     #[serde(default = "Model::default_timeout")]
     pub timeout: Span,
@@ -44,9 +46,8 @@ impl Model {
 
 pub(super) fn check(models: &BTreeMap<String, Model>) -> Result<(), String> {
     for (name, model) in models {
-        if model.key_env.is_some() && model.headers.contains_key(AUTHORIZATION) {
-            return Err(format!("[llm.{name}] has both `key_env` and an Authorization header; keep one"));
-        }
+        check_key(&model.key_env, &model.key_file, &model.headers)
+            .map_err(|why| format!("[llm.{name}] {why}"))?;
         if let Some(missing) = model.fallback.as_ref().filter(|fallback| !models.contains_key(*fallback)) {
             return Err(format!(
                 "the `fallback` of [llm.{name}] must name another table; there is no [llm.{missing}]"
@@ -60,6 +61,23 @@ pub(super) fn check(models: &BTreeMap<String, Model>) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// A server gets its key from one place.
+pub(super) fn check_key(
+    key_env: &Option<Variable>,
+    key_file: &Option<PathBuf>,
+    headers: &HeaderMap,
+) -> Result<(), String> {
+    let given = [
+        key_env.is_some().then_some("`key_env`"),
+        key_file.is_some().then_some("`key_file`"),
+        headers.contains_key(AUTHORIZATION).then_some("an Authorization header"),
+    ];
+    match Vec::from_iter(given.into_iter().flatten())[..] {
+        [one, other, ..] => Err(format!("has both {one} and {other}; keep one")),
+        _ => Ok(()),
+    }
 }
 
 fn options<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Value>, D::Error> {
@@ -90,17 +108,21 @@ pub(super) fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Head
 }
 
 impl Model {
+    pub fn key(&self) -> Option<SecretSource<'_>> {
+        SecretSource::of(&self.key_env, &self.key_file)
+    }
+
     pub fn secrets(&self) -> Vec<String> {
-        secrets_in(&self.headers, self.key_env.as_ref())
+        secrets_in(&self.headers, self.key())
     }
 }
 
 /// A server's key, and what may be one among its headers.
-pub(super) fn secrets_in(headers: &HeaderMap, key_env: Option<&Variable>) -> Vec<String> {
+pub(super) fn secrets_in(headers: &HeaderMap, key: Option<SecretSource<'_>>) -> Vec<String> {
     /// Shorter words in a header's value don't count as secrets, since they may be ordinary words.
     const MIN_LENGTH: usize = 8;
 
     let words = headers.values().flat_map(|value| value.to_str()).flat_map(|value| value.split(' '));
-    let key = key_env.and_then(|variable| variable.read().ok());
+    let key = key.and_then(|key| key.read().ok());
     words.filter(|word| word.len() >= MIN_LENGTH).map(String::from).chain(key).collect()
 }

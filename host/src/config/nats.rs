@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 use url::Url;
 
-use super::grants::Variable;
+use super::secrets::{SecretSource, Variable, check_one_source};
 
 const DEFAULT_PORT: u16 = 4222;
 
@@ -34,8 +34,10 @@ pub struct Nats {
     /// A `.creds` file.
     pub credentials: Option<PathBuf>,
     pub user: Option<String>,
-    pub password_env: Option<Variable>,
-    pub token_env: Option<Variable>,
+    password_env: Option<Variable>,
+    pub(super) password_file: Option<PathBuf>,
+    token_env: Option<Variable>,
+    pub(super) token_file: Option<PathBuf>,
     /// PEM: the authority that signed the servers' certificates.
     pub ca: Option<PathBuf>,
     /// PEM: the gateway's own certificate and key, for servers that ask for one.
@@ -51,7 +53,9 @@ impl Default for Nats {
             credentials: None,
             user: None,
             password_env: None,
+            password_file: None,
             token_env: None,
+            token_file: None,
             ca: None,
             cert: None,
             key: None,
@@ -60,15 +64,25 @@ impl Default for Nats {
 }
 
 impl Nats {
+    pub fn password(&self) -> Option<SecretSource<'_>> {
+        SecretSource::of(&self.password_env, &self.password_file)
+    }
+
+    pub fn token(&self) -> Option<SecretSource<'_>> {
+        SecretSource::of(&self.token_env, &self.token_file)
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
+        check_one_source("password", &self.password_env, &self.password_file)?;
+        check_one_source("token", &self.token_env, &self.token_file)?;
         let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        let auth_methods = [self.credentials.is_some(), self.user.is_some(), self.token_env.is_some()];
+        let auth_methods = [self.credentials.is_some(), self.user.is_some(), self.token().is_some()];
         let problem = if !(1..=32).contains(&self.prefix.len()) || !self.prefix.chars().all(is_plain) {
             "`prefix` must be 1 to 32 lower-case letters, digits and `-`"
         } else if self.replicas.is_some_and(|replicas| !(1..=5).contains(&replicas)) {
             "`replicas` must be 1 to 5"
-        } else if self.user.is_some() != self.password_env.is_some() {
-            "`user` and `password_env` go together"
+        } else if self.user.is_some() != self.password().is_some() {
+            "`user` and `password_env` go together; `password_file` may stand for the latter"
         } else if self.cert.is_some() != self.key.is_some() {
             "`cert` and `key` go together"
         } else if auth_methods.into_iter().filter(|given| *given).count() > 1 {

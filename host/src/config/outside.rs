@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use hyper::header::{AUTHORIZATION, HeaderMap};
+use hyper::header::HeaderMap;
 use serde::Deserialize;
 
 use super::gateway::WebUrl;
-use super::grants::Variable;
 use super::llm;
+use super::secrets::{SecretSource, Variable};
 use crate::model::name;
 use crate::model::text::quoted;
 
@@ -18,6 +18,7 @@ use crate::model::text::quoted;
 pub struct WebServer {
     pub url: WebUrl,
     pub key_env: Option<Variable>,
+    pub key_file: Option<PathBuf>,
     #[serde(default, deserialize_with = "llm::headers")]
     pub headers: HeaderMap,
 }
@@ -49,6 +50,7 @@ struct McpTable {
     env: BTreeMap<String, String>,
     url: Option<WebUrl>,
     key_env: Option<Variable>,
+    key_file: Option<PathBuf>,
     #[serde(default, deserialize_with = "llm::headers")]
     headers: HeaderMap,
 }
@@ -57,33 +59,37 @@ impl TryFrom<McpTable> for McpServer {
     type Error = &'static str;
 
     fn try_from(table: McpTable) -> Result<Self, Self::Error> {
-        let McpTable { command, args, env, url, key_env, headers } = table;
+        let McpTable { command, args, env, url, key_env, key_file, headers } = table;
         match (command, url) {
-            (Some(_), None) if key_env.is_some() || !headers.is_empty() => {
-                Err("`key_env` and `headers` are for a `url`; give a command its secrets in `env`")
-            }
+            (Some(_), None) if key_env.is_some() || key_file.is_some() || !headers.is_empty() => Err(
+                "`key_env`, `key_file` and `headers` are for a `url`; give a command its secrets in `env`",
+            ),
             (Some(program), None) => {
                 Ok(Self::Command(ServerCommand { program, args, env, folder: PathBuf::new() }))
             }
             (None, Some(_)) if !args.is_empty() || !env.is_empty() => {
                 Err("`args` and `env` are for a `command`; take them out, since this has a `url`")
             }
-            (None, Some(url)) => Ok(Self::Web(WebServer { url, key_env, headers })),
+            (None, Some(url)) => Ok(Self::Web(WebServer { url, key_env, key_file, headers })),
             _ => Err("an MCP server needs either `command` or `url`, and not both"),
         }
     }
 }
 
 impl WebServer {
+    pub fn key(&self) -> Option<SecretSource<'_>> {
+        SecretSource::of(&self.key_env, &self.key_file)
+    }
+
     /// Text that changes when any of its settings does. It holds secrets.
     pub fn fingerprint(&self) -> String {
         let headers = Vec::from_iter(self.headers.iter().map(|(name, value)| (name, value.as_bytes())));
-        format!("{} {:?} {headers:?}", self.url.0, self.key_env)
+        format!("{} {:?} {headers:?}", self.url.0, self.key())
     }
 
     /// `text` without the server's URL and keys, for callers to read.
     pub fn redact(&self, text: &str) -> String {
-        let mut secrets = llm::secrets_in(&self.headers, self.key_env.as_ref());
+        let mut secrets = llm::secrets_in(&self.headers, self.key());
         secrets.insert(0, self.url.0.to_string());
         secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "…"))
     }
@@ -105,11 +111,8 @@ pub(super) fn check(
         McpServer::Command(_) => None,
     });
     for (agent, server) in mcp_on_web.chain(a2a) {
-        if server.key_env.is_some() && server.headers.contains_key(AUTHORIZATION) {
-            return Err(format!(
-                "the server {agent} has both `key_env` and an Authorization header; keep one"
-            ));
-        }
+        llm::check_key(&server.key_env, &server.key_file, &server.headers)
+            .map_err(|why| format!("the server {agent} {why}"))?;
     }
     Ok(())
 }

@@ -1,11 +1,14 @@
 //! Everything that is tried again until a receiver has it: events for sinks and subscribed agents,
-//! webhooks, responses on topics, and scheduled tasks.
+//! webhooks, responses on topics, scheduled tasks, and the records of brokers.
 
+mod brokers;
 mod outbox;
 mod presence;
 mod retry;
 mod schedules;
 mod sinks;
+mod sources;
+mod standing;
 mod subscriptions;
 mod webhooks;
 
@@ -14,18 +17,23 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 
 pub use schedules::{ScheduleStatus, Schedules};
+pub use sources::{Call, CallHandler, CallOutcome};
 pub use webhooks::Webhooks;
 
+use self::brokers::{Brokers, CHECK_INTERVAL};
 use self::outbox::Outbox;
 use self::presence::Presence;
+use self::sources::Sources;
 use self::subscriptions::Subscriptions;
 use crate::bus::Bus;
 use crate::config::Settings;
 use crate::error::Result;
+use crate::model::LinkStatus;
 use crate::tasks::{Services, Tasks};
 
 pub struct Delivery {
     shared: Arc<Shared>,
+    bus: Arc<dyn Bus>,
     subscriptions: Arc<Subscriptions>,
     webhooks: Arc<Webhooks>,
     outbox: Outbox,
@@ -38,6 +46,7 @@ struct Shared {
     services: Services,
     /// As they were last reloaded.
     settings: ArcSwap<Settings>,
+    brokers: ArcSwap<Brokers>,
 }
 
 impl Shared {
@@ -49,18 +58,40 @@ impl Shared {
 
 impl Delivery {
     pub fn new(settings: &Settings, services: Services, tasks: Arc<Tasks>, bus: Arc<dyn Bus>) -> Self {
-        let shared = Arc::new(Shared { tasks, services, settings: ArcSwap::from_pointee(settings.clone()) });
+        let shared = Arc::new(Shared {
+            tasks,
+            services,
+            settings: ArcSwap::from_pointee(settings.clone()),
+            brokers: ArcSwap::from_pointee(Brokers::new(settings, &Brokers::default())),
+        });
         Self {
-            subscriptions: Subscriptions::new(shared.clone(), bus, settings.limits.call_depth),
+            subscriptions: Subscriptions::new(shared.clone(), bus.clone(), settings.limits.call_depth),
             webhooks: Webhooks::new(shared.clone()),
             outbox: Outbox::new(shared.clone()),
             schedules: Schedules(shared.clone()),
             shared,
+            bus,
         }
     }
 
     pub fn reload(&self, settings: &Settings) {
         self.shared.settings.store(settings.clone().into());
+        self.shared.brokers.store(Brokers::new(settings, &self.shared.brokers.load()).into());
+    }
+
+    pub fn broker_links(&self) -> Vec<LinkStatus> {
+        self.shared.brokers.load().statuses()
+    }
+
+    /// Reads the sources, and checks the sinks' brokers. Runs until it is dropped.
+    pub async fn run_brokers(&self, handler: Arc<dyn CallHandler>) {
+        let check_outlets = async {
+            loop {
+                self.shared.brokers.load_full().check_outlets().await;
+                tokio::time::sleep(CHECK_INTERVAL).await;
+            }
+        };
+        tokio::join!(Sources::new(self.shared.clone(), self.bus.clone(), handler).run(), check_outlets);
     }
 
     pub fn schedules(&self) -> &Schedules {

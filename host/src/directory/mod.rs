@@ -8,6 +8,7 @@ mod starters;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ use self::folder::{Files, Hint};
 use crate::config::AgentSettings;
 use crate::executor::worker::{Inboxes, Remote, WorkerAgent};
 use crate::executor::{Agent, OnChange};
-use crate::model::{Identity, name};
+use crate::model::{Identity, name, now_millis};
 use crate::sandbox::{Program, Sandbox};
 use crate::store::Store;
 
@@ -35,6 +36,8 @@ pub struct Directory {
     table: RwLock<Table>,
     /// A version number that every change increments.
     changes: watch::Sender<u64>,
+    /// When the latest change was made, in milliseconds.
+    changed_at: Arc<AtomicU64>,
     /// Keeps the table and the store in step while a card is written.
     registering: Mutex<()>,
     /// Set once the folder is watched.
@@ -123,6 +126,11 @@ impl Table {
     }
 }
 
+fn note_change(changes: &watch::Sender<u64>, changed_at: &AtomicU64) {
+    changed_at.fetch_max(now_millis(), Ordering::Relaxed);
+    changes.send_modify(|version| *version += 1);
+}
+
 impl Directory {
     pub fn new(folder: PathBuf, store: Arc<dyn Store>, card_ttl: Duration) -> Arc<Self> {
         Arc::new(Self {
@@ -130,6 +138,7 @@ impl Directory {
             store,
             table: RwLock::new(Table { card_ttl, ..Table::default() }),
             changes: watch::Sender::new(0),
+            changed_at: Arc::new(now_millis().into()),
             registering: Mutex::new(()),
             sandbox: OnceLock::new(),
             hints: Default::default(),
@@ -237,7 +246,8 @@ impl Directory {
     /// Not before the folder has been read, since an agent's `NAME.toml` may call for approvals.
     fn start_configured(&self) {
         let changes = self.changes.clone();
-        let on_change: OnChange = Arc::new(move || changes.send_modify(|version| *version += 1));
+        let changed_at = self.changed_at.clone();
+        let on_change: OnChange = Arc::new(move || note_change(&changes, &changed_at));
         let table = self.table.read();
         for agent in table.configured.values().filter(|_| table.ready) {
             agent.start(on_change.clone());
@@ -266,7 +276,12 @@ impl Directory {
 
     /// Notifies the receivers of [`Self::changes`]. Also call it when settings that they depend on change.
     pub fn notify_changed(&self) {
-        self.changes.send_modify(|version| *version += 1);
+        note_change(&self.changes, &self.changed_at);
+    }
+
+    /// When [`Self::changes`] last notified, in milliseconds.
+    pub fn changed_at(&self) -> u64 {
+        self.changed_at.load(Ordering::Relaxed)
     }
 
     /// Makes `program` the current version of its agent.

@@ -74,6 +74,11 @@ impl Listed {
 }
 
 impl Gateway {
+    /// When an agent or a setting last changed, in milliseconds.
+    pub fn agents_changed_at(&self) -> u64 {
+        self.services.directory.changed_at()
+    }
+
     /// Waits until the agents that were there at start have loaded or failed.
     pub async fn ready(&self) {
         self.services.directory.ready().await;

@@ -64,7 +64,7 @@ impl Gateway {
         // A server may have sent a secret back.
         let mut secrets = self.tasks.model_secrets();
         if let Some(agent) = self.services.directory.named(&record.summary.agent) {
-            secrets.extend(agent.settings().secrets.iter().flat_map(|secret| secret.env.read()));
+            secrets.extend(agent.settings().secrets.iter().flat_map(|secret| secret.read()));
         }
         Ok(Calls::of(&journal, record.summary.state.is_final(), &secrets))
     }

@@ -81,6 +81,7 @@ impl Gateway {
             memory,
             metrics,
         };
+        services.permissions.set_sources(&settings.sources);
         let tasks = Tasks::new(settings, services.clone());
         let delivery = Delivery::new(settings, services.clone(), tasks.clone(), bus.clone());
         Ok(Arc::new(Self { timing: settings.tasks, services, bus, tasks, delivery }))
@@ -88,10 +89,11 @@ impl Gateway {
 
     pub fn reload(&self, settings: &Settings) {
         self.services.router.set_routes(settings.routes.clone());
+        self.services.permissions.set_sources(&settings.sources);
         self.tasks.reload(settings);
         self.delivery.reload(settings);
         self.services.directory.protect(&settings.files);
-        // This also has the sinks follow their new settings.
+        // This also has the sources and the sinks follow their new settings.
         self.services.directory.set_configured(executor::configured(settings));
     }
 

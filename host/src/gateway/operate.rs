@@ -6,7 +6,7 @@ use super::Gateway;
 use crate::delivery::ScheduleStatus;
 use crate::error::{Error, Result};
 use crate::metrics::{AgentStats, Gauges};
-use crate::model::Caller;
+use crate::model::{Caller, LinkStatus};
 use crate::tasks::Node;
 
 impl Gateway {
@@ -31,6 +31,7 @@ impl Gateway {
             offline_agents: agents.len() - online_agents,
             load_errors: self.services.directory.load_errors().len(),
             unfinished_tasks: self.tasks.count(),
+            broker_links: self.delivery.broker_links(),
             memory: self.services.memory.used(),
         };
         metrics.text(&gauges).map(Some).map_err(|error| Error::Busy(error.to_string()))
@@ -49,6 +50,11 @@ impl Gateway {
             all.extend(self.delivery.schedules().of(agent).await?);
         }
         Ok(all)
+    }
+
+    /// Only an admin is shown any.
+    pub fn broker_links(&self, caller: &Caller) -> Vec<LinkStatus> {
+        if caller.is_admin() { self.delivery.broker_links() } else { Vec::new() }
     }
 
     /// Oldest first. Only an admin is shown any.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::time::sleep;
 
 use super::Gateway;
+use crate::delivery::CallHandler;
 use crate::error::{Error, Result};
 use crate::model::now_millis;
 
@@ -13,6 +14,11 @@ impl Gateway {
     /// it is dropped.
     pub fn run_subscriptions(&self) -> impl Future<Output = ()> + use<> {
         self.delivery.run_subscriptions()
+    }
+
+    /// Takes the records of brokers. Runs until it is dropped.
+    pub async fn run_brokers(&self, handler: Arc<dyn CallHandler>) {
+        self.delivery.run_brokers(handler).await;
     }
 
     /// Returns once the unfinished tasks are live again, so call it before serving.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use prometheus::{IntGauge, IntGaugeVec, Opts, Registry};
+use prometheus::{IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
 
 use super::{MAX_AGENTS, OTHERS, registered};
-use crate::model::Load;
+use crate::model::{LinkState, LinkStatus, Load};
 
 pub struct Gauges {
     pub loads: Vec<(Arc<str>, Load)>,
@@ -14,6 +14,7 @@ pub struct Gauges {
     pub load_errors: usize,
     pub unfinished_tasks: usize,
     pub memory: usize,
+    pub broker_links: Vec<LinkStatus>,
 }
 
 impl Gauges {
@@ -41,6 +42,29 @@ impl Gauges {
         ] {
             registered(&registry, IntGauge::new(name, help)?)?.set(value as i64);
         }
+        self.add_broker_links(&registry)?;
         Ok(registry)
+    }
+
+    fn add_broker_links(&self, registry: &Registry) -> prometheus::Result<()> {
+        let names = ["broker", "role", "name"];
+        let gauges = |name, help| registered(registry, IntGaugeVec::new(Opts::new(name, help), &names)?);
+        let counters = |name, help| registered(registry, IntCounterVec::new(Opts::new(name, help), &names)?);
+        let up = gauges("skep_broker_up", "Whether a source or a sink can reach its broker")?;
+        let lag = gauges("skep_broker_lag", "Records that wait for a source, or events for a sink")?;
+        let records = counters("skep_broker_records_total", "Records that were taken or sent")?;
+        let errors = counters("skep_broker_errors_total", "Failed exchanges, and records that were refused")?;
+        for link in &self.broker_links {
+            let labels = [&*link.broker, link.role.name(), &link.name];
+            if link.status != LinkState::Standby {
+                up.with_label_values(&labels).set((link.status == LinkState::Online).into());
+            }
+            if let Some(waiting) = link.lag {
+                lag.with_label_values(&labels).set(waiting.cast_signed());
+            }
+            records.with_label_values(&labels).inc_by(link.records);
+            errors.with_label_values(&labels).inc_by(link.errors);
+        }
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::topic::{Filter, SYSTEM};
+use super::topic::{Filter, REPLIES, SYSTEM};
 use super::{Summary, Trace};
 
 #[derive(
@@ -47,7 +47,7 @@ impl Principal {
 
 #[derive(Clone, Debug)]
 pub struct Caller {
-    /// `key:NAME`, `jwt:SUB` or `anonymous`.
+    /// `key:NAME`, `jwt:SUB`, `agent:NAME`, `source:NAME` or `anonymous`.
     pub id: Arc<str>,
     /// As in [`Principal`].
     pub credential: Option<Arc<str>>,
@@ -74,6 +74,9 @@ pub struct Caller {
 impl Caller {
     /// Everyone's id while auth is off.
     pub const ANONYMOUS: &str = "anonymous";
+
+    /// What the id of a broker's source begins with, before the source's name.
+    pub const SOURCE: &str = "source:";
 
     /// Every caller while auth is off, who may do everything.
     pub fn anonymous_admin() -> Self {
@@ -124,6 +127,9 @@ impl Caller {
     }
 
     pub fn may_publish(&self, topic: &str) -> bool {
+        if let Some(source) = topic.strip_prefix(REPLIES) {
+            return self.id.strip_prefix(Self::SOURCE) == Some(source);
+        }
         !topic.starts_with(SYSTEM) && (self.is_admin() || self.publish.iter().any(|own| own.matches(topic)))
     }
 

@@ -16,6 +16,7 @@ mod holdings;
 mod id;
 mod journal;
 mod json;
+mod link;
 mod load;
 pub mod name;
 mod part;
@@ -48,6 +49,7 @@ pub use journal::{
     CallError, CallKind, CallStart, EffectId, Journal, JournalEntry, Reading, ResponseHead, TurnStart, Wait,
 };
 pub use json::Json;
+pub use link::{LinkRole, LinkState, LinkStatus};
 pub use load::Load;
 pub use part::{Artifact, Author, Content, Message, Part, joined_text, size_of_parts};
 pub use query::{Cursor, MAX_COUNTED, Page, TaskOrder, TaskQuery};

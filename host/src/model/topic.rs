@@ -14,6 +14,12 @@ pub const SYSTEM: &str = "skep.";
 /// Followed by an agent's name: its tasks' requests and responses, which are not stored.
 pub const TASKS: &str = "skep.tasks.";
 
+/// Followed by a source's name: the responses that are on their way to its broker.
+pub const REPLIES: &str = "skep.replies.";
+
+/// Followed by the name of an agent, a sink or a source: what it could not take.
+pub const DEAD: &str = "skep.dead.";
+
 fn check_levels(text: &str, what: &str) -> Result<(), String> {
     if text.len() > MAX_LENGTH || text.split('.').any(str::is_empty) || text.contains(char::is_control) {
         let rule = "up to 255 bytes on one line, with `.` between levels and no level empty";

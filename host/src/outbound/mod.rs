@@ -19,7 +19,7 @@ use url::{Host, Url};
 pub use address::Reach;
 pub use own::{OwnGateway, check_not_own, keep_from_own_gateway};
 
-use crate::config::{Size, Span, WebServer};
+use crate::config::{SecretSource, Size, Span, WebServer};
 use crate::model::Trace;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -111,14 +111,19 @@ pub fn secret_header(text: &str) -> Result<HeaderValue> {
     Ok(value)
 }
 
+pub fn add_bearer_token(key: Option<SecretSource<'_>>, headers: &mut HeaderMap) -> Result<()> {
+    if let Some(key) = key {
+        let key = key.read().map_err(OutboundError::Failed)?;
+        headers.insert(AUTHORIZATION, secret_header(&format!("Bearer {key}"))?);
+    }
+    Ok(())
+}
+
 /// The headers for every request to an outside server.
 pub async fn headers_for(server: &WebServer) -> Result<HeaderMap> {
     check_literal(&server.url.0, Reach::Private)?;
     let mut headers = server.headers.clone();
-    if let Some(variable) = &server.key_env {
-        let key = variable.read().map_err(OutboundError::Failed)?;
-        headers.insert(AUTHORIZATION, secret_header(&format!("Bearer {key}"))?);
-    }
+    add_bearer_token(server.key(), &mut headers)?;
     keep_from_own_gateway(&server.url.0, &mut headers).await?;
     Ok(headers)
 }

@@ -30,7 +30,9 @@ impl OwnFiles {
         }
     }
 
+    /// From now on, the files of the agent's secrets are guarded too.
     pub fn check_grants(&self, settings: &AgentSettings) -> Result<(), LoadError> {
+        self.add(&Vec::from_iter(settings.secrets.iter().filter_map(|secret| secret.file.clone())));
         let checked = settings.allow.dirs.iter().try_for_each(|dir| self.check(&dir.host));
         checked.map_err(|problem| LoadError::transient(problem, "Give the agent a folder of its own."))
     }

@@ -1,6 +1,7 @@
 //! Tasks and their updates in A2A's two forms.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,12 +10,12 @@ use serde::{Serialize, Serializer};
 use super::part::PartOut;
 use super::{Fields, Object, as_object, object};
 use crate::model::A2aVersion::{self as Version, Current, Legacy};
-use crate::model::{Author, Content, Json, Message, Output, Part, Record, State, Summary};
+use crate::model::{Artifact, Author, Content, Json, Message, Output, Part, Record, State, Summary};
 
 pub const MEDIA_TYPE: &str = "application/a2a+json";
 
 /// The name and the id of the artifact that holds the result.
-pub const RESULT: &str = "result";
+const RESULT: &str = "result";
 
 pub fn state_name(version: Version, state: State) -> &'static str {
     let (legacy, current) = match state {
@@ -37,6 +38,11 @@ fn kind(version: Version, kind: &'static str) -> Option<&'static str> {
 /// 1.0 wraps an object that could be of several kinds in a field that names its kind.
 fn one_of(version: Version, field: &'static str, value: impl Serialize) -> Json {
     if version == Legacy { Json::of(&value) } else { object().put(field, value).json() }
+}
+
+/// A message or an artifact must have a part.
+pub fn at_least_one(parts: Cow<'_, [Part]>) -> Cow<'_, [Part]> {
+    if parts.is_empty() { vec![Part::text("")].into() } else { parts }
 }
 
 struct Parts<'a>(Version, Cow<'a, [Part]>);
@@ -81,8 +87,7 @@ fn message<'a>(
         (Current, Author::User) => "ROLE_USER",
         (Current, Author::Agent) => "ROLE_AGENT",
     };
-    // A message must have a part.
-    let parts = if parts.is_empty() { vec![Part::text("")].into() } else { parts };
+    let parts = at_least_one(parts);
     object()
         .maybe("kind", kind(version, "message"))
         .put("messageId", id)
@@ -105,7 +110,7 @@ pub struct Outgoing<'a> {
 
 impl Outgoing<'_> {
     pub fn json(&self, version: Version) -> Json {
-        let parts = if self.parts.is_empty() { vec![Part::text("")].into() } else { self.parts.into() };
+        let parts = at_least_one(self.parts.into());
         object()
             .maybe("kind", kind(version, "message"))
             .put("messageId", self.id)
@@ -118,6 +123,22 @@ impl Outgoing<'_> {
     }
 }
 
+/// The id that a stored message was sent with, which is in its `envelope`, or else one of the gateway's.
+pub fn message_id(task: &Summary, index: usize, envelope: &BTreeMap<String, Json>) -> String {
+    envelope.get("messageId").and_then(Json::read).unwrap_or_else(|| format!("{}-{index}", task.id))
+}
+
+pub fn last_message_id(task: &Summary) -> String {
+    format!("{}-end", task.id)
+}
+
+/// The last `count` of a task's messages, or all, each with its index.
+pub fn latest_messages(record: &Record, count: Option<usize>) -> impl Iterator<Item = (usize, &Message)> {
+    let messages = &record.work.messages;
+    let skipped = messages.len().saturating_sub(count.unwrap_or(usize::MAX));
+    messages.iter().map(|message| &**message).enumerate().skip(skipped)
+}
+
 fn stored_message<'a>(
     version: Version,
     task: &'a Summary,
@@ -125,24 +146,32 @@ fn stored_message<'a>(
     stored: &'a Message,
 ) -> impl Serialize + 'a {
     let mut sent = stored.envelope.as_ref().map(Json::fields).unwrap_or_default();
-    let id = sent.get("messageId").and_then(Json::read).unwrap_or_else(|| format!("{}-{index}", task.id));
+    let id = message_id(task, index, &sent);
     message(version, task, id, stored.author, Cow::Borrowed(&stored.parts), stored.metadata.clone())
         .maybe("referenceTaskIds", sent.remove("referenceTaskIds"))
         .maybe("extensions", sent.remove("extensions"))
 }
 
-/// `note` is a message's id and text.
-fn status<'a>(version: Version, record: &'a Record, note: Option<(String, &str)>) -> impl Serialize + 'a {
+/// The id and the parts of the message that goes with a task's status. `note` is an id and a text.
+pub fn status_message<'a>(
+    record: &'a Record,
+    note: Option<(String, &str)>,
+) -> Option<(String, Cow<'a, [Part]>)> {
     let task = &record.summary;
     let last = record.work.messages.len().saturating_sub(1);
-    let said = match (note, &task.failure) {
+    match (note, &task.failure) {
         (Some((id, text)), _) => Some((id, Cow::Owned(vec![Part::text(text)]))),
-        (_, Some(failure)) => Some((format!("{}-end", task.id), vec![Part::text(&failure.text)].into())),
+        (_, Some(failure)) => Some((last_message_id(task), vec![Part::text(&failure.text)].into())),
         _ if task.state == State::InputRequired => {
             Some((format!("{}-{last}", task.id), record.reply().into()))
         }
         _ => None,
-    };
+    }
+}
+
+fn status<'a>(version: Version, record: &'a Record, note: Option<(String, &str)>) -> impl Serialize + 'a {
+    let task = &record.summary;
+    let said = status_message(record, note);
     let time = humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(task.updated_at));
     object()
         .put("state", state_name(version, task.state))
@@ -150,16 +179,21 @@ fn status<'a>(version: Version, record: &'a Record, note: Option<(String, &str)>
         .put("timestamp", time.to_string())
 }
 
-/// `index` is among the named artifacts, and absent for the result.
-fn artifact<'a>(
-    version: Version,
-    index: Option<usize>,
-    name: &'a str,
-    parts: &'a [Part],
-) -> impl Serialize + 'a {
-    let id = index.map_or(Cow::Borrowed(RESULT), |index| format!("artifact-{}", index + 1).into());
-    let parts = if parts.is_empty() { vec![Part::text("")].into() } else { parts.into() };
-    object().put("artifactId", id).put("name", name).put("parts", Parts(version, parts))
+fn artifact<'a>(version: Version, chunk: &Chunk<'a>) -> impl Serialize + use<'a> {
+    let parts = Parts(version, at_least_one(chunk.parts.into()));
+    object().put("artifactId", chunk.artifact_id()).put("name", chunk.name).put("parts", parts)
+}
+
+pub fn task_metadata(record: &Record, shows_output: bool) -> BTreeMap<String, Json> {
+    let mut metadata = record.work.output.metadata.clone();
+    if let Some(failure) = &record.summary.failure {
+        metadata.insert("errorCode".into(), Json::of(&failure.code));
+    }
+    // Partial output goes in the metadata, since many clients take any artifact for the result.
+    if shows_output && let Some(sent) = super::task::PartialOutput::of(record) {
+        metadata.insert("partialOutput".into(), Json::of(&sent));
+    }
+    metadata
 }
 
 /// With `output` as its artifacts, and the last `history` of its messages.
@@ -170,30 +204,12 @@ pub fn task<'a>(
     history: Option<usize>,
 ) -> impl Serialize + 'a {
     let task = &record.summary;
-    let messages = &record.work.messages;
-    let artifacts = output.map(|output| {
-        let result = (!output.parts.is_empty()).then(|| artifact(version, None, RESULT, &output.parts));
-        let named = output
-            .artifacts
-            .iter()
-            .enumerate()
-            .map(|(index, it)| artifact(version, Some(index), &it.name, &it.parts));
-        result.into_iter().chain(named).collect::<Vec<_>>()
-    });
-    let recent =
-        messages.iter().enumerate().skip(messages.len().saturating_sub(history.unwrap_or(usize::MAX)));
+    let artifacts =
+        output.map(|output| Vec::from_iter(Chunk::all_of(output).map(|chunk| artifact(version, &chunk))));
+    let recent = latest_messages(record, history);
     let history: Vec<_> =
         recent.map(|(index, stored)| stored_message(version, task, index, stored)).collect();
-    let mut metadata = record.work.output.metadata.clone();
-    if let Some(failure) = &task.failure {
-        metadata.insert("errorCode".into(), Json::of(&failure.code));
-    }
-    // Partial output goes in the metadata, since many clients take any artifact for the result.
-    if output.is_some()
-        && let Some(sent) = super::task::PartialOutput::of(record)
-    {
-        metadata.insert("partialOutput".into(), Json::of(&sent));
-    }
+    let metadata = task_metadata(record, output.is_some());
     object()
         .maybe("kind", kind(version, "task"))
         .put("id", task.id)
@@ -219,7 +235,7 @@ pub fn bare_message(version: Version, record: &Record) -> Json {
     let task = &record.summary;
     let metadata = &record.work.output.metadata;
     let metadata = (!metadata.is_empty()).then(|| Json::of(metadata));
-    let id = format!("{}-end", task.id);
+    let id = last_message_id(task);
     one_of(version, "message", message(version, task, id, Author::Agent, record.reply().into(), metadata))
 }
 
@@ -236,12 +252,39 @@ pub fn status_update(version: Version, record: &Record, note: Option<(String, &s
     one_of(version, "statusUpdate", update)
 }
 
+/// An artifact, or a piece of one.
 pub struct Chunk<'a> {
-    pub index: Option<usize>,
+    /// Among the named artifacts, and absent for the result.
+    index: Option<usize>,
     pub name: &'a str,
     pub parts: &'a [Part],
     pub append: bool,
     pub is_last: bool,
+}
+
+impl<'a> Chunk<'a> {
+    pub fn of_result(parts: &'a [Part], append: bool) -> Self {
+        Self { index: None, name: RESULT, parts, append, is_last: false }
+    }
+
+    pub fn whole_result(parts: &'a [Part]) -> Self {
+        Self { is_last: true, ..Self::of_result(parts, false) }
+    }
+
+    pub fn named(index: usize, artifact: &'a Artifact) -> Self {
+        Self { index: Some(index), name: &artifact.name, ..Self::whole_result(&artifact.parts) }
+    }
+
+    /// The result, if there is one, and then the named artifacts.
+    pub fn all_of(output: &'a Output) -> impl Iterator<Item = Self> {
+        let result = (!output.parts.is_empty()).then(|| Self::whole_result(&output.parts));
+        let named = output.artifacts.iter().enumerate().map(|(index, artifact)| Self::named(index, artifact));
+        result.into_iter().chain(named)
+    }
+
+    pub fn artifact_id(&self) -> Cow<'static, str> {
+        self.index.map_or(Cow::Borrowed(RESULT), |index| format!("artifact-{}", index + 1).into())
+    }
 }
 
 pub fn artifact_update(version: Version, task: &Summary, chunk: Chunk<'_>) -> Json {
@@ -249,7 +292,7 @@ pub fn artifact_update(version: Version, task: &Summary, chunk: Chunk<'_>) -> Js
         .maybe("kind", kind(version, "artifact-update"))
         .put("taskId", task.id)
         .put("contextId", task.context())
-        .put("artifact", artifact(version, chunk.index, chunk.name, chunk.parts))
+        .put("artifact", artifact(version, &chunk))
         .put("append", chunk.append)
         .put("lastChunk", chunk.is_last);
     one_of(version, "artifactUpdate", update)

@@ -148,6 +148,11 @@ pub fn read_binary(headers: &HeaderMap, body: Vec<u8>) -> Result<Event, String> 
     if let Some(media_type) = headers.get(CONTENT_TYPE) {
         attributes.insert("datacontenttype".into(), String::from_utf8_lossy(media_type.as_bytes()).into());
     }
+    of_attributes(attributes, body)
+}
+
+/// An event in binary mode, once its attributes have been taken from the headers.
+pub(super) fn of_attributes(mut attributes: Attributes, body: Vec<u8>) -> Result<Event, String> {
     normalize(&mut attributes);
     check(&attributes)?;
     let media_type = attributes.get("datacontenttype").and_then(Value::as_str);
@@ -157,6 +162,30 @@ pub fn read_binary(headers: &HeaderMap, body: Vec<u8>) -> Result<Event, String> 
         }
         data => Ok(Event { attributes, data }),
     }
+}
+
+/// An event that has only data and its type. A declared type is kept if it is true of the bytes.
+pub(super) fn of_any_bytes(declared: Option<&str>, bytes: Vec<u8>) -> Event {
+    let declared =
+        declared.filter(|it| is_usable_type(it) && !essence(it).starts_with("application/cloudevents"));
+    let part = |content| Part { media_type: declared.map(Into::into), ..Part::new(content) };
+    let content = match data_of(declared, bytes) {
+        Data::None => return Event::default(),
+        Data::Json(json) => {
+            let event = Event { data: Data::Json(json), ..Event::default() };
+            return event.with("datacontenttype", declared.unwrap_or("application/json"));
+        }
+        Data::Text(text) => Content::Text(text),
+        Data::Bytes(bytes) if declared.is_some_and(|it| !is_json(it)) => Content::Bytes(bytes),
+        Data::Bytes(bytes) => {
+            String::from_utf8(bytes).map_or_else(|error| Content::Bytes(error.into_bytes()), Content::Text)
+        }
+    };
+    carrying(Event::default(), part(content))
+}
+
+fn is_usable_type(media_type: &str) -> bool {
+    (1..256).contains(&media_type.len()) && media_type.is_ascii() && !media_type.contains(char::is_control)
 }
 
 /// Data with no type is JSON if it reads as that, as in the JSON format.
@@ -239,9 +268,7 @@ pub fn carrying(event: Event, part: Part) -> Event {
         Content::Url(url) => (Data::Text(url), "text/uri-list"),
     };
     // The part's own media type must agree with the data on whether it is JSON, or readers would misparse it.
-    let fits = |own: &String| {
-        own.len() < 256 && own.is_ascii() && !own.contains(char::is_control) && is_json(own) == is_json(usual)
-    };
+    let fits = |own: &String| is_usable_type(own) && is_json(own) == is_json(usual);
     let media_type = part.media_type.filter(|own| fits(own) && usual != "text/uri-list");
     Event { data, ..event }.with("datacontenttype", media_type.unwrap_or_else(|| usual.into()))
 }

@@ -61,6 +61,15 @@ impl Routing {
     }
 }
 
+/// Puts an event on `topic`. Its own `subject` moves to `sourcesubject`.
+pub fn on_topic(mut event: Event, topic: &str) -> Event {
+    event.attributes.remove("targetagent");
+    if let Some(subject) = event.attributes.remove("subject") {
+        event.attributes.insert("sourcesubject".into(), subject);
+    }
+    event.with("subject", topic)
+}
+
 /// An event with an id and a source of its own.
 pub fn new_event(kind: impl Into<String>, source: impl Into<String>) -> Event {
     let event = Event::default().with("specversion", "1.0").with("id", TaskId::generate().to_string());
@@ -113,7 +122,12 @@ pub fn event_of_response(id: &Json, response: String) -> Event {
 /// The JSON-RPC message that an event stands for, if it does.
 pub fn message_in(event: &Event) -> Option<Result<Message, Malformed>> {
     event.attributes.get("mcptype")?;
-    let text = std::str::from_utf8(event.data.bytes()).ok()?;
+    message_in_data(event)
+}
+
+/// The JSON-RPC message that an event's data is, whatever its attributes say.
+pub fn message_in_data(event: &Event) -> Option<Result<Message, Malformed>> {
+    let text = std::str::from_utf8(event.data.bytes()).ok().filter(|text| text.contains("jsonrpc"))?;
     Json::parse(text.to_owned()).ok()?.field::<Json>("jsonrpc")?;
     Some(jsonrpc::parse(text))
 }
@@ -152,6 +166,14 @@ fn with_task_attributes(event: Event, record: &Record) -> Event {
         .with("taskid", record.summary.id.to_string())
         .with("taskstate", state_name(record.summary.state))
         .within(record.trace())
+}
+
+/// The response to a call that made no task. `id` is its request's, or else it is a plain event.
+pub fn refusal_event(call: &Event, id: Option<&Json>, error: &RpcError) -> Event {
+    match id {
+        Some(id) => event_of_response(id, jsonrpc::error(id, error)),
+        None => event_of_response(&Json::of(&call.get("id")), json!({ "error": error.message }).to_string()),
+    }
 }
 
 /// A task's latest message, whichever protocol brought it.

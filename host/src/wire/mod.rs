@@ -12,6 +12,7 @@ pub mod jsonrpc;
 pub mod mapping;
 mod object;
 mod part;
+pub mod record;
 pub mod schema;
 mod task;
 #[cfg(test)]
@@ -25,7 +26,7 @@ pub use entry::{Entry, Levels};
 pub use input::Input;
 pub use object::{Fields, Object, as_object, object};
 use part::keep_null;
-pub use part::{PartsIn, message_part};
+pub use part::{MAX_PARTS, PartsIn, message_part};
 pub use task::{ApprovalView, Frame, PageView, RecordView, Reply, parse_states, state_name};
 
 use serde::de::DeserializeOwned;

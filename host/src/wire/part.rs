@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::model::{Content, Json, Part};
 
-const MAX_PARTS: usize = 10_000;
+pub const MAX_PARTS: usize = 10_000;
 
 /// A `message` field as a part: a string is text, and other JSON is data.
 pub fn message_part(message: Option<Json>) -> Result<Part, String> {

@@ -1,5 +1,6 @@
 import subprocess
 from functools import cache
+from itertools import product
 
 import pytest
 from gateway import ROOT, Gateway, secret
@@ -11,6 +12,7 @@ from .peers import Webhooks  # noqa: E402
 from .wire import Wire  # noqa: E402
 
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
+CLIENTS = [*product([sdk.python_1, sdk.node], BINDINGS), (sdk.python_1, "GRPC")]
 
 
 @pytest.fixture(scope="package")
@@ -72,9 +74,10 @@ def binding(request):
     return request.param
 
 
-@pytest.fixture(params=[sdk.python_1, sdk.node])
-def client(request, driver, shared, binding, auth):
-    return sdk.Client(driver(request.param), shared(auth=auth), binding, secret("alice") if auth else None)
+@pytest.fixture(params=CLIENTS, ids=lambda client: f"{client[0].__name__}-{client[1]}")
+def client(request, driver, shared, auth):
+    install, binding = request.param
+    return sdk.Client(driver(install), shared(auth=auth), binding, secret("alice") if auth else None)
 
 
 @pytest.fixture

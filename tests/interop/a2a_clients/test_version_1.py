@@ -1,4 +1,4 @@
-"""A2A 1.0 through the Python and JavaScript SDKs, on both bindings, with and without auth."""
+"""A2A 1.0 through the Python and JavaScript SDKs, on each binding, with and without auth."""
 
 import json
 

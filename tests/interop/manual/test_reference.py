@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
-from gateway import SKEP, TIMEOUT, until
+from gateway import OFFLINE_SINK, SKEP, TIMEOUT, until
 
 from .pages import PAGES, block, codes
 
@@ -69,7 +69,7 @@ def test_the_defaults_load_and_an_agents_are_the_real_ones(serve):
 def test_the_table_of_metrics_has_every_metric_with_its_type_and_labels(serve, model):
     gateway = serve(
         agents=["assistant", "weather-agent"],
-        settings=model.settings,
+        settings=OFFLINE_SINK + model.settings,
         files={"agents/assistant.toml": model.grants},
     )
     gateway.call("assistant", "uses tokens")

@@ -1,6 +1,7 @@
 //! Agents' cards. The name, the URLs and the security fields are always the gateway's own.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
@@ -21,13 +22,14 @@ use crate::wire::object;
 
 const MODES: [&str; 2] = ["text/plain", "application/json"];
 
-pub async fn of_registry(
+pub async fn of_default_agent(
     api: State<Arc<Api>>,
     sender: Result<Sender>,
     headers: HeaderMap,
     uri: Uri,
 ) -> Result {
-    of_agent(api, sender, Ok(Path(name::RESERVED.into())), headers, uri).await
+    let name = api.default_agent.clone().unwrap_or_else(|| name::RESERVED.into());
+    of_agent(api, sender, Ok(Path(name)), headers, uri).await
 }
 
 /// The agent, if this sender may see its full card. Other senders can't tell whether it exists.
@@ -74,6 +76,9 @@ pub async fn of_agent(
 ) -> Result {
     let name = name?.0;
     let is_private = api.auth.is_on() && sender.is_ok();
+    // Read before the card, so that a change in between makes it seem older and not newer.
+    let changed = next_whole_second(api.gateway.agents_changed_at());
+    let last_modified = httpdate::fmt_http_date(changed.min(SystemTime::now()));
     let agent = shown_to(&api, sender, &name).await?;
     let only =
         stated_version(&headers, &uri).ok().flatten().filter(|version| *version == A2aVersion::Current);
@@ -84,18 +89,32 @@ pub async fn of_agent(
     };
     let card = card.into_string();
     let tag = format!("\"{:.32}\"", Digest::of(card.as_bytes()).to_string());
-    let is_cached = headers
-        .get(header::IF_NONE_MATCH)
-        .and_then(|known| known.to_str().ok())
-        .is_some_and(|known| known.contains(&tag));
+    let condition = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let is_cached = match (condition(header::IF_NONE_MATCH), condition(header::IF_MODIFIED_SINCE)) {
+        (Some(known), _) => known.contains(&tag),
+        (None, Some(since)) => httpdate::parse_http_date(since).is_ok_and(|since| changed <= since),
+        (None, None) => false,
+    };
     let response =
         if is_cached { StatusCode::NOT_MODIFIED.into_response() } else { json_text(StatusCode::OK, card) };
     let caching = [
         (header::CACHE_CONTROL, if is_private { "private, max-age=60" } else { "max-age=60" }),
         (header::VARY, "A2A-Version, X-Forwarded-Proto, Authorization, X-API-Key"),
         (header::ETAG, &tag),
+        (header::LAST_MODIFIED, &last_modified),
     ];
     Ok((caching, response).into_response())
+}
+
+/// HTTP's dates have no fractions. Rounding down would hide a second change within the same second.
+fn next_whole_second(millis: u64) -> SystemTime {
+    UNIX_EPOCH + Duration::from_secs(millis / 1000 + 1)
+}
+
+/// gRPC's clients take `HOST:PORT`, with no scheme.
+fn grpc_address(base: &str) -> Option<String> {
+    let base = url::Url::parse(base).ok()?;
+    Some(format!("{}:{}", base.host()?, base.port_or_known_default()?))
 }
 
 #[derive(Serialize)]
@@ -124,16 +143,19 @@ pub fn extensions(card: &Card) -> Vec<Extension> {
     listed.into_iter().flatten().filter_map(read).collect()
 }
 
-/// Builds the card. It has the fields of both A2A 1.0 and 0.3, unless `only` limits it to 1.0.
+/// Builds the card. It has the fields of both A2A 1.0 and 0.3, unless `only` or a setting limits it to 1.0.
 pub fn card(api: &Api, name: &str, own: &Card, base: &str, only: Option<A2aVersion>) -> Json {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    let has_legacy = only.is_none();
+    let has_legacy = only.is_none() && api.cards.legacy_fields;
     let has_auth = api.auth.is_on();
     let url = format!("{base}/agents/{}/", utf8_percent_encode(name, ESCAPED));
     let interface =
         |binding, version| json!({ "url": url, "protocolBinding": binding, "protocolVersion": version });
-    let interfaces =
-        [interface("JSONRPC", "1.0"), interface("HTTP+JSON", "1.0"), interface("JSONRPC", "0.3")];
+    let mut interfaces =
+        vec![interface("JSONRPC", "1.0"), interface("HTTP+JSON", "1.0"), interface("JSONRPC", "0.3")];
+    interfaces.extend(grpc_address(base).map(|address| {
+        json!({ "url": address, "protocolBinding": "GRPC", "protocolVersion": "1.0", "tenant": name })
+    }));
     let modes = |field| {
         own.extra_field::<Vec<String>>(field)
             .filter(|it| !it.is_empty())

@@ -3,12 +3,16 @@
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde_json::{Value, json};
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::api::error::HttpError;
 use crate::api::sse;
 use crate::error::Error;
 use crate::model::Json;
 use crate::wire::jsonrpc::{self, INTERNAL_ERROR, INVALID_PARAMS, RpcError};
+
+const DOMAIN: &str = "a2a-protocol.org";
 
 pub type Result<T> = std::result::Result<T, A2aError>;
 
@@ -49,7 +53,7 @@ impl A2aError {
     }
 
     fn details(&self) -> Value {
-        json!([{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": self.reason, "domain": "a2a-protocol.org" }])
+        json!([{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": self.reason, "domain": DOMAIN }])
     }
 
     /// An error that A2A has a code for is sent with HTTP 200. Others, such as access and overload
@@ -80,6 +84,25 @@ impl A2aError {
         let error = json!({ "code": code, "status": status, "message": message, "details": self.details() });
         self.refusal.with_body(json!({ "error": error }).to_string())
     }
+
+    pub fn into_grpc(self) -> Status {
+        let code = match (self.refusal.status, self.code) {
+            (StatusCode::NOT_FOUND, _) => Code::NotFound,
+            (StatusCode::FORBIDDEN, _) => Code::PermissionDenied,
+            (StatusCode::UNAUTHORIZED, _) => Code::Unauthenticated,
+            (StatusCode::SERVICE_UNAVAILABLE, _) => Code::Unavailable,
+            (StatusCode::TOO_MANY_REQUESTS | StatusCode::PAYLOAD_TOO_LARGE, _) => Code::ResourceExhausted,
+            (StatusCode::REQUEST_TIMEOUT, _) => Code::DeadlineExceeded,
+            (StatusCode::NOT_IMPLEMENTED, _) => Code::Unimplemented,
+            (_, -32002 | -32004 | -32008 | -32009) => Code::FailedPrecondition,
+            _ => Code::InvalidArgument,
+        };
+        let mut details = ErrorDetails::with_error_info(self.reason, DOMAIN, []);
+        if let Some(seconds) = self.refusal.retry_after {
+            details.set_retry_info(Some(std::time::Duration::from_secs(seconds)));
+        }
+        Status::with_error_details(code, self.refusal.text, details)
+    }
 }
 
 impl From<HttpError> for A2aError {
@@ -89,6 +112,8 @@ impl From<HttpError> for A2aError {
             StatusCode::UNAUTHORIZED => (INTERNAL_ERROR, "UNAUTHENTICATED"),
             StatusCode::NOT_FOUND => (INTERNAL_ERROR, "AGENT_NOT_FOUND"),
             StatusCode::SERVICE_UNAVAILABLE => (INTERNAL_ERROR, "UNAVAILABLE"),
+            StatusCode::TOO_MANY_REQUESTS => (INTERNAL_ERROR, "RATE_LIMITED"),
+            StatusCode::NOT_IMPLEMENTED => (INTERNAL_ERROR, "UNIMPLEMENTED"),
             _ => (INVALID_PARAMS, "INVALID_PARAMS"),
         };
         Self { code, reason, refusal }

@@ -105,3 +105,14 @@ pub fn stated_version(headers: &HeaderMap, uri: &Uri) -> Result<Option<A2aVersio
         )),
     }
 }
+
+/// The URIs of the extensions that a request's headers name.
+pub fn extensions_turned_on(headers: &HeaderMap) -> Vec<String> {
+    ["a2a-extensions", "x-a2a-extensions"]
+        .into_iter()
+        .flat_map(|name| headers.get_all(name))
+        .filter_map(|list| list.to_str().ok())
+        .flat_map(|list| list.split(','))
+        .map(|uri| uri.trim().to_owned())
+        .collect()
+}

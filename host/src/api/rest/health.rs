@@ -43,6 +43,10 @@ pub async fn health(State(api): State<Arc<Api>>, sender: Result<Sender>) -> Resu
     if !offline.is_empty() {
         report["offline"] = offline.into();
     }
+    let brokers = gateway.broker_links(&caller);
+    if !brokers.is_empty() {
+        report["brokers"] = json!(brokers);
+    }
     let unapplied = api.unapplied_files(&caller).await;
     if !unapplied.is_empty() {
         report["unapplied"] = json!(unapplied);

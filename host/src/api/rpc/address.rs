@@ -7,10 +7,7 @@ use serde::Deserialize;
 use crate::api::error::{HttpError, Result};
 use crate::model::text::given;
 use crate::model::{Digest, Event, Json};
-use crate::wire::mapping::Routing;
-
-/// The attribute that keeps an event's original `subject` when the topic replaces it.
-const SOURCE_SUBJECT: &str = "sourcesubject";
+use crate::wire::mapping::{self, Routing};
 
 pub enum Address {
     Agent(String),
@@ -41,16 +38,10 @@ impl Address {
         }
     }
 
-    pub fn stamp(&self, mut event: Event) -> Event {
+    pub fn stamp(&self, event: Event) -> Event {
         match self {
             Self::Agent(agent) => event.with("targetagent", agent.clone()),
-            Self::Topic(topic) => {
-                event.attributes.remove("targetagent");
-                if let Some(subject) = event.attributes.remove("subject") {
-                    event.attributes.insert(SOURCE_SUBJECT.into(), subject);
-                }
-                event.with("subject", topic.clone())
-            }
+            Self::Topic(topic) => mapping::on_topic(event, topic),
         }
     }
 }

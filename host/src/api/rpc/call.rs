@@ -21,37 +21,60 @@ use crate::wire::{Input, state_name};
 const NO_STREAM_KEY: &str =
     "a numbered message needs its stream's key: `_streamId`, an id, or an event's `sessionid`";
 
+/// What a request turned out to be.
+pub enum Dispatched {
+    /// A task publishes its own response to `reply_to`, whether or not the caller waits.
+    Task(Watch),
+    Answered(Result<Json>),
+}
+
 impl Session {
     pub async fn call(&self, request: &Request, carrier: Option<&Event>) -> Result<Json> {
         let in_url = self.address.as_ref().map(Address::routing).unwrap_or_default();
         let routing = Routing::of(request)?.or(in_url).or(carrier.map(Routing::of_event).unwrap_or_default());
-        if let Some(topic) = &routing.reply_to {
-            self.api.gateway.check_publishes(&self.caller, topic)?;
-        }
-        let outcome = if routing.topic.is_some() {
-            Box::pin(self.publish_request(request, &routing, carrier)).await
-        } else if self.is_tool_call_with_bus_features(request, &routing) {
-            let server = mcp::Server::new(self.api.gateway.clone(), self.caller.clone());
-            let (agent, input) = Box::pin(server.tool_task(request)).await.map_err(|fault| fault.error)?;
-            let routing = Routing { agent: Some(agent), ..routing };
-            return Box::pin(self.start_task(request, input, routing, carrier)).await;
-        } else if let Some(outcome) = Box::pin(self.answer_here(request, &routing)).await.transpose() {
-            outcome
-        } else {
-            let input = match Input::of_request(request) {
-                Err(_) if routing.agent.is_none() => {
-                    return Err(Error::NoTarget(request.method.clone()).into());
-                }
-                input => input?,
-            };
-            // A task publishes its own response to `reply_to`, whether or not the caller waits.
-            return self.start_task(request, input, routing, carrier).await;
+        let reply_to = routing.reply_to.clone();
+        let outcome = match self.dispatch(request, routing, carrier).await? {
+            Dispatched::Task(watch) => return self.task_result(request, watch).await,
+            Dispatched::Answered(outcome) => outcome,
         };
-        if let (Some(topic), Some(id)) = (routing.reply_to, &request.id) {
+        if let (Some(topic), Some(id)) = (reply_to, &request.id) {
             let response = jsonrpc::response(id, outcome.as_ref().map_err(|fault| &fault.error));
             self.publish(mapping::event_of_response(id, response).with("subject", topic)).await?;
         }
         outcome
+    }
+
+    pub async fn dispatch(
+        &self,
+        request: &Request,
+        mut routing: Routing,
+        carrier: Option<&Event>,
+    ) -> Result<Dispatched> {
+        if let Some(topic) = &routing.reply_to {
+            self.api.gateway.check_publishes(&self.caller, topic)?;
+        }
+        let input = if routing.topic.is_some() {
+            return Ok(Dispatched::Answered(
+                Box::pin(self.publish_request(request, &routing, carrier)).await,
+            ));
+        } else if self.is_tool_call_with_bus_features(request, &routing) {
+            let server = mcp::Server::new(self.api.gateway.clone(), self.caller.clone());
+            let (agent, input) = Box::pin(server.tool_task(request)).await.map_err(|fault| fault.error)?;
+            routing.agent = Some(agent);
+            input
+        } else if let Some(outcome) = Box::pin(self.answer_here(request, &routing)).await.transpose() {
+            return Ok(Dispatched::Answered(outcome));
+        } else {
+            match Input::of_request(request) {
+                Err(_) if routing.agent.is_none() => {
+                    return Err(Error::NoTarget(request.method.clone()).into());
+                }
+                input => input?,
+            }
+        };
+        let mut submission = Submission::from_bus(routing.agent.clone(), input, carrier, None)?;
+        self.address(&mut submission, routing, request.id.as_ref(), false)?;
+        Ok(Dispatched::Task(self.api.gateway.submit(&self.caller, submission).await?))
     }
 
     /// Whether a call by MCP's tool name asks for something that only the bus has.
@@ -95,16 +118,7 @@ impl Session {
         self.gateway_method(request).await
     }
 
-    async fn start_task(
-        &self,
-        request: &Request,
-        input: Input,
-        routing: Routing,
-        carrier: Option<&Event>,
-    ) -> Result<Json> {
-        let mut submission = Submission::from_bus(routing.agent.clone(), input, carrier, None)?;
-        self.address(&mut submission, routing, request.id.as_ref(), false)?;
-        let watch = self.api.gateway.submit(&self.caller, submission).await?;
+    async fn task_result(&self, request: &Request, watch: Watch) -> Result<Json> {
         let Some(id) = request.id.as_ref().filter(|_| !self.is_async) else {
             // The caller isn't waiting, so it gets no result, even if the task has already ended.
             let state = state_name(watch.current().summary.state);

@@ -10,9 +10,12 @@ mod methods;
 mod native;
 mod session;
 mod socket;
+mod sources;
 mod topics;
 
 use axum::http::Method;
+
+pub use sources::run_sources;
 
 use super::routes::Route;
 

@@ -78,10 +78,8 @@ impl Session {
             None => {}
         }
         match (&routing.agent, &routing.topic) {
-            (Some(agent), _) => {
-                let mut submission =
-                    Submission::from_bus(Some(agent.clone()), Input::of_event(&event)?, Some(&event), None)?;
-                self.address(&mut submission, routing, Some(&Json::of(&event.get("id"))), true)?;
+            (Some(_), _) => {
+                let mut submission = self.submission_of_event(&event, routing)?;
                 if self.address.is_some() {
                     submission.idempotency_key.get_or_insert_with(|| address::idempotency_key(&event));
                 }
@@ -97,6 +95,14 @@ impl Session {
                 Err(why.to_owned().into())
             }
         }
+    }
+
+    /// For an event that names an agent, and carries no JSON-RPC.
+    pub fn submission_of_event(&self, event: &Event, routing: Routing) -> Result<Submission> {
+        let mut submission =
+            Submission::from_bus(routing.agent.clone(), Input::of_event(event)?, Some(event), None)?;
+        self.address(&mut submission, routing, Some(&Json::of(&event.get("id"))), true)?;
+        Ok(submission)
     }
 
     async fn take(&self, checked: Checked, mode: EventMode) -> Result<Reply> {

@@ -33,7 +33,7 @@ const CONCURRENT_READS: usize = 16;
 
 pub struct NatsBus {
     log: Arc<Log>,
-    appends: mpsc::Sender<Append>,
+    appends: mpsc::Sender<Vec<Append>>,
     feed: Arc<Feed>,
     _background: JoinSet<()>,
 }
@@ -80,13 +80,13 @@ impl NatsBus {
 }
 
 impl Log {
-    async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<Append>) {
+    async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<Vec<Append>>) {
         let mut batch = Vec::new();
         while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
             self.shares.until_trimmed().await;
             let mut items = Vec::new();
             let mut replies = Vec::new();
-            for (published, reply) in batch.drain(..) {
+            for (published, reply) in batch.drain(..).flatten() {
                 let topic = utf8_percent_encode(&published.topic, IN_SUBJECTS);
                 let subject = self.stream.link.subject(format_args!("event.{topic}"));
                 match self.stream.chunk(item_of(subject, published), PIECE).await {
@@ -227,9 +227,9 @@ impl Log {
 
 #[async_trait]
 impl Bus for NatsBus {
-    async fn publish(&self, event: Published) -> Result<Receipt> {
+    async fn publish_all(&self, events: Vec<Published>) -> Result<Vec<Receipt>> {
         self.log.stream.link.check()?;
-        enqueue(&self.appends, event).await
+        enqueue(&self.appends, events).await
     }
 
     fn origin(&self) -> u64 {

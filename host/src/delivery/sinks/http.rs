@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hyper::header::AUTHORIZATION;
+use url::Url;
 
 use super::Sink;
-use crate::config;
+use crate::config::{self, SinkTarget};
 use crate::delivery::Shared;
 use crate::delivery::retry::{self, Refusal};
 use crate::model::topic::Filters;
@@ -14,34 +14,39 @@ use crate::model::{Published, Trace};
 use crate::outbound::{self, Reach};
 use crate::wire::cloudevent;
 
-struct HttpSink(config::Sink);
+struct HttpSink {
+    settings: config::Sink,
+    url: Url,
+}
 
 pub(super) fn all(shared: &Shared) -> Vec<Arc<dyn Sink>> {
-    shared.settings.load().sinks.iter().map(|settings| Arc::new(HttpSink(settings.clone())) as _).collect()
+    let sink = |settings: &config::Sink| match &settings.target {
+        SinkTarget::Url(url) => {
+            Some(Arc::new(HttpSink { settings: settings.clone(), url: url.0.clone() }) as _)
+        }
+        SinkTarget::Broker { .. } => None,
+    };
+    shared.settings.load().sinks.iter().filter_map(sink).collect()
 }
 
 #[async_trait]
 impl Sink for HttpSink {
     fn name(&self) -> &str {
-        &self.0.name
+        &self.settings.name
     }
 
     fn filters(&self) -> Filters {
-        [self.0.topic.clone()].into()
+        [self.settings.topic.clone()].into()
     }
 
     fn version(&self) -> String {
-        format!("{:?}", self.0)
+        format!("{:?}", self.settings)
     }
 
     async fn send(&self, published: &Published, _: usize) -> Result<(), Refusal> {
-        let (mut headers, body) = cloudevent::to_http(&published.event, self.0.mode);
+        let (mut headers, body) = cloudevent::to_http(&published.event, self.settings.mode);
         outbound::inject_trace(Trace::in_event(&published.event.attributes).as_ref(), &mut headers);
-        if let Some(variable) = &self.0.key_env {
-            let key = variable.read().map_err(Refusal::away)?;
-            let header = outbound::secret_header(&format!("Bearer {key}")).map_err(Refusal::away)?;
-            headers.insert(AUTHORIZATION, header);
-        }
-        retry::post(self.0.url.0.clone(), Reach::Private, headers, body).await
+        outbound::add_bearer_token(self.settings.key(), &mut headers).map_err(Refusal::away)?;
+        retry::post(self.url.clone(), Reach::Private, headers, body).await
     }
 }

@@ -2,6 +2,7 @@
 //! letters are the same for all, and are in `subscriptions/`.
 
 mod agent;
+mod broker;
 mod http;
 
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use crate::model::topic::Filters;
 /// Gives the sinks of one kind that the settings and the agents call for now.
 type Kind = fn(&Shared) -> Vec<Arc<dyn Sink>>;
 
-const KINDS: &[Kind] = &[agent::all, http::all];
+const KINDS: &[Kind] = &[agent::all, broker::all, http::all];
 
 pub(super) fn all(shared: &Shared) -> impl Iterator<Item = Arc<dyn Sink>> {
     KINDS.iter().flat_map(|kind| kind(shared))
@@ -41,6 +42,9 @@ pub trait Sink: Send + Sync {
     fn may_loop(&self) -> bool {
         false
     }
+
+    /// Told how many of its events wait, whenever that may have changed.
+    fn note_backlog(&self, _events: usize) {}
 
     /// One try. `failures` counts the tries of this event that have failed.
     async fn send(&self, event: &Published, failures: usize) -> Result<(), Refusal>;

@@ -48,9 +48,15 @@ pub struct Backlog {
     ready: Ready,
     delayed: BTreeMap<(Instant, Arc<str>), Due>,
     live: usize,
+    count: usize,
 }
 
 impl Backlog {
+    /// How many events it holds.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     pub fn has_room(&self) -> bool {
         self.topics.len() < MAX_TOPICS
     }
@@ -67,6 +73,7 @@ impl Backlog {
             }
             offset => Held::Stored(offset),
         };
+        self.count += 1;
         let pending = Pending { publisher, held };
         let queue = self.topics.entry(topic.clone()).or_default();
         queue.push_back(pending.clone());
@@ -109,6 +116,7 @@ impl Backlog {
         }
         let Some(queue) = self.topics.get_mut(&topic) else { return };
         queue.pop_front();
+        self.count -= 1;
         match queue.front().cloned() {
             Some(next) => self.put_first(topic, next),
             None => drop(self.topics.remove(&topic)),

@@ -85,6 +85,7 @@ impl Consumer {
             while !is_paused && let Some(due) = self.backlog.next_due() {
                 tries.spawn(try_once(self.subscriptions.clone(), self.sink.clone(), due));
             }
+            self.sink.note_backlog(self.backlog.count());
             self.store_offset().await;
             let wake = if is_paused { Some(self.paused_until) } else { self.backlog.next_wake() };
 

@@ -6,31 +6,22 @@ mod ready;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::time::sleep;
-use tokio_util::task::AbortOnDropHandle;
 
 use self::consumer::Consumer;
 use super::Shared;
 use super::retry::{Refusal, RefusalKind};
 use super::sinks::{self, Sink};
+use super::standing::{StandingJobs, until_holding};
 use crate::bus::Bus;
 use crate::error::Result;
 use crate::model::Published;
 use crate::model::text::{printable, shorten};
-
-const LEASE_POLL: Duration = Duration::from_secs(2);
+use crate::model::topic::DEAD;
 
 pub struct Subscriptions {
     shared: Arc<Shared>,
     bus: Arc<dyn Bus>,
     call_depth: usize,
-}
-
-struct Running {
-    version: String,
-    _consumer: AbortOnDropHandle<()>,
 }
 
 impl Subscriptions {
@@ -43,7 +34,7 @@ impl Subscriptions {
         let services = &self.shared.services;
         services.directory.ready().await;
         let mut changes = services.directory.changes();
-        let mut running = HashMap::new();
+        let mut running = StandingJobs::default();
         loop {
             let version = *changes.borrow_and_update();
             self.update(&mut running).await;
@@ -54,42 +45,29 @@ impl Subscriptions {
         }
     }
 
-    async fn update(self: &Arc<Self>, running: &mut HashMap<String, Running>) {
+    async fn update(self: &Arc<Self>, running: &mut StandingJobs) {
         let wanted: HashMap<_, _> = sinks::all(&self.shared).map(|sink| (sink.key(), sink)).collect();
-        let is_outdated =
-            |key: &String, it: &mut Running| wanted.get(key).is_none_or(|sink| sink.version() != it.version);
-        let stopped: Vec<_> = running.extract_if(is_outdated).map(|(key, _)| key).collect();
-        for key in stopped {
-            while self.shared.services.coordinator.release_lease(&key).await.is_err() {
-                sleep(LEASE_POLL).await;
-            }
-        }
+        let coordinator = &*self.shared.services.coordinator;
+        running.stop_outdated(coordinator, |key| Some(wanted.get(key)?.version())).await;
         for (key, sink) in wanted {
-            if running.contains_key(&key) {
+            if running.has(&key) {
                 continue;
             }
             // This stores a new sink's offset, before any publisher is let through.
             drop(Consumer::open(self, &sink).await);
-            let version = sink.version();
-            let consumer = AbortOnDropHandle::new(tokio::spawn(self.clone().consume(sink)));
-            running.insert(key, Running { version, _consumer: consumer });
+            running.start(key, sink.version(), self.clone().consume(sink));
         }
     }
 
     /// Each node that has the sink stands by, and the one that holds its lease reads.
     async fn consume(self: Arc<Self>, sink: Arc<dyn Sink>) {
-        let coordinator = &self.shared.services.coordinator;
+        let coordinator = &*self.shared.services.coordinator;
         let key = sink.key();
-        let until_holding = async |wanted| {
-            while !coordinator.acquire_lease(&key).await.is_ok_and(|holds| holds == wanted) {
-                sleep(LEASE_POLL).await;
-            }
-        };
         loop {
-            until_holding(true).await;
+            until_holding(coordinator, &key, true).await;
             tokio::select! {
                 () = Consumer::open(&self, &sink).await.run() => {}
-                () = until_holding(false) => {}
+                () = until_holding(coordinator, &key, false) => {}
             }
         }
     }
@@ -112,7 +90,7 @@ impl Subscriptions {
 
     async fn dead_letter(&self, sink: &dyn Sink, published: &Published, why: &str) -> Result<()> {
         let services = &self.shared.services;
-        let topic = format!("skep.dead.{}", sink.name());
+        let topic = format!("{DEAD}{}", sink.name());
         let why = printable(&shorten(why, 500));
         // A sink that fails on dead letters must not make more for ever.
         if published.depth <= self.call_depth {

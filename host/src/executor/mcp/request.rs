@@ -61,11 +61,12 @@ fn arguments(tool: &Skill, parts: &[Part]) -> Result<Value, Failure> {
     let data = parts.iter().find(|part| matches!(part.content, Content::Data(_)));
     let text = data.map_or_else(|| joined_text(parts), |part| part.as_text().into());
     let json: Option<Value> = serde_json::from_str(&text).ok();
-    if data.is_some() && has_number_too_long(&text) {
-        return Err(rejected(
-            "a number in the arguments has more digits than 64 bits hold; send it as a string",
-        ));
-    }
+    let exactly = |arguments: Value| match has_number_too_long(&text) {
+        true => {
+            Err(rejected("a number in the arguments has more digits than 64 bits hold; send it as a string"))
+        }
+        false => Ok(arguments),
+    };
     let schema: Value = tool.input_schema.as_ref().and_then(Json::read).unwrap_or_default();
     let field = sole_field(&schema);
     let is_parameter = |name: &String| schema["properties"].get(name).is_some();
@@ -73,11 +74,11 @@ fn arguments(tool: &Skill, parts: &[Part]) -> Result<Value, Failure> {
         (Some(Value::Object(fields)), _)
             if data.is_some() || field.is_none() || fields.is_empty() || fields.keys().any(is_parameter) =>
         {
-            Ok(fields.into())
+            exactly(fields.into())
         }
         _ if text.trim().is_empty() => Ok(json!({})),
         (Some(json), Some(field)) if data.is_some() || !takes_text(&schema["properties"][field]) => {
-            Ok(json!({ field: json }))
+            exactly(json!({ field: json }))
         }
         (_, Some(field)) => Ok(json!({ field: text })),
         _ if schema["properties"].as_object().is_none_or(Map::is_empty) => Ok(json!({})),
@@ -183,6 +184,10 @@ mod tests {
         let data = |json: &str| Part::new(Content::Data(Json::parse(json.into()).unwrap()));
         assert_eq!(sent(json!({}), data(r#"{"a": 18446744073709551615}"#)), Some(json!(u64::MAX)));
         assert_eq!(sent(json!({}), data(r#"{"a": 18446744073709551616}"#)), None);
+        for text in [r#"{"a": 18446744073709551616}"#, "18446744073709551616"] {
+            assert_eq!(sent(optional("integer"), Part::text(text)), None);
+        }
+        assert!(sent(optional("string"), Part::text("18446744073709551616")).is_some());
         assert!(sent(json!({}), data(r#"{"a": "\":18446744073709551616,"}"#)).is_some());
     }
 }

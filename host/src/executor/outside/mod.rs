@@ -28,7 +28,7 @@ pub const MAX_MESSAGE: Size = Size::mib(64);
 pub const MAX_CARD: Size = Size::mib(4);
 pub const UNREACHABLE: &str = "it can't be reached";
 pub const REFUSES_CREDENTIALS: &str =
-    "it refuses the gateway's credentials; see `key_env` and `headers` in skep.toml";
+    "it refuses the gateway's credentials; see its key and `headers` in skep.toml";
 /// How long a server may be away and still be told that a task was cancelled.
 const ABANDON_TIME: Duration = Duration::from_secs(600);
 

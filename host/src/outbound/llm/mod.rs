@@ -20,7 +20,7 @@ use tokio::time::Instant;
 pub use self::forward::Forwarded;
 use self::stream::Chunks;
 use super::{OutboundError, Reach, Result};
-use crate::config::{Model, Size};
+use crate::config::{Model, SecretSource, Size};
 use crate::model::{Json, Trace, Usage, text};
 
 const MAX_ERROR: Size = Size(64 << 10);
@@ -198,7 +198,7 @@ impl Chat<'_> {
     }
 
     async fn send(&self) -> Result<Response, ChatError> {
-        let key = self.model.key_env.as_ref().map(|variable| variable.read()).transpose();
+        let key = self.model.key().map(SecretSource::read).transpose();
         let key = key.map_err(ChatError::refused)?;
         let key = key.as_deref();
         let deadline = Instant::now() + self.model.timeout.0;

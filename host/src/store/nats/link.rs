@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use async_nats::jetstream::{self, Context};
-use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
+use async_nats::{Auth, AuthError, Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
 use parking_lot::RwLock;
 use percent_encoding::percent_decode_str;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::config::{Nats, Servers};
+use crate::config::{Nats, SecretSource, Servers};
 use crate::error::StoreError;
 use crate::store::Result;
 
@@ -193,8 +193,28 @@ pub async fn once<T>(operation: impl Future<Output = Result<T>>) -> Result<T> {
     timeout(TRY_TIMEOUT, operation).await.unwrap_or_else(|_| Err(unavailable("it doesn't answer")))
 }
 
+fn login(settings: &Nats) -> Result<Auth, String> {
+    let mut auth = Auth::new();
+    auth.username.clone_from(&settings.user);
+    auth.password = settings.password().map(SecretSource::read).transpose()?;
+    auth.token = settings.token().map(SecretSource::read).transpose()?;
+    Ok(auth)
+}
+
+/// The password or the token is read again for each connection, so it can change without a restart.
+fn with_login(settings: &Nats) -> anyhow::Result<ConnectOptions> {
+    let first = login(settings).map_err(anyhow::Error::msg)?;
+    if first.password.is_none() && first.token.is_none() {
+        return Ok(ConnectOptions::new());
+    }
+    let settings = settings.clone();
+    Ok(ConnectOptions::with_auth_callback(move |_| {
+        std::future::ready(login(&settings).map_err(AuthError::new))
+    }))
+}
+
 async fn options(servers: &Servers, settings: &Nats) -> anyhow::Result<ConnectOptions> {
-    let mut options = ConnectOptions::new()
+    let mut options = with_login(settings)?
         .name("skep")
         // A server that hangs is left well before other nodes would give this one up.
         .ping_interval(Duration::from_millis(700))
@@ -221,12 +241,6 @@ async fn options(servers: &Servers, settings: &Nats) -> anyhow::Result<ConnectOp
     if let Some(file) = &settings.credentials {
         let read = options.credentials_file(file).await;
         options = read.with_context(|| format!("{} is not a NATS .creds file", file.display()))?;
-    }
-    if let Some((user, password)) = settings.user.clone().zip(settings.password_env.as_ref()) {
-        options = options.user_and_password(user, password.read().map_err(anyhow::Error::msg)?);
-    }
-    if let Some(token) = &settings.token_env {
-        options = options.token(token.read().map_err(anyhow::Error::msg)?);
     }
     if let Some(ca) = &settings.ca {
         options = options.add_root_certificates(ca.clone());

@@ -70,7 +70,7 @@ impl TurnContext {
             headers.remove(name);
         }
         for secret in self.agent.settings().secrets.iter().filter(|secret| secret.origin.matches(&url)) {
-            let value = secret.env.read().map_err(CallError::Failed)?;
+            let value = secret.read().map_err(CallError::Failed)?;
             headers.insert(&secret.header, outbound::secret_header(&value)?);
         }
         outbound::inject_trace(self.trace().as_ref(), headers);

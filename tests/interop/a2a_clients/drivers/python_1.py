@@ -1,8 +1,10 @@
 """Drives the Python SDK 1.x."""
 
 import asyncio
+from functools import cache
 from typing import Any
 
+import grpc
 import httpx
 from a2a import types
 from a2a.client import A2ACardResolver, AuthInterceptor, ClientConfig, create_client
@@ -36,11 +38,17 @@ METHODS = {
 }
 
 
+@cache
+def channel(address: str) -> Any:
+    return grpc.aio.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+
+
 async def call(http: httpx.AsyncClient, to: dict[str, Any], method: str, params: Any) -> Any:
     if method == "card":
         return MessageToDict(await A2ACardResolver(http, to["url"]).get_agent_card())
     streaming = method != "SendMessage"
     config = ClientConfig(streaming, httpx_client=http, supported_protocol_bindings=[to["binding"]])
+    config.grpc_channel_factory = channel
     client = await create_client(to["url"], config, [AuthInterceptor(Credentials(to["key"]))])
 
     name, request = METHODS[method]

@@ -6,12 +6,13 @@ use axum::http::HeaderMap;
 
 use super::params::{self, Lookup, PushConfig};
 use crate::api::a2a::error::{A2aError, Result};
+use crate::api::a2a::incoming::extensions_turned_on;
 use crate::api::a2a::operations::{ListRequest, Message, Request, SendRequest, StateFilter};
 use crate::api::query::idempotency_key;
 use crate::model::A2aVersion::{self, Current, Legacy};
-use crate::model::text::{given, quoted};
-use crate::model::{Json, State, Webhook};
-use crate::wire::{a2a, read_object};
+use crate::model::text::given;
+use crate::model::{Json, Webhook};
+use crate::wire::read_object;
 
 /// By name in each version, and by Protobuf's numbers.
 const ROLES: [&str; 6] = ["ROLE_USER", "ROLE_AGENT", "user", "agent", "1", "2"];
@@ -91,19 +92,9 @@ fn send(version: A2aVersion, send: params::Send, headers: &HeaderMap) -> Result<
         webhook: options.task_push_notification_config.map(|config| webhook(version, config)),
         history_length: options.history_length,
         return_immediately: options.return_immediately == Some(true) || options.blocking == Some(false),
-        extensions: extensions(headers),
+        extensions: extensions_turned_on(headers),
         idempotency_key: idempotency_key(headers)?,
     })
-}
-
-fn extensions(headers: &HeaderMap) -> Vec<String> {
-    ["a2a-extensions", "x-a2a-extensions"]
-        .into_iter()
-        .flat_map(|name| headers.get_all(name))
-        .filter_map(|list| list.to_str().ok())
-        .flat_map(|list| list.split(','))
-        .map(|uri| uri.trim().to_owned())
-        .collect()
 }
 
 struct PushIds {
@@ -139,7 +130,7 @@ fn list(lookup: Lookup) -> Result<ListRequest> {
     let changed_since = given(lookup.status_timestamp_after).map(|time| millis(&time)).transpose()?;
     Ok(ListRequest {
         context_id: given(lookup.context_id),
-        state: state_filter(&status)?,
+        state: StateFilter::named(&status)?,
         changed_since: changed_since.unwrap_or(0),
         page_size: lookup.page_size,
         page_token: given(lookup.page_token),
@@ -148,22 +139,6 @@ fn list(lookup: Lookup) -> Result<ListRequest> {
             .include_artifacts
             .is_some_and(|flag| flag.text().eq_ignore_ascii_case("true")),
     })
-}
-
-fn state_filter(status: &str) -> Result<StateFilter> {
-    match status {
-        "" | "0" | "TASK_STATE_UNSPECIFIED" => return Ok(StateFilter::Any),
-        "TASK_STATE_AUTH_REQUIRED" | "auth-required" => return Ok(StateFilter::AuthRequired),
-        _ => {}
-    }
-    let is_named =
-        |state: &State| [Current, Legacy].iter().any(|version| a2a::state_name(*version, *state) == status);
-    match State::ALL.into_iter().find(is_named) {
-        Some(state) => Ok(StateFilter::Only(state)),
-        None => {
-            Err(format!("status: {} is not a state; give one like TASK_STATE_WORKING", quoted(status)).into())
-        }
-    }
 }
 
 fn millis(time: &str) -> Result<u64> {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::api::a2a::operations::{Event, TaskPage, TaskView};
 use crate::model::A2aVersion::{self, Current, Legacy};
 use crate::model::{Json, TaskId, Webhook};
-use crate::wire::a2a::{self, Chunk, RESULT};
+use crate::wire::a2a::{self, Chunk};
 use crate::wire::object;
 
 fn task_fields(version: A2aVersion, task: &TaskView) -> impl Serialize {
@@ -23,23 +23,13 @@ pub fn event(version: A2aVersion, event: &Event) -> Json {
         Event::Status(record) => a2a::status_update(version, record, None),
         Event::Progress { task, id, text } => a2a::status_update(version, task, Some((id.clone(), text))),
         Event::Chunk { task, parts, append } => {
-            let chunk = Chunk { index: None, name: RESULT, parts, append: *append, is_last: false };
-            a2a::artifact_update(version, &task.summary, chunk)
+            a2a::artifact_update(version, &task.summary, Chunk::of_result(parts, *append))
         }
         Event::Result(task) => {
-            let parts = &task.work.output.parts;
-            let chunk = Chunk { index: None, name: RESULT, parts, append: false, is_last: true };
-            a2a::artifact_update(version, &task.summary, chunk)
+            a2a::artifact_update(version, &task.summary, Chunk::whole_result(&task.work.output.parts))
         }
         Event::Artifact { task, index, artifact } => {
-            let chunk = Chunk {
-                index: Some(*index),
-                name: &artifact.name,
-                parts: &artifact.parts,
-                append: false,
-                is_last: true,
-            };
-            a2a::artifact_update(version, &task.summary, chunk)
+            a2a::artifact_update(version, &task.summary, Chunk::named(*index, artifact))
         }
     }
 }

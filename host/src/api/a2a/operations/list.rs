@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::{Artifacts, Service, TaskView};
 use crate::api::a2a::error::{A2aError, Result};
 use crate::error::Error;
+use crate::model::A2aVersion::{Current, Legacy};
+use crate::model::text::quoted;
 use crate::model::{Cursor, Page, Record, State, Summary, TaskOrder, TaskQuery, Work};
+use crate::wire::a2a::state_name;
 
 const DEFAULT_PAGE: usize = 50;
 const MAX_PAGE: usize = 100;
@@ -29,6 +32,22 @@ pub enum StateFilter {
     Only(State),
     /// A state of A2A's that no task here is ever in.
     AuthRequired,
+}
+
+impl StateFilter {
+    /// By a state's name in either version. An empty one means any.
+    pub fn named(status: &str) -> Result<Self> {
+        match status {
+            "" | "0" | "TASK_STATE_UNSPECIFIED" => return Ok(Self::Any),
+            "TASK_STATE_AUTH_REQUIRED" | "auth-required" => return Ok(Self::AuthRequired),
+            _ => {}
+        }
+        let is_named =
+            |state: &State| [Current, Legacy].iter().any(|version| state_name(*version, *state) == status);
+        let unknown =
+            || format!("status: {} is not a state; give one like TASK_STATE_WORKING", quoted(status));
+        Ok(Self::Only(State::ALL.into_iter().find(is_named).ok_or_else(unknown)?))
+    }
 }
 
 pub struct TaskPage {

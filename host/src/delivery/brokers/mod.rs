@@ -1,0 +1,178 @@
+//! The kinds of broker, one to a file, and the state of each source's and sink's link to its broker.
+
+mod eventmesh;
+mod kafka;
+mod link;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+
+pub use link::Link;
+
+use super::retry::Refusal;
+use crate::config::{self, EventMode, Settings, SinkTarget};
+use crate::model::topic::{Filter, REPLIES};
+use crate::model::{Event, LinkRole, LinkStatus};
+use crate::wire::record::Record;
+
+/// How often an idle link is checked.
+pub const CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+/// Every error is text that an operator is shown.
+#[async_trait]
+pub trait Broker: Send + Sync {
+    /// Begins to read for `source`, from a position that an earlier reader gave.
+    async fn read(&self, source: &config::Source, from: Position) -> Result<Box<dyn Reader>, String>;
+
+    /// Returns once the broker has stored the event.
+    async fn send(&self, topic: &str, event: &Event, mode: EventMode) -> Result<(), Refusal>;
+
+    /// Whether an event could be sent to `topic` now.
+    async fn check(&self, topic: &str) -> Result<(), String>;
+}
+
+#[async_trait]
+pub trait Reader: Send + Sync {
+    /// Gives an empty batch if nothing comes for a second or so.
+    async fn next(&self) -> Result<Batch, String>;
+
+    /// Tells the broker that all of the batch is stored.
+    async fn confirm(&self, batch: &Batch) -> Result<(), String>;
+
+    /// How many records the broker has beyond those confirmed, if it tells. After an error, reading
+    /// begins anew.
+    async fn lag(&self) -> Result<Option<u64>, String>;
+
+    /// How long after it was confirmed a record can still come again.
+    fn redelivery_window(&self) -> Duration;
+
+    /// Whether records can wait at the broker for as long as agents are busy.
+    fn keeps_backlog(&self) -> bool;
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub records: Vec<Delivered>,
+    /// Where reading goes on once the records are stored.
+    pub position: Position,
+}
+
+pub struct Delivered {
+    /// The same each time that the record is delivered.
+    pub id: String,
+    /// Records keep their order within one.
+    pub partition: i32,
+    /// What the broker wants back to confirm it, if its position isn't enough.
+    pub receipt: Option<String>,
+    pub record: Record,
+    /// If this is set, the record holds the broker's bytes as they came.
+    pub why_unreadable: Option<String>,
+}
+
+/// The next offset in each partition.
+type Offsets = BTreeMap<i32, i64>;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    /// Tells the topic from another, and from a later one of the same name.
+    topic: String,
+    offsets: Offsets,
+}
+
+/// A broker as one source uses it.
+pub struct Inlet {
+    pub settings: config::Source,
+    pub broker: Arc<dyn Broker>,
+    pub link: Arc<Link>,
+    /// Changes when its settings or its broker's do.
+    pub version: String,
+}
+
+/// A broker as one sink uses it, or as a source does for its responses.
+pub struct Outlet {
+    pub filter: Filter,
+    pub mode: EventMode,
+    pub broker: Arc<dyn Broker>,
+    pub link: Arc<Link>,
+    pub version: String,
+}
+
+/// All that the settings say of brokers. Nothing connects until it is used.
+#[derive(Default)]
+pub struct Brokers {
+    /// By name, each with the fingerprint of its settings.
+    connections: BTreeMap<String, (String, Arc<dyn Broker>)>,
+    pub inlets: Vec<Arc<Inlet>>,
+    pub outlets: Vec<Arc<Outlet>>,
+}
+
+fn connection(settings: &config::Broker) -> Arc<dyn Broker> {
+    match settings.clone() {
+        config::Broker::Kafka(kafka) => Arc::new(kafka::KafkaBroker::new(kafka)),
+        config::Broker::EventMesh(server) => Arc::new(eventmesh::EventMesh(server)),
+    }
+}
+
+impl Brokers {
+    /// What hasn't changed since `earlier` keeps its connection and its counts.
+    pub fn new(settings: &Settings, earlier: &Self) -> Self {
+        let mut all = Self::default();
+        for (name, broker) in &settings.brokers {
+            let fingerprint = broker.fingerprint();
+            let kept = earlier.connections.get(name).filter(|(old, _)| *old == fingerprint).cloned();
+            all.connections.insert(name.clone(), kept.unwrap_or_else(|| (fingerprint, connection(broker))));
+        }
+        let link = |role, name: &str, broker: &str, topic: &str| {
+            let link = Link::new(role, name, broker, topic);
+            earlier.links().find(|old| old.is_same(&link)).cloned().unwrap_or_else(|| link.into())
+        };
+        for source in &settings.sources {
+            let Some((fingerprint, broker)) = all.connections.get(&source.broker).cloned() else { continue };
+            let version = format!("{fingerprint} {source:?}");
+            let replies = Filter::try_from(format!("{REPLIES}{}", source.name));
+            if let (Some(to), Ok(filter)) = (&source.reply_to, replies) {
+                all.outlets.push(Arc::new(Outlet {
+                    filter,
+                    mode: EventMode::Structured,
+                    broker: broker.clone(),
+                    link: link(LinkRole::Replies, &source.name, &source.broker, to),
+                    version: version.clone(),
+                }));
+            }
+            let link = link(LinkRole::Source, &source.name, &source.broker, &source.from);
+            all.inlets.push(Arc::new(Inlet { settings: source.clone(), broker, link, version }));
+        }
+        for sink in &settings.sinks {
+            let SinkTarget::Broker { broker: name, to } = &sink.target else { continue };
+            let Some((fingerprint, broker)) = all.connections.get(name).cloned() else { continue };
+            all.outlets.push(Arc::new(Outlet {
+                filter: sink.topic.clone(),
+                mode: sink.mode,
+                broker,
+                link: link(LinkRole::Sink, &sink.name, name, to),
+                version: format!("{fingerprint} {sink:?}"),
+            }));
+        }
+        all
+    }
+
+    fn links(&self) -> impl Iterator<Item = &Arc<Link>> {
+        self.inlets.iter().map(|inlet| &inlet.link).chain(self.outlets.iter().map(|outlet| &outlet.link))
+    }
+
+    pub fn statuses(&self) -> Vec<LinkStatus> {
+        self.links().map(|link| link.status()).collect()
+    }
+
+    /// A sink that has nothing to send would otherwise never learn that its broker is away.
+    pub async fn check_outlets(&self) {
+        let check =
+            async |outlet: &Arc<Outlet>| outlet.link.note(outlet.broker.check(&outlet.link.topic).await);
+        join_all(self.outlets.iter().map(check)).await;
+    }
+}

@@ -1,0 +1,184 @@
+//! Takes brokers' records as events and tasks, each once.
+//!
+//! A batch is stored, then the source's checkpoint, and only then is the broker told. So a crash brings
+//! some records again. A task is then found by its idempotency key, and an event in the log.
+
+mod intake;
+mod progress;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::RwLock;
+use tokio::time::sleep;
+
+use self::intake::Intake;
+use self::progress::Progress;
+use super::Shared;
+use super::brokers::{CHECK_INTERVAL, Inlet, Reader};
+use super::standing::{StandingJobs, until_holding};
+use crate::bus::Bus;
+use crate::error::Error;
+use crate::model::{Caller, Event};
+use crate::tasks::Watch;
+use crate::wire::jsonrpc::{Request, RpcError};
+
+const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+
+/// Answers a record that is for an agent or the gateway, as `/a2a/rpc` would.
+#[async_trait]
+pub trait CallHandler: Send + Sync {
+    async fn handle(&self, call: Call<'_>) -> CallOutcome;
+}
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub caller: &'a Arc<Caller>,
+    pub event: &'a Event,
+    /// What the event's data is, if it is JSON-RPC.
+    pub request: Option<&'a Request>,
+    pub idempotency_key: &'a str,
+    /// Where the response goes, unless the call names a topic itself.
+    pub reply_topic: Option<&'a str>,
+}
+
+pub enum CallOutcome {
+    /// It is stored, and will publish its own response.
+    Task(Watch),
+    /// The gateway answered it, with a response to publish if there is somewhere to.
+    Answered(Option<Event>),
+    /// It names no agent, and its method is not the gateway's.
+    NoTarget,
+    Refused(RpcError),
+    TryLater(String),
+}
+
+pub struct Sources {
+    shared: Arc<Shared>,
+    bus: Arc<dyn Bus>,
+    handler: Arc<dyn CallHandler>,
+    /// Read-locked while events are on their way to the log. See [`Progress::load`].
+    publishing: Arc<RwLock<()>>,
+}
+
+/// Why a source has stopped reading, for a moment.
+enum Interruption {
+    Broker(String),
+    Gateway(Error),
+}
+
+impl<E: Into<Error>> From<E> for Interruption {
+    fn from(error: E) -> Self {
+        Self::Gateway(error.into())
+    }
+}
+
+impl Sources {
+    pub(super) fn new(shared: Arc<Shared>, bus: Arc<dyn Bus>, handler: Arc<dyn CallHandler>) -> Arc<Self> {
+        Arc::new(Self { shared, bus, handler, publishing: Arc::default() })
+    }
+
+    /// Follows the settings. Runs until it is dropped.
+    pub async fn run(self: Arc<Self>) {
+        let services = &self.shared.services;
+        // An agent that is still loading would be taken for an unknown one.
+        services.directory.ready().await;
+        let mut changes = services.directory.changes();
+        let mut running = StandingJobs::default();
+        loop {
+            let brokers = self.shared.brokers.load_full();
+            let version_of = |key: &str| {
+                brokers.inlets.iter().find(|inlet| inlet.link.key() == key).map(|inlet| inlet.version.clone())
+            };
+            running.stop_outdated(&*services.coordinator, version_of).await;
+            for inlet in &brokers.inlets {
+                if !running.has(&inlet.link.key()) {
+                    running.start(
+                        inlet.link.key(),
+                        inlet.version.clone(),
+                        self.clone().stand_by(inlet.clone()),
+                    );
+                }
+            }
+            if changes.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// Each node that has the source stands by, and the one that holds its lease reads.
+    async fn stand_by(self: Arc<Self>, inlet: Arc<Inlet>) {
+        let coordinator = &*self.shared.services.coordinator;
+        let key = inlet.link.key();
+        loop {
+            if !coordinator.acquire_lease(&key).await.unwrap_or(false) {
+                inlet.link.stand_by();
+                until_holding(coordinator, &key, true).await;
+            }
+            tokio::select! {
+                () = self.keep_reading(&inlet) => {}
+                () = until_holding(coordinator, &key, false) => {}
+            }
+        }
+    }
+
+    async fn keep_reading(&self, inlet: &Inlet) {
+        let intake = Intake::new(self, inlet);
+        loop {
+            let Err(interruption) = self.read(inlet, &intake).await;
+            match interruption {
+                Interruption::Broker(why) => inlet.link.note(Err(why)),
+                Interruption::Gateway(error) => {
+                    inlet.link.count_error();
+                    inlet.link.set_waiting(Some(&error.to_string()));
+                }
+            }
+            sleep(RECONNECT_PAUSE).await;
+        }
+    }
+
+    /// Reads from the checkpoint until something fails.
+    async fn read(&self, inlet: &Inlet, intake: &Intake<'_>) -> Result<Infallible, Interruption> {
+        let position = Progress::position(self, &inlet.settings).await?;
+        let reader = inlet.broker.read(&inlet.settings, position).await.map_err(Interruption::Broker)?;
+        let progress = Progress::load(self, &inlet.settings).await?;
+        tokio::select! {
+            failed = self.take_batches(inlet, intake, &*reader, &progress) => failed,
+            why = follow_lag(inlet, &*reader) => Err(Interruption::Broker(why)),
+        }
+    }
+
+    async fn take_batches(
+        &self,
+        inlet: &Inlet,
+        intake: &Intake<'_>,
+        reader: &dyn Reader,
+        progress: &Progress<'_>,
+    ) -> Result<Infallible, Interruption> {
+        loop {
+            let batch = reader.next().await.map_err(Interruption::Broker)?;
+            if self.shared.tasks.is_stopping() {
+                return Err(Error::Stopping.into());
+            }
+            intake.take(&batch, progress, reader.keeps_backlog()).await?;
+            progress.save(&batch.position, reader.redelivery_window()).await?;
+            reader.confirm(&batch).await.map_err(Interruption::Broker)?;
+            inlet.link.count_records(batch.records.len());
+            inlet.link.set_waiting(None);
+        }
+    }
+}
+
+/// Returns why the broker could not be asked.
+async fn follow_lag(inlet: &Inlet, reader: &dyn Reader) -> String {
+    loop {
+        match reader.lag().await {
+            Ok(lag) => inlet.link.set_lag(lag),
+            Err(why) => return why,
+        }
+        inlet.link.note(Ok(()));
+        sleep(CHECK_INTERVAL).await;
+    }
+}
