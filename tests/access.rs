@@ -43,6 +43,10 @@ const OAUTH: &str = "/.well-known/oauth-protected-resource";
 const OAUTH_OF_PATH: &str = "/.well-known/oauth-protected-resource/{*path}";
 const SETTINGS: &str = "/a2a/agents/{name}/settings";
 const WASM: &str = "/a2a/agents/{name}/wasm";
+const INHERITANCE: &str = "/a2a/agents/{name}/inheritance";
+const VERSIONS: &str = "/a2a/agents/{name}/versions";
+const ROLLBACK: &str = "/a2a/agents/{name}/rollback";
+const REDELIVER: &str = "/a2a/dead-letters/{name}/redeliver";
 
 const HANDSHAKE: [(&str, &str); 4] = [
     ("connection", "upgrade"),
@@ -69,6 +73,8 @@ const ROWS: &[(Method, &str, [u16; 9])] = &[
     (Method::DELETE, CARD,                     [401, 401, 403, 403, 403, 403, 204, 403, 204]),
     (Method::POST,   "/a2a/heartbeat",         [401, 401, 403, 403, 403, 403, 200, 403, 200]),
     (Method::GET,    "/a2a/health",            [200, 200, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/a2a/health/live",       [200, 200, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::GET,    "/a2a/health/ready",      [200, 200, 200, 200, 200, 200, 200, 200, 200]),
     (Method::GET,    "/a2a/nodes",             [401, 401, 200, 200, 200, 200, 200, 200, 200]),
     (Method::GET,    "/a2a/load-errors",       [401, 401, 200, 200, 200, 200, 200, 200, 200]),
     (Method::POST,   "/a2a/rpc",               [401, 401, 202, 202, 403, 202, 403, 403, 202]),
@@ -109,6 +115,11 @@ const ROWS: &[(Method, &str, [u16; 9])] = &[
     // Its body is no agent, and the name is free: those who get in are told so.
     (Method::PUT,    WASM,                     [401, 401, 403, 403, 403, 400, 403, 403, 400]),
     (Method::DELETE, WASM,                     [401, 401, 403, 403, 403, 404, 403, 403, 404]),
+    (Method::GET,    INHERITANCE,              [401, 401, 403, 403, 403, 200, 403, 403, 200]),
+    (Method::GET,    VERSIONS,                 [401, 401, 403, 403, 403, 404, 403, 403, 404]),
+    (Method::POST,   ROLLBACK,                 [401, 401, 403, 403, 403, 404, 403, 403, 404]),
+    (Method::GET,    "/a2a/dead-letters",      [401, 401, 200, 200, 200, 200, 200, 200, 200]),
+    (Method::POST,   REDELIVER,                [401, 401, 403, 403, 403, 404, 403, 403, 404]),
     // Public, and absent where there is no JWT issuer.
     (Method::GET,    OAUTH,                    [404, 404, 404, 404, 404, 404, 404, 404, 404]),
     (Method::GET,    OAUTH_OF_PATH,            [404, 404, 404, 404, 404, 404, 404, 404, 404]),
@@ -127,6 +138,7 @@ fn body(route: &str, webhook: &str) -> Value {
     match route {
         SEND | STREAM => send,
         "/a2a/tasks/{id}/approval" => json!({ "approve": true }),
+        ROLLBACK => json!({}),
         CONFIGS => json!({ "id": "hook", "url": webhook }),
         "/agents/{agent}" => {
             json!({ "jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": send })

@@ -243,3 +243,19 @@ async fn a_component_runs_like_a_core_module() {
         assert_contains(&server.call(agent, "both").await.data(), "both");
     }
 }
+
+#[tokio::test]
+async fn a_task_is_found_by_the_start_of_its_id_in_either_store() {
+    for store in ["sqlite", "memory"] {
+        let server = Home::new().agent("echo", "echo").serve_with(&["--store", store]).await;
+        server.call("echo", "before").await;
+        let id = server.call("echo", "this").await.string("taskId");
+        server.call("echo", "after").await;
+        for prefix in [&id[..18], &id[..23], &id.replace('-', "").to_uppercase()] {
+            let page = server.get(&format!("/a2a/tasks?id={prefix}&state=failed,completed")).await;
+            assert_eq!((&page["total"], &page["tasks"][0]["taskId"]), (&json!(1), &json!(id)));
+        }
+        assert_eq!(server.get(&format!("/a2a/tasks?id={}0", &id[..19])).await["total"], 0);
+        server.get("/a2a/tasks?id=01").await.assert_refused(400, "8 digits");
+    }
+}

@@ -1,14 +1,19 @@
 // Finds out who is calling, and shows either the sign-in form or the views.
 
+import { closeCards } from "./deploy/card.js";
 import { acceptDrops } from "./deploy/drop.js";
-import { gatewayEvents, get, Refusal } from "./gateway/api.js";
+import { gatewayEvents, get, ping, Refusal } from "./gateway/api.js";
+import { forgetBackOff } from "./gateway/rate.js";
 import { session, setKey } from "./gateway/session.js";
 import { closeView, openView } from "./router.js";
 import { byId, h } from "./util/dom.js";
+import { ignoreRepeats } from "./util/once.js";
 import { patch } from "./util/patch.js";
 import { poll } from "./util/poll.js";
-import { forgetConversations } from "./views/playground/conversation.js";
+import { forgetSaved } from "./util/storage.js";
+import { forgetConversations } from "./views/playground/conversations.js";
 import { signInView } from "./views/sign-in.js";
+import { paceNotice } from "./widgets/pace.js";
 import { unappliedFiles } from "./widgets/unapplied.js";
 
 /** @import { Caller } from "./types.js" */
@@ -29,8 +34,15 @@ function enter(caller) {
   openView();
 }
 
-function signOut() {
+function forgetCaller() {
   setKey(null);
+  forgetConversations();
+  forgetSaved();
+  forgetBackOff();
+}
+
+function signOut() {
+  forgetCaller();
   // Leaves nothing of this caller's in memory.
   location.reload();
 }
@@ -40,12 +52,11 @@ function askForKey() {
   askingForKey = true;
   const hadKey = session.key !== null;
   session.caller = null;
-  setKey(null);
   closeView();
-  forgetConversations();
+  forgetCaller();
   byId("nav").hidden = true;
   byId("account").replaceChildren();
-  byId("deployments").replaceChildren();
+  closeCards();
   byId("unapplied").replaceChildren();
   document.querySelector("dialog")?.close();
   byId("view").replaceChildren(signInView(hadKey, enter));
@@ -68,13 +79,16 @@ addEventListener("hashchange", () => {
   byId("view").focus({ preventScroll: true });
 });
 acceptDrops();
+ignoreRepeats();
 
-// Also the heartbeat: it notices an outage and its end, a revoked key, and changed permissions.
-const forever = new AbortController().signal;
-poll({ signal: forever, every: 3000 }, async () => {
-  if (askingForKey) return void (await get("a2a/health", forever));
+const forever = () => new AbortController().signal;
+const [identity, files, heartbeat] = [forever(), forever(), forever()];
+
+// It notices an outage and its end, a revoked key, and changed permissions.
+poll({ signal: identity, every: 3000 }, async () => {
+  if (askingForKey) return;
   try {
-    enter(await get("a2a/whoami", forever));
+    enter(await get("a2a/whoami", identity));
   } catch (error) {
     if (error instanceof Refusal && !session.caller && !askingForKey) {
       patch(byId("view"), h("p", { class: "notice bad", role: "alert" }, error.message));
@@ -82,8 +96,13 @@ poll({ signal: forever, every: 3000 }, async () => {
     throw error;
   }
 });
-poll({ signal: forever, every: 3000 }, async () => {
+poll({ signal: files, every: 3000 }, async () => {
   if (askingForKey) return;
-  const { unapplied = [] } = await get("a2a/health", forever);
+  const { unapplied = [] } = await get("a2a/health", files);
   patch(byId("unapplied"), unappliedFiles(unapplied));
 });
+// Without a key, or with a limited one, the requests above are too few to notice an outage.
+poll({ signal: heartbeat, every: 3000 }, async () => {
+  if (askingForKey || session.caller?.rate) await ping(heartbeat);
+});
+setInterval(() => patch(byId("pace"), paceNotice()), 500);

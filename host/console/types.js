@@ -19,6 +19,7 @@
  * @property {string[]} subscribe
  * @property {string} version
  * @property {string} url
+ * @property {{count: number, periodMillis: number} | null} rate
  */
 
 /**
@@ -137,7 +138,7 @@
  * @property {number} [sleepsUntil]
  *
  * @typedef {Summary & Outcome} Task
- * @typedef {{total: number, hasMore: boolean, tasks: Task[]}} TaskPage
+ * @typedef {{total: number, hasMore: boolean, nextCursor?: string, tasks: Task[]}} TaskPage
  * @typedef {Outcome & {taskId: string, state: string, kind: string, data?: string}} Frame
  */
 
@@ -170,7 +171,13 @@
  * @property {number} cancelled
  * @property {Point[]} points
  *
- * @typedef {{now: number, step: number, window: number, enabled: boolean, agents: AgentStats[]}} Stats
+ * @typedef {object} Stats
+ * @property {number} now
+ * @property {number} since When this node began to count.
+ * @property {number} step
+ * @property {number} window
+ * @property {boolean} enabled
+ * @property {AgentStats[]} agents
  */
 
 /** @typedef {{inputTokens: number, outputTokens: number}} Usage */
@@ -207,5 +214,21 @@
  * @property {number | null} nextRun
  * @property {string | null} lastTaskId
  */
+
+/**
+ * @typedef {object} Version
+ * @property {number} version
+ * @property {string} sha256
+ * @property {number} size
+ * @property {string | null} deployedBy Null for a file that was copied into the folder.
+ * @property {number} deployedAt
+ * @property {string | null} restoredBy
+ * @property {number | null} restoredAt
+ * @property {boolean} current
+ *
+ * @typedef {{grants: string[], stateKeys: number}} Inheritance
+ */
+
+/** @typedef {{name: string, count: number, reason: string | null, time: number}} DeadLetters */
 
 export {};

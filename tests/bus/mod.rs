@@ -1,6 +1,7 @@
 //! The bus: JSON-RPC, CloudEvents, topics, routes, remote agents and WebSocket.
 
 mod cloudevents;
+mod dead_letters;
 pub mod helpers;
 mod inbox;
 mod json_rpc;

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{alike, join, nodes};
 use crate::bus::helpers::{Bus, RPC, Socket, notification, response};
 use crate::harness::{Home, Nats, Server, assert_contains, guest, until};
+use crate::versions::{marked_echo, outline};
 
 #[tokio::test]
 async fn a_deployed_agent_reaches_every_node_under_that_nodes_settings() {
@@ -101,4 +102,23 @@ async fn skep_agents_shows_the_nodes() {
     assert!(shown.lines().any(|line| line.contains(&ports[1]) && line.ends_with("echo,fixture")), "{shown}");
     b.stop().await;
     until("it has left", async || !listing().await.contains(&ports[1])).await;
+}
+
+#[tokio::test]
+async fn a_node_that_joined_later_rolls_back_and_purges_for_all() {
+    let nats = Nats::start(1, "");
+    let [first] = nodes(&nats, [Home::new()]).await;
+    first.deploy("it", std::fs::read(crate::harness::guest("fixture")).unwrap()).await;
+    assert_eq!(first.call("it", "increment a").await.data(), "1");
+    first.deploy("it", marked_echo(2)).await;
+
+    let later = super::join(&nats, &Home::new()).await;
+    assert_eq!(outline(&later, "it").await, "2* 1");
+    assert_eq!(later.post_bytes("/a2a/agents/it/rollback", "").await["version"], 1);
+    until("the first node has gone back", async || outline(&first, "it").await == "2 1*").await;
+    assert_eq!(first.call("it", "increment a").await.data(), "2");
+
+    assert_eq!(later.delete("/a2a/agents/it/wasm?purge=true").await.status, 204);
+    until("it is gone", async || first.get("/a2a/agents/it/versions").await.status == 404).await;
+    assert_eq!(first.get("/a2a/agents/it/inheritance").await["stateKeys"], 0);
 }

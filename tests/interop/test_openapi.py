@@ -255,6 +255,7 @@ def lists_of_tasks(api):
     assert api.call("listTasks", 200, params={"limit": 1, "offset": 1})["hasMore"]
     cursor = api.call("listTasks", 200, params={"limit": 1, "order": "ended"})["nextCursor"]
     assert api.call("listTasks", 200, params={"order": "ended", "cursor": cursor})["tasks"]
+    assert not api.call("listTasks", 200, params={"id": "00000000"})["tasks"]
     api.call("listTasks", 400, params={"state": "asleep"})
 
 
@@ -298,7 +299,12 @@ def cards(api):
 def deploying(api):
     wasm = {"Content-Type": "application/wasm"}
     api.call("deployAgent", 204, "twin", content=ECHO.read_bytes(), headers=wasm)
-    api.call("removeAgent", 204, "twin")
+    api.call("getInheritance", 200, "fixture")
+    api.call("rollBack", 409, "twin")
+    api.call("rollBack", 200, "twin", json={"version": 1})
+    api.call("listVersions", 200, "twin")
+    api.call("removeAgent", 204, "twin", params={"purge": True})
+    api.call("listVersions", 404, "twin")
     api.call("removeAgent", 404, "twin")
     api.call("deployAgent", 400, "twin", content=b"not wasm", headers=wasm)
     api.call("deployAgent", 400, "a__b", content=ECHO.read_bytes(), headers=wasm)
@@ -315,8 +321,16 @@ def monitoring(api):
     api.call("getAgentSettings", 404, "nobody")
     until("a step has ended", lambda: any(agent["points"] for agent in api.call("getStats", 200)["agents"]))
     api.call("getStats", 200, params={"agent": "echo"})
-    for name in ("getHealth", "whoAmI", "getMetrics", "getOpenApi"):
+    for name in ("getHealth", "getLiveness", "getReadiness", "whoAmI", "getMetrics", "getOpenApi"):
         api.call(name, 200)
+
+
+def dead_letters(api):
+    params = {"_topic": "quiet.please", "message": "reject why"}
+    api.gateway.http.post("/a2a/rpc", json={"jsonrpc": "2.0", "method": "message/send", "params": params})
+    until("it is a dead letter", lambda: api.call("listDeadLetters", 200)["deadLetters"])
+    assert api.call("redeliver", 200, "fixture")["redelivered"] == 1
+    api.call("redeliver", 404, "nobody")
 
 
 def console(api):
@@ -338,6 +352,7 @@ TOURS = [
     cards,
     deploying,
     monitoring,
+    dead_letters,
     console,
 ]
 
@@ -369,6 +384,8 @@ def test_every_operation_answers_as_described(serve, nats, model, fixture_agent,
     until("the sink is offline", lambda: {"reason", "lag"} <= api.call("getHealth", 200)["brokers"][0].keys())
     api.gateway = serve(flags=["--store", nats])
     api.call("listNodes", 200)
+    api.gateway = serve(keys={"slow": "rate = '5/min'"})
+    assert api.call("whoAmI", 200, key=secret("slow"))["rate"] == {"count": 5, "periodMillis": 60_000}
     assert not api.unused(), f"the gateway lacks these, or the tours need to bring them up: {api.unused()}"
 
 

@@ -66,3 +66,34 @@ export function submitting(action) {
     action();
   };
 }
+
+/**
+ * A text area's key handler: Enter submits its form, and Shift+Enter starts a new line.
+ * @param {KeyboardEvent} event
+ */
+export function submitOnEnter(event) {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  /** @type {HTMLTextAreaElement} */ (event.currentTarget).form?.requestSubmit();
+}
+
+/** @param {Element} container */
+export function focusFirstControl(container) {
+  container.querySelector(/** @type {"input"} */ ("input, textarea, select"))?.focus();
+}
+
+/**
+ * However often the result is called, the page changes once a frame.
+ * @param {() => void} draw
+ */
+export function oncePerFrame(draw) {
+  let isScheduled = false;
+  return () => {
+    if (isScheduled) return;
+    isScheduled = true;
+    requestAnimationFrame(() => {
+      isScheduled = false;
+      draw();
+    });
+  };
+}

@@ -21,6 +21,31 @@ export function parse(text) {
 }
 
 /**
+ * As `parse`, but every number is written back as it was, such as 1.50.
+ * @param {string} text
+ * @returns {unknown}
+ */
+export function parseExactly(text) {
+  const { rawJSON } = exact;
+  return JSON.parse(text, (_key, value, /** @type {{source?: string}} */ { source } = {}) =>
+    typeof value === "number" && source && rawJSON && String(value) !== source ? rawJSON(source) : value,
+  );
+}
+
+/**
+ * Whether both are JSON, and differ only in layout and in the order of members.
+ * @param {string} one
+ * @param {string} other
+ */
+export function isSameJson(one, other) {
+  /** @type {(key: string, value: unknown) => unknown} */
+  const sorted = (_key, value) =>
+    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  const canonical = (/** @type {string} */ text) => JSON.stringify(parseExactly(text), sorted);
+  return !syntaxError(one) && !syntaxError(other) && canonical(one) === canonical(other);
+}
+
+/**
  * @param {unknown} value
  * @returns {value is Record<string, unknown>}
  */

@@ -25,3 +25,12 @@ export function href(section, item = "", query = {}) {
 export function remember(address) {
   history.replaceState(null, "", address);
 }
+
+/**
+ * The same, as a step that Back undoes.
+ * @param {string} address
+ * @param {unknown} state What `history.state` is whenever the tab is at this step.
+ */
+export function advance(address, state) {
+  history.pushState(state, "", address);
+}

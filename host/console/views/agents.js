@@ -4,7 +4,7 @@ import { skillsOf } from "../gateway/cards.js";
 import { mayOperate, me } from "../gateway/session.js";
 import { h } from "../util/dom.js";
 import { clip, count } from "../util/format.js";
-import { href } from "../util/links.js";
+import { href, remember } from "../util/links.js";
 import { patch } from "../util/patch.js";
 import { poll } from "../util/poll.js";
 import { chips, empty, heading, hint, statusBadge } from "../widgets/basics.js";
@@ -15,14 +15,18 @@ import { loadErrors } from "../widgets/load-error.js";
 const MOST_CARDS = 120;
 
 /** @type {View} */
-export function agentsView({ signal }) {
+export function agentsView({ query, signal }) {
   /** @type {Agent[] | undefined} */
   let agents;
   const search = h("input", {
     type: "search",
     placeholder: "Filter",
     "aria-label": "Filter agents",
-    oninput: draw,
+    value: query.get("filter"),
+    oninput: () => {
+      remember(href("agents", "", { filter: search.value }));
+      draw();
+    },
   });
   const problem = h("div");
   const broken = h("div", { class: "stack" });

@@ -5,13 +5,14 @@ import { get } from "../gateway/api.js";
 import { mayOperate, me } from "../gateway/session.js";
 import { attentionOn } from "../util/attention.js";
 import { h } from "../util/dom.js";
-import { count } from "../util/format.js";
+import { count, moment } from "../util/format.js";
 import { href } from "../util/links.js";
 import { patch } from "../util/patch.js";
 import { poll } from "../util/poll.js";
 import { activity } from "../widgets/activity.js";
 import { empty, hint, panel } from "../widgets/basics.js";
 import { brokersPanel } from "../widgets/brokers.js";
+import { deadLettersPanel } from "../widgets/dead-letters.js";
 import { loadErrors } from "../widgets/load-error.js";
 import { nodesPanel } from "../widgets/nodes.js";
 import { taskTable } from "../widgets/task-table.js";
@@ -29,27 +30,29 @@ export function overviewView({ signal }) {
   const totals = h("div");
   const nodes = h("div", { class: "stack" });
   const brokers = h("div", { class: "stack" });
+  const deadLetters = deadLettersPanel(() => refresh());
   const failures = h("div");
   const readingFailures = attentionOn(failures);
   const operator = mayOperate();
 
-  poll({ signal, every: 2500, problem }, async () => {
+  const refresh = poll({ signal, every: 2500, problem }, async () => {
     if (operator) {
       /** @type {Stats} */
       const stats = await get("a2a/stats", signal);
       charts.show(stats);
-      patch(totals, stats.agents.length > 0 && totalsTable(stats.agents));
+      patch(totals, stats.agents.length > 0 && totalsTable(stats));
       patch(broken, loadErrors(await get("a2a/load-errors", signal)));
       patch(nodes, nodesPanel(await get("a2a/nodes", signal)));
       patch(brokers, brokersPanel((await get("a2a/health", signal)).brokers ?? []));
+      deadLetters.show((await get("a2a/dead-letters", signal)).deadLetters);
     }
     /** @type {TaskPage} */
-    const { tasks } = await get("a2a/tasks?state=FAILED&limit=5", signal);
-    if (tasks.length === 0) patch(failures, empty("No task has failed."));
+    const { tasks } = await get("a2a/tasks?state=FAILED&order=ended&limit=5", signal);
+    if (tasks.length === 0) patch(failures, empty("No task has failed, of those that are kept."));
     else if (!readingFailures()) {
       patch(
         failures,
-        taskTable(tasks),
+        taskTable(tasks, "ended"),
         hint(h("a", { href: href("tasks", "", { state: "FAILED" }) }, "All failures")),
       );
     }
@@ -63,6 +66,7 @@ export function overviewView({ signal }) {
     broken,
     nodes,
     brokers,
+    deadLetters.element,
     operator && panel("Activity", charts.element, totals),
     panel("Latest failures", failures),
     hint(`skep ${me().version} at ${me().url}`),
@@ -101,11 +105,11 @@ function introduction() {
   );
 }
 
-/** @param {AgentStats[]} agents */
-function totalsTable(agents) {
+/** @param {Stats} stats */
+function totalsTable({ agents, since }) {
   const size = (/** @type {AgentStats} */ agent) => TOTALS.reduce((sum, total) => sum + agent[total], 0);
   const shown = agents
-    .toSorted((a, b) => size(b) - size(a))
+    .toSorted((a, b) => b.failed - a.failed || size(b) - size(a))
     .slice(0, MOST_ROWS)
     .sort((a, b) => a.name.localeCompare(b.name));
   const row = (/** @type {AgentStats} */ agent) => {
@@ -123,9 +127,11 @@ function totalsTable(agents) {
   };
   const titles = ["agent", ...TOTALS].map((title) => h("th", { scope: "col" }, title));
   const which =
-    shown.length < agents.length ? `The busiest ${shown.length} of ${count(agents.length)}. ` : "";
+    shown.length < agents.length
+      ? `${shown.length} of ${count(agents.length)} agents: those with the most failures, then the busiest. `
+      : "";
   return [
     h("table", { class: "totals" }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, shown.map(row))),
-    hint(`${which}Totals are since the gateway started.`),
+    hint(`${which}Totals are this node's, since it started at ${moment(since)}.`),
   ];
 }

@@ -7,7 +7,7 @@ import { moment } from "../util/format.js";
 import { href } from "../util/links.js";
 import { patch } from "../util/patch.js";
 import { poll } from "../util/poll.js";
-import { empty, facts, heading, panel } from "../widgets/basics.js";
+import { empty, facts, heading, hint, panel } from "../widgets/basics.js";
 import { answerForm, approvalForm, keepByKey } from "../widgets/respond.js";
 import { shortId } from "../widgets/task-table.js";
 import { content, foldedJson } from "../widgets/text.js";
@@ -24,6 +24,7 @@ export function waitingView({ signal }) {
   const problem = h("div");
   const approvals = h("div", { class: "stack" });
   const questions = h("div", { class: "stack" });
+  const older = h("div");
   const schedules = h("div", { class: "stack" });
   /** @type {Map<string, Details>} */
   let asking = new Map();
@@ -52,6 +53,11 @@ export function waitingView({ signal }) {
       mine.map(([key, details]) => [key, () => questionCard(details, refresh)]),
       "No task waits for your answer.",
     );
+    const all = h("a", { href: href("tasks", "", { state: "INPUT_REQUIRED" }) }, "All that need input");
+    patch(
+      older,
+      listed.hasMore && hint(`Only the newest ${MOST_QUESTIONS} questions are looked at here. `, all),
+    );
     patch(
       schedules,
       scheduled.schedules.length ? scheduled.schedules.map(scheduleCard) : empty("No schedules."),
@@ -64,7 +70,7 @@ export function waitingView({ signal }) {
     heading("Waiting", "Approvals and questions that wait for you, and what is scheduled."),
     problem,
     panel("Approvals", approvals),
-    panel("Questions", questions),
+    panel("Questions", questions, older),
     panel("Schedules", schedules),
   );
 }

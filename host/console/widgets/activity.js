@@ -1,14 +1,18 @@
 // The charts of throughput, latency and errors.
 
 import { h } from "../util/dom.js";
-import { compact, duration } from "../util/format.js";
+import { compact, duration, moment } from "../util/format.js";
 import { patch } from "../util/patch.js";
 import { empty } from "./basics.js";
 import { chart } from "./chart.js";
 
 /** @import { AgentStats, Point, Stats } from "../types.js" */
 
+/** @import { Series } from "./chart.js" */
+/** @typedef {(point: Point | undefined) => number | null} Reading */
+
 const MOST_LINES = 5;
+const COLOURS = Array.from({ length: 8 }, (_, index) => `series-${index}`);
 const SPANS_MS = [60_000, 120_000, 300_000];
 
 /** @param {"by agent" | "one agent"} mode */
@@ -27,58 +31,113 @@ export function activity(mode) {
 
   /** @param {Stats} stats */
   function show(stats) {
-    const agents = busiest(stats.agents);
+    const agents = stats.agents.filter((agent) => agent.points.length > 0);
     charts.hidden = agents.length === 0;
-    const why = stats.enabled
-      ? `No task has ended in the last ${duration(stats.window)}.`
-      : "There are no charts, because skep.toml has metrics = false.";
-    patch(note, charts.hidden && empty(why));
+    patch(note, charts.hidden && empty(whyEmpty(stats)));
     if (charts.hidden) return;
 
     const times = steps(stats, agents);
-    const lines = agents.map(({ name, points }, index) => {
+    /** @type {(agent: AgentStats, read: Reading) => (number | null)[]} */
+    const values = ({ points }, read) => {
       const byStep = new Map(
         points.map((point) => [Math.round((point.time - times[0]) / stats.step), point]),
       );
-      return { name, colour: `series-${index}`, points: times.map((_, step) => byStep.get(step)) };
-    });
-    /** @param {(point: Point | undefined) => number | null} read */
-    const each = (read) =>
-      lines.map(({ name, colour, points }) => ({ name, colour, values: points.map(read) }));
+      // What happened before the node started is unknown, which is not the same as nothing.
+      return times.map((time, step) =>
+        byStep.has(step) || time > stats.since ? read(byStep.get(step)) : null,
+      );
+    };
     const perSecond = (number = 0) => (number * 1000) / stats.step;
-    const ended = each((point) => perSecond(point?.tasks));
-    const failed = each((point) => perSecond(point?.failed));
-    const p99 = each((point) => point?.p99 ?? null);
+    /** @type {Record<"ended" | "failed" | "p50" | "p99", Reading>} */
+    const read = {
+      ended: (point) => perSecond(point?.tasks),
+      failed: (point) => perSecond(point?.failed),
+      p50: (point) => point?.p50 ?? null,
+      p99: (point) => point?.p99 ?? null,
+    };
 
-    if (mode === "by agent") {
-      throughput.show(times, ended);
-      latency.show(times, p99);
-      errors.show(times, failed);
-    } else {
-      const [p50] = each((point) => point?.p50 ?? null);
-      throughput.show(times, [{ ...ended[0], name: "ended" }]);
+    if (mode === "one agent") {
+      /** @type {(name: string, colour: string, read: Reading) => Series} */
+      const line = (name, colour, read) => ({ name, colour, values: values(agents[0], read) });
+      throughput.show(times, [line("ended", COLOURS[0], read.ended)]);
       latency.show(times, [
-        { ...p50, name: "median" },
-        { ...p99[0], name: "99th percentile", colour: "series-1" },
+        line("median", COLOURS[0], read.p50),
+        line("99th percentile", COLOURS[1], read.p99),
       ]);
-      errors.show(times, [{ ...failed[0], name: "failed", colour: "bad" }]);
+      errors.show(times, [line("failed", "bad", read.failed)]);
+      return;
     }
+
+    /** @type {Map<string, string>} */
+    const colours = new Map();
+    /** @type {(target: typeof errors, candidates: AgentStats[], read: Reading, which: string) => void} */
+    const showTop = (target, candidates, read, which) => {
+      // In order of name, so that an agent keeps its colour when its rank changes.
+      const top = candidates.slice(0, MOST_LINES).sort((a, b) => a.name.localeCompare(b.name));
+      const chosen = coloursFor(
+        top.map((agent) => agent.name),
+        colours,
+      );
+      const lines = top.map((agent, index) => ({
+        name: agent.name,
+        colour: chosen[index],
+        values: values(agent, read),
+      }));
+      const remark = candidates.length > top.length ? `Only the ${MOST_LINES} ${which}.` : "";
+      target.show(times, lines, top.length > 0 ? remark : "No failures in this span.");
+    };
+    const failing = agents.filter((agent) => total(agent, "failed") > 0);
+    showTop(
+      throughput,
+      ranked(agents, (agent) => total(agent, "tasks")),
+      read.ended,
+      "busiest",
+    );
+    showTop(latency, ranked(agents, slowest), read.p99, "slowest");
+    showTop(
+      errors,
+      ranked(failing, (agent) => total(agent, "failed")),
+      read.failed,
+      "that failed most",
+    );
   }
 
   return { element: h("div", {}, note, charts), show };
 }
 
+/** @param {Stats} stats */
+function whyEmpty({ enabled, now, since, window }) {
+  if (!enabled) return "There are no charts, because skep.toml has metrics = false.";
+  if (since <= now - window) return `This node has counted no task in the last ${duration(window)}.`;
+  return `Nothing to chart yet. The charts begin at ${moment(since)}, when this node started.`;
+}
+
+/** @type {(agent: AgentStats, field: "tasks" | "failed") => number} */
+const total = ({ points }, field) => points.reduce((sum, point) => sum + point[field], 0);
+
+/** @param {AgentStats} agent */
+const slowest = ({ points }) => Math.max(...points.map((point) => point.p99 ?? 0));
+
+/** @type {(agents: AgentStats[], score: (agent: AgentStats) => number) => AgentStats[]} */
+const ranked = (agents, score) => agents.toSorted((a, b) => score(b) - score(a));
+
 /**
- * In order of name, so that an agent keeps its colour when its rank changes.
- * @param {AgentStats[]} agents
+ * Distinct colours for one chart. As far as they go round, an agent has the same one in every chart.
+ * @param {string[]} names
+ * @param {Map<string, string>} earlier What the charts before this one gave out. It is added to.
  */
-function busiest(agents) {
-  const load = (/** @type {AgentStats} */ agent) => agent.points.reduce((sum, point) => sum + point.tasks, 0);
-  return agents
-    .filter((agent) => agent.points.length > 0)
-    .sort((a, b) => load(b) - load(a))
-    .slice(0, MOST_LINES)
-    .sort((a, b) => a.name.localeCompare(b.name));
+function coloursFor(names, earlier) {
+  const kept = names.map((name) => earlier.get(name));
+  /** @type {string[]} */
+  const chosen = [];
+  for (const [index, name] of names.entries()) {
+    const free = COLOURS.filter((colour) => !kept.includes(colour) && !chosen.includes(colour));
+    const unused = free.find((colour) => ![...earlier.values()].includes(colour));
+    const own = kept[index];
+    chosen.push(own && !chosen.includes(own) ? own : (unused ?? free[0]));
+    earlier.set(name, own ?? chosen[index]);
+  }
+  return chosen;
 }
 
 /**

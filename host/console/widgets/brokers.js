@@ -14,7 +14,12 @@ const COLUMNS = ["link", "status", "lag", "records", "errors"];
  */
 export function brokersPanel(links) {
   const titles = COLUMNS.map((title) => h("th", { scope: "col" }, title));
-  const table = h("table", { class: "totals" }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, links.map(row)));
+  const table = h(
+    "table",
+    { class: "totals" },
+    h("thead", {}, h("tr", {}, titles)),
+    h("tbody", {}, links.map(row)),
+  );
   return links.length > 0 && panel("Brokers", table);
 }
 

@@ -20,6 +20,7 @@ export function chart(title, unit, format) {
   let cursor;
 
   const caption = h("figcaption");
+  const note = h("p", { class: "hint" });
   const legend = h("ul", { class: "legend" });
   const axis = h("div", { class: "axis" });
   const plot = h("div", {
@@ -82,12 +83,13 @@ export function chart(title, unit, format) {
   }
 
   return {
-    element: h("figure", { class: "chart", "aria-label": title }, caption, plot, axis, legend),
+    element: h("figure", { class: "chart", "aria-label": title }, caption, plot, axis, legend, note),
     /**
      * @param {number[]} newTimes
      * @param {Series[]} newSeries
      */
-    show(newTimes, newSeries) {
+    show(newTimes, newSeries, remark = "") {
+      patch(note, remark);
       [times, series] = [newTimes, newSeries];
       draw();
     },

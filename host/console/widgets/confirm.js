@@ -1,24 +1,26 @@
 import { h } from "../util/dom.js";
 import { button } from "./basics.js";
 
+/** @import { Child } from "../util/dom.js" */
+
 /**
  * Asks before something that can't be undone. Escape, or Enter at once, declines.
  * @param {string} question
- * @param {string} consequence
+ * @param {Child} consequence
  * @param {string} verb
  * @returns {Promise<boolean>}
  */
-export function confirmed(question, consequence, verb) {
+export function confirmed(question, consequence, verb, refusal = "Keep it") {
   /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
     { "aria-label": question },
     h("h2", {}, question),
-    h("p", {}, consequence),
+    h("div", { class: "consequence" }, consequence),
     h(
       "div",
       { class: "actions" },
-      button("Keep it", () => dialog.close()),
+      button(refusal, () => dialog.close()),
       button(verb, () => dialog.close("yes"), "danger"),
     ),
   );

@@ -6,22 +6,28 @@ import { stateBadge } from "./basics.js";
 
 /** @import { Task } from "../types.js" */
 
-const COLUMNS = ["Task", "Agent", "State", "Started", "Took", "Error"];
-
-/** @param {Task[]} tasks */
-export function taskTable(tasks) {
-  const titles = COLUMNS.map((title) => h("th", { scope: "col" }, title));
-  return h("table", { class: "tasks" }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, tasks.map(row)));
+/**
+ * @param {Task[]} tasks
+ * @param {"started" | "ended"} order The time by which they are sorted, which is the one to show.
+ */
+export function taskTable(tasks, order = "started") {
+  const columns = ["Task", "Agent", "State", order, "Took", "Error"];
+  const titles = columns.map((title) => h("th", { scope: "col" }, title));
+  const rows = tasks.map((task) => row(task, order === "ended" ? task.updatedAt : task.createdAt));
+  return h("table", { class: "tasks" }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, rows));
 }
 
 /**
- * Ids that are made close in time begin alike, so it is the end that tells them apart.
+ * No two ids that one node makes share this much of their start, and the gateway can look it up.
  * @param {string} id
  */
-export const shortId = (id) => `…${id.slice(-8)}`;
+export const shortId = (id) => id.slice(0, 18);
 
-/** @param {Task} task */
-function row(task) {
+/**
+ * @param {Task} task
+ * @param {number} time
+ */
+function row(task, time) {
   const { taskId, errorCode, error = "" } = task;
   const onclick = (/** @type {MouseEvent} */ event) => {
     const onLink = event.target instanceof HTMLAnchorElement;
@@ -33,7 +39,7 @@ function row(task) {
     h("td", {}, h("a", { class: "mono", href: href("tasks", taskId), title: taskId }, shortId(taskId))),
     h("td", {}, task.targetAgent),
     h("td", {}, stateBadge(task.state)),
-    h("td", {}, moment(task.createdAt)),
+    h("td", {}, moment(time)),
     h("td", {}, duration(endOf(task) - task.createdAt)),
     h("td", {}, errorCode && [h("code", {}, errorCode), " "], clip(error, 200)),
   );

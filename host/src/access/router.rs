@@ -66,7 +66,8 @@ impl Router {
                 "its file failed to load, and the gateway's log says why".into()
             }
             Some(nearest) => format!("did you mean \"{nearest}\"?"),
-            None => "there are no agents yet".into(),
+            None if known.is_empty() => "there are no agents yet".into(),
+            None => "`skep agents` and /a2a/agents list the agents".into(),
         };
         Error::UnknownAgent(format!("unknown agent {}; {hint}", quoted(target)))
     }

@@ -60,7 +60,7 @@ fn apply(api: &Api, path: &Path, started: &Settings) -> Result<Option<String>, S
         tracing::warn!("{} has no keys left, so every request is refused", path.display());
     } else {
         tracing::info!(
-            "reloaded keys, models, routes, sinks, webhooks and delivery retries from {}",
+            "reloaded keys, models, servers, brokers, routes, sinks, webhooks and delivery retries from {}",
             path.display()
         );
     }

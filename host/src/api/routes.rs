@@ -51,7 +51,7 @@ pub fn all() -> Vec<Route> {
 fn is_public(method: &Method, path: &str) -> bool {
     let under_agent =
         path.strip_prefix("/agents/").and_then(|rest| rest.find('/').map(|slash| &rest[slash..]));
-    matches!(path, "/" | "/a2a/health")
+    matches!(path, "/" | "/a2a/health" | "/a2a/health/live" | "/a2a/health/ready")
         || (method == Method::OPTIONS && path == "/a2a/rpc")
         || path.starts_with("/console/")
         || under_agent.unwrap_or(path).starts_with("/.well-known/")

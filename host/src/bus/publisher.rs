@@ -42,7 +42,7 @@ impl Publisher {
     /// Returns once the event's position in the order is fixed.
     pub async fn enqueue(&self, published: Published) -> Result<Receipt> {
         self.until_subscribed().await?;
-        let receipt = self.bus.publish(published).await?;
+        let receipt = self.bus.publish(published.stamped()).await?;
         self.count(1);
         Ok(receipt)
     }
@@ -50,7 +50,7 @@ impl Publisher {
     /// Stores the events in their order, and returns their offsets.
     pub async fn publish_all(&self, events: Vec<Published>) -> Result<Vec<u64>> {
         self.until_subscribed().await?;
-        let receipts = self.bus.publish_all(events).await?;
+        let receipts = self.bus.publish_all(events.into_iter().map(Published::stamped).collect()).await?;
         self.count(receipts.len());
         // Every receipt is awaited, so that nothing is still on its way when this fails.
         Ok(join_all(receipts).await.into_iter().collect::<Result<_, _>>()?)
@@ -98,7 +98,7 @@ impl Publisher {
         self.bus.feed().send(|| {
             let topic = format!("{}{}", topic::TASKS, record.summary.agent);
             let published = Published::new(event(record).with("subject", topic), record.work.depth + 1);
-            published.by(Some(record.principal()))
+            published.by(Some(record.principal())).stamped()
         });
     }
 }

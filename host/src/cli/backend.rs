@@ -20,6 +20,19 @@ pub struct Opened {
     pub identity: String,
 }
 
+/// Refuses settings that the store can't honour.
+pub fn check(kind: &StoreKind, settings: &Settings) -> anyhow::Result<()> {
+    match (kind, settings.fsync) {
+        (StoreKind::Memory, Some(true)) => {
+            bail!("`fsync` can't hold with the memory store; use --store sqlite")
+        }
+        (StoreKind::Nats(_), Some(true)) => bail!(
+            "`fsync` can't hold with NATS, whose servers decide that; remove it, and give each server `sync_interval: always`"
+        ),
+        _ => Ok(()),
+    }
+}
+
 /// It may lower limits in `settings`, to what the store has room for.
 pub async fn open(
     kind: StoreKind,
@@ -27,17 +40,12 @@ pub async fn open(
     settings: &mut Settings,
     address: SocketAddr,
 ) -> anyhow::Result<Opened> {
+    check(&kind, settings)?;
     let store = match kind {
         StoreKind::Sqlite => {
             store::on_disk(&home.data(settings).join("skep.db"), &settings.tasks, settings.syncs())?
         }
-        StoreKind::Memory if settings.fsync == Some(true) => {
-            bail!("`fsync` can't hold with the memory store; use --store sqlite")
-        }
         StoreKind::Memory => store::in_memory(&settings.tasks),
-        StoreKind::Nats(_) if settings.fsync == Some(true) => bail!(
-            "`fsync` can't hold with NATS, whose servers decide that; remove it, and give each server `sync_interval: always`"
-        ),
         StoreKind::Nats(servers) => return open_cluster(&servers, home, settings, address).await,
     };
     let backend = Backend::single_node(store, home.agents(settings), settings).await?;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
+use skep_client::Inheritance;
 
 use super::gateway::{Address, explain};
 use super::print_line;
@@ -32,7 +33,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         bail!("{} can't be used: {rule}; choose another with --name", quoted(&name));
     }
     let wasm = tokio::fs::read(&args.file).await.with_context(|| format!("can't read {file}"))?;
-    match args.gateway.client()?.deploy(&name, wasm).await {
+    let client = args.gateway.client()?;
+    // Whatever keeps this from being told also stops the deploy, which says so.
+    if let Ok(inheritance) = client.inheritance(&name).await {
+        tell_of(&name, &inheritance);
+    }
+    match client.deploy(&name, wasm).await {
         Ok(()) => print_line(format_args!("{name} is live")),
         // A load error has its hint on a line of its own.
         Err(skep_client::Error::Invalid(why)) => {
@@ -53,4 +59,20 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         );
     }
     Ok(())
+}
+
+fn tell_of(name: &str, inheritance: &Inheritance) {
+    if !inheritance.grants.is_empty() {
+        eprintln!("The file inherits these grants from the gateway's {name}.toml:");
+        for grant in &inheritance.grants {
+            eprintln!("  {}", printable(grant));
+        }
+    }
+    let keys = match inheritance.state_keys {
+        0 => return,
+        1 => "1 key".into(),
+        count @ ..10_000 => format!("{count} keys"),
+        count => format!("{count} keys or more"),
+    };
+    eprintln!("The file inherits the state of {name}: {keys}. `skep remove {name} --purge` erases that.");
 }

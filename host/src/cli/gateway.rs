@@ -1,5 +1,7 @@
 //! What the commands that talk to a running gateway share.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use anyhow::anyhow;
 use skep_client::{Client, Error};
 
@@ -42,4 +44,8 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [Str
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn time(millis: u64) -> String {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(millis)).to_string()
 }

@@ -8,6 +8,7 @@ use anyhow::Context;
 use crate::config::Settings;
 use crate::directory::{self};
 use crate::gateway::{Backend, Gateway};
+use crate::outbound::proxy;
 use crate::sandbox::{Compiler, Sandbox};
 
 pub const DEFAULT_DATA: &str = ".skep";
@@ -49,13 +50,14 @@ impl Home {
     }
 
     /// Starts a gateway, and returns once it has recovered its unfinished tasks. Agents load in the
-    /// background. Auth and subscriptions are set up only if `is_server`.
+    /// background. Auth, subscriptions and versions are set up only if `is_server`.
     pub async fn start(
         &self,
         settings: &Settings,
         backend: Backend,
         is_server: bool,
     ) -> anyhow::Result<Arc<Gateway>> {
+        proxy::check_variables().map_err(anyhow::Error::msg)?;
         let directory = backend.directory.clone();
         let folder = directory.folder();
         directory::create_with_starters(folder).with_context(|| {
@@ -67,6 +69,7 @@ impl Home {
         if is_server {
             gateway.set_auth(&settings.auth);
             tokio::spawn(gateway.run_subscriptions());
+            tokio::spawn(directory.clone().keep_versions());
         }
         gateway.recover().await?;
         tokio::spawn(directory::watch_folder(directory, sandbox));

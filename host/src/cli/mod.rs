@@ -3,6 +3,7 @@
 mod agents;
 mod backend;
 mod call;
+mod check;
 mod deploy;
 mod gateway;
 mod home;
@@ -12,11 +13,13 @@ mod logging;
 mod mcp;
 mod offline;
 mod project;
+mod redeliver;
 mod run;
 mod serve;
 mod signals;
 mod task;
 mod tasks;
+mod versions;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -52,6 +55,8 @@ enum Command {
     Run(run::Args),
     /// Show an agent's card and imports, or why it can't load
     Inspect(inspect::Args),
+    /// Load the settings and every agent as `serve` would, and print each problem
+    Check(serve::Args),
     /// Create an agent project
     New(project::NewArgs),
     /// Build an agent project into the agents folder
@@ -78,6 +83,14 @@ enum Command {
     Schedules(task::ListArgs),
     /// Upload an agent to a running gateway
     Deploy(deploy::Args),
+    /// List the versions of an agent that are kept, with who deployed each
+    Versions(versions::ListArgs),
+    /// Go back to an earlier version of an agent
+    Rollback(versions::RollbackArgs),
+    /// Remove an agent from a running gateway
+    Remove(versions::RemoveArgs),
+    /// Give a subscriber its dead letters again
+    Redeliver(redeliver::Args),
     /// Serve MCP on stdio, for a desktop client or an editor to start
     Mcp(mcp::Args),
     /// Manage API keys
@@ -111,6 +124,11 @@ pub fn main() -> ExitCode {
         Command::Schedules(args) => in_runtime(logging::Style::Command, task::schedules(args)),
         Command::Mcp(args) => in_runtime(logging::Style::Server(args.home.log_format), mcp::run(args)),
         Command::Deploy(args) => in_runtime(logging::Style::Command, deploy::run(args)),
+        Command::Check(args) => in_runtime(logging::Style::Command, check::run(args)),
+        Command::Versions(args) => in_runtime(logging::Style::Command, versions::list(args)),
+        Command::Rollback(args) => in_runtime(logging::Style::Command, versions::roll_back(args)),
+        Command::Remove(args) => in_runtime(logging::Style::Command, versions::remove(args)),
+        Command::Redeliver(args) => in_runtime(logging::Style::Command, redeliver::run(args)),
         Command::Completions { shell } => completions(shell),
         Command::Key(command) => key::run(command),
         Command::Compile { wasm, cache, engine_settings } => {

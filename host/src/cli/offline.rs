@@ -1,4 +1,4 @@
-//! Loads one agent with no server, for `run` and `inspect`.
+//! Loads agents with no server, for `run`, `inspect` and `check`.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -33,19 +33,33 @@ pub struct Loaded {
     _scratch: Option<TempDir>,
 }
 
-impl AgentFile {
-    pub async fn load(&self) -> anyhow::Result<Loaded> {
-        let mut settings = load_settings(self.config.as_deref())?;
+/// A sandbox for a command that ends soon.
+pub struct OfflineSandbox {
+    pub sandbox: Arc<Sandbox>,
+    scratch: Option<TempDir>,
+}
+
+impl OfflineSandbox {
+    /// With no `data` folder, its compiled code goes when it does.
+    pub fn new(settings: &mut Settings, data: Option<PathBuf>) -> anyhow::Result<Self> {
         settings.limits.running = settings.limits.running.min(MAX_INSTANCES);
-        let existing = Some(PathBuf::from(DEFAULT_DATA)).filter(|data| data.is_dir());
-        let (data, scratch) = match self.data.clone().or(settings.data.take()).or(existing) {
+        let (data, scratch) = match data {
             Some(data) => (data, None),
             None => {
                 let scratch = TempDir::new()?;
                 (scratch.path().to_owned(), Some(scratch))
             }
         };
-        let sandbox = Sandbox::new(&settings, &data, Compiler::Child)?;
+        Ok(Self { sandbox: Sandbox::new(settings, &data, Compiler::Child)?, scratch })
+    }
+}
+
+impl AgentFile {
+    pub async fn load(&self) -> anyhow::Result<Loaded> {
+        let mut settings = load_settings(self.config.as_deref())?;
+        let existing = Some(PathBuf::from(DEFAULT_DATA)).filter(|data| data.is_dir());
+        let data = self.data.clone().or(settings.data.take()).or(existing);
+        let OfflineSandbox { sandbox, scratch } = OfflineSandbox::new(&mut settings, data)?;
         let program = Arc::new(directory::load_file(&sandbox, &self.file).await?);
         Ok(Loaded { settings, sandbox, program, _scratch: scratch })
     }

@@ -13,7 +13,7 @@ use super::home::{DEFAULT_CONFIG, Home, load_settings};
 use super::print_line;
 use super::signals::StopSignals;
 use crate::api::{self, Access, Api, Authenticator, Tls, Watched};
-use crate::config::Settings;
+use crate::config::{Settings, StoreKind};
 use crate::gateway::Gateway;
 use crate::model::{Caller, text};
 use crate::outbound::OwnGateway;
@@ -39,16 +39,15 @@ pub struct Args {
 
 pub async fn serve(args: Args) -> anyhow::Result<()> {
     let mut signals = StopSignals::catch()?;
-    let kind = args.store.as_deref().map(str::parse).transpose().map_err(|why| anyhow!("--store: {why}"))?;
     let settings_file = Watched::new(&[args.home.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref())])?;
     let mut settings = load_settings(args.home.config.as_deref())?;
-    let address = resolve(args.listen.as_deref().or(settings.listen.as_deref()).unwrap_or(DEFAULT_LISTEN))?;
-    let access = access(&settings, address, args.no_auth)?;
+    let kind = args.store_kind(&settings)?;
+    let address = args.address(&settings)?;
+    let access = args.access(&settings, address)?;
     settings.limits.connections = settings.limits.connections.min(raise_open_files());
     let listener = listen(address)
         .with_context(|| format!("can't listen on {address}; choose another address with --listen"))?;
 
-    let kind = kind.or(settings.store.clone()).unwrap_or_default();
     let Opened { backend, identity } = tokio::select! {
         opened = backend::open(kind, &args.home, &mut settings, listener.local_addr()?) => opened?,
         () = signals.next() => return Ok(()),
@@ -79,29 +78,41 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     Ok(server.await?)
 }
 
-fn access(settings: &Settings, address: SocketAddr, no_auth: bool) -> anyhow::Result<Access> {
-    let loopback = address.ip().to_canonical().is_loopback();
-    let exposure = match &settings.public_url {
-        _ if !loopback => Some(format!("{address} is not a loopback address")),
-        Some(url) if !url.is_loopback() => Some("`public_url` is not a loopback address".into()),
-        _ => None,
-    };
-    if let Some(exposure) = exposure.filter(|_| settings.auth.is_empty() && !no_auth) {
-        bail!(
-            "{exposure} and no keys are set, so anyone who can reach the gateway could run agents\n  \
+impl Args {
+    pub fn store_kind(&self, settings: &Settings) -> anyhow::Result<StoreKind> {
+        let named =
+            self.store.as_deref().map(str::parse).transpose().map_err(|why| anyhow!("--store: {why}"))?;
+        Ok(named.or(settings.store.clone()).unwrap_or_default())
+    }
+
+    pub fn address(&self, settings: &Settings) -> anyhow::Result<SocketAddr> {
+        resolve(self.listen.as_deref().or(settings.listen.as_deref()).unwrap_or(DEFAULT_LISTEN))
+    }
+
+    pub fn access(&self, settings: &Settings, address: SocketAddr) -> anyhow::Result<Access> {
+        let loopback = address.ip().to_canonical().is_loopback();
+        let exposure = match &settings.public_url {
+            _ if !loopback => Some(format!("{address} is not a loopback address")),
+            Some(url) if !url.is_loopback() => Some("`public_url` is not a loopback address".into()),
+            _ => None,
+        };
+        if let Some(exposure) = exposure.filter(|_| settings.auth.is_empty() && !self.no_auth) {
+            bail!(
+                "{exposure} and no keys are set, so anyone who can reach the gateway could run agents\n  \
              `skep key create NAME` makes a key. On a network that you trust, pass --no-auth instead."
-        );
+            );
+        }
+        if !loopback && !settings.auth.is_empty() && settings.tls.is_none() {
+            tracing::warn!(
+                "keys and tokens cross the network unencrypted; set [tls], or keep the gateway behind a proxy that does"
+            );
+        }
+        Ok(Access {
+            auth: Authenticator::new(&settings.auth)?,
+            tls: settings.tls.clone().map(Tls::load).transpose()?,
+            loopback,
+        })
     }
-    if !loopback && !settings.auth.is_empty() && settings.tls.is_none() {
-        tracing::warn!(
-            "keys and tokens cross the network unencrypted; set [tls], or keep the gateway behind a proxy that does"
-        );
-    }
-    Ok(Access {
-        auth: Authenticator::new(&settings.auth)?,
-        tls: settings.tls.clone().map(Tls::load).transpose()?,
-        loopback,
-    })
 }
 
 /// Takes `HOST:PORT`, or a port alone for this machine.

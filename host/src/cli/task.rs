@@ -1,10 +1,10 @@
 //! The commands for one task: `skep task`, `answer`, `cancel`, `approve` and `deny`. And `skep approvals`.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use skep_client::{Approval, Call, Content, Details, State, TimelineEntry};
 
-use super::gateway::{Address, explain, table};
+use super::gateway::{Address, explain, table, time};
 use super::print_line;
 use super::run::for_terminal;
 use crate::model::text::{printable, shorten};
@@ -184,8 +184,4 @@ fn call_row(call: &Call) -> (u64, [String; 3]) {
 
 fn span(millis: u64) -> String {
     humantime::format_duration(Duration::from_millis(millis)).to_string()
-}
-
-fn time(millis: u64) -> String {
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(millis)).to_string()
 }

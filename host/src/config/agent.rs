@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::approvals::ApprovalRule;
 use super::file::{self, SettingsError};
-use super::grants::{Allow, Secret};
+use super::grants::{Allow, Dir, Secret};
 use super::schedules::Schedule;
 use super::units::{Size, Span, at_least_one, count};
 
@@ -126,6 +126,31 @@ impl AgentSettings {
             "to allow it, put `{key} = [{}]` under [allow] in {agent}.toml",
             crate::model::text::quoted(value)
         )
+    }
+
+    /// All that these settings give a file, one line each. Values that may be secret are left out.
+    pub fn grants(&self) -> Vec<String> {
+        fn line<T: ToString>(key: &str, values: impl IntoIterator<Item = T>) -> Option<String> {
+            let values = Vec::from_iter(values.into_iter().map(|value| value.to_string()));
+            (!values.is_empty()).then(|| format!("{key}: {}", values.join(", ")))
+        }
+        let access = |dir: &Dir| if dir.write { "to read and write" } else { "to read" };
+        let lines = [
+            line("allow.http", &self.allow.http),
+            line("allow.agents", &self.allow.agents),
+            line("allow.publish", &self.allow.publish),
+            line("allow.llm", &self.allow.llm),
+            line(
+                "allow.dirs",
+                self.allow.dirs.iter().map(|dir| format!("{} {}", dir.host.display(), access(dir))),
+            ),
+            line("secrets", self.secrets.iter().map(|it| format!("{} for {}", it.header, it.origin))),
+            line("subscribe", &self.subscribe),
+            line("schedules", self.schedules.iter().map(|schedule| &schedule.name)),
+            line("config", self.config.keys()),
+            line("env", self.env.keys()),
+        ];
+        lines.into_iter().flatten().collect()
     }
 
     /// Whether the agent has a writable folder, and so can have side effects without asking the host.

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use crate::model::{name, text};
+use crate::model::name;
+use crate::model::text::{self, Lookalike};
 
 /// A settings file that is missing or empty for less than this is taken to be in the middle of a copy.
 pub const MISSING_FILE_GRACE: std::time::Duration = std::time::Duration::from_secs(10);
@@ -54,8 +55,10 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Settings
         let line = 1 + before.matches('\n').count();
         // Neither the line nor a misplaced value is quoted, since either may be a secret.
         let message = error.message().trim();
-        let problem =
-            unknown_key(message).or_else(|| misplaced_value(message)).unwrap_or_else(|| message.to_owned());
+        let problem = unknown_key(message)
+            .or_else(|| misplaced_value(message))
+            .or_else(|| lookalike(text, before.len()))
+            .unwrap_or_else(|| message.to_owned());
         SettingsError(format!("{}:{line}: {}", path.display(), readable(&problem)))
     })
 }
@@ -71,12 +74,32 @@ fn readable(problem: &str) -> String {
         + &line[line.ceil_char_boundary(line.len() - MESSAGE_END)..]
 }
 
-/// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" with a suggestion.
+/// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" with a suggestion, if one is close.
 fn unknown_key(message: &str) -> Option<String> {
     let (key, expected) = message.strip_prefix("unknown field `")?.split_once("`, expected ")?;
     let valid: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
-    let nearest = name::nearest(key, valid.iter().copied())?;
-    Some(format!("unknown key `{key}`; did you mean `{nearest}`? The keys here are: {}", valid.join(", ")))
+    let keys = valid.join(", ");
+    Some(match name::nearest(key, valid) {
+        Some(nearest) => format!("unknown key `{key}`; did you mean `{nearest}`? The keys here are: {keys}"),
+        None => format!("unknown key `{key}`. The keys here are: {keys}"),
+    })
+}
+
+/// Names the character that breaks the syntax of the line at `position`, if it only looks like a plain one.
+fn lookalike(text: &str, position: usize) -> Option<String> {
+    // One in a string or a comment does no harm, so a suspect is tried by putting it right.
+    let error_line = |text: &str| {
+        let start = text.parse::<toml::Table>().err()?.span()?.start;
+        Some(text.get(..start)?.matches('\n').count())
+    };
+    let start = text[..position].rfind('\n').map_or(0, |end| end + 1);
+    let line = text[start..].lines().next()?;
+    let from_error = line.get(position - start..).unwrap_or_default();
+    let suspect = from_error.chars().chain(line.chars()).find_map(Lookalike::of)?;
+    let plain: String =
+        line.chars().map(|c| Lookalike::of(c).map_or(c.to_string(), |it| it.plain.into())).collect();
+    let mended = [&text[..start], &plain, &text[start + line.len()..]].concat();
+    (error_line(&mended) != error_line(text)).then(|| suspect.advice())
 }
 
 /// Rewrites serde's "invalid type: string "a", expected a boolean" in TOML's words, without the string.

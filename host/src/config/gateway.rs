@@ -13,6 +13,7 @@ use super::file::{self, SettingsError};
 use super::llm::{self, Model};
 use super::nats::{Nats, StoreKind};
 use super::outside::{self, McpServer, WebServer};
+use super::secrets::SecretSource;
 use super::units::{Memory, Size, Span, at_least_one, count};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -180,6 +181,16 @@ impl Settings {
             .filter(|name| self.restart_only.get(*name) != started.restart_only.get(*name))
             .map(String::as_str)
             .collect()
+    }
+
+    /// Where the keys of models, outside servers and sinks are read from.
+    pub fn keys(&self) -> impl Iterator<Item = SecretSource<'_>> {
+        let mcp = self.mcp.values().filter_map(|server| match server {
+            McpServer::Web(server) => Some(server),
+            McpServer::Command(_) => None,
+        });
+        let servers = mcp.chain(self.a2a.values()).map(WebServer::key);
+        servers.chain(self.llm.values().map(Model::key)).chain(self.sinks.iter().map(Sink::key)).flatten()
     }
 
     /// The files that hold the keys of other servers.

@@ -32,6 +32,13 @@ fn bad_agent_settings_say_where_and_why() {
         "[[secrets]]\norigin = 'https://a.test'\nheader = 'X-Key'\nenv = 'sk-secret'",
         "[config]\na = 1\na = 2",
         "[config]\ngreeting = “hello”",
+        "model = 'llama'",
+        "[limits]\nmemory\u{a0}= '1MiB'",
+        "[limits]\r\n\u{a0}\u{a0}memory = '1MiB'\r\n",
+        "reuse =\u{202f}true",
+        "reuse = true\u{200b}",
+        "description = 'no\u{a0}harm' and more",
+        "[[secrets]]\norigin = 'https://a.test'\nheader = 'X-Key'\nenv = 'KEY'\nfile = 'key'",
     ];
     insta::assert_snapshot!(errors(&files, |file| AgentSettings::parse(Path::new("agents/a.toml"), file)));
 }
@@ -57,6 +64,12 @@ fn bad_gateway_settings_say_where_and_why() {
         "[auth.jwt]\nissuer = 'i'\njwks_file = 'f'",
         "[auth.jwt]\nissuer = 'i'\naudience = 'a'",
         "[auth.jwt]\nissuer = 'i'\naudience = 'a'\njwks_file = 'f'\n[[auth.jwt.grants]]\nclaim = {}",
+        "[brokers.main]\nkafka = ['kafka://a:9092']",
+        "[brokers.main]\nkafka = ['a']\neventmesh = 'http://b'",
+        "[brokers.main]\nkafka = ['a']\nuser = 'skep'",
+        "[[sources]]\nname = 'orders'\nbroker = 'main'\nfrom = 'orders'",
+        "brokers.main.kafka = 'a'\n[[sources]]\nname = 'o'\nbroker = 'main'\nfrom = 'a b'",
+        "brokers.main.kafka = 'a'\n[[sources]]\nname = 'o'\nbroker = 'main'\nfrom = 't'\nreply_to = 't'",
     ];
     insta::assert_snapshot!(errors(&files, |file| Settings::parse(Path::new("skep.toml"), file)));
 }

@@ -2,6 +2,7 @@
 //! webhooks, responses on topics, scheduled tasks, and the records of brokers.
 
 mod brokers;
+mod dead_letters;
 mod outbox;
 mod presence;
 mod retry;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 
+pub use dead_letters::{DeadLetters, Undelivered};
 pub use schedules::{ScheduleStatus, Schedules};
 pub use sources::{Call, CallHandler, CallOutcome};
 pub use webhooks::Webhooks;
@@ -35,6 +37,7 @@ pub struct Delivery {
     shared: Arc<Shared>,
     bus: Arc<dyn Bus>,
     subscriptions: Arc<Subscriptions>,
+    dead_letters: Arc<DeadLetters>,
     webhooks: Arc<Webhooks>,
     outbox: Outbox,
     schedules: Schedules,
@@ -66,6 +69,7 @@ impl Delivery {
         });
         Self {
             subscriptions: Subscriptions::new(shared.clone(), bus.clone(), settings.limits.call_depth),
+            dead_letters: DeadLetters::new(shared.clone(), bus.clone()),
             webhooks: Webhooks::new(shared.clone()),
             outbox: Outbox::new(shared.clone()),
             schedules: Schedules(shared.clone()),
@@ -92,6 +96,10 @@ impl Delivery {
             }
         };
         tokio::join!(Sources::new(self.shared.clone(), self.bus.clone(), handler).run(), check_outlets);
+    }
+
+    pub fn dead_letters(&self) -> &Arc<DeadLetters> {
+        &self.dead_letters
     }
 
     pub fn schedules(&self) -> &Schedules {

@@ -64,7 +64,9 @@ impl Refusal {
 impl From<OutboundError> for Refusal {
     fn from(error: OutboundError) -> Self {
         match error {
-            OutboundError::Unreachable(_) | OutboundError::OutOfReach(_) => Self::away(error),
+            OutboundError::Unreachable(_) | OutboundError::OutOfReach(_) | OutboundError::Unchecked(_) => {
+                Self::away(error)
+            }
             _ => Self::failed(error),
         }
     }

@@ -15,8 +15,7 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use super::folder::{self, Files};
-use super::{Directory, Table};
-use crate::config::AgentSettings;
+use super::{Arrival, Directory, Table};
 use crate::error::DeployError;
 use crate::model::text::quoted;
 use crate::model::{Caller, name};
@@ -44,7 +43,7 @@ pub trait Distribution: Send + Sync {
 pub struct Deploys {
     permits: Arc<Semaphore>,
     /// Held from a change of a file until that has taken effect.
-    changing: Mutex<()>,
+    pub(super) changing: Mutex<()>,
 }
 
 impl Default for Deploys {
@@ -87,10 +86,16 @@ impl Directory {
         })
     }
 
-    /// Returns once the agent is gone. Its settings stay.
+    /// Returns once the agent is gone. Its settings, state and versions stay.
     pub async fn undeploy(&self, name: &str, nodes: &dyn Distribution) -> Result<(), DeployError> {
         check_name(name)?;
         let _guard = self.deploys.changing.lock().await;
+        self.remove_file(name, nodes).await
+    }
+
+    /// Call it while no other change is made.
+    pub(super) async fn remove_file(&self, name: &str, nodes: &dyn Distribution) -> Result<(), DeployError> {
+        self.note_version(name, Arrival::Found, None).await;
         nodes.remove_file(name).await?;
         self.mark_removed(name);
         let is_gone = |table: &Table| {
@@ -176,16 +181,19 @@ impl Upload {
     }
 
     /// Returns once the agent is live.
-    pub async fn finish(mut self, owner: &Caller, nodes: &dyn Distribution) -> Result<(), DeployError> {
+    pub async fn finish(
+        mut self,
+        owner: &Caller,
+        arrival: Arrival<'_>,
+        nodes: &dyn Distribution,
+    ) -> Result<(), DeployError> {
         // Checked before the costly compile, and again below under the lock that excludes other deploys.
         self.check_quota(owner).await?;
         let directory = &self.directory;
         let name = &*self.name;
         self.file.flush().await?;
         self.file.sync_all().await?;
-        let wasm = directory.wasm_path(name);
-        let settings = AgentSettings::load(&wasm.with_extension("toml"))
-            .map_err(|error| DeployError::Unusable(error.to_string()))?;
+        let settings = directory.settings_file(name)?;
         let tried = async {
             let code = self.sandbox.load(&self.path, None).await?;
             Program::new(&self.sandbox, name, code, settings).await
@@ -196,6 +204,8 @@ impl Upload {
         let _guard = directory.deploys.changing.lock().await;
         directory.table.read().check_can_add(name)?;
         self.check_quota(owner).await?;
+        directory.note_version(name, Arrival::Found, None).await;
+        let replaced = directory.live_digest(name);
         directory.hints.lock().push((name.into(), folder::Hint::Deploying));
         nodes.install_file(name, self.path).await?;
         tokio::fs::File::open(&directory.folder).await?.sync_all().await?;
@@ -210,7 +220,9 @@ impl Upload {
             }
             _ => None,
         };
-        directory.wait_for_watcher(outcome).await
+        directory.wait_for_watcher(outcome).await?;
+        directory.note_version(name, arrival, replaced).await;
+        Ok(())
     }
 }
 
@@ -222,7 +234,7 @@ pub async fn remove_local_file(directory: &Directory, name: &str) -> Result<(), 
     }
 }
 
-fn check_name(name: &str) -> Result<(), DeployError> {
+pub(super) fn check_name(name: &str) -> Result<(), DeployError> {
     name::check(name).map_err(|rule| DeployError::Unusable(format!("{} can't be used: {rule}", quoted(name))))
 }
 

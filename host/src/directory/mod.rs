@@ -3,8 +3,11 @@
 
 mod deploy;
 mod folder;
+mod history;
+mod inheritance;
 mod remote;
 mod starters;
+mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -16,7 +19,9 @@ use parking_lot::RwLock;
 use tokio::sync::{Mutex, watch};
 
 pub use deploy::{Distribution, Upload, remove_local_file, stage};
-pub use folder::{load_file, watch_folder};
+pub use folder::{check_folder, load_file, watch_folder};
+pub use history::Arrival;
+pub use inheritance::Inheritance;
 pub use starters::create_with_starters;
 
 use self::folder::{Files, Hint};
@@ -45,6 +50,9 @@ pub struct Directory {
     /// For the folder's watcher, by name.
     hints: parking_lot::Mutex<Vec<(String, Hint)>>,
     deploys: deploy::Deploys,
+    history: history::History,
+    /// Held while a version is stored.
+    noted: Mutex<versions::Noted>,
 }
 
 #[derive(Default)]
@@ -135,6 +143,8 @@ impl Directory {
     pub fn new(folder: PathBuf, store: Arc<dyn Store>, card_ttl: Duration) -> Arc<Self> {
         Arc::new(Self {
             folder,
+            history: history::History(store.clone()),
+            noted: Mutex::default(),
             store,
             table: RwLock::new(Table { card_ttl, ..Table::default() }),
             changes: watch::Sender::new(0),

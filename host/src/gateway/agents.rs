@@ -84,6 +84,10 @@ impl Gateway {
         self.services.directory.ready().await;
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.services.directory.is_ready()
+    }
+
     pub async fn agents(&self, caller: &Caller) -> Vec<Listed> {
         self.ready().await;
         self.services.router.agents_of(caller).map(Listed::new).collect()

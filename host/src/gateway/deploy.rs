@@ -1,13 +1,20 @@
-//! What only an agent's owners may do: read its settings, replace it and remove it.
+//! What only an agent's owners may do: read its settings and versions, replace it and remove it.
 
 use super::{Gateway, Listed};
-use crate::directory;
+use crate::directory::{self, Arrival, Inheritance};
 use crate::error::{Error, Result};
-use crate::model::Caller;
 use crate::model::text::{printable, quoted, shorten};
+use crate::model::{Caller, Digest, Version};
 
 /// An agent's file on its way in. Dropping it leaves nothing behind.
 pub struct Upload(directory::Upload);
+
+/// An agent's kept versions, oldest first.
+pub struct Versions {
+    pub kept: Vec<Version>,
+    /// The file that serves now.
+    pub live: Option<Digest>,
+}
 
 impl Upload {
     /// Refuses at once a file that is announced as too large.
@@ -52,8 +59,45 @@ impl Gateway {
         guard.check(|caller| check_owns(caller, &name))?;
         let owner = caller.clone();
         let coordinator = self.services.coordinator.clone();
-        let deployment = async move { Ok(upload.finish(&owner, &*coordinator).await?) };
+        let deployment =
+            async move { Ok(upload.finish(&owner, Arrival::DeployedBy(&owner.id), &*coordinator).await?) };
         self.change_agent(caller, &name, "deployed", deployment).await
+    }
+
+    /// What a file that is deployed under `name` would get.
+    pub async fn inheritance(&self, caller: &Caller, name: &str) -> Result<Inheritance> {
+        check_owns(caller, name)?;
+        Ok(self.services.directory.inheritance(name).await?)
+    }
+
+    pub async fn versions(&self, caller: &Caller, name: &str) -> Result<Versions> {
+        check_owns(caller, name)?;
+        let directory = &self.services.directory;
+        Ok(Versions { kept: directory.versions(name).await?, live: directory.live_digest(name) })
+    }
+
+    /// Goes back to the version with this number, or else to the one before. Returns it once it is live.
+    pub async fn roll_back(&self, caller: &Caller, name: &str, number: Option<u64>) -> Result<Version> {
+        let Upload(mut upload) = self.begin_upload(caller, name).await?;
+        let directory = &self.services.directory;
+        let (version, file) = directory.earlier_version(name, number).await?;
+        upload.write(&file).await?;
+        let owner = caller.clone();
+        let coordinator = self.services.coordinator.clone();
+        let rollback =
+            async move { Ok(upload.finish(&owner, Arrival::RestoredBy(&owner.id), &*coordinator).await?) };
+        self.change_agent(caller, name, "rolled back", rollback).await?;
+        let updated = directory.versions(name).await.unwrap_or_default();
+        Ok(updated.into_iter().find(|it| it.digest == version.digest).unwrap_or(version))
+    }
+
+    /// Removes the agent, with its state and its versions.
+    pub async fn purge(&self, caller: &Caller, name: &str) -> Result<()> {
+        check_owns(caller, name).inspect_err(|error| note_refusal(&caller.id, name, error))?;
+        let services = self.services.clone();
+        let agent = name.to_owned();
+        let purge = async move { Ok(services.directory.purge(&agent, &*services.coordinator).await?) };
+        self.change_agent(caller, name, "purged", purge).await
     }
 
     pub async fn undeploy(&self, caller: &Caller, name: &str) -> Result<()> {

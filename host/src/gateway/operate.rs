@@ -3,7 +3,7 @@
 use hyper::StatusCode;
 
 use super::Gateway;
-use crate::delivery::ScheduleStatus;
+use crate::delivery::{ScheduleStatus, Undelivered};
 use crate::error::{Error, Result};
 use crate::metrics::{AgentStats, Gauges};
 use crate::model::{Caller, LinkStatus};
@@ -41,6 +41,25 @@ impl Gateway {
     pub fn stats(&self, caller: &Caller, only: Option<&str>) -> Option<Vec<AgentStats>> {
         let is_shown = |name: &str| caller.may_deploy(name) && only.is_none_or(|only| only == name);
         Some(self.services.metrics.as_ref()?.stats(self.tasks.loads(), is_shown))
+    }
+
+    /// When this gateway began to count, in milliseconds.
+    pub fn stats_since(&self) -> Option<u64> {
+        Some(self.services.metrics.as_ref()?.since)
+    }
+
+    /// The subscribers that the caller manages, and that have dead letters which were not sent again.
+    pub async fn dead_letters(&self, caller: &Caller) -> Result<Vec<Undelivered>> {
+        self.ready().await;
+        self.delivery.dead_letters().list(caller).await
+    }
+
+    /// Returns how many dead letters the subscriber will get again.
+    pub async fn redeliver(&self, caller: &Caller, name: &str) -> Result<usize> {
+        self.ready().await;
+        let count = self.delivery.dead_letters().redeliver(caller, name).await?;
+        tracing::info!(subscriber = name, caller = &*caller.id, count, "sent dead letters again");
+        Ok(count)
     }
 
     /// The schedules of the agents that the caller owns, by agent.

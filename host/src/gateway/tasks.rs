@@ -1,5 +1,6 @@
 //! Submitting, finding, following and cancelling tasks. A task that a caller may not read does not exist.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Gateway;
@@ -16,6 +17,7 @@ const MAX_PAGE: usize = 1000;
 /// A list's filters, as REST and JSON-RPC name them.
 #[derive(Default)]
 pub struct ListOptions {
+    pub id: Option<String>,
     pub state: Option<String>,
     pub agent: Option<String>,
     pub order: Option<String>,
@@ -30,6 +32,7 @@ impl ListOptions {
             given(self.state).map(|state| parse_states(&state)).transpose().map_err(Error::Invalid)?;
         let mut query = TaskQuery {
             states: states.unwrap_or_default(),
+            ids: given(self.id).map(|prefix| parse_id_prefix(&prefix)).transpose()?,
             agent: given(self.agent),
             order: parse_order(given(self.order))?,
             limit: self.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE),
@@ -47,6 +50,11 @@ impl ListOptions {
         query.after = given(self.cursor).map(|text| parse_cursor(&text, query.order)).transpose()?;
         Ok(query)
     }
+}
+
+fn parse_id_prefix(prefix: &str) -> Result<RangeInclusive<TaskId>> {
+    TaskId::starting_with(prefix)
+        .ok_or_else(|| Error::Invalid("id: give the start of a task's id, with 8 digits or more".into()))
 }
 
 fn parse_order(order: Option<String>) -> Result<TaskOrder> {

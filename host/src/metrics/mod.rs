@@ -18,7 +18,7 @@ pub use history::{AgentStats, STEP, WINDOW};
 
 use self::history::History;
 use crate::error::Error;
-use crate::model::{ErrorCode, State, Summary, Usage};
+use crate::model::{ErrorCode, State, Summary, Usage, now_millis};
 
 /// Agents beyond this many share one label.
 const MAX_AGENTS: usize = 2000;
@@ -50,6 +50,8 @@ pub struct Metrics {
     ok: IntCounter,
     pub events: IntCounter,
     pub dead_letters: IntCounter,
+    /// When counting began, in milliseconds.
+    pub since: u64,
 }
 
 /// One agent's series.
@@ -103,6 +105,7 @@ impl Metrics {
                 "skep_dead_letters_total",
                 "Events that a subscriber failed on at every try",
             )?,
+            since: now_millis(),
             registry,
         })
     }
@@ -117,6 +120,7 @@ impl Metrics {
                 State::Cancelled => meter.ended[CANCELLED].inc(),
                 State::Submitted | State::Working | State::InputRequired => {}
             }
+            meter.history.lock().record(took);
             if let Some(failure) = &task.failure {
                 self.failures.with_label_values(&[&*meter.name, &failure.code.to_string()]).inc();
             }
@@ -213,6 +217,9 @@ mod tests {
             metrics.settled(&record(&format!("a{number}"), "", State::Completed, 0).summary, Duration::ZERO);
         }
         assert_eq!(series().len(), MAX_AGENTS + 1);
+        for meter in metrics.agents.write().values_mut() {
+            *meter.history.get_mut() = History::default();
+        }
         metrics.forget_unless(|_| false);
         assert_eq!(series(), [r#"skep_tasks_total{agent="(other)",state="completed"} 5"#]);
     }

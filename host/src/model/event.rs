@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
 
@@ -87,6 +88,14 @@ impl Published {
     /// The caller whose share of the log it counts against. The gateway's own events use the empty id.
     pub fn owner(&self) -> Arc<str> {
         self.publisher.as_ref().map(|publisher| publisher.id.clone()).unwrap_or_default()
+    }
+
+    /// Gives the event a `time`, unless its producer has.
+    pub fn stamped(mut self) -> Self {
+        let time = UNIX_EPOCH + Duration::from_millis(self.time);
+        let text = || humantime::format_rfc3339_millis(time).to_string().into();
+        self.event.attributes.entry("time".into()).or_insert_with(text);
+        self
     }
 
     pub fn by(self, publisher: Option<Principal>) -> Self {

@@ -1,6 +1,7 @@
 //! The ids of tasks and of nodes.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -49,6 +50,14 @@ impl TaskId {
 
     pub fn from_halves([time, random]: [u64; 2]) -> Self {
         Self(Uuid::from_u64_pair(time, random))
+    }
+
+    /// The first and the last id that begin with `prefix`, which has 8 digits or more.
+    pub fn starting_with(prefix: &str) -> Option<RangeInclusive<Self>> {
+        let digits = prefix.trim().replace('-', "");
+        let first = Self::parse(&format!("{digits:0<32}"))?;
+        let last = Self::parse(&format!("{digits:f<32}"))?;
+        (digits.len() >= 8).then_some(first..=last)
     }
 
     pub fn parse(text: &str) -> Option<Self> {

@@ -32,6 +32,7 @@ pub mod topic;
 mod trace;
 mod usage;
 mod value;
+mod version;
 mod webhook;
 
 pub use agent_log::{AgentLog, Level, Line, Step};
@@ -63,4 +64,5 @@ pub use task::{
 pub use trace::{Trace, Traced};
 pub use usage::{Allowance, TaskUsage, Usage};
 pub use value::{Change, Changed};
+pub use version::{Act, Version};
 pub use webhook::{A2aVersion, Webhook};

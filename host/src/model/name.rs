@@ -22,12 +22,22 @@ pub fn check(name: &str) -> Result<(), &'static str> {
     }
 }
 
-/// The candidate that is most like `typed`.
+/// The candidate that is most like `typed`, if one is close enough to be what was meant.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.chars().take(MAX_LENGTH).collect::<String>().to_lowercase();
     let scored =
-        candidates.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
+        candidates.into_iter().filter_map(|name| Some((likeness(&typed, &name.to_lowercase())?, name)));
     scored.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1))).map(|(_, name)| name)
+}
+
+/// `None` unless the two differ by a slip or two, by their endings, or by whole words.
+fn likeness(typed: &str, name: &str) -> Option<f64> {
+    const CLOSE: f64 = 0.88;
+    let score = strsim::jaro_winkler(typed, name);
+    let shorter = typed.len().min(name.len());
+    let is_slip = shorter >= 3 && strsim::osa_distance(typed, name) <= 1 + shorter / 8;
+    let has_word = |whole: &str, word: &str| whole.split(['_', '-']).any(|part| part == word);
+    (score >= CLOSE || is_slip || has_word(name, typed) || has_word(typed, name)).then_some(score)
 }
 
 #[cfg(test)]
@@ -48,6 +58,19 @@ mod tests {
     fn the_nearest_name_survives_typos_case_and_truncation() {
         for typed in ["wether-agent", "WEATHER-AGENT", "weather"] {
             assert_eq!(nearest(typed, ["echo", "weather-agent", "writer"]), Some("weather-agent"));
+        }
+    }
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        let keys = ["reuse", "subscribe", "http_timeout", "cpu", "memory", "limits", "env"];
+        let close =
+            [("ruese", "reuse"), ("cup", "cpu"), ("timeout", "http_timeout"), ("max_memory", "memory")];
+        for (typed, meant) in close {
+            assert_eq!(nearest(typed, keys), Some(meant));
+        }
+        for far in ["schedule", "model", "name", "url", "list", "x", ""] {
+            assert_eq!(nearest(far, keys), None, "{far}");
         }
     }
 }

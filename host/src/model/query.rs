@@ -1,6 +1,7 @@
 //! Lists of tasks: what is asked for, and what comes back.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{Caller, State, Summary, TaskId};
@@ -21,6 +22,8 @@ pub struct TaskQuery {
     pub addressed_to: Option<String>,
     pub context: Option<String>,
     pub parent: Option<String>,
+    /// The ids that begin with some digits.
+    pub ids: Option<RangeInclusive<TaskId>>,
     pub changed_since: u64,
     pub order: TaskOrder,
     /// The last task of the page before. The total doesn't depend on it.
@@ -80,6 +83,7 @@ impl TaskQuery {
             && self.addressed_to.as_deref().is_none_or(is_addressed)
             && self.parent.as_deref().is_none_or(|parent| task.parent_id.as_deref() == Some(parent))
             && self.context.as_deref().is_none_or(|context| task.context() == context)
+            && self.ids.as_ref().is_none_or(|ids| ids.contains(&task.id))
             && task.updated_at >= self.changed_since
             && self.reader.as_ref().is_none_or(|reader| reader.may_read(task))
     }

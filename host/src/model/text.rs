@@ -40,3 +40,36 @@ pub fn printable(text: &str) -> String {
     }
     safe
 }
+
+/// A character that web pages and word processors put in place of a plain one.
+pub struct Lookalike {
+    character: char,
+    /// What was meant.
+    pub plain: &'static str,
+    name: &'static str,
+}
+
+impl Lookalike {
+    pub fn of(character: char) -> Option<Self> {
+        let (name, plain) = match character {
+            '\u{a0}' | '\u{2007}' | '\u{202f}' => ("a no-break space", " "),
+            '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => ("an invisible character", ""),
+            '“' | '”' | '„' => ("a curly quote", "\""),
+            '‘' | '’' => ("a curly quote", "'"),
+            '‐' | '‑' | '–' | '—' | '−' => ("a typographic dash", "-"),
+            _ if character.is_whitespace() && !character.is_ascii() => ("an unusual space", " "),
+            _ => return None,
+        };
+        Some(Self { character, plain, name })
+    }
+
+    /// Names it, and says what to do.
+    pub fn advice(&self) -> String {
+        let cure = match self.plain {
+            "" => "delete it".into(),
+            " " => "type a plain space in its place".into(),
+            plain => format!("type {plain} in its place"),
+        };
+        format!("found {} (U+{:04X}); {cure}", self.name, u32::from(self.character))
+    }
+}

@@ -20,6 +20,9 @@ pub const REPLIES: &str = "skep.replies.";
 /// Followed by the name of an agent, a sink or a source: what it could not take.
 pub const DEAD: &str = "skep.dead.";
 
+/// Followed by a subscriber's key: the dead letters that it is to get again.
+pub const RESENT: &str = "skep.resent.";
+
 fn check_levels(text: &str, what: &str) -> Result<(), String> {
     if text.len() > MAX_LENGTH || text.split('.').any(str::is_empty) || text.contains(char::is_control) {
         let rule = "up to 255 bytes on one line, with `.` between levels and no level empty";

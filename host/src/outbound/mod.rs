@@ -1,8 +1,9 @@
-//! The gateway's own HTTP requests. None follows a redirect or goes through a proxy.
+//! The gateway's own HTTP requests. None follows a redirect.
 
 mod address;
 pub mod llm;
 mod own;
+pub mod proxy;
 pub mod traces;
 
 use std::error::Error;
@@ -30,6 +31,10 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 pub enum OutboundError {
     #[error("its address is {}", match .0 { Reach::Public => "not public", Reach::Private => "link-local" })]
     OutOfReach(Reach),
+    #[error(
+        "{0}, so through the proxy it may lead to a private address; grant its origin in full, with no `*`"
+    )]
+    Unchecked(&'static str),
     #[error("it leads to this gateway itself, which no setting allows")]
     OwnGateway,
     /// No connection was made, so nothing was sent.
@@ -70,19 +75,36 @@ impl Resolve for Reach {
     }
 }
 
-/// Made at first use, since loading the system's certificates takes time and memory. Each reach has
-/// its own pool, or a wildcard grant could reuse a private connection that an exact grant had opened.
-pub fn client(reach: Reach) -> Result<&'static Client> {
-    static CLIENTS: [OnceLock<Result<Client>>; 2] = [const { OnceLock::new() }; 2];
+/// Refuses what the resolver would not get to see: an address, or a name that goes to the proxy.
+pub async fn check_reach(url: &Url, reach: Reach) -> Result<()> {
+    check_literal(url, reach)?;
+    if proxy::is_used_for(url) { proxy::check_name(url, reach).await } else { Ok(()) }
+}
+
+/// The client that may send to `url`.
+pub async fn client_for(url: &Url, reach: Reach) -> Result<&'static Client> {
+    check_reach(url, reach).await?;
+    client((!proxy::is_used_for(url)).then_some(reach))
+}
+
+/// One that connects only within `direct_reach`, or with none, to the proxy. Each has its own pool, or a
+/// wildcard grant could reuse a private connection that an exact grant had opened.
+///
+/// Made at first use, since loading the system's certificates takes time and memory.
+fn client(direct_reach: Option<Reach>) -> Result<&'static Client> {
+    static DIRECT: [OnceLock<Result<Client>>; 2] = [const { OnceLock::new() }; 2];
+    static PROXIED: OnceLock<Result<Client>> = OnceLock::new();
     let builder = || {
-        Client::builder()
+        let builder = Client::builder()
             .user_agent(concat!("skep/", env!("CARGO_PKG_VERSION")))
             .redirect(Policy::none())
-            .no_proxy()
-            .dns_resolver(Arc::new(reach))
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST)
-            .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_idle_timeout(IDLE_TIMEOUT);
+        match direct_reach {
+            Some(reach) => builder.no_proxy().dns_resolver(Arc::new(reach)),
+            None => builder,
+        }
     };
     let without_certificates = |_| {
         tracing::warn!(
@@ -91,11 +113,11 @@ pub fn client(reach: Reach) -> Result<&'static Client> {
         builder().tls_certs_only([]).build()
     };
     let build = || Ok(builder().build().or_else(without_certificates)?);
-    CLIENTS[reach as usize].get_or_init(build).as_ref().map_err(Clone::clone)
+    let slot = direct_reach.map_or(&PROXIED, |reach| &DIRECT[reach as usize]);
+    slot.get_or_init(build).as_ref().map_err(Clone::clone)
 }
 
-/// Checks a host that is written as an address, which no resolver gets to see.
-pub fn check_literal(url: &Url, reach: Reach) -> Result<()> {
+fn check_literal(url: &Url, reach: Reach) -> Result<()> {
     let address: IpAddr = match url.host() {
         Some(Host::Ipv4(address)) => address.into(),
         Some(Host::Ipv6(address)) => address.into(),
@@ -121,7 +143,6 @@ pub fn add_bearer_token(key: Option<SecretSource<'_>>, headers: &mut HeaderMap) 
 
 /// The headers for every request to an outside server.
 pub async fn headers_for(server: &WebServer) -> Result<HeaderMap> {
-    check_literal(&server.url.0, Reach::Private)?;
     let mut headers = server.headers.clone();
     add_bearer_token(server.key(), &mut headers)?;
     keep_from_own_gateway(&server.url.0, &mut headers).await?;
@@ -142,13 +163,13 @@ pub fn inject_trace(trace: Option<&Trace>, headers: &mut HeaderMap) {
 }
 
 pub async fn send(request: Request, reach: Reach) -> Result<Response> {
-    check_literal(request.url(), reach)?;
+    let client = client_for(request.url(), reach).await?;
     let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let user = decoded(request.url().username());
     let password = request.url().password().map(decoded);
     let url_has_login = !user.is_empty() || password.is_some();
     let needs_basic_auth = url_has_login && !request.headers().contains_key(AUTHORIZATION);
-    let mut builder = RequestBuilder::from_parts(client(reach)?.clone(), request);
+    let mut builder = RequestBuilder::from_parts(client.clone(), request);
     if needs_basic_auth {
         builder = builder.basic_auth(user, password);
     }

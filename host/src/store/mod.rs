@@ -45,6 +45,11 @@ pub trait Store: TaskStore + DeliveryStore + CardStore + StateStore {
     /// Whether what is stored outlives the process.
     fn is_durable(&self) -> bool;
 
+    /// How many bytes of agents' earlier files it can hold beside all else.
+    fn room_for_versions(&self) -> usize {
+        if self.is_durable() { 2 << 30 } else { 64 << 20 }
+    }
+
     /// Why it takes no writes just now, if it doesn't.
     fn check(&self) -> Result<()> {
         Ok(())

@@ -14,6 +14,7 @@ mod object;
 mod part;
 pub mod record;
 pub mod schema;
+pub mod syntax;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -44,13 +45,16 @@ pub fn read_object<T: DeserializeOwned>(text: &str) -> Result<T, String> {
             Some('\'') => {
                 "the body starts with ', which the shell did not remove; it must be a JSON object".into()
             }
-            Some(_) => "the body must be a JSON object, in braces".into(),
+            Some(_) => match syntax::mistake_at(text.trim_start()) {
+                Some(cause) => format!("the body must be a JSON object, in braces: {cause}"),
+                None => "the body must be a JSON object, in braces".into(),
+            },
         });
     }
     serde_json::from_str(text).map_err(|error| {
         // Tracking the path costs time, so only a failure pays for it.
         let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
-        let message = error.to_string();
+        let message = syntax::explain(text, &error);
         let location = format!(" at line {} column {}", error.line(), error.column());
         // `text` may be only a part of the body, and the path says more than a column does.
         let why = message.strip_suffix(&location).filter(|_| error.is_data()).unwrap_or(&message);

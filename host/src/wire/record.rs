@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::cloudevent::{self, BATCH, STRUCTURED};
 use super::jsonrpc::{self, Malformed, Message};
 use super::mapping::{self, Routing};
+use super::syntax;
 use crate::config::EventMode;
 use crate::model::text::{self, quoted};
 use crate::model::{Attributes, Data, Event, attribute_text};
@@ -75,7 +76,7 @@ impl Record {
             _ => return Ok(None),
         };
         let members = match text.starts_with('[') {
-            true => jsonrpc::split_batch(text, max_batch).map_err(|error| error.to_string())?,
+            true => jsonrpc::split_batch(text, max_batch).map_err(|error| syntax::explain(text, &error))?,
             false => vec![text],
         };
         members.into_iter().map(read).collect::<Result<_, _>>().map(Some)

@@ -23,15 +23,13 @@ pub fn state_name(state: State) -> &'static str {
     }
 }
 
-/// The states that show under `name`, in any letter case.
-pub fn parse_states(name: &str) -> Result<Vec<State>, String> {
-    let name = name.trim().replace('-', "_");
-    let states: Vec<_> =
-        State::ALL.into_iter().filter(|&state| state_name(state).eq_ignore_ascii_case(&name)).collect();
-    if states.is_empty() {
+/// The states that show under `names`, which has commas between them, in any letter case.
+pub fn parse_states(names: &str) -> Result<Vec<State>, String> {
+    let names = Vec::from_iter(names.split(',').map(|name| name.trim().replace('-', "_").to_uppercase()));
+    if !names.iter().all(|name| State::ALL.into_iter().any(|state| state_name(state) == name)) {
         return Err("state must be SUBMITTED, WORKING, INPUT_REQUIRED, COMPLETED, FAILED or CANCELLED".into());
     }
-    Ok(states)
+    Ok(State::ALL.into_iter().filter(|state| names.iter().any(|name| name == state_name(*state))).collect())
 }
 
 /// What a record holds beyond its text.

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from .steps import answer, button, command, last_reply, leaving, link, open_link, panel, say, state_of
@@ -127,3 +128,32 @@ def test_a_huge_reply_is_cut_and_says_so(gateway, visit):
     page = visit(gateway, "playground/fixture")
     command(page, "big 1000000")
     expect(page.get_by_text("Showing the first 50,000 of 1,000,000 characters.")).to_be_visible()
+
+
+@pytest.mark.parametrize("height", [720, 480])
+def test_in_a_full_chat_the_reply_to_an_answer_is_in_sight(gateway, worker, visit, height):
+    fields = {name: {"type": "string"} for name in "abcdefgh"}
+    agent = worker({"id": "book", "name": "Book", "inputSchema": {"properties": fields}})
+    page = visit(gateway, f"playground/{agent.name}", viewport={"width": 1280, "height": height})
+    expect(page.get_by_label("h", exact=True)).to_be_attached()
+    button(page, "Send").click()
+    agent.take()
+    agent.ask("Which of these?" + "\na room" * 60)
+    answer(page, "The last")
+    agent.take()
+    expect(last_reply(page)).to_contain_text("Working")
+    agent.complete("Booked" + "\na night" * 10)
+    expect(last_reply(page).get_by_text("Completed")).to_be_in_viewport()
+
+
+def test_a_reader_who_has_scrolled_back_is_left_there(gateway, worker, visit):
+    agent = worker()
+    page = visit(gateway, f"playground/{agent.name}")
+    say(page, "Count")
+    agent.take()
+    agent.progress(chunk="one\n" * 100)
+    expect(last_reply(page)).to_contain_text("one")
+    page.get_by_role("log").evaluate("(log) => log.scrollTo(0, 0)")
+    agent.complete("two")
+    expect(last_reply(page)).to_contain_text("Completed")
+    expect(page.locator(".sent")).to_be_in_viewport()

@@ -71,7 +71,7 @@ def test_escape_declines_a_removal_and_gives_the_focus_back(gateway, visit):
 
 
 def test_the_task_list_holds_still_under_the_focus(gateway, visit):
-    row = f"…{gateway.call('echo', 'one')['taskId'][-8:]}"
+    row = gateway.call("echo", "one")["taskId"][:18]
     page = visit(gateway, "tasks?agent=echo")
     tab_to(link(page, row))
     newer = gateway.call("echo", "two")["taskId"]

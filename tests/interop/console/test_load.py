@@ -27,14 +27,21 @@ def flooded(serve):
         flooding.result()
 
 
+def expect_to_be_full(events):
+    """It holds 200 rows, and perhaps the mark of a gap before them."""
+    rows = events.get_by_role("listitem")
+    expect(rows.nth(199)).to_be_attached()
+    assert rows.count() <= 201
+
+
 def test_the_console_works_during_a_flood_of_tasks(flooded, visit):
     page = visit(flooded, "topics?filter=skep.tasks.>")
     events = panel(page, "Events")
     expect(events).to_contain_text("skipped to keep up")
-    expect(events.get_by_role("listitem")).to_have_count(200)
+    expect_to_be_full(events)
     button(page, "Pause").click()
     expect(events).to_contain_text("Paused")
-    expect(events.get_by_role("listitem")).to_have_count(200)
+    expect_to_be_full(events)
 
     go_to(page, "Tasks")
     expect(page.locator("tbody tr")).to_have_count(50)

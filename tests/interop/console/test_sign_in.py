@@ -25,6 +25,9 @@ def test_a_key_opens_the_console_until_signing_out(guarded, visit):
     page.reload()
     drop(page, WEATHER)
     expect(panel(page, "Deployments")).to_contain_text("weather-agent is live")
+    go_to(page, "Playground")
+    page.get_by_label("city").fill("a draft")
+    page.reload()
     go_to(page, "Topics")
     expect(panel(page, "Events")).to_contain_text("Live")
     assert secret("admin") not in f"{addresses} {page.context.storage_state()}"
@@ -60,11 +63,13 @@ def test_a_revoked_key_leaves_nothing_for_the_next_person(guarded, visit):
     sign_in(page, "ann")
     say(page, "a private matter")
     expect(last_reply(page)).to_contain_text("Completed")
+    page.reload()
     drop(page, WEATHER)
     expect(panel(page, "Deployments")).to_contain_text("key:ann")
 
     guarded.write("skep.toml", key_entry("admin", "role = 'admin'"))
     expect(page.get_by_role("alert")).to_have_text("Your key is no longer accepted.")
     assert "key:ann" not in page.locator("body").inner_text()
+    assert page.evaluate("sessionStorage.length") == 0
     sign_in(page, "admin")
     expect(page.get_by_role("log")).to_have_text("Send echo a message.")

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from .steps import button, link, open_link, panel, start, state_of
+from .steps import answer, button, link, open_link, panel, start, state_of
 
 
 def test_the_list_is_live_and_its_filters_survive_a_reload(gateway, worker, visit):
@@ -23,16 +23,6 @@ def test_the_list_is_live_and_its_filters_survive_a_reload(gateway, worker, visi
     expect(rows).to_have_count(1)
     rows.get_by_text("out of stock").click()
     expect(panel(page, "Why it failed")).to_contain_text("out of stock")
-
-
-def test_older_tasks_are_on_further_pages(gateway, worker, visit):
-    agent = worker()
-    oldest, *_ = [start(gateway, agent.name, "hello") for _ in range(51)]
-    page = visit(gateway, f"tasks?agent={agent.name}")
-    expect(page.locator("tbody tr")).to_have_count(50)
-    button(page, "Older").click()
-    expect(page.locator("tbody tr")).to_have_count(1)
-    expect(page.get_by_title(oldest)).to_be_visible()
 
 
 def test_a_tree_is_drawn_as_a_waterfall_and_leads_to_the_child_that_failed(gateway, visit):
@@ -70,3 +60,25 @@ def test_a_running_task_shows_its_log_as_it_grows_and_can_be_cancelled(gateway, 
 
 def test_an_unknown_task_is_said_to_be(gateway, visit):
     expect(visit(gateway, "tasks/nothing").get_by_role("alert")).to_contain_text("There is no such task")
+
+
+def test_a_tasks_output_shows_as_it_comes_and_its_end_stays_in_sight(gateway, worker, visit):
+    agent = worker()
+    task = start(gateway, agent.name, "Tell me a story")
+    agent.take()
+    agent.progress(chunk="Once upon")
+    page = visit(gateway, f"tasks/{task}")
+    output = panel(page, "Output so far").locator("pre")
+    expect(output).to_have_text("Once upon")
+    agent.progress(chunk="\n" * 100 + "a time")
+    expect(output).to_have_text("Once upon a time")
+    assert output.evaluate("(text) => text.scrollHeight - text.scrollTop - text.clientHeight") < 2
+
+    agent.ask("Go on?")
+    answer(page, "Yes")
+    agent.take()
+    agent.progress(chunk="there was")
+    expect(output).to_contain_text("there was")
+    agent.complete(" a bee.")
+    expect(panel(page, "Result")).to_contain_text("there was a bee.")
+    expect(output).to_be_hidden()

@@ -1,3 +1,6 @@
+import json
+from datetime import datetime
+
 from playwright.sync_api import expect
 
 from .steps import button, link, open_link, panel, publish
@@ -37,7 +40,8 @@ def test_stored_events_can_be_included_and_a_burst_shows_whole(gateway, visit):
     page = visit(gateway, "topics?filter=archive.>")
     page.get_by_label("Include stored events").check()
     expect(payloads(page)).to_have_text(burst[::-1])
-    expect(page.locator("time").first).to_have_text("no time")
+    page.reload()
+    expect(payloads(page)).to_have_count(150)
 
 
 def test_nothing_is_lost_over_a_pause_or_a_restart(serve, visit):
@@ -70,3 +74,34 @@ def test_a_bad_filter_is_explained(gateway, visit):
     page = visit(gateway, "topics")
     follow(page, "a.>.b")
     expect(page.get_by_role("alert")).to_have_text(why)
+
+
+def test_a_row_shows_when_its_event_was_stored(gateway, visit):
+    publish(gateway, "timed", "with no time of its own")
+    with gateway.sse("GET", "/a2a/events?topic=timed&from=earliest") as frames:
+        stored = datetime.fromisoformat(json.loads(next(frames)["data"])["time"])
+    page = visit(gateway, "topics?filter=timed&from=earliest", timezone_id="UTC")
+    expect(page.locator("time")).to_contain_text(stored.time().isoformat("milliseconds"))
+
+
+def test_a_pause_keeps_events_that_are_not_stored_and_marks_what_it_cannot(gateway, visit):
+    page = visit(gateway, "topics?filter=skep.tasks.echo")
+    events = panel(page, "Events")
+    wait_until_live(page)
+    button(page, "Pause").click()
+    for number in range(103):
+        gateway.call("echo", f"number {number}")
+    expect(events).to_contain_text("206 events")
+    expect(payloads(page)).to_have_count(0)
+    button(page, "Resume").click()
+    expect(payloads(page)).to_have_count(200)
+    expect(events.get_by_role("listitem").last).to_have_text("6 events skipped here.")
+
+
+def test_a_break_in_events_that_are_not_stored_is_marked(serve, visit):
+    gateway = serve()
+    page = visit(gateway, "topics?filter=skep.tasks.>")
+    wait_until_live(page)
+    gateway.kill()
+    gateway.start()
+    expect(panel(page, "Events").get_by_role("listitem")).to_contain_text(["disconnected here"])

@@ -30,10 +30,10 @@ def test_an_approver_sees_the_arguments_then_approves_or_denies(serve, visit):
     until("it has run", lambda: state_of(gateway, approved) == "COMPLETED")
 
     denied = start_adding(gateway, "ann")
-    approvals.get_by_label("Reason").fill("Too much")
+    approvals.get_by_label("Reason").fill("Too much\nToo late")
     button(approvals, "Deny").click()
     until("it has failed", lambda: state_of(gateway, denied) == "FAILED")
-    assert gateway.http.get(f"/a2a/tasks/{denied}").json()["error"] == "key:bob denied it: Too much"
+    assert gateway.http.get(f"/a2a/tasks/{denied}").json()["error"] == "key:bob denied it: Too much\nToo late"
 
 
 def test_a_question_is_answered_and_a_schedule_shows_its_next_run(serve, visit):

@@ -12,7 +12,8 @@ COMMANDS_NOT_RUN = {
     ("rust.md", "rustup target add"): "`install`, in this folder, finds a Rust with a wasm target",
     ("cluster.md", "nats-server"): "It runs until it is stopped. tests/cluster starts one in the same way",
     ("cluster.md", "skep --store"): "It needs that server",
-    ("deployment.md", "sudo "): "It changes the machine. test_deployment.py runs the service's command",
+    ("deployment.md", "sudo "): "It changes the machine. scripts/check-install runs the package's service",
+    ("deployment.md", "(umask 077; echo"): "It is for the compose file, which needs a container engine",
     ("install.md", "cargo install"): "It builds skep, which scripts/check-install does",
     ("install.md", "tar "): "It needs a release archive, which scripts/check-install builds and unpacks",
     ("install.md", "sudo "): "It changes the machine",
@@ -74,7 +75,7 @@ PROJECT_FILES = {
 # Programs that test_clients.py runs, each of which prints the weather in Oslo.
 CLIENTS = [("mcp.md", "from mcp import Client"), ("mcp.md", "@modelcontextprotocol/sdk")]
 
-# The files that test_deployment.py checks.
+# The files that test_deployment.py checks. UNIT is a drop-in for packaging/skep.service.
 UNIT = ("deployment.md", "[Service]")
 NGINX = ("deployment.md", "proxy_pass")
 

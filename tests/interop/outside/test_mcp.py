@@ -114,6 +114,18 @@ def test_each_question_reaches_the_task_that_it_is_for_or_none(gateway):
     assert gateway.http.get(f"/a2a/tasks/{long}").json()["state"] == "WORKING"
 
 
+def test_a_key_that_changes_in_its_file_costs_no_call(serve):
+    other = serve(files=FIXTURE, keys={"next": ""})
+    settings = f"[mcp.far]\nurl = '{other.url}/agents/fixture/mcp'\nkey_file = 'key'"
+    gateway = serve(settings=settings, files={"key": other.key})
+    for key in other.key, "next-secret":
+        gateway.write("key", key)
+        assert call(gateway, "far", "add", {"a": 1, "b": 2})["state"] == "COMPLETED"
+    tasks = other.http.get("/a2a/tasks").json()["tasks"]
+    callers = [other.http.get(f"/a2a/tasks/{it['taskId']}/details").json()["caller"] for it in tasks]
+    assert callers == ["key:next", "key:admin"]
+
+
 @pytest.mark.anyio
 async def test_a_server_of_2026_asks_across_a_restart_and_is_told_of_cancels(serve):
     other = serve(files=FIXTURE, keys={})

@@ -3,6 +3,7 @@
 import { me } from "../../gateway/session.js";
 import { h } from "../../util/dom.js";
 import { patch } from "../../util/patch.js";
+import { exampleMessage } from "../../util/sample.js";
 import { hint, option, panel } from "../../widgets/basics.js";
 import { copyButton } from "../../widgets/copy.js";
 import { textBlock } from "../../widgets/text.js";
@@ -46,6 +47,9 @@ export function callPanel(agent) {
           textBlock(command, "code"),
         ),
       ),
+      skill?.inputSchema &&
+        exampleMessage(skill) === undefined &&
+        hint("The skill gives no example, so any arguments are made up from its schema."),
       me().auth && hint("Set ", h("code", {}, "SKEP_KEY"), " to your key first."),
     );
   }

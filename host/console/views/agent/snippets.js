@@ -1,7 +1,7 @@
 // Shell commands that call an agent. All that comes from its card is inside single quotes.
 
 import { me } from "../../gateway/session.js";
-import { sampleMessage } from "../../util/schema.js";
+import { sampleMessage } from "../../util/sample.js";
 
 /** @import { Skill } from "../../types.js" */
 /** @typedef {{about: string, command: string}} Snippet */

@@ -1,10 +1,13 @@
 // Where a message is written: as text, in a skill's form, or as JSON.
 
-import { h, submitting } from "../../util/dom.js";
+import { focusFirstControl, h, submitting } from "../../util/dom.js";
 import { clip } from "../../util/format.js";
+import { href, remember } from "../../util/links.js";
+import { oneAtATime } from "../../util/once.js";
 import { patch } from "../../util/patch.js";
 import { button, field, option } from "../../widgets/basics.js";
-import { editorFor, jsonEditor, textEditor } from "./editors.js";
+import { Draft } from "./draft.js";
+import { textEditor } from "./editors.js";
 
 /** @import { Skill } from "../../types.js" */
 /** @import { Conversation } from "./conversation.js" */
@@ -14,19 +17,23 @@ import { editorFor, jsonEditor, textEditor } from "./editors.js";
  * @param {string} [wantedSkill]
  */
 export function composer(conversation, wantedSkill) {
+  const { drafts } = conversation;
   /** @type {Skill[] | undefined} */
   let skills;
-  let editor = textEditor("Message");
-  const answer = textEditor("Your answer");
-  const chooser = h("select", { onchange: choose });
+  let draft = new Draft(undefined, drafts.get(""));
+  const answer = textEditor("Your answer", conversation.answer);
+  const chooser = h("select", { onchange: changeSkill });
   const skillField = field("Skill", chooser);
   const about = h("p", { class: "hint wide" });
   const skillRow = h("div", { class: "toolbar", hidden: true }, skillField, about);
-  const container = h("div", {}, editor.element);
+  const container = h("div", { class: "editor", oninput: keep }, draft.editor.element);
   const raw = h("input", { type: "checkbox", onchange: switchEditor });
   const rawLabel = h("label", { class: "check" }, raw, "Raw JSON");
   const send = h("button", { type: "submit", class: "primary" }, "Send");
-  const cancel = button("Cancel", () => conversation.cancel());
+  const cancel = button(
+    "Cancel",
+    oneAtATime(() => conversation.cancel()),
+  );
   const element = h(
     "form",
     { class: "composer", novalidate: true, onsubmit: submitting(submit) },
@@ -36,50 +43,69 @@ export function composer(conversation, wantedSkill) {
   );
 
   const skill = () => skills?.find((skill) => skill.id === chooser.value);
-  const active = () => (conversation.asking ? answer : editor);
-  const focus = () =>
-    active()
-      .element.querySelector(/** @type {"input"} */ ("input, textarea, select"))
-      ?.focus();
+  const active = () => (conversation.asking ? answer : draft.editor);
 
-  function choose() {
+  function keep() {
+    if (container.firstChild === answer.element) conversation.answer = answer.line.value;
+    else drafts.set(chooser.value, draft.saved());
+  }
+
+  function openDraft() {
     conversation.skill = chooser.value;
-    raw.checked = false;
-    editor = editorFor(skill());
+    draft = new Draft(skill(), drafts.get(chooser.value));
     patch(about, clip(skill()?.description ?? "", 300));
+  }
+
+  /** Each skill keeps its own draft. One that has none starts from what was typed for the last. */
+  function changeSkill() {
+    const typed = drafts.has(conversation.skill ?? "") && draft;
+    openDraft();
+    if (typed && !drafts.has(chooser.value) && draft.adopt(typed)) keep();
+    remember(href("playground", conversation.agent, { skill: chooser.value }));
     draw();
   }
 
   function switchEditor() {
-    editor = raw.checked ? jsonEditor(editor.draft()) : editorFor(skill(), editor.draft());
+    if (raw.checked) draft.showJson();
+    else draft.showForm();
+    keep();
     draw();
   }
 
   async function submit() {
-    if (conversation.running) return;
     const from = active();
-    const json = from.read();
-    if (json === undefined) return;
-    const undo = from.clear?.();
-    if (!(await conversation.send({ json, skill: from === answer ? undefined : skill()?.id }))) undo?.();
+    if (conversation.running || !from.check()) return;
+    const message = { json: from.json(), skill: from === answer ? undefined : skill()?.id };
+    const { line } = from;
+    const [sent, id] = [draft, chooser.value];
+    const text = line?.value ?? "";
+    const setLine = (/** @type {string} */ value) => {
+      if (line) line.value = value;
+      if (from === answer) conversation.answer = value;
+      else drafts.set(id, sent.saved());
+    };
+    setLine("");
+    if (!(await conversation.send(message))) setLine(line?.value || text);
   }
 
   function draw() {
     const { asking, running } = conversation;
     const hadFocus = element.contains(document.activeElement);
     if (container.firstChild !== active().element) container.replaceChildren(active().element);
+    if (answer.line.value !== conversation.answer) answer.line.value = conversation.answer;
     skillRow.hidden = asking || !skills?.length;
-    rawLabel.hidden = asking;
+    raw.checked = draft.isRaw;
+    rawLabel.hidden = asking || !draft.hasForm;
     cancel.hidden = !((running || asking) && conversation.turns.at(-1)?.taskId);
     // Not `disabled`, which would throw the keyboard's focus away.
     send.ariaDisabled = String(running);
     patch(send, asking ? "Answer" : "Send");
     const focused = document.activeElement;
-    if (hadFocus && !(element.contains(focused) && focused?.checkVisibility())) focus();
+    if (hadFocus && !(element.contains(focused) && focused?.checkVisibility())) focusFirstControl(container);
   }
 
   /**
-   * What is typed stays, unless the chosen skill has changed under it.
+   * If the chosen skill has changed, its form is made again with what was typed.
    * @param {Skill[]} current
    */
   function offer(current) {
@@ -92,8 +118,8 @@ export function composer(conversation, wantedSkill) {
       skills.map((skill) => option(skill.id, skill.name)),
     );
     if (chooser.value !== chosen) chooser.value = skills.some((skill) => skill.id === chosen) ? chosen : "";
-    if (before === JSON.stringify(skill() ?? null)) draw();
-    else choose();
+    if (before !== JSON.stringify(skill() ?? null)) openDraft();
+    draw();
   }
 
   return { element, draw, offer };

@@ -1,50 +1,51 @@
-// The turns of a chat. They outlive the view, so that one can look at a task and come back.
+// The turns of a chat, and what is typed for the next.
 
-import { messageOf, Refusal, request, taskPath, Unreachable } from "../../gateway/api.js";
-import { fieldsIn, readFrames } from "../../gateway/sse.js";
-import { clip } from "../../util/format.js";
-import { objectText, parse } from "../../util/json.js";
-import { sleep } from "../../util/poll.js";
+import { getIfThere, messageOf, Refusal, request, taskPath } from "../../gateway/api.js";
+import { readFrames } from "../../gateway/sse.js";
+import { objectText } from "../../util/json.js";
+import { poll } from "../../util/poll.js";
+import { followTurn } from "./follow.js";
 import { Turn } from "./turn.js";
 
-/** @import { Frame } from "../../types.js" */
+/** @import { Task } from "../../types.js" */
+/** @import { SavedDraft } from "./draft.js" */
 /** @import { Message } from "./turn.js" */
 
-const MOST_CONVERSATIONS = 10;
 const MOST_TURNS = 50;
-const RETRY_MS = 1000;
-
-/** @type {Map<string, Conversation>} The most recently opened is last. */
-const conversations = new Map();
-
-export const lastAgent = () => [...conversations.keys()].at(-1) ?? "";
-export const forgetConversations = () => conversations.clear();
-
-/** @param {string} agent */
-export const forgetConversation = (agent) => conversations.delete(agent);
-
-/** @param {string} agent */
-export function conversationWith(agent) {
-  const conversation = conversations.get(agent) ?? new Conversation(agent);
-  conversations.delete(agent);
-  conversations.set(agent, conversation);
-  if (conversations.size > MOST_CONVERSATIONS) conversations.delete([...conversations.keys()][0]);
-  return conversation;
-}
 
 export class Conversation {
   /** @type {Turn[]} */
   turns = [];
   /** @type {string | undefined} The skill last chosen, or "" for plain messages. */
   skill;
+  /** @type {Map<string, SavedDraft>} By skill. */
+  drafts = new Map();
+  /** What is typed for the open question. */
+  answer = "";
   // `randomUUID` is missing from pages on plain HTTP.
   contextId = `console-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
   #watching = AbortSignal.abort();
   #changed = () => {};
+  #recheck = () => {};
 
   /** @param {string} agent */
   constructor(agent) {
     this.agent = agent;
+  }
+
+  /** @param {ReturnType<Conversation["saved"]>} saved */
+  static restored({ agent, turns, drafts, ...rest }) {
+    return Object.assign(new Conversation(agent), rest, {
+      turns: turns.map(Turn.restored),
+      drafts: new Map(drafts),
+    });
+  }
+
+  /** @param {number} mostTurns */
+  saved(mostTurns) {
+    const { agent, skill, contextId, answer } = this;
+    const turns = this.turns.slice(Math.max(0, this.turns.length - mostTurns)).map((turn) => turn.saved());
+    return { agent, skill, contextId, answer, turns, drafts: [...this.drafts] };
   }
 
   get running() {
@@ -64,6 +65,8 @@ export class Conversation {
     [this.#watching, this.#changed] = [signal, onChange];
     const turn = this.turns.at(-1);
     if (turn?.taskId) this.#follow(turn);
+    // A question closes the stream, so only asking tells what becomes of it.
+    this.#recheck = poll({ signal, every: 2000 }, () => this.#checkQuestion(signal));
     onChange();
   }
 
@@ -74,8 +77,7 @@ export class Conversation {
   async send(message) {
     const question = this.asking ? this.turns.at(-1) : undefined;
     const turn = new Turn(message);
-    this.turns = [...this.turns.slice(1 - MOST_TURNS), turn];
-    this.#changed();
+    this.#add(turn);
     const address = question
       ? { taskId: question.taskId }
       : { targetAgent: this.agent, skill: message.skill, contextId: this.contextId };
@@ -93,14 +95,14 @@ export class Conversation {
         body,
         signal: hangUp.signal,
       });
-      if (question) question.answered = true;
+      if (question) Object.assign(question, { closed: "Answered", problem: "" });
       this.#readFirst(turn, response, hangUp);
       return true;
     } catch (error) {
-      // A question stays open if its answer was refused for any reason but that the task has moved on.
-      if (question && !(error instanceof Refusal && [404, 409].includes(error.status))) {
+      if (question) {
         this.turns.pop();
-        question.problem = messageOf(error);
+        question.problem = `Your answer was not taken: ${messageOf(error)}`;
+        this.#recheck();
       } else {
         turn.giveUp(messageOf(error));
       }
@@ -115,11 +117,51 @@ export class Conversation {
     try {
       await request(taskPath(turn.taskId), { method: "DELETE" });
       // A running turn hears it from its stream, after the last of its output.
-      if (!turn.running) turn.state = "CANCELLED";
+      if (!turn.running) this.#close(turn, "CANCELLED");
     } catch (error) {
       const ended = error instanceof Refusal && error.status === 404;
       if (!ended) turn.problem = `Not cancelled: ${messageOf(error)}`;
-      else if (!turn.running) turn.giveUp("The task had already ended.");
+      else this.#recheck();
+    }
+    this.#changed();
+  }
+
+  /** @param {Turn} turn */
+  #add(turn) {
+    this.turns = [...this.turns.slice(1 - MOST_TURNS), turn];
+    this.#changed();
+  }
+
+  /**
+   * @param {Turn} question
+   * @param {string} state
+   */
+  #close(question, state) {
+    question.state = state;
+    question.unsent ||= this.answer;
+    this.answer = "";
+  }
+
+  /**
+   * Notices that the open question has expired, or was answered or cancelled elsewhere.
+   * @param {AbortSignal} signal
+   */
+  async #checkQuestion(signal) {
+    const question = this.turns.at(-1);
+    if (!question || !this.asking) return;
+    /** @type {Task | undefined} */
+    const task = await getIfThere(taskPath(question.taskId), signal);
+    const isSame = task?.state === "INPUT_REQUIRED" && (task.result ?? "") === question.end?.data;
+    if (isSame || question !== this.turns.at(-1) || !this.asking) return;
+    this.#close(question, task?.state === "CANCELLED" ? task.state : "");
+    if (!task) {
+      question.giveUp("The task is no longer kept.");
+    } else if (task.state !== "CANCELLED") {
+      question.closed = "Closed";
+      const rest = new Turn();
+      rest.taskId = task.taskId;
+      this.#add(rest);
+      this.#follow(rest);
     }
     this.#changed();
   }
@@ -133,7 +175,8 @@ export class Conversation {
   async #readFirst(turn, response, hangUp) {
     const close = () => hangUp.abort();
     await readFrames(response, (frame) => {
-      this.#take(turn, frame);
+      turn.take(frame);
+      this.#changed();
       if (this.#watching.aborted) close();
       else this.#watching.addEventListener("abort", close, { signal: hangUp.signal });
     });
@@ -144,32 +187,8 @@ export class Conversation {
     this.#changed();
   }
 
-  /**
-   * Opens the task's stream until the turn is over. Each snapshot makes up for what was missed.
-   * @param {Turn} turn
-   */
-  async #follow(turn) {
-    const signal = this.#watching;
-    while (turn.running && !signal.aborted) {
-      try {
-        const response = await request(`${taskPath(turn.taskId)}/stream`, { signal });
-        await readFrames(response, (frame) => this.#take(turn, frame));
-      } catch (error) {
-        const passing = error instanceof Unreachable || (error instanceof Refusal && error.status >= 429);
-        if (!passing && !signal.aborted) turn.giveUp(clip(messageOf(error), 500));
-      }
-      this.#changed();
-      if (turn.running) await sleep(RETRY_MS, signal);
-    }
-  }
-
-  /**
-   * @param {Turn} turn
-   * @param {string} frame
-   */
-  #take(turn, frame) {
-    const { data } = fieldsIn(frame);
-    if (data) turn.take(/** @type {Frame} */ (parse(data)));
-    this.#changed();
+  /** @param {Turn} turn */
+  #follow(turn) {
+    return followTurn(turn, this.#watching, this.#changed);
   }
 }

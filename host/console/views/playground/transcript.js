@@ -1,16 +1,16 @@
 import { h } from "../../util/dom.js";
 import { clip } from "../../util/format.js";
-import { indent, isObject, parse } from "../../util/json.js";
+import { indent, isObject, parseExactly } from "../../util/json.js";
 import { href } from "../../util/links.js";
 import { patch } from "../../util/patch.js";
-import { badge, empty, stateBadge } from "../../widgets/basics.js";
+import { followEnd } from "../../util/scroll.js";
+import { badge, empty, hint, stateBadge } from "../../widgets/basics.js";
 import { content, result, textBlock } from "../../widgets/text.js";
 import { failure } from "../task/failure.js";
 
 /** @import { Conversation } from "./conversation.js" */
-/** @import { Turn } from "./turn.js" */
+/** @import { Message, Turn } from "./turn.js" */
 
-const NEAR_THE_END_PX = 40;
 const MOST_LISTED = 12;
 
 /** @param {Conversation} conversation */
@@ -20,10 +20,12 @@ export function transcript(conversation) {
   const shown = new Map();
   /** @type {Turn | undefined} */
   let newest;
+  let wasRunning = false;
+  // The composer takes its height from the transcript, and a form is taller than an answer's box.
+  new ResizeObserver(() => followEnd(element)).observe(element);
 
   function draw() {
     const { turns, agent } = conversation;
-    const atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_THE_END_PX;
     if (shown.size === 0) patch(element, turns.length === 0 && empty(`Send ${agent} a message.`));
     for (const [turn, item] of shown) {
       if (turns.includes(turn)) continue;
@@ -36,17 +38,21 @@ export function transcript(conversation) {
       const item = shown.get(turn) ?? element.appendChild(h("div", { class: "turn" }));
       shown.set(turn, item);
       item.ariaBusy = String(turn.running);
-      patch(item, sent(turn), reply(turn));
+      patch(item, turn.message && sent(turn.message), reply(turn));
     }
-    if (atEnd || newest !== turns.at(-1)) element.scrollTop = element.scrollHeight;
+    const isNew = newest !== turns.at(-1);
+    const isAtEnd = followEnd(element, isNew);
+    // On a small screen, the page itself may be scrolled past the transcript.
+    if (isAtEnd && wasRunning !== conversation.running) element.scrollIntoView({ block: "nearest" });
     newest = turns.at(-1);
+    wasRunning = conversation.running;
   }
 
   return { element, draw };
 }
 
-/** @param {Turn} turn */
-function sent({ message: { json, skill } }) {
+/** @param {Message} message */
+function sent({ json, skill }) {
   return h("div", { class: "sent" }, skill && h("small", {}, clip(skill, 120)), messageBlock(json));
 }
 
@@ -55,7 +61,7 @@ function sent({ message: { json, skill } }) {
  * @param {string} json
  */
 function messageBlock(json) {
-  const message = parse(json);
+  const message = parseExactly(json);
   if (typeof message === "string") return textBlock(message);
   const members = isObject(message) ? Object.entries(message) : [];
   const simple = members.every(([, value]) => !isObject(value) && !Array.isArray(value));
@@ -83,11 +89,13 @@ function reply(turn) {
     h("div", { class: "output" }, state === "COMPLETED" && end ? result(end.data ?? "", end) : streamed),
     asked && h("div", { class: "question" }, content(end.data ?? "", end.parts)),
     state === "FAILED" && end && failure({ error: end.data, ...end }),
+    turn.unsent &&
+      h("div", { class: "unsent" }, hint("Your answer, which was not sent:"), textBlock(turn.unsent)),
     turn.problem && h("p", { class: "notice bad" }, clip(turn.problem, 2000)),
     h(
       "footer",
       {},
-      turn.answered ? badge("idle", "Answered") : state && stateBadge(state),
+      turn.closed ? badge("idle", turn.closed) : state && stateBadge(state),
       taskId && h("a", { href: href("tasks", taskId) }, "View task"),
     ),
   );

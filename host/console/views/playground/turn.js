@@ -1,11 +1,14 @@
+import { fieldsIn } from "../../gateway/sse.js";
 import { isFinal } from "../../gateway/states.js";
 import { clip } from "../../util/format.js";
+import { parse } from "../../util/json.js";
 import { MOST_CHARACTERS } from "../../widgets/text.js";
 
 /** @import { Frame } from "../../types.js" */
 /** @typedef {{json: string, skill?: string}} Message It stays JSON text, so that no number is rounded. */
 
 const MOST_NOTES = 3;
+const LARGEST_SAVED_END = 200_000;
 
 /** One message, and what the task's stream has said since. */
 export class Turn {
@@ -13,7 +16,10 @@ export class Turn {
   /** The task's, or "" once there is no knowing it. */
   state = "SUBMITTED";
   running = true;
-  answered = false;
+  /** What became of its question: "Answered" here, or "Closed" elsewhere. */
+  closed = "";
+  /** An answer that was still being typed when the question closed. */
+  unsent = "";
   /** The start of the streamed output, and the length of all of it. */
   output = "";
   outputLength = 0;
@@ -24,13 +30,35 @@ export class Turn {
   /** An error in reaching the task, as opposed to the task's own error. */
   problem = "";
 
-  /** @param {Message} message */
+  /** @param {Message} [message] Absent if the turn was not begun here. */
   constructor(message) {
     this.message = message;
   }
 
-  /** @param {Frame} frame */
-  take(frame) {
+  /** @param {Partial<Turn>} saved */
+  static restored(saved) {
+    const turn = Object.assign(new Turn(), saved);
+    if (turn.running && !turn.taskId)
+      turn.giveUp("The page was left too soon. The task may have started all the same.");
+    return turn;
+  }
+
+  /** @returns {Partial<Turn>} */
+  saved() {
+    if (JSON.stringify(this.end ?? null).length <= LARGEST_SAVED_END) return this;
+    return {
+      ...this,
+      end: undefined,
+      problem: "This reply was too large to keep over a reload. The task has it.",
+    };
+  }
+
+  /** @param {string} text A frame of the task's stream. */
+  take(text) {
+    const json = fieldsIn(text).data;
+    if (!json) return;
+    /** @type {Frame} */
+    const frame = parse(json);
     const { kind, data = "" } = frame;
     this.taskId = frame.taskId;
     this.state = frame.state.toUpperCase();

@@ -2,14 +2,14 @@
 
 import { get } from "../../gateway/api.js";
 import { skillsOf } from "../../gateway/cards.js";
-import { h } from "../../util/dom.js";
+import { h, oncePerFrame } from "../../util/dom.js";
 import { clip } from "../../util/format.js";
 import { href, remember } from "../../util/links.js";
 import { patch } from "../../util/patch.js";
 import { poll } from "../../util/poll.js";
 import { button, empty, heading, option } from "../../widgets/basics.js";
 import { composer } from "./composer.js";
-import { conversationWith, forgetConversation, lastAgent } from "./conversation.js";
+import { conversationWith, lastAgent, restartConversation } from "./conversations.js";
 import { transcript } from "./transcript.js";
 
 /** @import { Agent, View } from "../../types.js" */
@@ -52,7 +52,7 @@ export function playgroundView({ item, query, signal }) {
 
   function startOver() {
     if (!chat) return;
-    forgetConversation(name);
+    restartConversation(name);
     open(name);
   }
 
@@ -101,16 +101,11 @@ function openChat(agent, skill, viewSignal) {
   const conversation = conversationWith(agent);
   const turns = transcript(conversation);
   const input = composer(conversation, skill);
-  let frame = 0;
-  const draw = () => {
-    frame = 0;
-    turns.draw();
+  const draw = oncePerFrame(() => {
     input.draw();
-  };
-  // However fast chunks come, the page changes once a frame.
-  conversation.watch(AbortSignal.any([viewSignal, closing.signal]), () => {
-    if (frame === 0) frame = requestAnimationFrame(draw);
+    turns.draw();
   });
+  conversation.watch(AbortSignal.any([viewSignal, closing.signal]), draw);
   return {
     element: h("div", { class: "panel chat" }, turns.element, input.element),
     offer: input.offer,

@@ -1,12 +1,14 @@
 // One task, with what explains a failure at the top.
 
-import { get, messageOf, Refusal, request, taskPath } from "../../gateway/api.js";
+import { getIfThere, messageOf, Refusal, request, taskPath } from "../../gateway/api.js";
 import { endOf, isFinal } from "../../gateway/states.js";
 import { h } from "../../util/dom.js";
 import { clip, clock, day, duration } from "../../util/format.js";
 import { href } from "../../util/links.js";
+import { oneAtATime } from "../../util/once.js";
 import { patch } from "../../util/patch.js";
 import { poll } from "../../util/poll.js";
+import { followEnd } from "../../util/scroll.js";
 import { button, facts, heading, hint, panel, stateBadge } from "../../widgets/basics.js";
 import { copyButton } from "../../widgets/copy.js";
 import { answerForm, approvalForm, keepByKey } from "../../widgets/respond.js";
@@ -15,7 +17,9 @@ import { content, result } from "../../widgets/text.js";
 import { mayAnswer } from "../waiting.js";
 import { callsPanel, tokens } from "./calls.js";
 import { failure } from "./failure.js";
+import { findTaskView, isWholeId, noSuchTask } from "./find.js";
 import { logPanel, timelinePanel } from "./history.js";
+import { liveOutput } from "./output.js";
 import { waterfallPanel } from "./waterfall.js";
 
 /** @import { Details, View } from "../../types.js" */
@@ -23,34 +27,54 @@ import { waterfallPanel } from "./waterfall.js";
 const MOST_MESSAGES = 20;
 
 /** @type {View} */
-export function taskView({ item: id, signal }) {
+export const taskView = (route) => (isWholeId(route.item) ? detailsView(route) : findTaskView(route));
+
+/** @type {View} */
+function detailsView({ item: id, signal }) {
   const top = h("div", {}, heading("Task", id));
   const problem = h("div");
   const cancelProblem = h("div");
   const forms = h("div");
-  const body = h("div", { class: "stack" });
+  const overview = h("div", { class: "stack" });
+  const input = h("div");
+  const output = liveOutput(signal, () => refresh());
+  const outcome = h("div", { class: "stack" });
+  const side = h("div", { class: "stack" });
+  const columns = h(
+    "div",
+    { class: "columns" },
+    h("div", { class: "stack" }, input, output.element, outcome),
+    side,
+  );
+  let cancelError = "";
 
-  async function cancel() {
+  const cancel = oneAtATime(async () => {
     try {
       await request(taskPath(id), { method: "DELETE" });
-      cancelProblem.replaceChildren();
+      cancelError = "";
     } catch (error) {
-      patch(
-        cancelProblem,
-        h("p", { class: "notice bad", role: "alert" }, `Not cancelled: ${messageOf(error)}`),
-      );
+      cancelError = messageOf(error);
+      // Whether a refusal is news depends on the task's state, which is read next.
+      if (!(error instanceof Refusal)) showCancelError();
     }
     refresh();
+  });
+
+  function showCancelError() {
+    patch(
+      cancelProblem,
+      cancelError && h("p", { class: "notice bad", role: "alert" }, `Not cancelled: ${cancelError}`),
+    );
   }
 
   const refresh = poll({ signal, every: 1000, problem }, async () => {
     /** @type {Details | undefined} */
-    const details = await get(`${taskPath(id)}/details`, signal).catch((error) => {
-      if (!(error instanceof Refusal && [400, 404].includes(error.status))) throw error;
-    });
+    const details = await getIfThere(`${taskPath(id)}/details`, signal);
     if (!details) {
-      const why = "There is no such task. It may be another caller's, or too old to be kept.";
-      patch(body, h("p", { class: "notice", role: "alert" }, why));
+      patch(top, heading("Task", id));
+      patch(overview, noSuchTask());
+      forms.replaceChildren();
+      columns.hidden = true;
       return false;
     }
     const { task, children } = details;
@@ -62,32 +86,23 @@ export function taskView({ item: id, signal }) {
         !isFinal(task.state) && button("Cancel task", cancel, "danger"),
       ),
     );
+    if (task.state === "CANCELLED") cancelError = "";
+    showCancelError();
     const wanted = new Map();
     if (mayAnswer(details)) wanted.set(`answer ${task.updatedAt}`, () => answerForm(id, refresh));
     if (task.approval === "pending") wanted.set("approval", () => approvalForm(id, refresh));
     keepByKey(forms, wanted);
-    patch(
-      body,
-      task.state === "FAILED" && failure(task),
-      waterfallPanel(details),
-      h(
-        "div",
-        { class: "columns" },
-        h(
-          "div",
-          { class: "stack" },
-          inputPanel(details),
-          resultPanel(details),
-          callsPanel(details),
-          logPanel(details),
-        ),
-        h("div", { class: "stack" }, aboutPanel(details), timelinePanel(details)),
-      ),
-    );
+    patch(overview, task.state === "FAILED" && failure(task), waterfallPanel(details));
+    patch(input, inputPanel(details));
+    output.show(details);
+    patch(outcome, resultPanel(details), callsPanel(details), logPanel(details));
+    patch(side, aboutPanel(details), timelinePanel(details));
+    const log = outcome.querySelector(".log");
+    if (log) followEnd(log);
     return ![task, ...children].every(({ state }) => isFinal(state));
   });
 
-  return h("div", { class: "stack" }, top, problem, cancelProblem, forms, body);
+  return h("div", { class: "stack" }, top, problem, cancelProblem, forms, overview, columns);
 }
 
 /** @param {Details} details */

@@ -1,24 +1,30 @@
 import { fieldsIn } from "../../gateway/sse.js";
 import { h } from "../../util/dom.js";
-import { clip, preciseClock } from "../../util/format.js";
+import { clip, day, preciseClock } from "../../util/format.js";
 import { indent, parse } from "../../util/json.js";
 import { href } from "../../util/links.js";
 import { MOST_CHARACTERS, textBlock } from "../../widgets/text.js";
 
+/** @import { Arrival, Gap } from "./tail.js" */
+
+/** @param {Gap} gap */
+export const gapRow = ({ missing }) => h("li", { class: "gap" }, missing);
+
 /**
  * One line for an event, which opens to show all of it.
- * @param {string} frame
- * @param {boolean} isNew Whether the present can stand in for a time that its publisher left out.
+ * @param {Arrival} arrival
  */
-export function eventRow(frame, isNew) {
-  const { data = "{}" } = fieldsIn(frame);
+export function eventRow({ frame, arrivedAt }) {
+  const { id, data = "{}" } = fieldsIn(frame);
   const event = parse(data);
   const payload = typeof event.data === "string" ? event.data : (JSON.stringify(event.data) ?? "");
-  const time = Date.parse(event.time) || (isNew && Date.now());
+  // An event with no offset was never stored, so it arrived as it happened.
+  const time = Date.parse(event.time) || (id === undefined && arrivedAt);
+  const date = time && day(time) !== day(Date.now()) && `${day(time)} `;
   const summary = h(
     "summary",
     {},
-    h("time", {}, time ? preciseClock(time) : "no time"),
+    h("time", {}, date, time ? preciseClock(time) : "no time"),
     h("strong", {}, clip(String(event.subject ?? ""), 255)),
     h("span", {}, clip(payload || String(event.type ?? ""), 200)),
   );

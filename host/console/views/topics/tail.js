@@ -1,12 +1,19 @@
 import { Refusal, request } from "../../gateway/api.js";
+import { beforeReconnecting } from "../../gateway/rate.js";
 import { readFrames } from "../../gateway/sse.js";
+import { plural } from "../../util/format.js";
 import { queryString } from "../../util/links.js";
-import { sleep } from "../../util/poll.js";
+
+/**
+ * @typedef {{frame: string, arrivedAt: number}} Arrival An event, not yet parsed.
+ * @typedef {{missing: string}} Gap Says which events are missing at this point.
+ */
 
 const MOST_WAITING = 200;
 const MOST_TAKEN = 50;
 const MOST_WAITING_CHARACTERS = 4_000_000;
-const RETRY_MS = 1000;
+/** The filters that match tasks' events, which are not stored and so can't be caught up on. */
+const LIVE_ONLY = /^skep\.(tasks|\*|>)(\.|$)/;
 
 /** Reads a filter's events, keeps the newest few, and resumes at its offset after a stop or disconnect. */
 export class Tail {
@@ -15,8 +22,11 @@ export class Tail {
   received = 0;
   skipped = 0;
   gaps = 0;
-  /** @type {string[]} Frames, not yet parsed. */
+  /** @type {(Arrival | Gap)[]} */
   #waiting = [];
+  /** What was dropped from the front of `#waiting` since the last take. */
+  #dropped = { events: 0, gaps: 0 };
+  #hasConnected = false;
   #waitingCharacters = 0;
   #from;
   /** @type {AbortController | undefined} */
@@ -35,11 +45,14 @@ export class Tail {
     return this.#waiting.length;
   }
 
-  /** The oldest frames that wait: no more than can be drawn at once. */
+  /** The oldest entries that wait: no more than can be drawn at once. */
   take() {
-    const frames = this.#waiting.splice(0, MOST_TAKEN);
-    for (const frame of frames) this.#waitingCharacters -= frame.length;
-    return frames;
+    const entries = this.#waiting.splice(0, MOST_TAKEN);
+    for (const entry of entries) this.#waitingCharacters -= sizeOf(entry);
+    const { events, gaps } = this.#dropped;
+    this.#dropped = { events: 0, gaps: 0 };
+    if (events + gaps === 0) return entries;
+    return [{ missing: `${plural(events, "event")}${gaps > 0 ? " or more" : ""} skipped here.` }, ...entries];
   }
 
   start() {
@@ -58,11 +71,17 @@ export class Tail {
   /** @param {AbortSignal} signal */
   async #read(signal) {
     while (!signal.aborted) {
+      let wasOpened = false;
       try {
         const response = await request(`a2a/events${queryString({ topic: this.filter, from: this.#from })}`, {
           signal,
         });
         if (this.#from === "now") this.#from = response.headers.get("skep-offset") ?? "now";
+        if (this.#hasConnected && LIVE_ONLY.test(this.filter)) {
+          this.#addGap("The tail was disconnected here. Tasks' events of that time are not stored.");
+        }
+        wasOpened = true;
+        this.#hasConnected = true;
         this.connected = true;
         await readFrames(response, (frame) => this.#keep(frame));
       } catch (error) {
@@ -72,7 +91,7 @@ export class Tail {
         }
       }
       if (!signal.aborted) this.connected = false;
-      await sleep(RETRY_MS, signal);
+      await beforeReconnecting(wasOpened, signal);
     }
   }
 
@@ -81,15 +100,35 @@ export class Tail {
     const [, offset] = /^id: ?(\d+)$/m.exec(frame) ?? [];
     if (offset) this.#from = offset;
     if (/^event: ?gap$/m.test(frame)) {
-      this.gaps += 1;
+      this.#addGap("Events may be missing here. The gateway no longer had them.");
       return;
     }
     this.received += 1;
+    this.#add({ frame, arrivedAt: Date.now() });
+  }
+
+  /** @param {string} missing */
+  #addGap(missing) {
+    this.gaps += 1;
+    this.#add({ missing });
+  }
+
+  /** @param {Arrival | Gap} entry */
+  #add(entry) {
     while (this.#waiting.length >= MOST_WAITING || this.#waitingCharacters > MOST_WAITING_CHARACTERS) {
-      this.#waitingCharacters -= this.#waiting.shift()?.length ?? 0;
-      this.skipped += 1;
+      const [oldest] = this.#waiting.splice(0, 1);
+      this.#waitingCharacters -= sizeOf(oldest);
+      if ("frame" in oldest) {
+        this.#dropped.events += 1;
+        this.skipped += 1;
+      } else {
+        this.#dropped.gaps += 1;
+      }
     }
-    this.#waiting.push(frame);
-    this.#waitingCharacters += frame.length;
+    this.#waiting.push(entry);
+    this.#waitingCharacters += sizeOf(entry);
   }
 }
+
+/** @param {Arrival | Gap} entry */
+const sizeOf = (entry) => ("frame" in entry ? entry.frame.length : 0);

@@ -1,5 +1,6 @@
 // A live tail of the events on some topics.
 
+import { isReachable } from "../../gateway/api.js";
 import { me } from "../../gateway/session.js";
 import { attentionOn } from "../../util/attention.js";
 import { h, submitting } from "../../util/dom.js";
@@ -7,7 +8,7 @@ import { count, plural } from "../../util/format.js";
 import { href, remember } from "../../util/links.js";
 import { patch } from "../../util/patch.js";
 import { badge, button, empty, field, heading, hint } from "../../widgets/basics.js";
-import { eventRow } from "./row.js";
+import { eventRow, gapRow } from "./row.js";
 import { Tail } from "./tail.js";
 
 /** @import { View } from "../../types.js" */
@@ -43,21 +44,22 @@ export function topicsView({ query, signal }) {
     spellcheck: "false",
     autocapitalize: "off",
   });
-  const stored = h("input", { type: "checkbox", onchange: start });
+  const stored = h("input", { type: "checkbox", checked: query.get("from") === "earliest", onchange: start });
   const pause = button("Pause", togglePause, "small");
   const status = h("div", { class: "actions" });
   const notice = h("div");
   const rows = h("ol", { class: "events" });
   const reading = attentionOn(rows);
   let paused = false;
-  let tail = new Tail(first, "now");
+  const from = () => (stored.checked ? "earliest" : "now");
+  let tail = new Tail(first, from());
 
   function start() {
     tail.stop();
-    tail = new Tail(filter.value, stored.checked ? "earliest" : "now");
+    tail = new Tail(filter.value, from());
     paused = false;
     rows.replaceChildren();
-    remember(href("topics", "", { filter: filter.value }));
+    remember(href("topics", "", { filter: filter.value, from: stored.checked ? "earliest" : "" }));
     sync();
   }
 
@@ -67,7 +69,8 @@ export function topicsView({ query, signal }) {
   }
 
   function sync() {
-    if (paused || document.hidden) tail.stop();
+    // A paused tail reads on, since not every topic can be caught up on.
+    if (document.hidden) tail.stop();
     else tail.start();
     patch(pause, paused ? "Resume" : "Pause");
     draw();
@@ -75,17 +78,25 @@ export function topicsView({ query, signal }) {
 
   function draw() {
     const held = tail.waiting > 0 && (reading() || rows.querySelector("[open]") !== null);
-    if (!held) for (const frame of tail.take()) rows.prepend(eventRow(frame, !stored.checked));
-    while (rows.childElementCount > MOST_ROWS) rows.lastElementChild?.remove();
+    const entries = held || paused ? [] : tail.take();
+    for (const entry of entries) rows.prepend("frame" in entry ? eventRow(entry) : gapRow(entry));
+    trim(rows);
 
     const { received, skipped, gaps, refusal, connected } = tail;
     const notes = [
       plural(received, "event"),
       skipped > 0 && `${count(skipped)} skipped to keep up`,
-      gaps > 0 && `${plural(gaps, "gap")} in what the gateway sent`,
-      held && "held still while you read",
+      gaps > 0 && plural(gaps, "gap"),
+      paused && tail.waiting > 0 && `${count(tail.waiting)} waiting`,
+      held && !paused && "held still while you read",
     ];
-    const state = paused ? "Paused" : refusal ? "Stopped" : connected ? "Live" : "Connecting";
+    const state = paused
+      ? "Paused"
+      : refusal
+        ? "Stopped"
+        : connected && isReachable()
+          ? "Live"
+          : "Connecting";
     patch(status, badge(state === "Live" ? "good" : "idle", state), hint(notes.filter(Boolean).join(" · ")));
     if (refusal) patch(notice, h("p", { class: "notice bad", role: "alert" }, refusal));
     else patch(notice, !rows.hasChildNodes() && empty("Waiting for events on ", h("code", {}, tail.filter)));
@@ -124,4 +135,13 @@ export function topicsView({ query, signal }) {
     ),
     h("section", { class: "panel", "aria-label": "Events" }, h("header", {}, status, pause), notice, rows),
   );
+}
+
+/**
+ * A gap just before the oldest row stays, or a full backlog would push out its own warning.
+ * @param {HTMLElement} rows
+ */
+function trim(rows) {
+  const most = rows.children[MOST_ROWS]?.matches(".gap") ? MOST_ROWS + 1 : MOST_ROWS;
+  while (rows.childElementCount > most) rows.lastElementChild?.remove();
 }

@@ -82,6 +82,15 @@ impl Authenticator {
         self.rules.load().as_ref()?.tokens.as_ref()?.jwks_error()
     }
 
+    /// The limit on the caller's requests, if it has one.
+    pub fn rate_of(&self, caller: &Caller) -> Option<config::Rate> {
+        let rules = self.rules.load_full()?;
+        match rules.keys.values().find(|key| key.caller.id == caller.id) {
+            Some(key) => key.settings.rate,
+            None => rules.settings.jwt.as_ref()?.rate,
+        }
+    }
+
     /// Who signs the tokens that are accepted, if any are.
     pub fn issuer(&self) -> Option<String> {
         Some(self.rules.load().as_ref()?.tokens.as_ref()?.settings.issuer.clone())

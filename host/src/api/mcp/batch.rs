@@ -6,6 +6,7 @@ use crate::model::Json;
 use crate::wire::jsonrpc::{
     self, INTERNAL_ERROR, INVALID_REQUEST, Malformed, Message, PARSE_ERROR, RpcError,
 };
+use crate::wire::syntax;
 
 /// The versions that have batches.
 pub const VERSIONS: [&str; 2] = ["2025-03-26", "2024-11-05"];
@@ -25,7 +26,10 @@ pub fn members(text: &str, limit: usize) -> Result<Vec<Result<Message, Malformed
         Ok(members) if members.is_empty() => Err(refusal(INVALID_REQUEST, "the batch is empty")),
         Ok(members) => Ok(members.into_iter().map(jsonrpc::parse).collect()),
         Err(error) if error.is_data() => Err(refusal(INVALID_REQUEST, error.to_string())),
-        Err(error) => Err(refusal(PARSE_ERROR, format!("the body is not valid JSON: {error}"))),
+        Err(error) => Err(refusal(
+            PARSE_ERROR,
+            format!("the body is not valid JSON: {}", syntax::explain(text, &error)),
+        )),
     }
 }
 

@@ -1,25 +1,24 @@
-//! Deploying and removing agents, and reading their settings.
+//! Deploying, rolling back and removing agents, and reading their settings.
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::IntoResponse;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::texts;
+use super::{Name, texts};
 use crate::api::Api;
 use crate::api::body::announced_size;
 use crate::api::error::{HttpError, Result};
 use crate::api::routes::Sender;
 use crate::gateway::Upload;
-use crate::model::Caller;
-
-type Name = Result<Path<String>, PathRejection>;
+use crate::model::{Caller, Version};
+use crate::wire::read_object;
 
 /// Deploying needs auth unless the gateway is local. `--no-auth` lets other machines call agents, but
 /// never deploy them.
@@ -68,10 +67,58 @@ async fn receive(
     Ok(upload)
 }
 
-pub async fn remove(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name) -> Result {
+#[derive(Deserialize)]
+struct RemoveOptions {
+    #[serde(default)]
+    purge: bool,
+}
+
+pub async fn remove(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name, uri: Uri) -> Result {
     check_guarded(&api)?;
-    api.gateway.undeploy(&caller, &name?).await?;
+    if Query::<RemoveOptions>::try_from_uri(&uri)?.purge {
+        api.gateway.purge(&caller, &name?).await?;
+    } else {
+        api.gateway.undeploy(&caller, &name?).await?;
+    }
     Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+pub async fn inheritance(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name) -> Result {
+    Ok(Json(api.gateway.inheritance(&caller, &name?).await?).into_response())
+}
+
+fn version_view(version: &Version, is_live: bool) -> Value {
+    json!({
+        "version": version.number,
+        "sha256": version.digest,
+        "size": version.size,
+        "deployedBy": version.deployed.by,
+        "deployedAt": version.deployed.at,
+        "restoredBy": version.restored.as_ref().map(|act| &act.by),
+        "restoredAt": version.restored.as_ref().map(|act| act.at),
+        "current": is_live,
+    })
+}
+
+pub async fn versions(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name) -> Result {
+    let versions = api.gateway.versions(&caller, &name?).await?;
+    let views = versions.kept.iter().rev().map(|it| version_view(it, Some(it.digest) == versions.live));
+    Ok(Json(json!({ "versions": Value::from_iter(views) })).into_response())
+}
+
+/// A mistyped field must not choose another version than was meant.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rollback {
+    version: Option<u64>,
+}
+
+pub async fn rollback(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name, body: Body) -> Result {
+    check_guarded(&api)?;
+    let read = |text: &str| if text.trim().is_empty() { Ok(Rollback::default()) } else { read_object(text) };
+    let Rollback { version } = api.bodies.parse(body, read).await?;
+    let live = api.gateway.roll_back(&caller, &name?, version).await?;
+    Ok(Json(version_view(&live, true)).into_response())
 }
 
 /// Leaves out the values under `[config]`, which may be secrets.

@@ -5,7 +5,8 @@ mod agents;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Query, State};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::IntoResponse;
 use serde::Deserialize;
@@ -17,6 +18,8 @@ use super::routes::{Route, Sender};
 use crate::metrics;
 use crate::model::now_millis;
 use crate::model::text::given;
+
+type Name = Result<Path<String>, PathRejection>;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -31,6 +34,11 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/a2a/agents/{name}/settings", agents::settings),
         Route::new(Method::PUT, "/a2a/agents/{name}/wasm", agents::deploy),
         Route::new(Method::DELETE, "/a2a/agents/{name}/wasm", agents::remove),
+        Route::new(Method::GET, "/a2a/agents/{name}/inheritance", agents::inheritance),
+        Route::new(Method::GET, "/a2a/agents/{name}/versions", agents::versions),
+        Route::new(Method::POST, "/a2a/agents/{name}/rollback", agents::rollback),
+        Route::new(Method::GET, "/a2a/dead-letters", dead_letters),
+        Route::new(Method::POST, "/a2a/dead-letters/{name}/redeliver", redeliver),
     ]
 }
 
@@ -49,6 +57,15 @@ async fn schedules(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Resul
     Ok(Json(json!({ "schedules": api.gateway.schedules(&caller).await? })).into_response())
 }
 
+async fn dead_letters(State(api): State<Arc<Api>>, Sender(caller): Sender) -> Result {
+    Ok(Json(json!({ "deadLetters": api.gateway.dead_letters(&caller).await? })).into_response())
+}
+
+async fn redeliver(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name) -> Result {
+    let count = api.gateway.redeliver(&caller, &name?).await.map_err(HttpError::of_path)?;
+    Ok(Json(json!({ "redelivered": count })).into_response())
+}
+
 fn texts<T: ToString>(items: &[T]) -> Vec<String> {
     items.iter().map(T::to_string).collect()
 }
@@ -63,6 +80,7 @@ async fn whoami(State(api): State<Arc<Api>>, Sender(caller): Sender, headers: He
         "deploy": (caller.is_admin() || caller.deploy) && agents::check_guarded(&api).is_ok(),
         "publish": or_all(texts(&caller.publish), ">"),
         "subscribe": or_all(texts(&caller.subscribe), ">"),
+        "rate": api.auth.rate_of(&caller).map(|it| json!({ "count": it.count, "periodMillis": it.period.as_millis() })),
         "version": env!("CARGO_PKG_VERSION"),
         "url": api.own_url(&headers, &uri),
     });
@@ -79,6 +97,7 @@ async fn stats(State(api): State<Arc<Api>>, Sender(caller): Sender, uri: Uri) ->
     let agents = api.gateway.stats(&caller, only.as_deref());
     let stats = crate::wire::object()
         .put("now", now_millis())
+        .put("since", api.gateway.stats_since())
         .put("step", metrics::STEP.as_millis())
         .put("window", metrics::WINDOW.as_millis())
         .put("enabled", agents.is_some())

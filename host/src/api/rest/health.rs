@@ -1,9 +1,10 @@
-//! `GET /a2a/health`.
+//! `GET /a2a/health`, and the two probes under it.
 
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 use serde_json::json;
 
 use super::json;
@@ -12,6 +13,26 @@ use crate::api::error::Result;
 use crate::api::routes::Sender;
 use crate::model::now_millis;
 use crate::wire::{GATEWAY_ID, NAMESPACE};
+
+/// That it answers is all that it says.
+pub async fn live() -> Response {
+    json(StatusCode::OK, json!({ "status": "UP" }))
+}
+
+/// Whether to send it work. It never waits.
+pub async fn ready(State(api): State<Arc<Api>>) -> Response {
+    let gateway = &api.gateway;
+    let (code, status) = if gateway.is_stopping() {
+        (StatusCode::SERVICE_UNAVAILABLE, "STOPPING")
+    } else if !gateway.is_ready() {
+        (StatusCode::SERVICE_UNAVAILABLE, "STARTING")
+    } else if gateway.check_writable().is_err() {
+        (StatusCode::SERVICE_UNAVAILABLE, "DOWN")
+    } else {
+        (StatusCode::OK, "UP")
+    };
+    json(code, json!({ "status": status }))
+}
 
 pub async fn health(State(api): State<Arc<Api>>, sender: Result<Sender>) -> Result {
     let gateway = &api.gateway;

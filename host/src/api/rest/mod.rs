@@ -32,6 +32,8 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::DELETE, CARD, agents::deregister),
         Route::new(Method::POST, "/a2a/heartbeat", agents::heartbeat),
         Route::new(Method::GET, "/a2a/health", health::health),
+        Route::new(Method::GET, "/a2a/health/live", health::live),
+        Route::new(Method::GET, "/a2a/health/ready", health::ready),
     ]
 }
 

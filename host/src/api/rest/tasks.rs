@@ -94,6 +94,7 @@ pub async fn wait(State(api): State<Arc<Api>>, Sender(caller): Sender, id: Id, u
 
 #[derive(Deserialize)]
 struct ListParameters {
+    id: Option<String>,
     state: Option<String>,
     agent: Option<String>,
     order: Option<String>,
@@ -103,10 +104,10 @@ struct ListParameters {
 }
 
 pub async fn list(State(api): State<Arc<Api>>, Sender(caller): Sender, uri: Uri) -> Result {
-    let ListParameters { state, agent, order, cursor, limit, offset } = Query::try_from_uri(&uri)?.0;
+    let ListParameters { id, state, agent, order, cursor, limit, offset } = Query::try_from_uri(&uri)?.0;
     let limit = number("limit", limit)?;
     let offset = number("offset", offset)?;
-    let query = ListOptions { state, agent, order, cursor, limit, offset }.into_query()?;
+    let query = ListOptions { id, state, agent, order, cursor, limit, offset }.into_query()?;
     let limit = query.limit;
     let offset = query.offset;
     let page = api.gateway.list(&caller, query).await?;

@@ -12,6 +12,7 @@ use crate::config::EventMode;
 use crate::model::{Event, Json};
 use crate::wire::cloudevent::{self, BATCH, STRUCTURED};
 use crate::wire::jsonrpc::{self, INVALID_REQUEST, Malformed, Message, PARSE_ERROR, RpcError};
+use crate::wire::syntax;
 
 pub type Parsed = std::result::Result<Message, Malformed>;
 
@@ -42,8 +43,8 @@ fn starts_with_event(batch: &str) -> bool {
         .is_ok_and(|first| is_event(first.get()))
 }
 
-fn unreadable_batch(error: serde_json::Error) -> HttpError {
-    HttpError::invalid(format!("the batch can't be read: {error}"))
+fn unreadable_batch(text: &str, error: &serde_json::Error) -> HttpError {
+    HttpError::invalid(format!("the batch can't be read: {}", syntax::explain(text, error)))
 }
 
 impl Incoming {
@@ -52,7 +53,10 @@ impl Incoming {
             STRUCTURED => Self::event(&as_text(&body)?),
             BATCH => {
                 let text = as_text(&body)?;
-                Self::events(jsonrpc::split_batch(&text, max_batch).map_err(unreadable_batch)?)
+                Self::events(
+                    jsonrpc::split_batch(&text, max_batch)
+                        .map_err(|error| unreadable_batch(&text, &error))?,
+                )
             }
             _ if headers.contains_key("ce-specversion") => Ok(Self::Event(
                 cloudevent::read_binary(headers, body).map_err(HttpError::invalid)?,
@@ -71,9 +75,12 @@ impl Incoming {
         }
         Ok(match jsonrpc::split_batch(text, max_batch) {
             // Publishers check only the HTTP status, and a JSON-RPC error would be sent with 200.
-            Err(error) if starts_with_event(text) => return Err(unreadable_batch(error)),
+            Err(error) if starts_with_event(text) => return Err(unreadable_batch(text, &error)),
             Err(error) if error.is_data() => Self::malformed(INVALID_REQUEST, error.to_string()),
-            Err(error) => Self::malformed(PARSE_ERROR, format!("the body is not valid JSON: {error}")),
+            Err(error) => Self::malformed(
+                PARSE_ERROR,
+                format!("the body is not valid JSON: {}", syntax::explain(text, &error)),
+            ),
             Ok(members) => match members.first() {
                 None => Self::malformed(INVALID_REQUEST, "the batch is empty".into()),
                 Some(first) if is_event(first) => Self::events(members)?,

@@ -110,7 +110,8 @@ impl Session {
             }
             "list" => {
                 let Filters { state, agent, order, cursor, limit, offset, .. } = request.params()?;
-                let query = ListOptions { state, agent, order, cursor, limit, offset }.into_query()?;
+                let query =
+                    ListOptions { id: None, state, agent, order, cursor, limit, offset }.into_query()?;
                 let limit = query.limit;
                 let offset = query.offset;
                 let page = gateway.list(caller, query).await?;

@@ -53,6 +53,10 @@ impl Sink for SubscribedAgent {
         format!("{:?}", self.filters)
     }
 
+    fn is_managed_by(&self, caller: &Caller) -> bool {
+        caller.may_deploy(&self.name)
+    }
+
     fn may_loop(&self) -> bool {
         true
     }

@@ -11,8 +11,8 @@ use async_trait::async_trait;
 
 use super::Shared;
 use super::retry::Refusal;
-use crate::model::Published;
 use crate::model::topic::Filters;
+use crate::model::{Caller, Published};
 
 /// Gives the sinks of one kind that the settings and the agents call for now.
 type Kind = fn(&Shared) -> Vec<Arc<dyn Sink>>;
@@ -37,6 +37,11 @@ pub trait Sink: Send + Sync {
 
     /// Any text that changes when its settings do. It is then replaced, and goes on from its offset.
     fn version(&self) -> String;
+
+    /// Whether the caller may see its dead letters, and send them again.
+    fn is_managed_by(&self, caller: &Caller) -> bool {
+        caller.is_admin()
+    }
 
     /// Whether what it is sent can lead to more events, and so to a loop.
     fn may_loop(&self) -> bool {

@@ -11,6 +11,7 @@ use super::progress::{Progress, RECORD};
 use super::{Call, CallOutcome, Sources};
 use crate::config::Limits;
 use crate::delivery::brokers::{Batch, Delivered, Inlet};
+use crate::delivery::dead_letters;
 use crate::delivery::retry::STORE_RETRY;
 use crate::error::{Error, Result};
 use crate::model::text::{printable, quoted, shorten};
@@ -221,7 +222,7 @@ impl Lane<'_> {
         let agent = event.attributes.get("targetagent").cloned();
         let mut letter = mapping::on_topic(event, &topic);
         letter.attributes.extend(agent.map(|agent| ("targetagent".into(), agent)));
-        self.add(id, letter.with("deadtopic", &inlet.settings.from).with("deadreason", why));
+        self.add(id, letter.with(dead_letters::TOPIC, &inlet.settings.from).with(dead_letters::REASON, why));
     }
 
     /// Queues an event for the log, unless its record has had one.

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::Subscriptions;
 use super::backlog::{Backlog, Due, Held};
 use crate::bus::Reader;
+use crate::delivery::dead_letters::filters_with_resent;
 use crate::delivery::retry::{Refusal, RefusalKind, STORE_RETRY};
 use crate::delivery::sinks::Sink;
 use crate::error::{Error, Result};
@@ -61,7 +62,8 @@ impl Consumer {
             stored.progress = Default::default();
         }
         let reader =
-            Reader::open(bus, sink.filters(), stored.position.map_or(Start::Now, Start::After)).await?;
+            Reader::open(bus, filters_with_resent(&**sink), stored.position.map_or(Start::Now, Start::After))
+                .await?;
         if stored.position.is_none() {
             // A full disk must not hold up the other sinks. If this fails, `run` stores the offset.
             let _ = store.create_position(&sink.key(), reader.position()).await;

@@ -8,10 +8,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::consumer::Consumer;
-use super::Shared;
 use super::retry::{Refusal, RefusalKind};
 use super::sinks::{self, Sink};
 use super::standing::{StandingJobs, until_holding};
+use super::{Shared, dead_letters};
 use crate::bus::Bus;
 use crate::error::Result;
 use crate::model::Published;
@@ -78,6 +78,8 @@ impl Subscriptions {
         if !self.shared.services.coordinator.holds_lease(&sink.key()).await? {
             return Err(Refusal::away("another node reads for it"));
         }
+        let original = dead_letters::original(sink, event);
+        let event = original.as_ref().unwrap_or(event);
         let Err(refusal) = sink.send(event, failures).await else { return Ok(()) };
         let is_last_try = failures + 1 >= self.shared.retry_policy().tries;
         match refusal.kind {
@@ -95,7 +97,7 @@ impl Subscriptions {
         // A sink that fails on dead letters must not make more for ever.
         if published.depth <= self.call_depth {
             let event = published.event.clone().with("subject", &topic);
-            let event = event.with("deadtopic", &published.topic).with("deadreason", &why);
+            let event = event.with(dead_letters::TOPIC, &published.topic).with(dead_letters::REASON, &why);
             let letter = Published::new(event, published.depth + 1).by(published.publisher.clone());
             services.publisher.publish(letter).await?;
         }

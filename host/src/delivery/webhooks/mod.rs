@@ -69,7 +69,7 @@ impl Webhooks {
             .map_err(|_| Error::Invalid("a webhook's token must be one line of text".into()))?;
         let (url, reach) = self.target(hook)?;
         let look_up = async {
-            outbound::check_literal(&url, reach)?;
+            outbound::check_reach(&url, reach).await?;
             outbound::check_not_own(&url).await?;
             let Some(name) = url.domain().and_then(|name| name.parse().ok()) else { return Ok(()) };
             reach
@@ -79,9 +79,11 @@ impl Webhooks {
                 .or_else(|error| error.downcast().map_or(Ok(()), |ours| Err(*ours)))
         };
         match outbound::within(LOOKUP_TIME, look_up).await {
-            Err(error @ OutboundError::OutOfReach(_)) => Err(Error::Invalid(format!(
-                "the webhook can't be used: {error}; `allow` under [webhooks] in skep.toml lists the private origins that can"
-            ))),
+            Err(error @ (OutboundError::OutOfReach(_) | OutboundError::Unchecked(_))) => {
+                Err(Error::Invalid(format!(
+                    "the webhook can't be used: {error}; `allow` under [webhooks] in skep.toml lists the private origins that can"
+                )))
+            }
             Err(error @ OutboundError::OwnGateway) => {
                 Err(Error::Invalid(format!("the webhook can't be used: {error}")))
             }

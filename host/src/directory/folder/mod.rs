@@ -2,6 +2,7 @@
 //!
 //! File events come late, twice or not at all, so each is only a hint to look at the folder again.
 
+mod check;
 mod reload;
 mod scan;
 mod tracked;
@@ -16,6 +17,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+pub use check::check_folder;
 pub use reload::load_file;
 
 use self::scan::Listing;

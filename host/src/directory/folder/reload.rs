@@ -61,6 +61,18 @@ async fn load(
     loaded.await.map_err(|error| FileError::wasm(wasm, error))
 }
 
+/// Like [`load`], for an agent that is to be served under `name`.
+pub(super) async fn load_named(
+    sandbox: &Arc<Sandbox>,
+    name: &str,
+    wasm: &Path,
+    settings: Result<AgentSettings, SettingsError>,
+    current: Option<&Program>,
+) -> Result<Program, FileError> {
+    name::check(name).map_err(|rule| FileError::wasm(wasm, LoadError::new(rule, "Rename the file.")))?;
+    load(sandbox, wasm, settings, current).await
+}
+
 pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, files: Files) -> Retry {
     let wasm = directory.folder.join(format!("{name}.wasm"));
     let Some(toml) = SettingsFile::read(wasm.with_extension("toml"), files.toml) else {
@@ -72,11 +84,7 @@ pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, fi
     }
 
     let current = directory.table.read().wasm.get(name).cloned();
-    let loaded = match name::check(name) {
-        Ok(()) => load(sandbox, &wasm, toml.loaded.clone(), current.as_deref()).await,
-        Err(rule) => Err(FileError::wasm(&wasm, LoadError::new(rule, "Rename the file."))),
-    };
-    let error = match loaded {
+    let error = match load_named(sandbox, name, &wasm, toml.loaded.clone(), current.as_deref()).await {
         Ok(program) => {
             install(directory, program, current.is_some());
             return Retry::Never;

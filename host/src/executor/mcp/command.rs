@@ -12,6 +12,7 @@ use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 use crate::config::ServerCommand;
 use crate::executor::outside::MAX_MESSAGE;
+use crate::outbound::proxy;
 
 /// What a command gets of the gateway's environment, which may hold keys.
 const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
@@ -32,7 +33,8 @@ pub struct Process {
 
 impl Process {
     pub fn start(command: &ServerCommand, agent: Arc<str>) -> Result<(Self, Pipes), String> {
-        let inherited = || INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let names = || INHERITED.into_iter().chain(proxy::variables());
+        let inherited = || names().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut guard = Command::new("/bin/sh");
         guard.args(["-c", GUARD]).env_clear().envs(inherited()).process_group(0);
         let guard = guard.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();

@@ -3,6 +3,7 @@
 mod calls;
 mod card;
 mod command;
+mod http;
 mod question;
 mod request;
 mod session;
@@ -19,6 +20,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use tokio::sync::Semaphore;
 
 use self::command::Process;
+use self::http::KeyedClient;
 use self::session::Session;
 use super::Agent;
 use super::outside::{self, Link, MAX_MESSAGE, Server};
@@ -85,9 +87,10 @@ fn any_revision() -> ClientLifecycleMode {
 }
 
 async fn over_http(server: &WebServer, link: &Link) -> String {
-    let (headers, client) = match (outbound::headers_for(server).await, outbound::client(Reach::Private)) {
-        (Ok(headers), Ok(client)) => (headers, client.clone()),
-        (Err(error), _) | (_, Err(error)) => return error.to_string(),
+    let client = outbound::client_for(&server.url.0, Reach::Private).await;
+    let (headers, client) = match (outbound::headers_for(server).await, client) {
+        (Ok(headers), Ok(client)) => (headers, KeyedClient { client, server: server.clone().into() }),
+        (_, Err(error)) | (Err(error), _) => return error.to_string(),
     };
     let config = StreamableHttpClientTransportConfig::with_uri(server.url.0.as_str())
         .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect())

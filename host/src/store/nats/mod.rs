@@ -54,6 +54,7 @@ pub struct NatsStore {
     state: Arc<state::State>,
     /// Whether this node sweeps the streams, which one does for all.
     pub sweeps: AtomicBool,
+    room_for_versions: usize,
     orphan_scan: orphans::OrphanScan,
     _background: JoinSet<()>,
 }
@@ -87,6 +88,7 @@ impl NatsStore {
             tasks,
             state,
             sweeps: true.into(),
+            room_for_versions: sizes.versions(),
             orphan_scan: Default::default(),
             _background: background,
         }))
@@ -135,6 +137,10 @@ impl KeyValueDeliveries for NatsStore {
 impl Store for NatsStore {
     fn is_durable(&self) -> bool {
         true
+    }
+
+    fn room_for_versions(&self) -> usize {
+        self.room_for_versions
     }
 
     fn check(&self) -> Result<()> {

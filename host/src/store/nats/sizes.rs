@@ -46,6 +46,11 @@ impl Sizes {
         self.scale.map_or(wanted, |_| Size(wanted.0.min(self.retention.max_size / 2)))
     }
 
+    /// The bytes that agents' earlier files may hold. They share a stream with large tasks.
+    pub(super) fn versions(&self) -> usize {
+        self.scale.map_or(STATE, |_| self.retention.max_size / 4)
+    }
+
     fn scaled(&self, bytes: usize) -> usize {
         self.scale.map_or(bytes, |scale| (bytes as f64 * scale) as usize)
     }

@@ -89,6 +89,10 @@ impl TurnContext {
             OutboundError::OutOfReach(_) => {
                 CallError::Denied(format!("{origin} is at a link-local address, which no grant reaches"))
             }
+            OutboundError::Unchecked(_) => CallError::Denied(format!(
+                "a wildcard can't reach {origin}: {error}; {}",
+                self.hint("http", origin)
+            )),
             OutboundError::TooLarge(limit) => CallError::OverLimit(format!(
                 "the request's body is larger than {limit}; `limits.http_size` in the agent's settings allows more"
             )),

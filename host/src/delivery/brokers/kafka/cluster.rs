@@ -9,10 +9,10 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::error::ParseResponseErrorCode;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{MetadataRequest, TopicName};
-use kafka_protocol::protocol::Request;
 use parking_lot::Mutex;
 
 use super::connection::{Address, Connection};
+use super::request::Request;
 use crate::config::{self, Span};
 
 /// For one request, with the connection that it may need.

@@ -4,15 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::BytesMut;
 use futures_util::{SinkExt, StreamExt};
 use kafka_protocol::error::ParseResponseErrorCode;
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::{
-    ApiKey, ApiVersionsRequest, RequestHeader, ResponseHeader, SaslAuthenticateRequest, SaslHandshakeRequest,
+    ApiVersionsRequest, RequestHeader, ResponseHeader, SaslAuthenticateRequest, SaslHandshakeRequest,
 };
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 use rsasl::prelude::{Mechname, SASLClient, SASLConfig};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
@@ -25,6 +25,7 @@ use tokio_rustls::client::TlsStream;
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
 use tokio_util::either::Either;
 
+use super::request::Request;
 use crate::config::{self, Login, Sasl};
 
 /// A server sends a batch whole, however much larger it is than what was asked for.
@@ -40,20 +41,6 @@ pub struct Connection {
     last_correlation: i32,
     /// Some servers close a connection a set time after its login.
     good_until: Option<Instant>,
-}
-
-/// The newest version of each request that skep uses. Later ones add nothing that it needs.
-fn newest_version(key: ApiKey) -> i16 {
-    match key {
-        ApiKey::Metadata => 12,
-        ApiKey::Fetch => 11,
-        ApiKey::Produce => 8,
-        ApiKey::OffsetCommit => 7,
-        ApiKey::ListOffsets | ApiKey::OffsetFetch => 5,
-        ApiKey::FindCoordinator => 2,
-        ApiKey::SaslHandshake | ApiKey::SaslAuthenticate => 1,
-        _ => 0,
-    }
 }
 
 impl Address {
@@ -75,7 +62,9 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 }
 
 fn tls(settings: &config::Kafka) -> Result<TlsConnector> {
-    let builder = ClientConfig::builder();
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
+    let builder =
+        ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
     let builder = match &settings.ca {
         Some(ca) => {
             let mut roots = RootCertStore::empty();
@@ -155,12 +144,11 @@ impl Connection {
 
     /// After an error, or if the call is dropped, the connection is of no more use.
     pub async fn call<R: Request>(&mut self, request: &R) -> Result<R::Response> {
-        let key = ApiKey::try_from(R::KEY).map_err(|()| anyhow!("Kafka has no request {}", R::KEY))?;
-        let servers = self.versions.iter().find(|known| known.api_key == R::KEY);
-        let version = newest_version(key).min(servers.map_or(i16::MAX, |known| known.max_version));
+        let servers = self.versions.iter().find(|known| known.api_key == R::KEY as i16);
+        let version = R::NEWEST_VERSION.min(servers.map_or(i16::MAX, |known| known.max_version));
         self.last_correlation = self.last_correlation.wrapping_add(1);
         let header = RequestHeader::default()
-            .with_request_api_key(R::KEY)
+            .with_request_api_key(R::KEY as i16)
             .with_request_api_version(version)
             .with_correlation_id(self.last_correlation)
             .with_client_id(Some("skep".into()));

@@ -7,6 +7,7 @@ mod cluster;
 mod connection;
 mod group;
 mod reader;
+mod request;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -96,6 +96,15 @@ impl Selection {
             let condition = "(context_id = ? OR (seq = ? AND salt = ? AND context_id IS NULL))";
             all.add(condition, [text(context), seq.into(), salt.into()]);
         }
+        if let Some(ids) = &query.ids {
+            let [first_seq, first_salt] = key_of(*ids.start());
+            let [last_seq, last_salt] = key_of(*ids.end());
+            all.add("seq BETWEEN ? AND ?", [first_seq.into(), last_seq.into()]);
+            // Digits that don't reach the salt leave it free.
+            if first_salt <= last_salt {
+                all.add("+salt BETWEEN ? AND ?", [first_salt.into(), last_salt.into()]);
+            }
+        }
         if query.changed_since > 0 {
             all.add("+updated_at >= ?", [signed(query.changed_since).into()]);
         }

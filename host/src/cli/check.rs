@@ -1,0 +1,87 @@
+//! `skep check`: all that `serve` loads, with nothing started and no store opened.
+
+use std::path::Path;
+
+use anyhow::bail;
+
+use super::home::load_settings;
+use super::offline::OfflineSandbox;
+use super::{backend, print_line, serve};
+use crate::config::{AgentSettings, Settings};
+use crate::directory;
+use crate::model::text::printable;
+use crate::outbound::proxy;
+
+#[derive(Default)]
+struct Report {
+    problems: usize,
+    agents: usize,
+}
+
+impl Report {
+    fn problem(&mut self, problem: impl std::fmt::Display) {
+        self.problems += 1;
+        // A load error has its hint on a line of its own.
+        for line in format!("{problem:#}").lines() {
+            print_line(printable(line));
+        }
+    }
+
+    fn note<T>(&mut self, outcome: Result<T, impl std::fmt::Display>) -> Option<T> {
+        outcome.map_err(|problem| self.problem(problem)).ok()
+    }
+
+    async fn check_agents(&mut self, settings: &Settings, folder: &Path, data: &Path) -> anyhow::Result<()> {
+        // The real data folder is as closed to agents as it is for `serve`, but none is made.
+        let mut guarded = settings.clone();
+        guarded.files.push(data.into());
+        let offline = OfflineSandbox::new(&mut guarded, Some(data.to_owned()).filter(|data| data.is_dir()))?;
+        let checked = directory::check_folder(&offline.sandbox, folder).await;
+        let checked = checked.map_err(|error| anyhow::anyhow!("can't read {}: {error}", folder.display()))?;
+        for (name, checked) in checked {
+            let Some(agent) = self.note(checked.settings) else { continue };
+            warn_of_missing_secrets(&name, &agent);
+            if checked.has_wasm && (settings.mcp.contains_key(&name) || settings.a2a.contains_key(&name)) {
+                self.problem(format!(
+                    "{name}.wasm can't serve: a server in skep.toml has that name. Rename one of them."
+                ));
+            }
+            self.agents += usize::from(checked.has_wasm);
+        }
+        Ok(())
+    }
+}
+
+/// No problem, since a folder is often checked on a machine that lacks them.
+fn warn_of_missing_secrets(name: &str, agent: &AgentSettings) {
+    for why in agent.secrets.iter().filter_map(|secret| secret.read().err()) {
+        tracing::warn!("{name}.toml: {}", printable(&why));
+    }
+}
+
+pub async fn run(args: serve::Args) -> anyhow::Result<()> {
+    let mut report = Report::default();
+    report.note(proxy::check_variables());
+    // If the settings are broken, the agents are still checked, under the defaults.
+    let settings = report.note(load_settings(args.home.config.as_deref()));
+    if let Some(settings) = &settings {
+        report.note(args.address(settings).and_then(|address| args.access(settings, address)));
+        report.note(args.store_kind(settings).and_then(|kind| backend::check(&kind, settings)));
+        for why in settings.keys().filter_map(|key| key.read().err()) {
+            tracing::warn!("{}", printable(&why));
+        }
+    }
+    let settings = settings.unwrap_or_default();
+    let checked =
+        report.check_agents(&settings, &args.home.agents(&settings), &args.home.data(&settings)).await;
+    report.note(checked);
+    match report {
+        Report { problems: 0, agents: 1 } => print_line("No problems in the settings or in 1 agent"),
+        Report { problems: 0, agents } => {
+            print_line(format_args!("No problems in the settings or in {agents} agents"))
+        }
+        Report { problems: 1, .. } => bail!("found 1 problem"),
+        Report { problems, .. } => bail!("found {problems} problems"),
+    }
+    Ok(())
+}

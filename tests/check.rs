@@ -1,0 +1,56 @@
+//! `skep check`, and the probes for liveness and readiness.
+
+use std::fs;
+
+use crate::harness::{Home, assert_contains, guest, until};
+
+#[tokio::test]
+async fn a_sound_folder_passes_and_is_left_as_it_was() {
+    let secret = "[[secrets]]\norigin = 'https://a.test'\nheader = 'X-Key'\nenv = 'UNSET'";
+    let home = Home::new().agent("echo", "echo").file("agents/echo.toml", secret);
+    let checked = home.file("agents/pager.toml", "limits.queued = 5").run(&["check"]).await;
+    assert_contains(checked.output(), "No problems in the settings or in 1 agent");
+    assert_contains(&checked.stderr, "UNSET is not set");
+    assert!(!home.path(".skep").exists());
+}
+
+#[tokio::test]
+async fn every_problem_is_printed_in_one_run() {
+    let settings = "listen = '0.0.0.0:0'\nstore = 'memory'\nfsync = true\nmcp.taken.command = 'true'";
+    let home = Home::new().file("skep.toml", settings).file("agents/cut.wasm", "not wasm");
+    home.agent("taken", "echo").agent("a__b", "echo").agent("typo", "echo").agent("nosy", "echo");
+    home.file("agents/typo.toml", "reuse\u{a0}= true").file("agents/remote.toml", "limits.queued = 'x'");
+    home.file("agents/nosy.toml", "allow.dirs = [{ host = '../data', guest = '/' }]").file("data/x", "");
+    home.file("agents/loud.WASM", fs::read(guest("echo")).unwrap());
+    let checked = home.run(&["check", "--data", "data/skep"]).await;
+    assert_contains(checked.error(), "found 9 problems");
+    for problem in [
+        "no keys are set",
+        "`fsync` can't hold",
+        "cut.wasm: can't load",
+        "taken.wasm can't serve",
+        "can't contain `__`",
+        "typo.toml:1: found a no-break space",
+        "remote.toml:1:",
+        "opens the gateway's own",
+        "lower case",
+    ] {
+        assert_contains(&checked.stdout, problem);
+    }
+
+    let checked = home.file("skep.toml", "lisen = '1'").run(&["check"]).await;
+    assert_eq!(checked.code, Some(1));
+    assert_contains(&checked.stdout, "skep.toml:1: unknown key `lisen`");
+    assert_contains(&checked.stdout, "cut.wasm");
+}
+
+#[tokio::test]
+async fn a_gateway_is_live_but_not_ready_while_an_agent_loads() {
+    // Its card never comes, so it loads until its time is up.
+    let home = Home::new().agent("slow", "card-spins");
+    let server = home.serve().await;
+    assert_eq!(server.get("/a2a/health/live").await.status, 200);
+    let starting = server.get("/a2a/health/ready").await;
+    assert_eq!((starting.status, starting.string("status")), (503, "STARTING".into()));
+    until("it is ready", async || server.get("/a2a/health/ready").await.status == 200).await;
+}
