@@ -15,6 +15,7 @@ COMMANDS_NOT_RUN = {
     ("deployment.md", "sudo "): "It changes the machine. scripts/check-install runs the package's service",
     ("deployment.md", "(umask 077; echo"): "It is for the compose file, which needs a container engine",
     ("install.md", "cargo install"): "It builds skep, which scripts/check-install does",
+    ("install.md", "pip install"): "It needs a wheel, which scripts/check-install builds and installs",
     ("install.md", "tar "): "It needs a release archive, which scripts/check-install builds and unpacks",
     ("install.md", "sudo "): "It changes the machine",
     ("mcp.md", "claude mcp add"): "It needs Claude Code, and changes its settings",
