@@ -15,10 +15,11 @@ x-nats: &nats
   environment:
     # NATS parses a variable as it does its settings file, so the inner quotes are needed.
     PASSWORD: '"${NATS_PASSWORD:?set it in .env, to letters and digits}"'
+    # With `:-`, a missing password gives only the error above, and no warnings.
     ROUTES: >-
-      ["nats://route:${NATS_PASSWORD}@nats-1:6222",
-      "nats://route:${NATS_PASSWORD}@nats-2:6222",
-      "nats://route:${NATS_PASSWORD}@nats-3:6222"]
+      ["nats://route:${NATS_PASSWORD:-}@nats-1:6222",
+      "nats://route:${NATS_PASSWORD:-}@nats-2:6222",
+      "nats://route:${NATS_PASSWORD:-}@nats-3:6222"]
   healthcheck:
     test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]
     interval: 5s
@@ -33,7 +34,7 @@ x-gateway: &gateway
   tmpfs: [/tmp]
   networks: [default, store]
   environment:
-    NATS_PASSWORD: ${NATS_PASSWORD}
+    NATS_PASSWORD: ${NATS_PASSWORD:-}
   # Keep this well above `tasks.grace`.
   stop_grace_period: 30s
   depends_on:
@@ -59,14 +60,17 @@ services:
   # The settings are mounted as a folder, since a mounted file would not follow `skep key create`.
   gateway-1:
     <<: *gateway
+    hostname: gateway-1
     ports: ["127.0.0.1:10105:10105"]
     volumes: ["./settings:/etc/skep:ro,z", "gateway-1:/var/lib/skep"]
   gateway-2:
     <<: *gateway
+    hostname: gateway-2
     ports: ["127.0.0.1:10106:10105"]
     volumes: ["./settings:/etc/skep:ro,z", "gateway-2:/var/lib/skep"]
   gateway-3:
     <<: *gateway
+    hostname: gateway-3
     ports: ["127.0.0.1:10107:10105"]
     volumes: ["./settings:/etc/skep:ro,z", "gateway-3:/var/lib/skep"]
 
