@@ -229,7 +229,10 @@ async fn a_refusal_does_not_tell_which_agents_exist() {
     for target in ["fixture", "fixtur", "default/default/fixture"] {
         narrow.call(target, "").await.assert_refused(403, &format!("key:narrow may not call \"{target}\""));
     }
-    narrow.call("ech-fixture", "").await.assert_refused(400, "did you mean \"echo\"?");
+    narrow.call("echp", "").await.assert_refused(400, "did you mean \"echo\"?");
+    let close_to_another = narrow.call("ech-fixture", "").await;
+    close_to_another.assert_refused(400, "unknown agent");
+    assert!(!close_to_another.text.contains("did you mean"), "{}", close_to_another.text);
     assert_eq!(narrow.call("default/default/echo", "by id").await.data(), "by id");
 }
 

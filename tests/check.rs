@@ -8,6 +8,7 @@ use crate::harness::{Home, assert_contains, guest, until};
 async fn a_sound_folder_passes_and_is_left_as_it_was() {
     let secret = "[[secrets]]\norigin = 'https://a.test'\nheader = 'X-Key'\nenv = 'UNSET'";
     let home = Home::new().agent("echo", "echo").file("agents/echo.toml", secret);
+    fs::remove_dir_all(home.path(".skep")).unwrap();
     let checked = home.file("agents/pager.toml", "limits.queued = 5").run(&["check"]).await;
     assert_contains(checked.output(), "No problems in the settings or in 1 agent");
     assert_contains(&checked.stderr, "UNSET is not set");

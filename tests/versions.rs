@@ -26,7 +26,7 @@ async fn skep(server: &Server, words: &str) -> Ran {
 
 #[tokio::test]
 async fn a_rollback_goes_to_what_was_live_before_and_says_who_did_what() {
-    let keys = key_entry("ann", "role = 'admin'") + &key_entry("ci", "deploy = true");
+    let keys = key_entry("ann", "role = 'admin'") + &key_entry("ci", "deploy = true\nagents = ['it']");
     let server = Home::new().agent("it", "fixture").file("skep.toml", keys).serve().await;
     let ci = server.bearing("ci-secret");
     assert_contains(skep(&server, "rollback it").await.error(), "no earlier version of it is kept");

@@ -80,7 +80,8 @@ def test_only_what_is_stored_is_acknowledged(serve, mesh):
     mesh.publish("in", event(2, "finds it full", targetagent="worker"))
     until("the source waits", lambda: link(gateway).get("reason"))
     assert (len(mesh.in_flight), task_count(gateway)) == (1, 1)
-    gateway.http.get("/a2a/inbox/worker").raise_for_status()
+    [first] = gateway.http.get("/a2a/tasks").json()["tasks"]
+    gateway.http.delete(f"/a2a/tasks/{first['taskId']}").raise_for_status()
     until_acknowledged(mesh)
     assert task_count(gateway) == 2
 
