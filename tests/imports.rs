@@ -12,21 +12,25 @@ use crate::harness::repository;
 const FOR_ALL: [&str; 4] = ["model", "config", "error", "wire"];
 
 /// Each other module, and those beside `FOR_ALL` that it may use.
-const ARROWS: [(&str, &[&str]); 15] = [
+const ARROWS: [(&str, &[&str]); 16] = [
     ("metrics", &[]),
     ("outbound", &[]),
     ("store", &[]),
     ("turn", &["outbound"]),
+    ("large", &["turn"]),
     ("bus", &["metrics", "store"]),
-    ("sandbox", &["turn", "outbound"]),
+    ("sandbox", &["large", "turn", "outbound"]),
     ("executor", &["sandbox", "turn", "outbound"]),
     ("directory", &["executor", "sandbox", "store"]),
     ("access", &["directory", "executor"]),
-    ("tasks", &["access", "directory", "executor", "turn", "bus", "store", "outbound", "metrics"]),
+    ("tasks", &["access", "directory", "executor", "large", "turn", "bus", "store", "outbound", "metrics"]),
     ("cluster", &["tasks", "directory", "executor", "turn", "bus", "store"]),
-    ("delivery", &["tasks", "directory", "executor", "bus", "store", "outbound"]),
-    ("gateway", &["delivery", "tasks", "access", "directory", "executor", "turn", "bus", "store", "metrics"]),
-    ("api", &["gateway", "tasks", "outbound", "metrics"]),
+    ("delivery", &["tasks", "directory", "executor", "large", "bus", "store", "outbound"]),
+    (
+        "gateway",
+        &["delivery", "tasks", "access", "directory", "executor", "large", "turn", "bus", "store", "metrics"],
+    ),
+    ("api", &["gateway", "tasks", "large", "outbound", "metrics"]),
     (
         "cli",
         &["api", "gateway", "cluster", "tasks", "directory", "turn", "sandbox", "bus", "store", "outbound"],

@@ -21,6 +21,7 @@ mod habits;
 mod harness;
 mod imports;
 mod keys;
+mod large;
 mod leaks;
 mod libraries;
 mod losses;

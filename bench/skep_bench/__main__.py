@@ -10,9 +10,11 @@ from . import (
     crowds,
     journal,
     languages,
+    large,
     mixed,
     neighbour,
     operations,
+    peers,
     sandbox,
     standards,
     store,
@@ -23,9 +25,12 @@ from .figure import Figure
 PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "throughput": sandbox.throughput,
     "latency": sandbox.latency,
+    "peers": peers.peers,
+    "large": large.large,
     "streams": sandbox.streams,
     "agents": crowds.agents,
     "overload": crowds.overload,
+    "default-queue": crowds.default_queue,
     "footprint": sandbox.footprint,
     "isolation": sandbox.isolation,
     "neighbour": neighbour.neighbour,
@@ -44,12 +49,16 @@ PARTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "soak": store.soak,
     "mixed": mixed.mixed,
 }
+# What runs when no part is named. It takes under 10 minutes.
+QUICK = ["throughput", "latency", "peers", "large", "overload", "default-queue", "footprint"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
-    parts = parser.parse_args().parts or list(PARTS)
+    choices = f"`all`, or any of {', '.join(PARTS)}; default: {' '.join(QUICK)}"
+    parser.add_argument("parts", nargs="*", metavar="PART", help=choices)
+    named = parser.parse_args().parts
+    parts = list(PARTS) if named == ["all"] else named or QUICK
     if unknown := [part for part in parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]}; choose from {', '.join(PARTS)}")
     print("| Measure | Result | Target | Detail |\n| --- | --- | --- | --- |", flush=True)

@@ -2,12 +2,16 @@
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
 from .figure import Figure, ratio
 from .load import RATE, ROUND_SECONDS, ROUNDS, Load, post, wrk
-from .servers import ECHO, FIXTURE, floor, home, skep, skep_in
+from .servers import ECHO, FIXTURE, floor, home, skep, skep_in, until
+
+DEFAULT_CONCURRENCY = 1024
+TASK_SECONDS = 0.5
 
 
 def _agents(count: int) -> dict[str, Path | str | bytes]:
@@ -72,3 +76,30 @@ def overload() -> Iterator[Figure]:
         "{:.0f} MB",
         at_most=1.15,
     )
+
+
+def default_queue() -> Iterator[Figure]:
+    """Async tasks, which come faster than they end until the agent's queue is full."""
+    files: dict[str, Path | str] = {"agents/fixture.wasm": FIXTURE, "agents/echo.wasm": ECHO}
+    task = {"targetAgent": "fixture", "message": f"sleep {TASK_SECONDS * 1000:.0f}"}
+    with skep(files) as server, ThreadPoolExecutor(1) as pool:
+
+        def flood() -> Load:
+            return post(server, "/a2a/tasks?mode=async", task, ROUND_SECONDS, 64, may_fail=True)
+
+        until(lambda: flood().errors > 0, 60)
+        floods, others, memory = [], [], []
+        for _ in range(ROUNDS):
+            flooding = pool.submit(flood)
+            others.append(wrk(server, ROUND_SECONDS, connections=1).p99_ms)
+            floods.append(flooding.result())
+            memory.append(server.megabytes())
+    # With the queue full, a task is accepted only when another has left it.
+    peak = DEFAULT_CONCURRENCY / TASK_SECONDS
+    goodputs = [(_goodput(load), peak) for load in floods]
+    yield Figure("Default queue: offered", median(load.rate for load in floods) / peak, "times the peak")
+    yield ratio("Default queue: goodput", goodputs, "of the peak", RATE, at_least=0.8)
+    yield Figure("Default queue: the median request", median(it.p50_ms for it in floods), "ms", at_most=5)
+    yield Figure("Default queue: another agent's p99", median(others), "ms")
+    growth = [(memory[-1], memory[1])]
+    yield ratio("Default queue: memory in the last round", growth, "of the second", "{:.0f} MB", at_most=1.15)

@@ -16,7 +16,7 @@ from .servers import BINARIES, ROOT, home, skep_in
 PROJECTS = {"Rust": "rust", "C": "c", "JavaScript": "js", "Python": "python"}
 # WASI commands, which the tests use too. They answer in capitals.
 PROGRAMS = {"Go": "shout-go", "Zig": "shout-zig"}
-TARGETS = {"JavaScript": 0.04, "Python": 0.012, "Python with `reuse`": 0.25}
+TARGETS = {"JavaScript": 0.04, "Python": 0.04, "Python with `reuse`": 0.25}
 SLEEPERS = 200
 
 

@@ -1,16 +1,19 @@
 """What a task and an instance cost."""
 
 import json
+import os
 import time
 from collections.abc import Iterator
+from statistics import median
 from urllib.request import urlopen
 
 from .figure import Figure, ratio
 from .load import ROUNDS, against_floor, milliseconds, wrk
-from .servers import ECHO, FIXTURE, Server, floor, skep
+from .servers import ECHO, FIXTURE, Server, floor, home, skep
 from .subscribers import opened
 
 IDLE_SECONDS = 10
+SYNCS = 1000
 
 
 def throughput() -> Iterator[Figure]:
@@ -25,10 +28,27 @@ def throughput() -> Iterator[Figure]:
         yield Figure(name, result.share, "of the floor", at_least=target, note=str(result))
 
 
+def _sync_milliseconds() -> float:
+    """The median `fdatasync` of one page, in a file that was written in advance, on the gateway's disk."""
+    page = b"x" * 4096
+    with home({"synced": page * SYNCS}) as folder, open(folder / "synced", "r+b", buffering=0) as file:
+        os.fsync(file.fileno())
+        times = []
+        for _ in range(SYNCS):
+            file.write(page)
+            times.append(milliseconds(lambda: os.fdatasync(file.fileno()), 1))
+    return median(times)
+
+
 def latency() -> Iterator[Figure]:
     with skep({"agents/echo.wasm": ECHO}) as server, floor() as bare:
-        rounds = [tuple(wrk(it, 2, connections=1).p50_ms for it in (server, bare)) for _ in range(ROUNDS)]
-    yield ratio("Median latency on one connection", rounds, "times the floor's", "{:.3f} ms", at_most=2.5)
+        rounds = [
+            (*(wrk(it, 2, connections=1).p50_ms for it in (server, bare)), _sync_milliseconds())
+            for _ in range(ROUNDS)
+        ]
+    added = median(own - bare - sync for own, bare, sync in rounds) * 1e3
+    note = "{:.0f} µs, less {:.0f} and {:.0f}".format(*(median(it) * 1e3 for it in zip(*rounds, strict=True)))
+    yield Figure("Median on one connection, less the floor's and a sync", added, "µs", at_most=90, note=note)
 
 
 def footprint() -> Iterator[Figure]:

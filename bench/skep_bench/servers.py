@@ -19,16 +19,25 @@ ECHO = ROOT / "agents/echo.wasm"
 FIXTURE = GUESTS / "fixture.wasm"
 
 
+def _printed_url(process: "subprocess.Popen[str]") -> str:
+    assert process.stdout is not None
+    first_line = process.stdout.readline()
+    if not first_line.startswith("listening on "):
+        raise RuntimeError("the server did not start")
+    return first_line.split()[-1]
+
+
 class Server:
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        assert process.stdout is not None
-        first_line = process.stdout.readline()
-        if not first_line.startswith("listening on "):
-            raise RuntimeError("the server did not start")
-        self.url = first_line.split()[-1]
+    def __init__(self, process: "subprocess.Popen[str]", address: str | None = None) -> None:
+        """Without an `address`, the process must print its URL."""
+        self.url = f"http://{address}" if address else _printed_url(process)
         self.pid = process.pid
         self._process = process
         self._connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=300)
+
+    def at(self, address: str) -> "Server":
+        """Another port of the same process."""
+        return Server(self._process, address)
 
     def request(self, path: str, body: object = None) -> Any:
         payload = None if body is None else json.dumps(body).encode()
@@ -44,7 +53,8 @@ class Server:
         return json.loads(text)
 
     def _send(self, path: str, payload: bytes | None) -> http.client.HTTPResponse:
-        self._connection.request("GET" if payload is None else "POST", path, payload)
+        method = "GET" if payload is None else "POST"
+        self._connection.request(method, path, payload, {"Content-Type": "application/json"})
         return self._connection.getresponse()
 
     def call(self, agent: str, message: str) -> str:
@@ -69,8 +79,15 @@ class Server:
 
     def megabytes(self) -> float:
         """Resident memory."""
+        return self._status_megabytes("VmRSS")
+
+    def peak_megabytes(self) -> float:
+        """The most resident memory that it has had."""
+        return self._status_megabytes("VmHWM")
+
+    def _status_megabytes(self, field: str) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6
+        return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
 
     def distinct_megabytes(self) -> float:
         """Memory with its page tables. Unlike resident memory, it counts a page that instances share once."""
@@ -98,18 +115,21 @@ def until(holds: Callable[[], bool], seconds: float = 300) -> None:
 
 
 @contextmanager
-def _running(command: list[str], folder: Path) -> Iterator[Server]:
-    environment = {"SKEP_LOG": "warn"}
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as process:
+def running(
+    command: list[str], folder: Path, settings: Mapping[str, str] = {}, address: str | None = None
+) -> Iterator[Server]:
+    environment = {"SKEP_LOG": "warn", **settings}
+    output = subprocess.DEVNULL if address else subprocess.PIPE
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=output, text=True) as process:
         try:
-            yield Server(process)
+            yield Server(process, address)
         finally:
             process.kill()
 
 
 @contextmanager
 def floor() -> Iterator[Server]:
-    with _running([str(BINARIES / "skep-floor")], ROOT) as server:
+    with running([str(BINARIES / "skep-floor")], ROOT) as server:
         yield server
 
 
@@ -129,7 +149,7 @@ def home(files: Mapping[str, Path | str | bytes]) -> Iterator[Path]:
 
 @contextmanager
 def skep_in(folder: Path, *flags: str) -> Iterator[Server]:
-    with _running([str(BINARIES / "skep"), "serve", "--listen", "127.0.0.1:0", *flags], folder) as server:
+    with running([str(BINARIES / "skep"), "serve", "--listen", "127.0.0.1:0", *flags], folder) as server:
         server.request("/a2a/health")
         yield server
 

@@ -11,6 +11,7 @@ mod directory;
 mod error;
 mod executor;
 mod gateway;
+mod large;
 mod metrics;
 mod model;
 mod outbound;

@@ -10,7 +10,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use crate::bus::helpers::{Bus, RPC, Socket, merged, request};
-use crate::harness::{Home, Mutator, Server, rounds};
+use crate::harness::{Home, Mutator, Server, assert_contains, rounds};
 
 const SETTINGS: &str = "tasks.sync_wait = '50ms'\nroutes = [{ match = { source = 'x*' }, to = 'echo' }]";
 const AGENT: &str = "limits = { deadline = '500ms', queue_wait = '2s' }";
@@ -122,6 +122,50 @@ async fn mutated_mcp_requests_get_well_formed_replies() {
         let post = target.post("/mcp", mutator.json(&request(1, method, params)));
         let post = post.header("mcp-protocol-version", version).header("mcp-method", *method);
         target.check(post.header("mcp-name", name)).await;
+    }
+    target.finish().await;
+}
+
+fn protobuf_field(number: u8, content: &[u8]) -> Vec<u8> {
+    let mut field = vec![number << 3 | 2];
+    prost::encode_length_delimiter(content.len(), &mut field).unwrap();
+    [&field, content].concat()
+}
+
+/// The status of a gRPC `SendMessage` to `echo`, with any message. Success is in the trailers.
+async fn grpc_refusal(target: &Target, client: &reqwest::Client, request: &[u8]) -> Option<String> {
+    let frame = [&[0][..], &(request.len() as u32).to_be_bytes(), request].concat();
+    let url = format!("http://{}/lf.a2a.v1.A2AService/SendMessage", target.server.address);
+    let response =
+        client.post(url).header("content-type", "application/grpc").body(frame).send().await.unwrap();
+    assert_eq!(response.status(), 200);
+    let refusal = response.headers().get("grpc-message").map(|why| why.to_str().unwrap().to_owned());
+    assert_eq!(refusal.is_some(), response.bytes().await.unwrap().is_empty(), "{request:?}");
+    refusal
+}
+
+#[tokio::test]
+async fn mutated_protobuf_gets_a_task_or_a_status_and_a_costly_request_is_refused() {
+    let mut target = Target::start().await;
+    let client = reqwest::Client::builder().http2_prior_knowledge().no_proxy().build().unwrap();
+    let field = protobuf_field;
+    let send = |parts: &[u8]| {
+        let role_user = vec![4 << 3, 1];
+        [field(1, b"echo"), field(2, &[field(1, b"id"), role_user, parts.to_vec()].concat())].concat()
+    };
+    let list_part = |values: &[u8]| field(5, &field(4, &field(6, values)));
+    let entry = field(1, &[field(1, b"key"), field(2, &field(3, b"value"))].concat());
+    let sample = send(&[field(5, &field(1, b"hello")), list_part(&field(1, &field(5, &entry)))].concat());
+    assert_eq!(grpc_refusal(&target, &client, &sample).await, None);
+    for (parts, limit) in
+        [(field(5, b"").repeat(20_000), "10000"), (list_part(&field(1, b"").repeat(1 << 20)), "1000000")]
+    {
+        assert_contains(&grpc_refusal(&target, &client, &send(&parts)).await.unwrap(), limit);
+    }
+    let mut mutator = Mutator::new([]);
+    for _ in rounds(500) {
+        let refusal = grpc_refusal(&target, &client, &mutator.bytes(&sample)).await;
+        target.verdicts.insert(refusal.is_none());
     }
     target.finish().await;
 }

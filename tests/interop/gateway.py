@@ -13,7 +13,7 @@ import httpx
 ROOT = Path(__file__).resolve().parents[2]
 SKEP = os.environ.get("SKEP", ROOT / "target/debug/skep")
 # No test waits this long unless something is broken.
-TIMEOUT = int(os.environ.get("TT", 60))
+TIMEOUT = 60
 # A sink whose broker is offline, with no connection tried, since its key is missing.
 OFFLINE_SINK = """
 brokers.away = { eventmesh = "http://127.0.0.1:9", key_env = "UNSET" }

@@ -91,3 +91,33 @@ async fn by_default_every_acknowledgement_waits_for_its_sync() {
 async fn with_fsync_off_they_do_not() {
     assert!(early_replies("fsync = false").await.0 > 0);
 }
+
+#[tokio::test]
+async fn after_a_failed_sync_a_reply_waits_until_its_write_is_in_the_database() {
+    need("strace");
+    let home = Home::with_fixture("").file("skep.toml", "tasks.grace = '10ms'");
+    let calls = "trace=write,writev,sendto,sendmsg,fsync,fdatasync";
+    // This fails the twentieth sync of each thread.
+    let fault = "inject=fdatasync:error=EIO:when=20";
+    let strace = ["-D", "-f", "-y", "-s", "500", "-e", calls, "-e", fault, "-o", "trace"];
+    let server = Server::start(&home, command(&home, "strace", &[&strace[..], &SERVE].concat())).await;
+    let mut ids = Vec::new();
+    until("a sync has failed", async || {
+        let reply = server.call("echo", "kept").await;
+        assert_eq!(reply.data(), "kept");
+        ids.push(reply.string("taskId"));
+        server.log().contains("can't be synced")
+    })
+    .await;
+    assert_eq!(server.call("echo", "healed").await.data(), "healed");
+    let read = || std::fs::read_to_string(home.path("trace")).unwrap();
+    until("the trace has it all", async || read().contains("healed")).await;
+    let trace = read();
+    let (_, after_failure) = trace.split_once("INJECTED").unwrap();
+    let (before_reply, _) = after_failure.split_once("COMPLETED").unwrap();
+    assert!(
+        before_reply.lines().any(|line| line.contains("sync(") && line.contains("skep.db>")),
+        "{before_reply}"
+    );
+    assert_eq!(server.crash_and_restart().await.get("/a2a/tasks").await["total"], ids.len() + 1);
+}

@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::error::{HttpError, Result};
 use crate::config::{Limits, Size, Span};
+use crate::large::lane;
 use crate::model::text;
 
 /// After the first `read_timeout`, a body must arrive at this many bytes a second or more.
@@ -56,6 +57,7 @@ impl Bodies {
             }
             bytes.extend_from_slice(&data);
         }
+        lane::enter_for(bytes.len()).await;
         Ok(bytes)
     }
 

@@ -11,7 +11,7 @@ use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::routes::HttpService;
 use super::unread::Unread;
+use crate::large::lane;
 
 /// A request's line and headers together.
 const MAX_HEAD: u32 = 64 << 10;
@@ -36,6 +37,16 @@ const HTTP2_PREFACE_START: [u8; 3] = *b"PRI";
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
+
+/// Starts the task that serves one stream of an HTTP/2 connection.
+#[derive(Clone)]
+struct StreamSpawner;
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for StreamSpawner {
+    fn execute(&self, stream: F) {
+        lane::spawn(stream);
+    }
+}
 
 pub struct Connection {
     pub front: Arc<HttpService>,
@@ -126,7 +137,7 @@ impl Connection {
             let front = self.front.clone();
             async move { front.handle(request.map(Body::new)).await }
         });
-        let connection = http2::Builder::new(TokioExecutor::new())
+        let connection = http2::Builder::new(StreamSpawner)
             .timer(TokioTimer::new())
             .max_concurrent_streams(MAX_HTTP2_STREAMS)
             .max_header_list_size(MAX_HEAD)

@@ -22,6 +22,7 @@ use super::a2a::grpc;
 use super::auth::AuthError;
 use super::error::HttpError;
 use super::{Api, a2a, console, mcp, operate, rest, rpc};
+use crate::large::HeldBody;
 use crate::model::text::quoted;
 use crate::model::{Caller, Trace};
 use crate::outbound::OwnGateway;
@@ -90,7 +91,11 @@ impl HttpService {
         let is_grpc = grpc::is_grpc(request.headers());
         self.admitted(request).map_ok(move |response| {
             self.api.gateway.count_response(response.status());
-            if is_grpc { grpc::with_status(response) } else { response }
+            let response = if is_grpc { grpc::with_status(response) } else { response };
+            if !HeldBody::is_needed_for(response.body()) {
+                return response;
+            }
+            response.map(|body| Body::new(HeldBody::new(body, self.api.gateway.outgoing().clone())))
         })
     }
 

@@ -12,6 +12,7 @@ use super::Api;
 use super::connection::{Connection, raw_refusal};
 use super::routes::HttpService;
 use crate::config::Limits;
+use crate::large::lane;
 
 /// How long responses in flight get to finish once the gateway has stopped.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -42,7 +43,7 @@ pub async fn serve(listener: TcpListener, api: Arc<Api>, limits: Limits, stop: C
             stop: stop.child_token(),
             permit: permit.into(),
         };
-        tokio::spawn(connection.serve(stream));
+        lane::spawn(connection.serve(stream));
     }
     drop(listener);
     let all = u32::try_from(limits.connections).unwrap_or(u32::MAX);

@@ -93,6 +93,11 @@ impl Publisher {
         Ok(false)
     }
 
+    /// Whether anyone would hear [`Self::announce`].
+    pub fn has_audience(&self) -> bool {
+        self.bus.feed().has_audience()
+    }
+
     /// Shows a task's request or response to whoever listens on `skep.tasks.AGENT`. It is not stored.
     pub fn announce(&self, record: &Record, event: fn(&Record) -> Event) {
         self.bus.feed().send(|| {

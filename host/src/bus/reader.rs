@@ -41,16 +41,20 @@ impl Feed {
         self.listeners.load(Relaxed) > 0
     }
 
+    /// Whether anyone listens, here or on another node.
+    pub fn has_audience(&self) -> bool {
+        self.has_listeners() || self.is_wanted_elsewhere.load(Relaxed)
+    }
+
     /// `event` is made only if someone listens.
     pub fn send(&self, event: impl FnOnce() -> Published) {
-        let goes_out = self.is_wanted_elsewhere.load(Relaxed);
-        if self.has_listeners() || goes_out {
+        if self.has_audience() {
             let mut published = event();
             if published.event.data.bytes().len() > MAX_FEED_DATA {
                 published.event.data = Data::None;
             }
             let published = Arc::new(published);
-            if goes_out {
+            if self.is_wanted_elsewhere.load(Relaxed) {
                 let _ = self.outward.send(published.clone());
             }
             self.show(published);

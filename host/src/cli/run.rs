@@ -54,7 +54,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut target = Target::New(NewTask { skill: args.skill, ..NewTask::message_to(agent) });
     let mut screen = Screen::default();
     loop {
-        let submission = Submission::new(target, parts);
+        let submission = Submission { wants_updates: true, ..Submission::new(target, parts) };
         let mut watch = gateway.submit(&Caller::anonymous_admin(), submission).await?;
         let record = if args.json { watch.settled().await? } else { screen.follow(&mut watch).await? };
         if args.json {

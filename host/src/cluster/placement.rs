@@ -59,7 +59,9 @@ impl Cluster {
             // Another node may have the same request.
             _ if record.idempotency_key().is_some() => self.race_to_store(tasks, record, launch).await,
             Offers::InDoubt => self.race_to_store(tasks, record, launch).await,
-            Offers::Declined if can_run_here(&launch) => tasks.launch(record, &launch),
+            Offers::Declined if can_run_here(&launch) => {
+                tasks.launch(Arc::unwrap_or_clone(record), &launch).await
+            }
             Offers::Declined => Err(unplaced(&record)),
         }
     }
@@ -93,7 +95,7 @@ impl Cluster {
     ) -> Result<Watch> {
         launch.storing = Storing::Now;
         if can_run_here(&launch) {
-            match launch_stored(tasks, record.clone(), &launch).await {
+            match launch_stored(tasks, Record::clone(&record), &launch).await {
                 Err(Error::Store(StoreError::Conflict)) => {}
                 ours => return ours,
             }
@@ -127,7 +129,7 @@ impl Cluster {
         }
         let mut record = Arc::unwrap_or_clone(record);
         record.work.owner = Some(self.me);
-        match launch_stored(tasks, record.into(), &Launch::new(agent, Storing::Now)).await {
+        match launch_stored(tasks, record, &Launch::new(agent, Storing::Now)).await {
             Ok(_) => Ok(Placed { is_taken: true, pressure: tasks.pressure(&name, slot) }),
             Err(Error::Busy(_)) => declined(f32::MAX),
             Err(error) => Err(error),
@@ -135,8 +137,8 @@ impl Cluster {
     }
 }
 
-async fn launch_stored(tasks: &Arc<Tasks>, record: Arc<Record>, launch: &Launch<'_>) -> Result<Watch> {
-    let watch = tasks.launch(record, launch)?;
+async fn launch_stored(tasks: &Arc<Tasks>, record: Record, launch: &Launch<'_>) -> Result<Watch> {
+    let watch = tasks.launch(record, launch).await?;
     watch.task().until_stored().await?;
     Ok(watch)
 }

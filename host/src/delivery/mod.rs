@@ -31,6 +31,7 @@ use crate::bus::Bus;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::model::LinkStatus;
+use crate::store::STORE_RETRY;
 use crate::tasks::{Services, Tasks};
 
 pub struct Delivery {
@@ -137,7 +138,7 @@ impl Delivery {
             self.shared.services.coordinator.until_orphan_scan().await;
             while let Err(error) = tokio::try_join!(self.recover(), self.flush_outbox()) {
                 tracing::debug!("can't look for deliveries to take over: {error}");
-                tokio::time::sleep(retry::STORE_RETRY).await;
+                tokio::time::sleep(STORE_RETRY).await;
             }
         }
     }

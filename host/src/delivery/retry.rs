@@ -1,18 +1,20 @@
 //! How deliveries to agents, sinks and webhooks are made again.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use bytes::Bytes;
+use http_body_util::Full;
 use hyper::HeaderMap;
 use hyper::header::RETRY_AFTER;
-use reqwest::{Method, Request};
+use reqwest::{Body, Method, Request};
 use url::Url;
 
 use crate::config::{Size, Span};
 use crate::error::Error;
+use crate::large::{HeldBody, Outgoing};
 use crate::outbound::{self, OutboundError, Reach};
 
-/// Between tries at a store that is unavailable.
-pub const STORE_RETRY: Duration = Duration::from_secs(1);
 const MAX_PAUSE: Duration = Duration::from_secs(300);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const POST_TIME: Span = Span::secs(30);
@@ -92,11 +94,16 @@ fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     Some(wait.min(MAX_RETRY_AFTER))
 }
 
+/// A body that takes no memory of its own while other receivers are sent the same.
+pub fn shared_body(bytes: impl Into<Bytes>, outgoing: &Arc<Outgoing>) -> Body {
+    Body::wrap(HeldBody::new(Full::new(bytes.into()), outgoing.clone()))
+}
+
 /// Anything but a 2xx is a refusal, a redirect too.
-pub async fn post(url: Url, reach: Reach, headers: HeaderMap, body: Vec<u8>) -> Result<(), Refusal> {
+pub async fn post(url: Url, reach: Reach, headers: HeaderMap, body: Body) -> Result<(), Refusal> {
     let mut request = Request::new(Method::POST, url);
     *request.headers_mut() = headers;
-    *request.body_mut() = Some(body.into());
+    *request.body_mut() = Some(body);
     let response = outbound::within(POST_TIME, outbound::send(request, reach)).await?;
     let status = response.status();
     let retry_after = retry_after(response.headers(), SystemTime::now());

@@ -29,6 +29,7 @@ use crate::delivery::Delivery;
 use crate::directory::Directory;
 use crate::error::{Error, Result};
 use crate::executor;
+use crate::large::Outgoing;
 use crate::metrics::Metrics;
 use crate::model::Caller;
 use crate::store::{LocalStore, Store};
@@ -78,6 +79,7 @@ impl Gateway {
             directory,
             store,
             coordinator,
+            outgoing: Outgoing::new(memory.clone()),
             memory,
             metrics,
         };
@@ -95,6 +97,11 @@ impl Gateway {
         self.services.directory.protect(&settings.files);
         // This also has the sources and the sinks follow their new settings.
         self.services.directory.set_configured(executor::configured(settings));
+    }
+
+    /// Where large responses wait for their readers.
+    pub fn outgoing(&self) -> &Arc<Outgoing> {
+        &self.services.outgoing
     }
 
     /// Until this is given a key or an issuer, every caller is an admin.

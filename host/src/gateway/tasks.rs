@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Gateway;
 use crate::config::Span;
 use crate::error::{Error, Result};
+use crate::large::lane;
 use crate::model::text::{given, quoted};
 use crate::model::{Caller, Cursor, Digest, Page, Record, State, Summary, TaskId, TaskOrder, TaskQuery};
 use crate::tasks::{Submission, Watch};
@@ -81,16 +82,17 @@ impl Gateway {
     }
 
     pub async fn task(&self, caller: &Caller, id: TaskId) -> Result<Arc<Record>> {
-        self.tasks
-            .record(id)
-            .await?
-            .filter(|record| caller.may_read(&record.summary))
-            .ok_or(Error::NoSuchTask)
+        let record = self.tasks.record(id).await?;
+        let record = record.filter(|record| caller.may_read(&record.summary)).ok_or(Error::NoSuchTask)?;
+        lane::enter_for(record.size()).await;
+        Ok(record)
     }
 
     /// The watch ends if the caller loses the right to read the task.
     pub async fn watch(&self, caller: &Caller, id: TaskId) -> Result<Watch> {
         let task = self.tasks.find(caller, id).await?;
+        let size = task.lock().size();
+        lane::enter_for(size).await;
         Ok(Watch::new(&task).guarded_by(self.services.permissions.guard(caller)))
     }
 

@@ -7,6 +7,7 @@ use super::Gateway;
 use crate::access::{Guard, check_publishes, check_subscribes};
 use crate::bus::Reader;
 use crate::error::{Error, Result};
+use crate::large::lane;
 use crate::model::topic::{Filter, Filters, Start};
 use crate::model::{Caller, Event, Published, Scan};
 
@@ -17,6 +18,8 @@ pub struct Subscription {
     reader: Reader,
     filters: Filters,
     guard: Guard,
+    /// Kept here while it waits for the slow lane, so that a cancelled call loses nothing.
+    read: Option<Scan>,
 }
 
 impl Subscription {
@@ -27,10 +30,14 @@ impl Subscription {
 
     /// As [`Reader::next`].
     pub async fn next(&mut self) -> Result<Scan> {
-        Ok(self
-            .guard
-            .allowing(|caller| check_subscribes(caller, &self.filters), self.reader.next())
-            .await??)
+        let may_read = |caller: &Caller| check_subscribes(caller, &self.filters);
+        let scan = match &mut self.read {
+            Some(scan) => scan,
+            unread => unread.insert(self.guard.allowing(may_read, self.reader.next()).await??),
+        };
+        // Its events are about to be encoded.
+        lane::enter_for(scan.size()).await;
+        Ok(self.read.take().unwrap_or_default())
     }
 }
 
@@ -72,6 +79,6 @@ impl Gateway {
         if filters.iter().any(Filter::matches_task_topics) {
             self.services.coordinator.notify_changed();
         }
-        Ok(Subscription { reader, filters, guard: self.services.permissions.guard(caller) })
+        Ok(Subscription { reader, filters, guard: self.services.permissions.guard(caller), read: None })
     }
 }

@@ -75,6 +75,12 @@ impl TaskWrite {
         (work.entries > 0).then(|| Entry::between(stored.unwrap_or(&Work::default()), work))
     }
 
+    /// About how much it has to encode.
+    pub fn added_size(&self) -> usize {
+        let stored = self.previous.as_ref().filter(|previous| previous.work.entries > 0);
+        self.record.size().saturating_sub(stored.map_or(0, |previous| previous.size()))
+    }
+
     /// Whether this write queues a response for the reply topic that the task's request named.
     pub fn adds_to_outbox(&self) -> bool {
         let state = self.record.summary.state;

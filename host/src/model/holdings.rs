@@ -1,7 +1,9 @@
 //! Each caller's finished tasks or events, oldest first, and who holds the most.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::Shares;
 
@@ -14,7 +16,7 @@ pub struct Holdings<T> {
 
 impl<T> Default for Holdings<T> {
     fn default() -> Self {
-        Self { by_caller: HashMap::new(), counts: Shares::default(), sizes: Shares::default() }
+        Self { by_caller: HashMap::default(), counts: Shares::default(), sizes: Shares::default() }
     }
 }
 

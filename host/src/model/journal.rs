@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Blob, Digest, Json, RequestText, TaskId, Usage};
+use super::{Blob, Digest, Json, Record, RequestText, TaskId, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Journal {
@@ -122,6 +122,20 @@ pub struct TurnStart {
     pub crashes: u32,
     /// How many entries the journal had at the last of those.
     pub entries_at_crash: usize,
+}
+
+impl TurnStart {
+    /// For a turn that begins now on `code`, when the task's journal has so many `entries`.
+    pub fn of(task: &Record, code: Digest, entries: usize) -> Self {
+        Self {
+            code,
+            messages: task.work.messages.len(),
+            from: entries,
+            calls_with_output: 0,
+            crashes: task.work.turn.as_ref().map_or(0, |turn| turn.crashes),
+            entries_at_crash: entries,
+        }
+    }
 }
 
 /// What a turn that has given up its instance waits for, other than an answer.

@@ -50,6 +50,11 @@ impl Scan {
         self.size < Self::MAX_SIZE
     }
 
+    /// Of its events together.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     /// Scans a log in memory, which has every event from the offset `first` on.
     pub fn over(log: &VecDeque<Arc<Published>>, first: u64, after: u64, filters: &Filters) -> Self {
         let mut scan = Self::starting(after, first);

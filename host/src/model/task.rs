@@ -205,28 +205,37 @@ impl Summary {
 impl Record {
     /// A copy in `state`, to be stored and then shown.
     pub fn moved_to(&self, state: State) -> Self {
-        debug_assert!(self.summary.state.can_become(state), "{:?} to {state:?}", self.summary.state);
         let mut next = self.clone();
-        next.summary.state = state;
-        next.summary.updated_at = now_millis().max(self.summary.updated_at);
-        next.work.running = false;
-        if state.is_final() {
-            next.work.holder = None;
-            next.work.turn = None;
-            next.work.wait = None;
-        }
+        next.move_to(state);
         next
+    }
+
+    pub fn move_to(&mut self, state: State) {
+        debug_assert!(self.summary.state.can_become(state), "{:?} to {state:?}", self.summary.state);
+        self.summary.state = state;
+        self.summary.updated_at = now_millis().max(self.summary.updated_at);
+        self.work.running = false;
+        if state.is_final() {
+            self.work.holder = None;
+            self.work.turn = None;
+            self.work.wait = None;
+        }
     }
 
     /// A copy that has taken `step`.
     pub fn after(&self, step: Step) -> Self {
-        let mut next = self.moved_to(if step == Step::Asked { State::InputRequired } else { State::Working });
-        next.work.running = step == Step::Started;
-        if step == Step::Started {
-            next.work.wait = None;
-        }
-        next.add_step(step);
+        let mut next = self.clone();
+        next.take_step(step);
         next
+    }
+
+    pub fn take_step(&mut self, step: Step) {
+        self.move_to(if step == Step::Asked { State::InputRequired } else { State::Working });
+        self.work.running = step == Step::Started;
+        if step == Step::Started {
+            self.work.wait = None;
+        }
+        self.add_step(step);
     }
 
     /// Adds to the timeline, at the time of its last change.

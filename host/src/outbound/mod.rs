@@ -184,6 +184,11 @@ pub async fn within<T, E: From<OutboundError>>(
     tokio::time::timeout(time.0, call).await.map_err(|_| OutboundError::TooSlow(time))?
 }
 
+pub fn is_event_stream(response: &Response) -> bool {
+    let media_type = response.headers().get(hyper::header::CONTENT_TYPE);
+    media_type.is_some_and(|media_type| media_type.as_bytes().starts_with(b"text/event-stream"))
+}
+
 /// Reads a whole body. `hold` is called with each chunk's size before it is buffered, and may refuse it.
 pub async fn read_body(
     mut response: Response,

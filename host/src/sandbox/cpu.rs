@@ -4,7 +4,6 @@
 //! for a CPU permit and yields to pending I/O, so no number of spinning tasks delays the rest.
 
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -13,12 +12,14 @@ use std::task::Poll;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmtime::{Engine, UpdateDeadline};
 
 use crate::config::Span;
+use crate::large::lane;
 use crate::model::{ErrorCode, Failure};
 
 /// A slice ends at its second tick, so it lasts between one tick and two.
@@ -27,6 +28,9 @@ const TICKS_PER_SLICE: u32 = 2;
 
 /// The CPU time that a guest may use before it must queue for a permit.
 const ALLOWANCE: Duration = Duration::from_millis(1);
+
+/// The CPU time for which a guest with a large input runs in the slow lane, rather than by permits.
+const TIME_IN_LANE: Duration = Duration::from_millis(100);
 
 thread_local! {
     static TICKS_IN_SLICE: Cell<u32> = const { Cell::new(0) };
@@ -129,6 +133,7 @@ impl Cpu {
         agent: &AgentQueue,
         caller: &Arc<str>,
         limit: Span,
+        input_size: usize,
         call: impl Future<Output = T>,
     ) -> Result<T, Failure> {
         let mut call = pin!(call);
@@ -136,11 +141,17 @@ impl Cpu {
         let mut used = Duration::ZERO;
         let mut used_since_queued = Duration::ZERO;
         loop {
+            // A slice that copies megabytes can't be cut short, and no small task should queue behind it.
+            let is_large = input_size >= lane::MIN_SIZE && used < TIME_IN_LANE;
+            if is_large {
+                used_since_queued = Duration::ZERO;
+                lane::enter_for(input_size).await;
+            }
             let throttled =
                 if used_since_queued >= ALLOWANCE { Some(CountGuard::new(&queue.throttled)) } else { None };
             // While any task of this caller is throttled, even a first slice queues. Otherwise a
             // burst of new tasks would each get a free slice.
-            let permits = if queue.throttled.load(SeqCst) > 0 {
+            let permits = if !is_large && queue.throttled.load(SeqCst) > 0 {
                 used_since_queued = Duration::ZERO;
                 self.acquire(agent, &queue).await
             } else {
@@ -172,7 +183,7 @@ impl Cpu {
             }
             // A preempted guest is still runnable, so count it before the caller's other tasks run.
             let was_preempted = TICKS_IN_SLICE.get() >= TICKS_PER_SLICE;
-            let _throttled = if was_preempted && used_since_queued >= ALLOWANCE {
+            let _throttled = if was_preempted && !is_large && used_since_queued >= ALLOWANCE {
                 Some(CountGuard::new(&queue.throttled))
             } else {
                 None

@@ -72,7 +72,7 @@ impl Program {
             let card = code.shape.card(&mut store, exports).await?;
             wasmtime::error::Ok((card, base_memory))
         };
-        let metered = sandbox.cpu.meter(&profile.queue, &profile.name, CARD_TIMEOUT, call);
+        let metered = sandbox.cpu.meter(&profile.queue, &profile.name, CARD_TIMEOUT, 0, call);
         let Ok(Ok(called)) = tokio::time::timeout(CARD_TIMEOUT.0 * 2, metered).await else {
             let problem = format!("it did not give its card within {CARD_TIMEOUT}");
             return Err(LoadError::transient(
@@ -145,11 +145,12 @@ impl Program {
     pub async fn run(&self, turn: Turn) -> Result<Outcome, Failure> {
         let eviction = turn.lease.eviction();
         let caller = turn.record.summary.caller.clone();
-        let call = AssertUnwindSafe(self.call(turn)).catch_unwind();
+        let size = turn.record.size() - turn.record.work.journal.size();
+        let call = AssertUnwindSafe(self.call(turn, size)).catch_unwind();
         let panicked = || Failure::new(ErrorCode::Trap, "the sandbox failed; see the gateway's log");
         tokio::select! {
             biased;
-            called = self.sandbox.cpu.meter(&self.profile.queue, &caller, self.settings().limits.cpu, call) => {
+            called = self.sandbox.cpu.meter(&self.profile.queue, &caller, self.settings().limits.cpu, size, call) => {
                 called?.unwrap_or_else(|_| Err(panicked()))
             }
             failure = eviction => Err(failure),
@@ -166,16 +167,14 @@ impl Program {
         dirs.iter().try_for_each(|dir| self.sandbox.own_files.check(&dir.host))
     }
 
-    async fn call(&self, turn: Turn) -> Result<Outcome, Failure> {
+    /// `size` is that of the task without its journal.
+    async fn call(&self, turn: Turn, size: usize) -> Result<Outcome, Failure> {
         let Turn { record, messages, context, mut lease, .. } = turn;
         let reuse = self.settings().reuse;
         let input = Input { record: &record, messages };
         let reused = if reuse { self.idle.take() } else { None };
         // The record and its converted copy stay in memory for the whole turn.
-        lease.charge(
-            2 * (record.size() - record.work.journal.size())
-                + reused.as_ref().map_or(0, |reused| reused.store.data().memory),
-        )?;
+        lease.charge(2 * size + reused.as_ref().map_or(0, |reused| reused.store.data().memory))?;
         let (mut store, exports, turns) = match reused {
             Some(Instance { mut store, exports, turns }) => {
                 store.data_mut().lease = lease;

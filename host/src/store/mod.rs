@@ -7,18 +7,21 @@ mod memory;
 mod metadata;
 pub mod nats;
 mod retention;
+mod shared;
 mod sqlite;
 #[cfg(test)]
 mod tests;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
 pub use deliveries::{DeliveryStore, Offset, Progress, StoredWebhook, WebhookKey};
 pub use events::EventStore;
 pub use metadata::Metadata;
+pub use shared::{MIN_SHARED, SharedReads};
 
 use self::memory::MemoryStore;
 pub use self::retention::Retention;
@@ -31,6 +34,9 @@ use crate::model::{
 };
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// The pause between tries at a store that is unavailable.
+pub const STORE_RETRY: Duration = Duration::from_secs(1);
 
 pub fn in_memory(settings: &Tasks) -> Arc<dyn LocalStore> {
     Arc::new(MemoryStore::new(Retention::in_memory(settings)))

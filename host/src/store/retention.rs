@@ -98,6 +98,7 @@ impl Trim {
 }
 
 /// Calls for a sweep when much has been stored since the last call, so that the cap holds in a burst.
+#[derive(Default)]
 pub struct Growth {
     step: usize,
     bytes: AtomicUsize,

@@ -12,8 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Tasks;
 use crate::model::TaskId;
+use crate::store::STORE_RETRY;
 
-const STORE_RETRY: Duration = Duration::from_secs(1);
 /// A longer wait would overflow the clock. Its task wakes early, and finds that it must wait on.
 const MAX_WAIT: Duration = Duration::from_secs(365 * 86_400);
 

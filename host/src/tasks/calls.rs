@@ -26,7 +26,7 @@ impl Tasks {
     pub fn cancel_call(&self, key: Digest, is_unique: bool) {
         match self.calls.0.get(&key).as_deref().map(Vec::as_slice) {
             Some([only]) => {
-                only.task.order(Order::Cancel);
+                only.task().order(Order::Cancel);
             }
             None if is_unique => self.services.coordinator.cancel_call(key),
             _ => {}

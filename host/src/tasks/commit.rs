@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::{Live, Order};
 use crate::error::{Result, StoreError};
+use crate::large::lane;
 use crate::model::{Record, TaskWrite};
 use crate::store::Store;
 
@@ -29,7 +30,7 @@ impl Live {
         }
         let task = self.clone();
         let store = store.clone();
-        tokio::spawn(async move {
+        lane::spawn(async move {
             let mut last_written = task.write_lock.lock().await;
             if last_written.is_none() {
                 let write = TaskWrite::new(Record::clone(&task.record()), None);
@@ -104,6 +105,7 @@ impl Live {
 
     async fn write(&self, store: &dyn Store, write: TaskWrite) -> Result<Arc<Record>, StoreError> {
         let record = write.record.clone();
+        lane::enter_for(write.added_size()).await;
         let is_first = write.previous.is_none();
         // Its caller has been refused already, so the task must not be stored after all.
         let refused = if is_first { self.lock().last_error.clone() } else { None };

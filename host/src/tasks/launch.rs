@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use futures_util::FutureExt;
-
 use super::context::Children;
 use super::driver::Driver;
 use super::table::Woken;
 use super::{Live, Order, Storing, Tasks, Watch};
 use crate::error::{Result, StoreError};
 use crate::executor::Agent;
+use crate::large::lane;
 use crate::model::{Caller, Record};
 use crate::turn::Account;
 use crate::wire::mapping;
@@ -18,6 +17,8 @@ use crate::wire::mapping;
 pub struct Launch<'a> {
     pub agent: Agent,
     pub storing: Storing,
+    /// Whether anyone learns of it before its outcome, by its id or by its updates.
+    pub(super) is_watched: bool,
     /// Absent for a task that another node admitted.
     pub(super) caller: Option<&'a Caller>,
     /// If it is a child, those of the turn that starts it.
@@ -26,7 +27,7 @@ pub struct Launch<'a> {
 
 impl Launch<'_> {
     pub fn new(agent: Agent, storing: Storing) -> Self {
-        Self { agent, storing, caller: None, siblings: None }
+        Self { agent, storing, is_watched: true, caller: None, siblings: None }
     }
 
     /// Call it before the task can change.
@@ -39,15 +40,24 @@ impl Launch<'_> {
 }
 
 impl Tasks {
-    pub fn launch(self: &Arc<Self>, record: Arc<Record>, launch: &Launch<'_>) -> Result<Watch> {
+    pub async fn launch(self: &Arc<Self>, record: Record, launch: &Launch<'_>) -> Result<Watch> {
         let Launch { agent, storing, caller, .. } = launch;
         let work = &record.work;
         // A task in a stream queues for a slot only once its turn has come.
         let slot = agent.slot().filter(|_| work.sequence.is_none() && !record.awaits_approval());
         let depth = if work.child { work.depth } else { 0 };
         let limits = &agent.settings().limits;
-        let ticket = self.scheduler.admit(Account::of(&record), limits, slot, depth, record.size())?;
-        let task = self.track(&record).ok_or(StoreError::Conflict)?;
+        let mut ticket = self.scheduler.admit(Account::of(&record), limits, slot, depth, record.size())?;
+        if self.is_unseen(&record, launch)
+            && let Some(lease) = ticket.lease()
+        {
+            return self.run_first_slice(record, agent, ticket, lease).await;
+        }
+        let record = Arc::new(record);
+        let task = Live::new(record.clone());
+        if !self.track(&task) {
+            return Err(StoreError::Conflict.into());
+        }
         self.services.publisher.announce(&record, mapping::request_event);
         let watch = launch.attach(&task);
 
@@ -56,17 +66,16 @@ impl Tasks {
         if agent.slot().is_none() {
             driver.caller = caller.cloned().map(Arc::new);
         }
-        let mut driving = Box::pin(driver.drive());
-        // A caller that only waits lends its time to the first step, which is often the whole task.
-        if *storing == Storing::Now || (&mut driving).now_or_never().is_none() {
-            tokio::spawn(driving);
-        }
+        lane::spawn(driver.drive());
         Ok(watch)
     }
 
-    /// `None` if the task is here already.
-    pub(super) fn track(&self, record: &Arc<Record>) -> Option<Arc<Live>> {
-        let task = self.table.insert(record)?;
+    /// Enters the task in the table. Says whether it did, as it doesn't if that has the id already.
+    pub(super) fn track(&self, task: &Arc<Live>) -> bool {
+        let record = task.record();
+        if !self.table.insert(task) {
+            return false;
+        }
         if let Some(sequence) = &record.work.sequence {
             self.streams.notify_arrival(sequence);
         }
@@ -74,7 +83,7 @@ impl Tasks {
         if self.is_halting() || (self.is_stopping() && !record.work.child) {
             task.order(Order::Halt);
         }
-        Some(task)
+        true
     }
 
     /// Gives a dormant task a driver again.
@@ -89,7 +98,7 @@ impl Tasks {
         if let Some(agent) = self.services.directory.named(&record.summary.agent) {
             driver.follow(agent.settings());
         }
-        tokio::spawn(driver.drive());
+        lane::spawn(driver.drive());
     }
 
     /// Those who hold a task that has gone to another node go on following it there.

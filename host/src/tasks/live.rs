@@ -11,7 +11,8 @@ use super::journal::Recording;
 use crate::config::Size;
 use crate::error::{Error, Result, StoreError};
 use crate::model::{
-    AgentLog, Content, ErrorCode, Failure, Level, Message, Output, Record, Report, State, TaskUsage, Work,
+    AgentLog, Content, ErrorCode, Failure, Level, Message, Output, Part, Record, Report, State, TaskUsage,
+    Work,
 };
 
 /// Calls to `output` in one task. Each takes an entry in the log, however little it carries.
@@ -92,7 +93,7 @@ pub enum Answering {
 }
 
 /// What the task has used of its limits on output.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Spent {
     bytes: usize,
     items: usize,
@@ -102,6 +103,25 @@ pub(super) struct Spent {
 impl Spent {
     fn on(output: &Output) -> Self {
         Self { bytes: output.size() - size_of_val(&*output.parts), items: output.parts.len(), reports: 0 }
+    }
+
+    pub fn add_parts(&mut self, parts: &[Part], limit: Size) -> Result<(), Failure> {
+        self.add(parts.iter().map(Part::size).sum(), parts.len(), limit)
+    }
+
+    fn add(&mut self, bytes: usize, items: usize, limit: Size) -> Result<(), Failure> {
+        self.bytes += bytes;
+        self.items += items;
+        let excess = if self.bytes > limit.0 {
+            format!("{limit}; `limits.output` in its settings allows more")
+        } else if self.items > MAX_ITEMS {
+            format!("{MAX_ITEMS} separate parts; it must join some")
+        } else if self.reports > MAX_REPORTS {
+            format!("{MAX_REPORTS} chunks and notes; it must join some")
+        } else {
+            return Ok(());
+        };
+        Err(Failure::new(ErrorCode::OutputLimit, format!("the agent sent more than {excess}")))
     }
 }
 
@@ -224,7 +244,7 @@ impl Live {
     pub fn report(&self, report: Report, limit: Size) -> Result<(), Failure> {
         let mut shared = self.lock();
         shared.spent.reports += 1;
-        shared.charge(report.size(), report.items(), limit)?;
+        shared.spent.add(report.size(), report.items(), limit)?;
         shared.append(report);
         drop(shared);
         self.logged.notify_waiters();
@@ -233,22 +253,6 @@ impl Live {
 }
 
 impl Shared {
-    /// Counts output against the task's limits.
-    pub fn charge(&mut self, bytes: usize, items: usize, limit: Size) -> Result<(), Failure> {
-        self.spent.bytes += bytes;
-        self.spent.items += items;
-        let excess = if self.spent.bytes > limit.0 {
-            format!("{limit}; `limits.output` in its settings allows more")
-        } else if self.spent.items > MAX_ITEMS {
-            format!("{MAX_ITEMS} separate parts; it must join some")
-        } else if self.spent.reports > MAX_REPORTS {
-            format!("{MAX_REPORTS} chunks and notes; it must join some")
-        } else {
-            return Ok(());
-        };
-        Err(Failure::new(ErrorCode::OutputLimit, format!("the agent sent more than {excess}")))
-    }
-
     /// Roughly the memory that the task holds while it waits.
     pub fn size(&self) -> usize {
         self.record.size() + self.output_size()

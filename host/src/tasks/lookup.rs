@@ -8,6 +8,11 @@ use super::table::Found;
 use super::{Live, Order, Tasks, Watch};
 use crate::error::{Error, Result, StoreError};
 use crate::model::{Caller, Record, State, TaskId};
+use crate::store::MIN_SHARED;
+
+fn is_large_result(record: &Record) -> bool {
+    record.summary.state.is_final() && record.size() >= MIN_SHARED
+}
 
 impl Tasks {
     /// How many unfinished tasks this gateway runs.
@@ -56,7 +61,7 @@ impl Tasks {
         if let Some(task) = self.own(id).await? {
             return Ok(Some(task));
         }
-        match self.services.store.task(id).await? {
+        match self.large_results.get(id, is_large_result, self.services.store.task(id)).await? {
             Some(record) => self.stand_in(record).await.map(Some),
             None => Ok(None),
         }
@@ -92,8 +97,11 @@ impl Tasks {
 
     /// Like [`Self::lookup`], for a reader that won't follow the task.
     pub async fn record(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
-        let own = self.table.live(id).map(|task| task.record());
-        self.services.coordinator.current_record(id, own).await
+        let coordinator = &self.services.coordinator;
+        match self.table.live(id) {
+            Some(task) => coordinator.current_record(id, Some(task.record())).await,
+            None => self.large_results.get(id, is_large_result, coordinator.current_record(id, None)).await,
+        }
     }
 
     /// Waits until the task's record `is_wanted`. The task may be dormant meanwhile.
@@ -137,8 +145,8 @@ impl Tasks {
 
     /// Makes sure that the task would survive a crash, so that its id may be given out.
     pub async fn ensure_stored(&self, watch: &Watch) -> Result<()> {
-        watch.task.store_soon(&self.services.store);
-        watch.task.until_stored().await
+        watch.task().store_soon(&self.services.store);
+        watch.task().until_stored().await
     }
 
     /// Returns once the agent has stopped and the end is stored.

@@ -10,13 +10,16 @@ mod connections;
 mod context;
 mod coordinator;
 mod driver;
+mod first_slice;
 mod journal;
 mod launch;
+mod lazy;
 mod live;
 mod lookup;
 mod observe;
 mod recover;
 mod replication;
+mod running;
 mod scheduler;
 mod shutdown;
 mod single_node;
@@ -60,9 +63,10 @@ use crate::config::{self, Model, Settings};
 use crate::directory::Directory;
 use crate::error::Result;
 use crate::executor::Slot;
+use crate::large::Outgoing;
 use crate::metrics::Metrics;
-use crate::model::{Load, Published, Record, now_millis};
-use crate::store::Store;
+use crate::model::{Load, Published, Record, TaskId, now_millis};
+use crate::store::{SharedReads, Store};
 use crate::turn::Budget;
 use crate::wire::mapping;
 
@@ -76,6 +80,7 @@ pub struct Services {
     pub publisher: Arc<Publisher>,
     pub coordinator: Arc<dyn Coordinator>,
     pub memory: Arc<Budget>,
+    pub outgoing: Arc<Outgoing>,
     /// Absent when they are turned off.
     pub metrics: Option<Arc<Metrics>>,
 }
@@ -86,6 +91,7 @@ pub struct Tasks {
     call_depth: usize,
     models: ArcSwap<BTreeMap<String, Model>>,
     table: TaskTable,
+    large_results: SharedReads<TaskId, Record>,
     scheduler: Arc<Scheduler>,
     streams: Streams,
     key_locks: KeyLocks,
@@ -105,6 +111,7 @@ impl Tasks {
             call_depth: settings.limits.call_depth,
             models: ArcSwap::from_pointee(settings.llm.clone()),
             table: TaskTable::default(),
+            large_results: SharedReads::default(),
             scheduler: Scheduler::new(settings.limits, services.memory.clone()),
             streams: Streams::new(services.store.clone()),
             key_locks: KeyLocks::default(),

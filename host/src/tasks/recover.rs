@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::driver::Driver;
-use super::{Order, Storing, Tasks};
+use super::{Live, Order, Storing, Tasks};
 use crate::error::Result;
 use crate::model::{Record, State, TaskId, TaskOrder, TaskQuery};
 use crate::turn::Account;
@@ -22,7 +22,10 @@ impl Tasks {
         for record in unfinished {
             let depth = if record.work.child { record.work.depth } else { 0 };
             let ticket = self.scheduler.readmit(Account::of(&record), depth, record.size());
-            let Some(task) = self.track(&record) else { continue };
+            let task = Live::new(record.clone());
+            if !self.track(&task) {
+                continue;
+            }
             let mut driver = Driver::new(self, task, ticket, Storing::Now);
             driver.has_earlier_runs = true;
             by_agent.entry(record.summary.agent.clone()).or_default().push(driver);

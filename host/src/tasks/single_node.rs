@@ -56,7 +56,7 @@ impl Coordinator for SingleNode {
     async fn share_agents(&self) {}
 
     async fn place(&self, tasks: &Arc<Tasks>, record: Record, launch: Launch<'_>) -> Result<Watch> {
-        tasks.launch(record.into(), &launch)
+        tasks.launch(record, &launch).await
     }
 
     /// It was halted, and waits for the next start.

@@ -23,6 +23,8 @@ pub struct Submission {
     pub idempotency_key: Option<String>,
     /// Whether the caller will be told the task's id before its outcome.
     pub returns_id_early: bool,
+    /// Whether the caller will read the task's updates, though it is not told the id.
+    pub wants_updates: bool,
 }
 
 /// Its serde form goes into stored fingerprints, and so must not change.
@@ -93,7 +95,15 @@ impl NewTask {
 
 impl Submission {
     pub fn new(target: Target, parts: Vec<Part>) -> Self {
-        Self { target, parts, metadata: None, envelope: None, idempotency_key: None, returns_id_early: false }
+        Self {
+            target,
+            parts,
+            metadata: None,
+            envelope: None,
+            idempotency_key: None,
+            returns_id_early: false,
+            wants_updates: false,
+        }
     }
 
     /// A task for `agent`, or an answer. `event` is what carried it, and `topic` where that was read.

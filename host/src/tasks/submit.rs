@@ -12,6 +12,8 @@ use super::context::Children;
 use super::{Launch, NewTask, Storing, Submission, Target, Tasks, Watch, approvals, arguments};
 use crate::access::{Addressed, check_publishes};
 use crate::error::{Error, Result};
+use crate::executor::Agent;
+use crate::large::lane;
 use crate::model::text::quoted;
 use crate::model::{
     Caller, Idempotency, Message, Principal, Record, State, Summary, TaskId, Work, now_millis,
@@ -66,6 +68,7 @@ impl Tasks {
             submission.idempotency_key = Box::pin(self.streams.join(self, caller, task)).await?;
         }
         let storing = if submission.returns_id_early { Storing::Now } else { Storing::IfStored };
+        let is_watched = submission.returns_id_early || submission.wants_updates;
         let (target, message) = submission.into_message();
         let (key_lock, first) = match &message.idempotency {
             Some(idempotency) => {
@@ -80,8 +83,13 @@ impl Tasks {
             None if self.is_stopping() && siblings.is_none() => return Err(Error::Stopping),
             None => {
                 behind_other_work().await;
+                lane::enter_for(message.size()).await;
                 match target {
-                    Target::New(task) => self.accept(caller, task, message, storing, siblings).await?,
+                    Target::New(task) => {
+                        let (agent, record) = self.accept(caller, task, message, siblings.is_some()).await?;
+                        let launch = Launch { agent, storing, is_watched, caller: Some(caller), siblings };
+                        self.services.coordinator.place(self, record, launch).await?
+                    }
                     Target::Answer(id) => Box::pin(self.answer(caller, id, message)).await?,
                 }
             }
@@ -89,7 +97,7 @@ impl Tasks {
         drop(key_lock);
         behind_other_work().await;
         if storing == Storing::Now {
-            watch.task.until_stored().await?;
+            watch.task().until_stored().await?;
         }
         Ok(watch)
     }
@@ -122,14 +130,14 @@ impl Tasks {
         }
     }
 
+    /// Chooses the new task's agent, and makes its first record.
     async fn accept(
         self: &Arc<Self>,
         caller: &Caller,
         new: NewTask,
         mut message: Message,
-        storing: Storing,
-        siblings: Option<&Children>,
-    ) -> Result<Watch> {
+        child: bool,
+    ) -> Result<(Agent, Record)> {
         let NewTask {
             agent: target,
             principal,
@@ -146,7 +154,6 @@ impl Tasks {
             trace,
         } = new;
         let id = TaskId::generate();
-        let child = siblings.is_some();
         let context: &(dyn Display + Sync) = match &context_id {
             Some(context) => context,
             None => &id,
@@ -202,12 +209,11 @@ impl Tasks {
             messages,
             ..Work::default()
         };
-        let launch = Launch { agent, storing, caller: Some(caller), siblings };
         let mut record = Record { summary, revision: 0, work };
-        if approvals::is_needed(&launch.agent, &record) {
+        if approvals::is_needed(&agent, &record) {
             Box::pin(self.request_approval(&mut record)).await?;
         }
-        self.services.coordinator.place(self, record, launch).await
+        Ok((agent, record))
     }
 
     /// A parent may be any text, such as an id from another system, but not another caller's task.

@@ -100,15 +100,15 @@ impl TaskTable {
         self.tasks.iter().any(|held| matches!(&*held, Held::Live(task) if is_so(task)))
     }
 
-    /// `None` if the task is here already, as when two nodes have offered it.
-    pub fn insert(&self, record: &Arc<Record>) -> Option<Arc<Live>> {
-        let dashmap::Entry::Vacant(entry) = self.tasks.entry(record.summary.id) else { return None };
-        let task = Live::new(record.clone());
+    /// Does nothing if the task is here already, as when two nodes have offered it. Says whether it was new.
+    pub fn insert(&self, task: &Arc<Live>) -> bool {
+        let record = task.record();
+        let dashmap::Entry::Vacant(entry) = self.tasks.entry(record.summary.id) else { return false };
         entry.insert(Held::Live(task.clone()));
-        if let Some(key) = key_of(record) {
+        if let Some(key) = key_of(&record) {
             self.keys.insert(key, record.summary.id);
         }
-        Some(task)
+        true
     }
 
     pub fn remove(&self, record: &Record) {

@@ -1,10 +1,11 @@
 //! One reader's cursor in a task's log. It holds no queue, so a slow reader delays nobody.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::live::{Entry, Live, Shared};
 use crate::access::Guard;
 use crate::error::{Error, Result};
+use crate::large::lane;
 use crate::model::{Artifact, Caller, Content, Output, Part, Record, TaskId};
 
 /// Chunks that a reader is behind on are joined, up to this size.
@@ -14,7 +15,8 @@ const BACKLOG: usize = 256;
 
 #[derive(Clone)]
 pub struct Watch {
-    pub(super) task: Arc<Live>,
+    /// Empty for a task that had ended when the watch began, unless it has been asked for.
+    task: OnceLock<Arc<Live>>,
     /// The task when the watch began.
     opening: Arc<Record>,
     sent: Sent,
@@ -58,7 +60,7 @@ impl Watch {
         let shared = task.lock();
         let parts = &shared.output.parts;
         Self {
-            task: task.clone(),
+            task: task.clone().into(),
             opening: shared.record.clone(),
             sent: Sent {
                 parts: parts.len(),
@@ -70,6 +72,11 @@ impl Watch {
             awaited: shared.times_settled + u32::from(!shared.record.summary.state.is_settled()),
             guard: None,
         }
+    }
+
+    pub(super) fn of_ended(record: Arc<Record>) -> Self {
+        let sent = Sent::default();
+        Self { task: OnceLock::new(), opening: record, sent, cursor: 0, restarts: 0, awaited: 0, guard: None }
     }
 
     /// The watch ends if its caller loses the right to read the task.
@@ -100,7 +107,7 @@ impl Watch {
 
     /// What the agent had sent when the watch began. The updates continue it.
     pub fn opening_output(&self) -> Output {
-        let shared = self.task.lock();
+        let shared = self.task().lock();
         // After a restart, the first update has it all.
         let sent = if shared.restarts == self.restarts { self.sent } else { Sent::default() };
         let mut parts = shared.output.parts[..sent.parts].to_vec();
@@ -117,11 +124,11 @@ impl Watch {
     }
 
     pub fn task(&self) -> &Arc<Live> {
-        &self.task
+        self.task.get_or_init(|| Live::closed(self.opening.clone()))
     }
 
     pub fn current(&self) -> Arc<Record> {
-        self.task.record()
+        self.task.get().map_or_else(|| self.opening.clone(), |task| task.record())
     }
 
     /// Waits until the task ends or asks for input.
@@ -130,10 +137,16 @@ impl Watch {
             Some(record) if shared.times_settled >= self.awaited => Some(Ok(record.clone())),
             _ => shared.closed.then(|| Err(shared.why_closed())),
         };
-        match &self.guard {
-            Some(guard) => Self::while_readable(guard, &self.opening, self.task.until(found)).await?,
-            None => self.task.until(found).await,
-        }
+        let record = match (self.task.get(), &self.guard) {
+            (None, _) => self.opening.clone(),
+            (Some(task), Some(guard)) => {
+                Self::while_readable(guard, &self.opening, task.until(found)).await??
+            }
+            (Some(task), None) => task.until(found).await?,
+        };
+        // Whoever waits for it is about to encode it.
+        lane::enter_for(record.size()).await;
+        Ok(record)
     }
 
     /// The next update, or `None` if there will be no more from this gateway.
@@ -147,9 +160,12 @@ impl Watch {
     }
 
     async fn next_update(&mut self) -> Option<Update> {
-        let task = self.task.clone();
+        let task = self.task().clone();
         loop {
             let logged = task.logged.notified();
+            // The last update has the whole result, which its reader is about to encode.
+            let result_size = self.size_if_ending(&task.lock());
+            lane::enter_for(result_size).await;
             {
                 let shared = task.lock();
                 let update = self.read(&shared);
@@ -159,6 +175,11 @@ impl Watch {
             }
             logged.await;
         }
+    }
+
+    fn size_if_ending(&self, shared: &Shared) -> usize {
+        let is_ending = matches!(shared.log.get(self.cursor), Some(Entry::Ended));
+        if is_ending { shared.record.size() } else { 0 }
     }
 
     fn read(&mut self, shared: &Shared) -> Option<Update> {

@@ -168,6 +168,7 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::testing::mutator::{Mutator, rounds};
 
     const EVENT: &str = r#"{"specversion":"1.0","id":"1","source":"/s","type":"t","data":{"n":1}}"#;
     const REQUEST: &str = r#"{"jsonrpc":"2.0","id":1,"method":"m"}"#;
@@ -194,6 +195,28 @@ mod tests {
         assert_eq!(count(record(&[("Content-Type", STRUCTURED)], "{")), None);
         assert_eq!(count(record(&[("ce_id", "1")], "no source or type")), None);
         assert_eq!(count(record(&[], r#"{"jsonrpc":"1.0"}"#)), None);
+    }
+
+    #[test]
+    fn a_mutated_record_gives_events_that_can_be_sent_on_or_a_reason() {
+        let texts = [EVENT.into(), REQUEST.into(), format!("[{EVENT},{EVENT}]"), format!("[{REQUEST}]")];
+        let samples = texts.map(|text: String| serde_json::from_str::<serde_json::Value>(&text).unwrap());
+        let mut mutator = Mutator::new(&samples);
+        let mut taken = 0;
+        for _ in rounds(2000) {
+            let sample = mutator.pick(&samples);
+            let record = Record { value: Some(mutator.json(sample).into()), ..Record::default() };
+            match record.events(10) {
+                Err(why) => assert!((1..1000).contains(&why.len()), "{why}"),
+                Ok(events) => {
+                    for event in events.unwrap_or_else(|| vec![record.as_data("/s", "1")]) {
+                        assert!(serde_json::from_str::<IgnoredAny>(&cloudevent::structured(&event)).is_ok());
+                        taken += 1;
+                    }
+                }
+            }
+        }
+        assert!(taken > 200, "only {taken} were taken");
     }
 
     proptest! {

@@ -55,6 +55,7 @@ def test_each_refusal_has_its_status_and_says_why(shared):
         (service.SendMessage, request("x"), bearer("narrow"), Code.PERMISSION_DENIED, "may not call"),
         (service.SendMessage, request("x", "nobody"), alice, Code.NOT_FOUND, "unknown agent"),
         (service.SendMessage, request("x", ""), alice, Code.INVALID_ARGUMENT, "default_agent"),
+        (service.SendMessage, request("x"), [*alice, ("a2a-version", "9.0")], Code.UNIMPLEMENTED, "use 1.0"),
         (service.SendMessage, no_role, alice, Code.INVALID_ARGUMENT, "role"),
         (service.SendMessage, not_a_number, alice, Code.INVALID_ARGUMENT, "NaN"),
         (service.SendMessage, request([{}]), alice, Code.INVALID_ARGUMENT, "a part needs"),

@@ -93,8 +93,8 @@ impl A2aError {
             (StatusCode::SERVICE_UNAVAILABLE, _) => Code::Unavailable,
             (StatusCode::TOO_MANY_REQUESTS | StatusCode::PAYLOAD_TOO_LARGE, _) => Code::ResourceExhausted,
             (StatusCode::REQUEST_TIMEOUT, _) => Code::DeadlineExceeded,
-            (StatusCode::NOT_IMPLEMENTED, _) => Code::Unimplemented,
-            (_, -32002 | -32004 | -32008 | -32009) => Code::FailedPrecondition,
+            (StatusCode::NOT_IMPLEMENTED, _) | (_, -32009) => Code::Unimplemented,
+            (_, -32002 | -32004 | -32008) => Code::FailedPrecondition,
             _ => Code::InvalidArgument,
         };
         let mut details = ErrorDetails::with_error_info(self.reason, DOMAIN, []);

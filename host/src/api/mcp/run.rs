@@ -55,6 +55,7 @@ impl Call<'_> {
             },
             None => Submission::from_bus(Some(start.agent), start.input, None, None)?,
         };
+        submission.wants_updates = self.meta.progress_token.is_some();
         submission.target.if_new(|task| task.trace = self.meta.trace().map(Box::new));
         if self.meta.capabilities.is_some() || self.params.input_responses.is_some() {
             let extra = object().maybe("clientCapabilities", self.meta.capabilities.as_ref());

@@ -23,8 +23,8 @@ use super::tail::{CATCH_UP, Tail};
 use super::{Append, Bus, Feed, Filters, MAX_BATCH, Receipt, Scan, enqueue};
 use crate::config::Topics;
 use crate::model::Published;
-use crate::store::Result;
 use crate::store::nats::{Follower, Item, Link, NatsStream, Stored, unavailable};
+use crate::store::{MIN_SHARED, Result, SharedReads};
 
 const IN_SUBJECTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 /// Large events' pieces are in the stream too, so that its size limit counts them.
@@ -46,6 +46,8 @@ struct Log {
     base: u64,
     shares: Shares,
     tail: Tail,
+    /// By their positions in the stream.
+    large_events: SharedReads<u64, Published>,
 }
 
 /// What a scan finds at one offset.
@@ -68,7 +70,8 @@ impl NatsBus {
         let base = stream.created_micros().unwrap_or(0);
         let tail = Tail::new(base + stream.extent().await?.last + 1);
         let shares = Shares::new(stream.clone(), settings.max_size.0);
-        let log = Arc::new(Log { stream, settings, base, shares, tail });
+        let log =
+            Arc::new(Log { stream, settings, base, shares, tail, large_events: SharedReads::default() });
         let (appends, queue) = mpsc::channel(MAX_BATCH);
         let mut background = JoinSet::new();
         background.spawn(log.clone().write(queue));
@@ -187,13 +190,12 @@ impl Log {
     }
 
     async fn examine(&self, item: Item, filters: &Filters) -> Result<Found> {
-        let is_wanted = event_of(item.clone())
-            .is_ok_and(|event| filters.iter().any(|filter| filter.matches(&event.topic)));
-        if !is_wanted {
-            return Ok(Found::Unwanted);
-        }
-        let Some(reassembled) = self.stream.reassemble(item).await? else { return Ok(Found::Deleted) };
-        Ok(self.published(reassembled).map_or(Found::Unwanted, Found::Event))
+        let is_wanted = |event: &Published| filters.iter().any(|filter| filter.matches(&event.topic));
+        let Some(head) = event_of(item.clone()).ok().filter(is_wanted) else { return Ok(Found::Unwanted) };
+        let read = async { Ok(self.stream.reassemble(item).await?.and_then(|whole| self.published(whole))) };
+        let event: Result<_> =
+            self.large_events.get(head.offset, |it| it.event.size() >= MIN_SHARED, read).await;
+        Ok(event?.map_or(Found::Deleted, Found::Event))
     }
 
     async fn scan(&self, after: u64, filters: &Filters) -> Result<Scan> {

@@ -9,6 +9,7 @@ use super::Sink;
 use crate::config::{self, SinkTarget};
 use crate::delivery::Shared;
 use crate::delivery::retry::{self, Refusal};
+use crate::large::Outgoing;
 use crate::model::topic::Filters;
 use crate::model::{Published, Trace};
 use crate::outbound::{self, Reach};
@@ -17,12 +18,14 @@ use crate::wire::cloudevent;
 struct HttpSink {
     settings: config::Sink,
     url: Url,
+    outgoing: Arc<Outgoing>,
 }
 
 pub(super) fn all(shared: &Shared) -> Vec<Arc<dyn Sink>> {
     let sink = |settings: &config::Sink| match &settings.target {
         SinkTarget::Url(url) => {
-            Some(Arc::new(HttpSink { settings: settings.clone(), url: url.0.clone() }) as _)
+            let outgoing = shared.services.outgoing.clone();
+            Some(Arc::new(HttpSink { settings: settings.clone(), url: url.0.clone(), outgoing }) as _)
         }
         SinkTarget::Broker { .. } => None,
     };
@@ -47,6 +50,6 @@ impl Sink for HttpSink {
         let (mut headers, body) = cloudevent::to_http(&published.event, self.settings.mode);
         outbound::inject_trace(Trace::in_event(&published.event.attributes).as_ref(), &mut headers);
         outbound::add_bearer_token(self.settings.key(), &mut headers).map_err(Refusal::away)?;
-        retry::post(self.url.clone(), Reach::Private, headers, body).await
+        retry::post(self.url.clone(), Reach::Private, headers, retry::shared_body(body, &self.outgoing)).await
     }
 }

@@ -9,13 +9,14 @@ use super::Subscriptions;
 use super::backlog::{Backlog, Due, Held};
 use crate::bus::Reader;
 use crate::delivery::dead_letters::filters_with_resent;
-use crate::delivery::retry::{Refusal, RefusalKind, STORE_RETRY};
+use crate::delivery::retry::{Refusal, RefusalKind};
 use crate::delivery::sinks::Sink;
 use crate::error::{Error, Result};
 use crate::model::Scan;
 use crate::model::text::printable;
 use crate::model::topic::Start;
 use crate::store::Offset;
+use crate::store::STORE_RETRY;
 
 /// A sink that is away is looked for at the pause of this many failures, at the slowest.
 const MAX_WAITS: usize = 5;

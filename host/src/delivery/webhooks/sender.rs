@@ -12,6 +12,7 @@ use super::Webhooks;
 use crate::delivery::Shared;
 use crate::delivery::retry::{self, Refusal};
 use crate::error::{Error, Result};
+use crate::large::lane;
 use crate::model::text::printable;
 use crate::model::{A2aVersion, Caller, Json, Principal, Record, Webhook};
 use crate::outbound;
@@ -76,7 +77,7 @@ impl Sender {
         // Held across the spawn, so that a sender which ends at once still finds itself.
         let entry = webhooks.senders.entry(key.clone());
         let sender = Self { webhooks: webhooks.clone(), key, hook, delivered };
-        entry.insert(AbortOnDropHandle::new(tokio::spawn(sender.run())));
+        entry.insert(AbortOnDropHandle::new(lane::spawn(sender.run())));
     }
 
     fn shared(&self) -> &Shared {
@@ -155,17 +156,23 @@ impl Sender {
         }
         let record = tasks.record(self.key.task).await?.ok_or(Error::NoSuchTask)?;
         let (url, reach) = self.webhooks.target(&self.hook)?;
+        lane::enter_for(record.size()).await;
         let body = match self.hook.a2a {
             Some(version) => a2a::task_event(version, &record, Some(&record.work.output), None),
             None => Json::of(&RecordView::of(&record)),
         };
+        let body = retry::shared_body(body.into_string(), &services.outgoing);
+        let sent =
+            Sent { state_id: state_id(&record), is_last: record.summary.state.is_final(), refusal: None };
+        let trace = record.trace().cloned();
+        // A receiver that stalls must not keep it in memory.
+        drop(record);
         let posted = async {
             let mut headers = headers(&self.hook)?;
-            outbound::inject_trace(record.trace(), &mut headers);
+            outbound::inject_trace(trace.as_ref(), &mut headers);
             outbound::keep_from_own_gateway(&url, &mut headers).await?;
-            retry::post(url, reach, headers, body.into_string().into_bytes()).await
+            retry::post(url, reach, headers, body).await
         };
-        let refusal = posted.await.err();
-        Ok(Sent { state_id: state_id(&record), is_last: record.summary.state.is_final(), refusal })
+        Ok(Sent { refusal: posted.await.err(), ..sent })
     }
 }

@@ -135,8 +135,7 @@ impl Client {
             .put("message", message.json(version))
             .maybe("configuration", (!streams).then_some(at_once));
         let response = self.post(method, params.maybe("tenant", self.tenant()), trace).await?;
-        let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
-        if !kind.starts_with(b"text/event-stream") {
+        if !outbound::is_event_stream(&response) {
             let reply = Reply::read(&whole_result(response).await?).map_err(unreadable);
             return Ok(stream::iter([reply]).boxed());
         }

@@ -126,3 +126,35 @@ impl Message {
         self.parts.map(|parts| parts.0).unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::mutator::{Mutator, rounds};
+
+    #[test]
+    fn a_mutated_reply_is_read_or_has_a_short_reason() {
+        let parts = json!([{ "text": "a" }, { "raw": "YQ==" }, { "kind": "file", "file": { "uri": "u" } }]);
+        let status =
+            json!({ "state": "TASK_STATE_COMPLETED", "message": { "messageId": "m", "parts": parts } });
+        let artifact = json!({ "artifactId": "a", "parts": parts });
+        let samples = [
+            json!({ "task": { "id": "t", "status": status, "artifacts": [artifact], "history": [{}] } }),
+            json!({ "kind": "status-update", "taskId": "t", "status": status }),
+            json!({ "artifactUpdate": { "taskId": "t", "artifact": artifact, "append": true } }),
+        ];
+        let mut mutator = Mutator::new(&samples);
+        let mut read = 0;
+        for _ in rounds(2000) {
+            let sample = mutator.pick(&samples);
+            let Ok(json) = serde_json::from_slice(&mutator.json(sample)) else { continue };
+            match Reply::read(&json) {
+                Ok(_) => read += 1,
+                Err(why) => assert!((1..1000).contains(&why.len()), "{why}"),
+            }
+        }
+        assert!(read > 200, "only {read} were read");
+    }
+}

@@ -11,8 +11,6 @@ use crate::model::{Card, Content, ErrorCode, Failure, Json, Part, Record, Skill,
 use crate::wire::content::BlockIn;
 use crate::wire::read_object;
 
-const MAX_FAILURE: usize = 10_000;
-
 fn rejected(why: impl Into<String>) -> Failure {
     Failure::new(ErrorCode::Rejected, why.into())
 }
@@ -145,7 +143,7 @@ pub fn read_result(result: &Json) -> Result<Answered, Failure> {
     let parts: Vec<Part> = parts.collect::<Result<_, _>>().map_err(unreadable)?;
     if result.is_error == Some(true) {
         let text = Vec::from_iter(parts.iter().map(Part::as_text)).join("\n");
-        let text = if text.is_empty() { "the tool failed".into() } else { shorten(&text, MAX_FAILURE) };
+        let text = if text.is_empty() { "the tool failed".into() } else { text };
         return Err(Failure::new(ErrorCode::AgentError, &text));
     }
     let is_spelled_out = |structured: &Json| match &parts[..] {

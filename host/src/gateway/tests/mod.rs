@@ -4,6 +4,7 @@ mod callers;
 mod children;
 mod dormant;
 mod executors;
+mod first_slice;
 mod lifecycle;
 mod queues;
 mod race;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 use tokio::time::{Instant, timeout_at};
 
-use super::stream::{self, Chunks};
+use super::stream::Chunks;
 use super::{Chat, ChatError, Completion, Listener, error_text, malformed, report_usage, without_secrets};
 use crate::config::Model;
 use crate::model::Json;
@@ -29,7 +29,7 @@ impl Chat<'_> {
         let deadline = Instant::now() + self.model.timeout.0;
         let begun = outbound::within(self.model.timeout, async {
             let response = self.send().await?;
-            if stream::is_stream(&response) {
+            if outbound::is_event_stream(&response) {
                 let options = self.fields.get("stream_options");
                 let wants_usage = options.and_then(|it| it.field("include_usage")).unwrap_or(false);
                 let chunks = Chunks::new(response, self.limit).into();

@@ -172,7 +172,7 @@ impl Chat<'_> {
     pub async fn run(self, listener: &mut impl Listener) -> Result<Json, ChatError> {
         let replied = super::within(self.model.timeout, async {
             let response = self.send().await?;
-            if stream::is_stream(&response) {
+            if super::is_event_stream(&response) {
                 self.read_stream(response, listener).await
             } else {
                 self.read_whole(response, listener).await

@@ -4,7 +4,6 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use http_body_util::{BodyExt, Limited};
 use reqwest::Response;
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use sse_stream::{Sse, SseStream};
 
 use super::deltas::Deltas;
@@ -26,11 +25,6 @@ pub struct Chunks {
 pub struct Chunk {
     pub json: String,
     pub finish_reason: Option<String>,
-}
-
-pub fn is_stream(response: &Response) -> bool {
-    let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
-    kind.starts_with(b"text/event-stream")
 }
 
 impl Chunks {

@@ -19,8 +19,8 @@ fn text(text: &str) -> Value {
 }
 
 impl SqliteStore {
-    async fn execute(&self, purpose: Purpose, statement: &'static str, values: Vec<Value>) -> Result<()> {
-        let write = self.writer.write_for(purpose, move |batch| {
+    async fn execute(&self, statement: &'static str, values: Vec<Value>) -> Result<()> {
+        let write = self.writer.write_for(Purpose::Upkeep, move |batch| {
             batch.db.prepare_cached(statement)?.execute(params_from_iter(&values)).map(drop)
         });
         write.await
@@ -56,17 +56,17 @@ impl DeliveryStore for SqliteStore {
     async fn create_position(&self, subscriber: &str, position: u64) -> Result<()> {
         let insert = "INSERT INTO offsets (subscriber, position) VALUES (?1, ?2) \
                       ON CONFLICT DO UPDATE SET position = coalesce(position, ?2)";
-        self.execute(Purpose::Upkeep, insert, vec![text(subscriber), signed(position).into()]).await
+        self.execute(insert, vec![text(subscriber), signed(position).into()]).await
     }
 
     async fn put_position(&self, subscriber: &str, position: u64) -> Result<()> {
         let upsert = "INSERT INTO offsets (subscriber, position) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET position = ?2";
-        self.execute(Purpose::Upkeep, upsert, vec![text(subscriber), signed(position).into()]).await
+        self.execute(upsert, vec![text(subscriber), signed(position).into()]).await
     }
 
     async fn put_progress(&self, subscriber: &str, progress: &Progress) -> Result<()> {
         let upsert = "INSERT INTO offsets (subscriber, progress) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET progress = ?2";
-        self.execute(Purpose::Upkeep, upsert, vec![text(subscriber), to_json(progress)?.into()]).await
+        self.execute(upsert, vec![text(subscriber), to_json(progress)?.into()]).await
     }
 
     async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>> {
@@ -86,19 +86,23 @@ impl DeliveryStore for SqliteStore {
     async fn put_webhook(&self, task: TaskId, hook: &Webhook, delivered: u64) -> Result<()> {
         // If the task has just expired, nothing would delete the row.
         let insert = "REPLACE INTO webhooks SELECT seq, ?2, ?3, ?4 FROM tasks WHERE seq = ?1";
-        let values = vec![seq(task), text(&hook.id), to_json(hook)?.into(), signed(delivered).into()];
-        self.execute(Purpose::NewWork, insert, values).await
+        let values = [seq(task), text(&hook.id), to_json(hook)?.into(), signed(delivered).into()];
+        let write = self.writer.write(move |batch| {
+            batch.bring_up_to_date(task)?;
+            batch.db.prepare_cached(insert)?.execute(params_from_iter(&values)).map(drop)
+        });
+        write.await
     }
 
     async fn set_delivered(&self, key: &WebhookKey, delivered: Option<u64>) -> Result<()> {
         let update = "UPDATE webhooks SET delivered = ?3 WHERE task = ?1 AND id = ?2";
         let values = vec![seq(key.task), text(&key.id), delivered.map(signed).into()];
-        self.execute(Purpose::Upkeep, update, values).await
+        self.execute(update, values).await
     }
 
     async fn delete_webhook(&self, key: &WebhookKey) -> Result<()> {
         let delete = "DELETE FROM webhooks WHERE task = ? AND id = ?";
-        self.execute(Purpose::Upkeep, delete, vec![seq(key.task), text(&key.id)]).await
+        self.execute(delete, vec![seq(key.task), text(&key.id)]).await
     }
 
     async fn pending_webhooks(&self) -> Result<Vec<WebhookKey>> {
@@ -117,6 +121,6 @@ impl DeliveryStore for SqliteStore {
     }
 
     async fn remove_from_outbox(&self, task: TaskId) -> Result<()> {
-        self.execute(Purpose::Upkeep, "DELETE FROM outbox WHERE task = ?", vec![seq(task)]).await
+        self.execute("DELETE FROM outbox WHERE task = ?", vec![seq(task)]).await
     }
 }

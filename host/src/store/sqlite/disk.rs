@@ -4,6 +4,7 @@
 //! can't grow for that, the log is never emptied, and every write fails from then on. So a commit is
 //! refused unless the disk has room for all that the file has yet to take.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
@@ -30,6 +31,8 @@ pub struct Disk {
     database: PathBuf,
     /// A file that only takes room, to be given up when another program has filled the disk.
     reserve: PathBuf,
+    /// SQLite would compile the pragma anew each time.
+    page_size: OnceCell<i64>,
 }
 
 struct Room {
@@ -39,7 +42,11 @@ struct Room {
 
 impl Disk {
     pub fn of(database: &Path) -> Self {
-        Self { database: database.into(), reserve: database.with_extension("reserve") }
+        Self {
+            database: database.into(),
+            reserve: database.with_extension("reserve"),
+            page_size: OnceCell::new(),
+        }
     }
 
     fn room(&self) -> std::io::Result<Room> {
@@ -60,7 +67,11 @@ impl Disk {
     /// Call it last in a transaction, which is to be rolled back if it fails.
     pub fn check_room(&self, db: &Connection, purpose: Purpose) -> Result<()> {
         let unknown = |error| StoreError::Unavailable(format!("its disk can't be measured: {error}"));
-        let wanted = (pragma(db, "PRAGMA page_count")? * pragma(db, "PRAGMA page_size")?).cast_unsigned();
+        let page_size = match self.page_size.get() {
+            Some(known) => *known,
+            None => pragma(db, "PRAGMA page_size").inspect(|size| _ = self.page_size.set(*size))?,
+        };
+        let wanted = (pragma(db, "PRAGMA page_count")? * page_size).cast_unsigned();
         let growth = wanted.saturating_sub(self.database.metadata().map_err(unknown)?.len());
         if growth == 0 {
             return Ok(());

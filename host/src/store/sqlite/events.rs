@@ -10,7 +10,7 @@ use super::disk::Purpose;
 use super::{SqliteStore, from_json, to_json};
 use crate::model::topic::Filters;
 use crate::model::{Data, Event, Published, Scan};
-use crate::store::{EventStore, Result};
+use crate::store::{EventStore, MIN_SHARED, Result};
 
 /// Events expired in one commit, so that a sweep never keeps a write waiting long.
 const EXPIRE_BATCH: i64 = 500;
@@ -102,11 +102,12 @@ fn published(row: &Row<'_>) -> rusqlite::Result<Arc<Published>> {
     }))
 }
 
-fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<Scan> {
+/// It stops before a large event, whose offset it then gives too.
+fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<(Scan, Option<u64>)> {
     let totals = Totals::read(db)?;
     let mut scan = Scan::starting(after, totals.first.cast_unsigned());
     let mut topics =
-        db.prepare_cached("SELECT offset, topic FROM events WHERE offset > ? ORDER BY offset LIMIT ?")?;
+        db.prepare_cached("SELECT offset, topic, size FROM events WHERE offset > ? ORDER BY offset LIMIT ?")?;
     let mut whole = db.prepare_cached(WHOLE)?;
     let mut rows = topics.query([scan.reached.cast_signed(), Scan::MAX_SCANNED as i64])?;
     let mut is_at_end = true;
@@ -117,6 +118,9 @@ fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<Scan
             break;
         }
         let wanted = filters.iter().any(|filter| filter.matches(topic));
+        if wanted && row.get::<_, i64>(2)? >= MIN_SHARED as i64 {
+            return Ok((scan, Some(offset.cast_unsigned())));
+        }
         if !scan
             .take(offset.cast_unsigned(), wanted.then(|| whole.query_row([offset], published)).transpose()?)
         {
@@ -126,7 +130,7 @@ fn scan(db: &Connection, after: u64, filters: &Filters) -> rusqlite::Result<Scan
     if is_at_end {
         scan.advance_to(totals.next.cast_unsigned());
     }
-    Ok(scan)
+    Ok((scan, None))
 }
 
 #[async_trait]
@@ -139,7 +143,9 @@ impl EventStore for SqliteStore {
 
     async fn event(&self, offset: u64) -> Result<Option<Arc<Published>>> {
         let wanted = [offset.cast_signed()];
-        self.readers.read(move |db| db.prepare_cached(WHOLE)?.query_row(wanted, published).optional()).await
+        let read =
+            self.readers.read(move |db| db.prepare_cached(WHOLE)?.query_row(wanted, published).optional());
+        self.large_events.get(offset, |it| it.event.size() >= MIN_SHARED, read).await
     }
 
     async fn append_events(&self, events: Vec<Arc<Published>>, max_size: usize) -> Result<Range<u64>> {
@@ -182,6 +188,13 @@ impl EventStore for SqliteStore {
     }
 
     async fn scan_events(&self, after: u64, filters: Filters) -> Result<Scan> {
-        self.readers.read(move |db| scan(db, after, &filters)).await
+        let (mut scan, large) = self.readers.read(move |db| scan(db, after, &filters)).await?;
+        // If it has been deleted since, the next scan reports the gap.
+        if let Some(offset) = large
+            && let Some(event) = self.event(offset).await?
+        {
+            scan.take(offset, Some(event));
+        }
+        Ok(scan)
     }
 }

@@ -20,6 +20,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/6.sql"),
     include_str!("migrations/7.sql"),
     include_str!("migrations/8.sql"),
+    include_str!("migrations/9.sql"),
 ];
 
 /// The first version that has events.
@@ -68,7 +69,7 @@ impl OpenError {
         Self::new(path, format_args!("it is damaged: {how}"), advice)
     }
 
-    fn from_sqlite(path: &Path, error: rusqlite::Error) -> Self {
+    pub(super) fn from_sqlite(path: &Path, error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) | None => {
                 Self::damaged(path, error)
@@ -192,8 +193,8 @@ fn prepare(path: &Path, version: usize, fsync: bool) -> rusqlite::Result<Connect
         db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
     }
     db.pragma_update(None, "journal_mode", "WAL")?;
-    // NORMAL survives any crash of the process. FULL also survives one of the machine.
-    db.pragma_update(None, "synchronous", if fsync { "FULL" } else { "NORMAL" })?;
+    // With this SQLite syncs only around a checkpoint. `writer/syncer.rs` syncs each commit.
+    db.pragma_update(None, "synchronous", "NORMAL")?;
     db.pragma_update(None, "fullfsync", fsync)?;
     // Every write waits for a checkpoint, so each is kept to about 8 MiB, or some 20 ms.
     db.pragma_update(None, "wal_autocheckpoint", 2000)?;

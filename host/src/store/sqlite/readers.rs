@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags};
 use tokio::sync::Semaphore;
 
+use super::writer::Synced;
 use crate::error::StoreError;
 use crate::store::Result;
 
@@ -15,6 +16,7 @@ const AT_ONCE: usize = 4;
 pub struct Readers {
     permits: Arc<Semaphore>,
     pool: Arc<Pool>,
+    synced: Arc<Synced>,
 }
 
 struct Pool {
@@ -23,15 +25,25 @@ struct Pool {
 }
 
 impl Readers {
-    pub fn new(path: &Path) -> Self {
+    pub fn new(path: &Path, synced: Arc<Synced>) -> Self {
         Self {
             permits: Arc::new(Semaphore::new(AT_ONCE)),
             pool: Arc::new(Pool { path: path.to_owned(), idle: Mutex::default() }),
+            synced,
         }
     }
 
-    /// Runs `query` on one snapshot of the database.
+    /// Runs `query` on one snapshot of the database, and returns once that snapshot is on the disk.
     pub async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let value = self.read_unsynced(query).await?;
+        self.synced.catch_up().await?;
+        Ok(value)
+    }
+
+    pub async fn read_unsynced<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {

@@ -19,10 +19,12 @@ const BATCH: Amount = Amount { count: 500, size: 16 << 20 };
 const PAGES_PER_BATCH: i64 = 128;
 
 /// What a task counts for: its text, and about what its other columns and its indexes take.
-const SIZE: &str = "200 + octet_length(work) + coalesce(octet_length(failure), 0) \
-                    + (SELECT coalesce(sum(octet_length(body)), 0) FROM entries WHERE task = seq)";
+pub const SIZE: &str = "200 + octet_length(work) + coalesce(octet_length(failure), 0) \
+                    + (SELECT coalesce(sum(octet_length(body)), 0) FROM entries WHERE task = seq) \
+                    + (SELECT coalesce(sum(length(bytes)), 0) FROM pieces \
+                       WHERE task = seq AND text NOT IN (SELECT text FROM loose_texts))";
 
-/// As `SIZE`, less the entries.
+/// As `SIZE`, less the entries and the pieces.
 pub fn size_of_head(head: &str, failure: Option<&str>) -> usize {
     200 + head.len() + failure.map_or(0, str::len)
 }
@@ -92,6 +94,7 @@ fn delete(batch: &mut Batch<'_>, tasks: &[Chosen]) -> rusqlite::Result<()> {
     let mut delete = batch.db.prepare_cached("DELETE FROM tasks WHERE seq = ?")?;
     let mut dependents = [
         batch.db.prepare_cached("DELETE FROM entries WHERE task = ?")?,
+        batch.db.prepare_cached("DELETE FROM pieces WHERE task = ?")?,
         batch.db.prepare_cached("DELETE FROM webhooks WHERE task = ?")?,
         batch.db.prepare_cached("DELETE FROM outbox WHERE task = ?")?,
         batch.db.prepare_cached("DELETE FROM receipts WHERE task = ?")?,

@@ -1,121 +1,20 @@
-//! The `tasks` table, which holds each task's head, and the `entries` table.
+//! Tasks: their heads in the `tasks` table, their `entries`, and the changes that are still in the log.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::columns::{SUMMARY, SUMMARY_COUNT, UNFINISHED, code, key_of, signed, summary};
+use super::SqliteStore;
+use super::change::Change;
+use super::columns::{SUMMARY, SUMMARY_COUNT, UNFINISHED, key_of, summary};
 use super::disk::Purpose;
 use super::list::{self, Table};
-use super::retention::size_of_head;
-use super::writer::Batch;
-use super::{SqliteStore, from_json, to_json};
-use crate::error::StoreError;
-use crate::model::{Entry, Page, Record, Summary, TaskId, TaskQuery, TaskWrite, Work};
-use crate::store::{Result, TaskStore, follows};
-
-/// A write as its columns hold it. It is encoded by its caller, to keep the one writer free for writing.
-struct Encoded {
-    record: Arc<Record>,
-    failure: Option<String>,
-    head: String,
-    entry: Option<String>,
-    adds_to_outbox: bool,
-}
-
-/// What a write did. A conflict leaves the rest of its batch alone.
-enum Written {
-    /// With the task's size in the store, if it has ended.
-    New(Option<usize>),
-    Repeated,
-    Conflict,
-}
-
-impl Encoded {
-    fn new(write: TaskWrite) -> rusqlite::Result<Self> {
-        Ok(Self {
-            failure: write.record.summary.failure.as_ref().map(to_json).transpose()?,
-            head: to_json(&write.head())?,
-            entry: write.entry().as_ref().map(to_json).transpose()?,
-            adds_to_outbox: write.adds_to_outbox(),
-            record: write.record,
-        })
-    }
-
-    fn apply(&self, batch: &mut Batch<'_>) -> rusqlite::Result<Written> {
-        let Record { summary, revision, work } = &*self.record;
-        let [seq, salt] = key_of(summary.id);
-        let changed = if *revision == 1 { self.insert_head(batch.db)? } else { self.update_head(batch.db)? };
-        if changed == 0 {
-            let query = "SELECT revision, state FROM tasks WHERE seq = ? AND salt = ?";
-            let current = batch.db.prepare_cached(query)?.query_row([seq, salt], |row| row.try_into());
-            let is_repeat = follows(current.optional()?, *revision) == Ok(false);
-            return Ok(if is_repeat { Written::Repeated } else { Written::Conflict });
-        }
-        batch.tasks += i64::from(*revision == 1);
-        if let Some(entry) = &self.entry {
-            let insert = "INSERT INTO entries VALUES (?, ?, ?)";
-            batch.db.prepare_cached(insert)?.execute((seq, work.entries, entry))?;
-        }
-        if self.adds_to_outbox {
-            batch.db.prepare_cached("INSERT OR IGNORE INTO outbox VALUES (?)")?.execute([seq])?;
-        }
-        if !summary.state.is_final() {
-            return Ok(Written::New(None));
-        }
-        let mut size = size_of_head(&self.head, self.failure.as_deref());
-        if work.entries > 0 {
-            let query = "SELECT sum(octet_length(body)) FROM entries WHERE task = ?";
-            size += batch.db.prepare_cached(query)?.query_row([seq], |row| row.get::<_, i64>(0))? as usize;
-        }
-        batch.finished += 1;
-        batch.finished_size += size as i64;
-        Ok(Written::New(Some(size)))
-    }
-
-    fn insert_head(&self, db: &Connection) -> rusqlite::Result<usize> {
-        let insert = "INSERT OR IGNORE INTO tasks (seq, salt, revision, state, agent, caller, created_at, \
-                      updated_at, context_id, parent_id, idempotency_key, failure, work, routed_from) \
-                      VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        let task = &self.record.summary;
-        let [seq, salt] = key_of(task.id);
-        db.prepare_cached(insert)?.execute(params![
-            seq,
-            salt,
-            code(task.state),
-            task.agent,
-            task.caller,
-            signed(task.created_at),
-            signed(task.updated_at),
-            task.context_id,
-            task.parent_id,
-            self.record.idempotency_key(),
-            self.failure,
-            self.head,
-            task.routed_from
-        ])
-    }
-
-    fn update_head(&self, db: &Connection) -> rusqlite::Result<usize> {
-        let update = format!(
-            "UPDATE tasks SET revision = ?3, state = ?4, updated_at = ?5, failure = ?6, work = ?7 \
-             WHERE seq = ?1 AND salt = ?2 AND revision = ?3 - 1 AND {UNFINISHED}"
-        );
-        let Summary { id, state, updated_at, .. } = self.record.summary;
-        let [seq, salt] = key_of(id);
-        let values = params![
-            seq,
-            salt,
-            self.record.revision,
-            code(state),
-            signed(updated_at),
-            self.failure,
-            self.head
-        ];
-        db.prepare_cached(&update)?.execute(values)
-    }
-}
+use super::log::{Logged, MAX_LOGGED};
+use super::pieces::{self, PIECE};
+use crate::model::{Entry, Page, Record, TaskId, TaskQuery, TaskWrite, Work};
+use crate::store::{MIN_SHARED, Result, TaskStore};
 
 fn select_heads(source: &str) -> String {
     format!("SELECT {SUMMARY}, revision, work FROM tasks {source}")
@@ -124,73 +23,132 @@ fn select_heads(source: &str) -> String {
 /// From a row of [`select_heads`], and its entries.
 fn record(db: &Connection, row: &Row<'_>) -> rusqlite::Result<Arc<Record>> {
     let summary = summary(row)?;
-    let mut work: Work = from_json(row, SUMMARY_COUNT + 1)?;
+    let mut work: Work = pieces::read(db, summary.id, row, SUMMARY_COUNT + 1)?;
     if work.entries > 0 {
         let mut query = db.prepare_cached("SELECT body FROM entries WHERE task = ? ORDER BY number")?;
         let mut entries = query.query([key_of(summary.id)[0]])?;
         for _ in 0..work.entries {
             let entry = entries.next()?.ok_or(rusqlite::Error::InvalidQuery)?;
-            from_json::<Entry>(entry, 0)?.apply_to(&mut work);
+            pieces::read::<Entry>(db, summary.id, entry, 0)?.apply_to(&mut work);
         }
     }
     Ok(Arc::new(Record { summary, revision: row.get(SUMMARY_COUNT)?, work }))
+}
+
+/// The task as the tables have it.
+pub fn read(db: &Connection, id: TaskId) -> rusqlite::Result<Option<Arc<Record>>> {
+    let mut query = db.prepare_cached(&select_heads("WHERE seq = ? AND salt = ?"))?;
+    query.query_row(key_of(id), |row| record(db, row)).optional()
+}
+
+impl SqliteStore {
+    /// Writes to the tables rather than to the log. Says whether the change was new.
+    async fn put_in_tables(
+        &self,
+        mut change: Change,
+        adds_to_outbox: bool,
+        purpose: Purpose,
+    ) -> Result<bool> {
+        let id = change.summary.id;
+        for text in change.texts_mut().filter(|text| text.get().len() > PIECE) {
+            self.put_pieces(id, text, purpose).await?;
+        }
+        let written = self.writer.write_large(purpose, change.size(), move |batch| {
+            batch.bring_up_to_date(id)?;
+            let is_new = change.apply(batch)?;
+            if adds_to_outbox && is_new == Ok(true) {
+                batch
+                    .db
+                    .prepare_cached("INSERT OR IGNORE INTO outbox VALUES (?)")?
+                    .execute([key_of(id)[0]])?;
+            }
+            Ok(is_new)
+        });
+        written.await?
+    }
 }
 
 #[async_trait]
 impl TaskStore for SqliteStore {
     async fn put_task(&self, write: TaskWrite) -> Result<()> {
         let purpose = if write.record.revision == 1 { Purpose::NewWork } else { Purpose::Upkeep };
-        let encoded = Encoded::new(write)?;
-        match self.writer.write_for(purpose, move |batch| encoded.apply(batch)).await? {
-            Written::New(Some(size)) => self.growth.add(size),
-            Written::New(None) | Written::Repeated => {}
-            Written::Conflict => return Err(StoreError::Conflict),
+        let change = Change::of(&write)?;
+        let size = change.size();
+        let adds_to_outbox = write.adds_to_outbox();
+        // The record stays in memory for as long as its change is in the log.
+        if size <= MAX_LOGGED && !adds_to_outbox && write.record.size() < MIN_SHARED {
+            let logged = Arc::new(Logged { change, record: write.record });
+            return self.writer.write_for(purpose, move |batch| batch.append(&logged)).await?;
         }
-        Ok(())
+        let id = change.summary.id;
+        let is_new = Box::pin(self.put_in_tables(change, adds_to_outbox, purpose)).await;
+        if size > PIECE && is_new != Ok(true) {
+            // If this fails too, they go at the next start.
+            let _ = self
+                .writer
+                .write_for(Purpose::Upkeep, move |batch| pieces::delete_loose(batch.db, Some(id)))
+                .await;
+        }
+        is_new.map(drop)
     }
 
     async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
-        let query = select_heads("WHERE seq = ? AND salt = ?");
-        let read = move |db: &Connection| {
-            db.prepare_cached(&query)?.query_row(key_of(id), |row| record(db, row)).optional()
-        };
-        self.readers.read(read).await
+        match self.tasks.backlog.task(id) {
+            Some(record) => self.writer.synced().catch_up().await.map(|()| Some(record)),
+            None => self.readers.read(move |db| read(db, id)).await,
+        }
     }
 
     async fn task_by_key(&self, caller: &Arc<str>, key: &str) -> Result<Option<Arc<Record>>> {
-        let query = select_heads("INDEXED BY tasks_by_key WHERE caller = ? AND idempotency_key = ?");
         let wanted = (caller.clone(), key.to_owned());
-        let read = move |db: &Connection| {
-            db.prepare_cached(&query)?.query_row(wanted, |row| record(db, row)).optional()
-        };
-        self.readers.read(read).await
+        let mut found = self.tasks.backlog.task_by_key(&wanted);
+        if found.is_none() {
+            let query = select_heads("INDEXED BY tasks_by_key WHERE caller = ? AND idempotency_key = ?");
+            let read = move |db: &Connection| {
+                db.prepare_cached(&query)?.query_row(wanted, |row| record(db, row)).optional()
+            };
+            found = self.readers.read_unsynced(read).await?;
+        }
+        // Most keys are new, and for those there is nothing that a power cut could undo.
+        if found.is_some() {
+            self.writer.synced().catch_up().await?;
+        }
+        Ok(found)
     }
 
     async fn list_tasks(&self, query: TaskQuery) -> Result<Page> {
-        self.readers.read(move |db| list::page(db, &Table::Store, &query)).await
+        let table = Table::Store { logged: self.tasks.backlog.tasks() };
+        self.readers.read(move |db| list::page(db, &table, &query)).await
     }
 
     async fn unfinished_tasks(&self) -> Result<Vec<Arc<Record>>> {
+        let logged = self.tasks.backlog.tasks();
         let query = select_heads(&format!("INDEXED BY tasks_by_state WHERE {UNFINISHED}"));
         let read = move |db: &Connection| db.prepare(&query)?.query_map([], |row| record(db, row))?.collect();
         let mut tasks: Vec<_> = self.readers.read(read).await?;
+        let outdated: HashSet<_> = logged.iter().map(|task| task.summary.id).collect();
+        tasks.retain(|task| !outdated.contains(&task.summary.id));
+        tasks.extend(logged.into_iter().filter(|task| !task.summary.state.is_final()));
         tasks.sort_by_key(|task| task.summary.id);
         Ok(tasks)
     }
 
     async fn count_tasks(&self) -> Result<usize> {
-        let count = self
-            .readers
-            .read(|db| db.prepare_cached("SELECT tasks FROM totals")?.query_row([], |row| row.get(0)));
+        let query = "SELECT tasks + (SELECT coalesce(sum(new_tasks), 0) FROM log) FROM totals";
+        let count = self.readers.read(|db| db.prepare_cached(query)?.query_row([], |row| row.get(0)));
         count.await.map(|count: i64| count as usize)
     }
 
     async fn sweep(&self, now: u64) -> Result<()> {
+        if !self.tasks.backlog.is_empty() {
+            // On a full disk this may fail, and then deleting matters all the more.
+            let _ = self.writer.write_for(Purpose::Upkeep, |batch| batch.index_log()).await;
+        }
         self.sweep_tasks(now).await?;
         self.sweep_state(now).await
     }
 
     async fn until_grown(&self) {
-        self.growth.wait().await;
+        self.tasks.growth.wait().await;
     }
 }

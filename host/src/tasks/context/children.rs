@@ -123,7 +123,7 @@ impl TurnContext {
             return Err(self.denial(&agent));
         }
         self.check_limits(&parent, &parts).map_err(CallError::OverLimit)?;
-        let allowances = Tokens::allowances_below(&self.agent, &self.task);
+        let allowances = Tokens::allowances_below(&self.agent, self.tracked());
         self.before_effect(open).await?;
         let child = NewTask {
             skill,
@@ -180,7 +180,7 @@ impl TurnContext {
                 let usage = child.as_ref().ok().map(|child| child.work.usage.all());
                 if usage.is_some_and(|usage| usage.total() > 0) {
                     // If this fails, a later look makes up for it.
-                    let _ = self.tasks.tokens.refresh(&self.task).await;
+                    let _ = self.tasks.tokens.refresh(self.tracked()).await;
                 }
                 let reply = match child {
                     Ok(child) => self.reply_of(&child, takes_questions).await,

@@ -159,7 +159,7 @@ impl TurnContext {
         listener: &mut dyn Listener,
     ) -> CallResult<(Candidate, BTreeMap<String, Json>)> {
         let model = self.granted_model(name)?;
-        self.tasks.tokens.check(&self.agent, &self.task).await?;
+        self.tasks.tokens.check(&self.agent, self.tracked()).await?;
         let limit = self.agent.settings().limits.http_size;
         if request.len() > limit.0 {
             let text = format!(

@@ -28,7 +28,7 @@ struct Try {
 
 impl Meter {
     pub fn new(context: &TurnContext) -> Self {
-        let (tasks, task, agent) = (context.tasks.clone(), context.task.clone(), context.agent.clone());
+        let (tasks, task, agent) = (context.tasks.clone(), context.tracked().clone(), context.agent.clone());
         Self { tasks, task, agent, usage: Usage::default(), current: None }
     }
 

@@ -14,7 +14,7 @@ mod recorder;
 mod state;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -27,6 +27,7 @@ pub use recorder::not_replayable;
 
 use self::recorder::{Call, OpenCall, Progress};
 use super::journal::Replay;
+use super::lazy::LazyTask;
 use super::{Live, Tasks, Watch};
 use crate::config::AgentSettings;
 use crate::error;
@@ -40,7 +41,7 @@ use crate::turn::{Account, CallNumber, CallResult, ChildReply, Context, HttpResp
 
 pub struct TurnContext {
     tasks: Arc<Tasks>,
-    task: Arc<Live>,
+    pub task: LazyTask,
     pub agent: Agent,
     caller: Option<Arc<Caller>>,
     pub children: Children,
@@ -51,7 +52,7 @@ pub struct TurnContext {
     interruption: Mutex<Option<Interruption>>,
     interrupted: Notify,
     /// Each call that runs beside the agent holds it for reading until its response has ended.
-    requests_in_flight: Arc<RwLock<()>>,
+    requests_in_flight: LazyLock<Arc<RwLock<()>>>,
     /// The last in the journal.
     last_model_request: Mutex<String>,
     config: OnceCell<BTreeMap<String, String>>,
@@ -66,11 +67,11 @@ pub enum Interruption {
 
 impl TurnContext {
     /// For a task whose record says that it has started. If its turn has run before, it is replayed.
-    pub fn new(tasks: Arc<Tasks>, task: Arc<Live>, agent: Agent, caller: Option<Arc<Caller>>) -> Self {
+    pub fn new(tasks: Arc<Tasks>, task: LazyTask, agent: Agent, caller: Option<Arc<Caller>>) -> Self {
         let mut progress = Progress::default();
-        let turn = {
-            let mut shared = task.lock();
-            let turn = shared.record.work.turn.clone();
+        let turn = task.record().work.turn.clone();
+        if let Some(live) = task.if_live() {
+            let mut shared = live.lock();
             let entries = turn.as_ref().map_or(&[][..], |turn| &shared.journal.kept().entries()[turn.from..]);
             let has_entries = !entries.is_empty();
             progress.replay_began = has_entries.then(Instant::now);
@@ -79,8 +80,7 @@ impl TurnContext {
             if progress.replay.rewind() {
                 shared.journal.add(JournalEntry::Rewound, usize::MAX);
             }
-            turn
-        };
+        }
         let last_model_request = Mutex::new(progress.replay.take_last_model_request());
         Self {
             children: Children::new(tasks.services.memory.clone()),
@@ -93,7 +93,7 @@ impl TurnContext {
             caught_up: Notify::new(),
             interruption: Mutex::default(),
             interrupted: Notify::new(),
-            requests_in_flight: Arc::default(),
+            requests_in_flight: LazyLock::default(),
             last_model_request,
             config: OnceCell::new(),
         }
@@ -112,6 +112,10 @@ impl TurnContext {
     pub fn take_interruption(&self) -> Option<Interruption> {
         let over = Interruption::Failed(Failure::new(ErrorCode::Interrupted, ""));
         self.interruption.lock().replace(over)
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interruption.lock().is_some()
     }
 
     pub fn calls_made(&self) -> u32 {
@@ -134,6 +138,10 @@ impl TurnContext {
         self.turn
             .as_ref()
             .is_some_and(|turn| turn.calls_with_output > 0 && self.calls_made() < turn.calls_with_output)
+    }
+
+    fn tracked(&self) -> &Arc<Live> {
+        self.task.tracked(&self.tasks)
     }
 
     fn new_lease(&self) -> Lease {
@@ -187,11 +195,11 @@ impl Context for TurnContext {
         if self.is_repeating_output() {
             return Ok(());
         }
-        self.task.report(report, self.agent.settings().limits.output)
+        self.task.live().report(report, self.agent.settings().limits.output)
     }
 
     fn retract_output(&self) {
-        self.task.update(|shared| shared.discard_turn());
+        self.task.live().update(|shared| shared.discard_turn());
     }
 
     fn log(&self, level: Level, line: &str) {
@@ -201,7 +209,7 @@ impl Context for TurnContext {
     }
 
     fn outcome_stored(&self) -> BoxFuture<'static, error::Result<State>> {
-        let watch = Watch::new(&self.task);
+        let watch = Watch::new(self.tracked());
         Box::pin(async move { Ok(watch.settled().await?.summary.state) })
     }
 
@@ -213,7 +221,7 @@ impl Context for TurnContext {
     }
 
     async fn store_bookmark(&self) -> error::Result<()> {
-        self.task.save_journal(&self.tasks.services.store).await
+        self.tracked().save_journal(&self.tasks.services.store).await
     }
 
     fn lease(&self) -> Lease {

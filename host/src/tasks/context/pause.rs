@@ -99,7 +99,7 @@ impl TurnContext {
             sleep(FIRST_CHECKPOINT.max(began.elapsed() / CHECKPOINT_DIVISOR)).await;
             if self.task.lock().journal.has_loose_entries() {
                 // If it fails, the task has been told to stop.
-                let _ = self.task.save_journal(&self.tasks.services.store).await;
+                let _ = self.tracked().save_journal(&self.tasks.services.store).await;
                 self.tasks.versions.keep(&self.agent).await;
             }
         }

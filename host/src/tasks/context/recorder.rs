@@ -169,7 +169,7 @@ impl TurnContext {
 
     /// Never returns in a turn that is about to be dropped.
     pub(super) async fn unless_interrupted(&self) {
-        if self.interruption.lock().is_some() {
+        if self.is_interrupted() {
             pending::<()>().await;
         }
     }
@@ -234,12 +234,12 @@ impl TurnContext {
         if self.stores_journal() {
             self.tasks.versions.keep(&self.agent).await;
             self.record_start(open);
-            self.task.save_journal(store).await?;
+            self.tracked().save_journal(store).await?;
         } else {
             self.record_start(open);
             self.task.lock().journal.keep();
-            self.task.store_soon(store);
-            self.task.until_stored().await?;
+            self.tracked().store_soon(store);
+            self.tracked().until_stored().await?;
         }
         self.unless_interrupted().await;
         Ok(())
@@ -266,7 +266,7 @@ impl TurnContext {
 
     pub(super) fn save_soon(&self) {
         if self.stores_journal() {
-            self.task.save_journal_soon(&self.tasks.services.store);
+            self.tracked().save_journal_soon(&self.tasks.services.store);
         }
     }
 

@@ -11,9 +11,11 @@ mod waits;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use self::ends::Stop;
+use super::running::RunningTurn;
 use super::scheduler::Ticket;
 use super::table::Deadline;
 use super::{Live, Order, Storing, Tasks};
@@ -43,6 +45,8 @@ pub struct Driver {
     since: Instant,
     /// How often the agent has begun the current turn and lost it.
     interruptions: usize,
+    /// The first turn, if that began before the task had a driver. The lock only makes it `Sync`.
+    begun: Mutex<Option<RunningTurn>>,
 }
 
 impl Driver {
@@ -61,6 +65,7 @@ impl Driver {
             has_waited: false,
             since: Instant::now(),
             interruptions: 0,
+            begun: Mutex::default(),
         }
     }
 
@@ -68,6 +73,13 @@ impl Driver {
     pub fn follow(&mut self, settings: &AgentSettings) {
         self.limits = settings.limits;
         self.idempotent = settings.idempotent;
+    }
+
+    /// Goes on with a turn that began without a driver, for a task that came at `since`.
+    pub fn take_over(&mut self, turn: RunningTurn, since: Instant) {
+        self.follow(turn.context.agent.settings());
+        self.since = since;
+        *self.begun.get_mut() = Some(turn);
     }
 
     /// Queues a recovered task for its agent, unless it has something else to wait for first.
@@ -117,7 +129,7 @@ impl Driver {
     }
 
     async fn run_turns(&mut self) -> Result<Vec<Part>, Stop> {
-        if self.task.lock().order == Some(Order::Cancel) {
+        if self.begun.get_mut().is_none() && self.task.lock().order == Some(Order::Cancel) {
             return Err(Stop::Cancelled);
         }
         if self.has_earlier_runs {

@@ -9,6 +9,7 @@ use super::waits::guard;
 use super::{Driver, Stop};
 use crate::error::Error;
 use crate::model::{JournalEntry, Json, Record, Step, TaskId, Wait, now_millis};
+use crate::store::STORE_RETRY;
 use crate::tasks::table::Deadline;
 use crate::tasks::{Live, Tasks};
 
@@ -16,7 +17,6 @@ use crate::tasks::{Live, Tasks};
 const FIRST_IDLE_CHECK: Duration = Duration::from_millis(250);
 /// While someone watches the task, it tries less and less often.
 const SLOWEST_IDLE_CHECK: Duration = Duration::from_secs(30);
-const STORE_RETRY: Duration = Duration::from_secs(1);
 
 impl Driver {
     /// The record of a turn that gives up its instance after making this many calls.

@@ -1,19 +1,17 @@
 //! Picks up a turn that another driver began: after a restart, on another node, or after a pause.
 
-use std::time::Duration;
-
 use futures_util::FutureExt;
 use tokio::time::sleep;
 
 use super::{Driver, Stop};
 use crate::executor::Agent;
 use crate::model::{ErrorCode, Failure, Record, TurnStart};
+use crate::store::STORE_RETRY;
 use crate::tasks::Storing;
 use crate::tasks::context::not_replayable;
 
 /// A turn under which the gateway dies this many times in a row, with no progress, may be the cause.
 const MAX_CRASHES: u32 = 5;
-const STORE_RETRY: Duration = Duration::from_secs(1);
 
 impl Driver {
     pub(super) async fn recover(&mut self) -> Result<(), Stop> {
@@ -68,16 +66,7 @@ impl Driver {
         let code = agent.replayable_code().filter(|_| !is_full);
         let Some(turn) = record.work.turn.clone().filter(|turn| turn.from < entries) else {
             // Nothing of the turn is recorded, so any version may run it.
-            let crashes = record.work.turn.as_ref().map_or(0, |turn| turn.crashes);
-            let turn = code.map(|code| TurnStart {
-                code,
-                messages: record.work.messages.len(),
-                from: entries,
-                calls_with_output: 0,
-                crashes,
-                entries_at_crash: entries,
-            });
-            return Ok((agent, turn.map(Box::new)));
+            return Ok((agent, code.map(|code| TurnStart::of(&record, code, entries).into())));
         };
         if is_full {
             return Err(not_replayable("its journal has passed `limits.journal`").into());

@@ -1,7 +1,6 @@
 //! Runs one turn on the task's agent, whatever its kind.
 
 use std::pin::pin;
-use std::sync::Arc;
 
 use super::waits::{guard, never_started};
 use super::{Driver, Stop};
@@ -9,7 +8,9 @@ use crate::executor::{Agent, Needs, TurnError, agent_removed};
 use crate::model::{Failure, Outcome, Part, Step};
 use crate::tasks::Storing;
 use crate::tasks::context::{Interruption, TurnContext, not_replayable};
-use crate::turn::{Account, Claim, Lease, Turn};
+use crate::tasks::lazy::LazyTask;
+use crate::tasks::running::RunningTurn;
+use crate::turn::{Account, Claim, Lease};
 
 /// A turn that is lost this many times is not given to its agent again.
 const MAX_INTERRUPTIONS: usize = 8;
@@ -17,6 +18,9 @@ const MAX_INTERRUPTIONS: usize = 8;
 impl Driver {
     /// `None` if the task must queue again.
     pub(super) async fn next_turn(&mut self) -> Result<Option<Outcome>, Stop> {
+        if let Some(turn) = self.begun.get_mut().take() {
+            return self.see_through(turn).await;
+        }
         if self.ticket.is_held() {
             let agent = Box::pin(self.wait_for_agent()).await?;
             if self.needs_approval(&agent).await? {
@@ -81,19 +85,23 @@ impl Driver {
         let (agent, turn_start) = self.version_for_turn(agent).await?;
         let storing = if agent.has_unseen_effects() { Storing::Now } else { self.storing };
         let mut started = self.task.record().after(Step::Started);
-        let messages = turn_start.as_ref().map_or(started.work.messages.len(), |turn| turn.messages);
         started.work.turn = turn_start;
         self.commit(started, storing).await?;
 
-        let context = TurnContext::new(self.tasks.clone(), self.task.clone(), agent, self.caller.clone());
-        let context = Arc::new(context);
-        let turn = Turn { record: self.task.record(), messages, context: context.clone(), lease, claim };
+        let context =
+            TurnContext::new(self.tasks.clone(), LazyTask::of(&self.task), agent, self.caller.clone());
+        self.see_through(RunningTurn::new(context, lease, claim)).await
+    }
+
+    /// Runs the turn until it ends or must stop.
+    async fn see_through(&mut self, turn: RunningTurn) -> Result<Option<Outcome>, Stop> {
+        let RunningTurn { context, run } = turn;
         // The block's end drops the turn, which stops the agent.
         let ending = {
             let run = pin!(async {
                 tokio::select! {
                     biased;
-                    ending = context.agent.run(turn) => Some(ending),
+                    ending = run => Some(ending),
                     () = context.until_interrupted() => None,
                 }
             });
@@ -138,7 +146,7 @@ impl Driver {
     }
 
     fn charge_output(&self, parts: &[Part]) -> Result<(), Failure> {
-        self.task.lock().charge(parts.iter().map(Part::size).sum(), parts.len(), self.limits.output)
+        self.task.lock().spent.add_parts(parts, self.limits.output)
     }
 
     /// Children end with their parent's turn, unless that goes on after a restart or on another node.

@@ -1,7 +1,8 @@
 //! Counts of tasks, in all and for each caller.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::Lineage;
 use crate::model::is_within_share;

@@ -74,6 +74,11 @@ impl Ticket {
             self.share = grant.as_ref().map(|grant| grant.share).unwrap_or_default();
             self.stage = Stage::Running(grant.map(|grant| grant.lease));
         }
+        self.lease()
+    }
+
+    /// The memory that came with its slot, if it has one now. It is given once.
+    pub fn lease(&mut self) -> Option<Lease> {
         match &mut self.stage {
             Stage::Running(lease) => lease.take(),
             _ => None,

@@ -1,5 +1,6 @@
 //! The gRPC binding. A request's `tenant` names the agent.
 
+mod cost;
 mod read;
 mod service;
 mod value;
@@ -38,6 +39,10 @@ async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: Requ
     }
     // Read here, so that the limits of size, pace and memory are those of every other protocol.
     let body = api.bodies.read(body).await?;
+    // tonic refuses a compressed message, which begins with 1.
+    if body.first() == Some(&0) {
+        cost::check(head.uri.path().trim_start_matches(PREFIX), &body).map_err(HttpError::invalid)?;
+    }
     let limit = api.bodies.limit.0;
     let call = Call { api, caller, headers: std::mem::take(&mut head.headers), uri: head.uri.clone() };
     // tonic refuses a compressed message by this header.

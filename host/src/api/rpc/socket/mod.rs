@@ -1,23 +1,30 @@
 //! `GET /a2a/ws`: the same messages as `/a2a/rpc`, many in flight on one socket.
 
 mod standing;
+mod write;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Extension;
-use axum::extract::State;
-use axum::extract::ws::rejection::WebSocketUpgradeRejection;
-use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
-use axum::http::{HeaderMap, Uri};
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::SEC_WEBSOCKET_PROTOCOL;
+use axum::http::{HeaderMap, HeaderValue};
 use futures_util::future::BoxFuture;
-use futures_util::stream::{FuturesUnordered, SplitSink, SplitStream};
-use futures_util::{FutureExt, SinkExt, StreamExt};
+use futures_util::stream::{FuturesUnordered, SplitStream};
+use futures_util::{FutureExt, StreamExt};
+use hyper_util::rt::TokioIo;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{Semaphore, mpsc};
-use tokio::time::{Instant, interval_at, timeout};
+use tokio::time::{Instant, interval_at};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use self::standing::Standing;
+use self::write::{MAX_UNSENT, Writer};
 use super::fault::Fault;
 use super::incoming::Incoming;
 use super::session::{Reply, Session, refused};
@@ -29,94 +36,60 @@ use crate::api::query::Mode;
 use crate::api::routes::Sender;
 use crate::api::sse::HEARTBEAT;
 use crate::error::Error;
+use crate::large::lane;
 use crate::model::Caller;
 
 const MAX_IN_FLIGHT: usize = 1024;
-/// The capacity of the queue of outgoing frames. Senders wait while it is full, which bounds memory.
-const MAX_UNSENT: usize = 8;
-/// The limit on responses that wait for room in that queue, as a multiple of the body size limit.
+/// The limit on responses that wait for room in the outgoing queue, as a multiple of the body size limit.
 const MAX_BACKLOG: usize = 8;
 /// A body size limit below this does not shrink the backlog.
 const MIN_BACKLOG_UNIT: usize = 1 << 20;
-/// How long the remaining frames and the close frame get to be sent.
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// A peer that sends nothing, not even a pong, or reads nothing for this long is dropped.
 const PEER_TIMEOUT: Duration = Duration::from_secs(60);
 const READ_BUFFER: usize = 8 << 10;
 
-pub async fn upgrade(
-    State(api): State<Arc<Api>>,
-    Sender(caller): Sender,
-    connection: Option<Extension<Upgraded>>,
-    headers: HeaderMap,
-    uri: Uri,
-    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
-) -> Result {
-    let upgrade = upgrade
-        .map_err(|why| HttpError::invalid(format!("this route is a WebSocket, over HTTP/1.1: {why}")))?;
-    let limit = api.bodies.limit.0;
-    let is_async = Mode::of(&uri)? == Mode::Async;
-    let upgrade = upgrade
-        .protocols(["skep"])
-        .read_buffer_size(READ_BUFFER)
-        .max_message_size(limit)
-        .max_frame_size(limit);
-    Ok(upgrade.on_upgrade(async move |socket| {
-        let (sink, source) = socket.split();
-        let backlog = Arc::new(Semaphore::new(MAX_BACKLOG * limit.max(MIN_BACKLOG_UNIT)));
-        let (out, unsent) = mpsc::channel(MAX_UNSENT);
-        let socket =
-            Socket { api, headers: headers.into(), is_async, out, standing: Arc::default(), backlog };
-        let stop = connection.as_ref().map(|connection| connection.stop.clone()).unwrap_or_default();
-        let reading = stop.run_until_cancelled(socket.read_until_revoked(source, caller));
-        write(
-            sink,
-            unsent,
-            reading.map(|end| end.unwrap_or((close_code::RESTART, "the gateway is stopping"))),
-        )
-        .await;
-    }))
-}
+const SUBPROTOCOL: &str = "skep";
+
+type WebSocket = WebSocketStream<TokioIo<hyper::upgrade::Upgraded>>;
 
 /// The code and the text of a close frame.
-type CloseReason = (u16, &'static str);
+type CloseReason = (CloseCode, &'static str);
 
-const REVOKED: CloseReason = (close_code::POLICY, "the key or token is no longer valid");
+const REVOKED: CloseReason = (CloseCode::Policy, "the key or token is no longer valid");
 
-/// Writes frames and pings until `reading` ends, and then sends a close frame with its reason.
-async fn write(
-    mut sink: SplitSink<WebSocket, Message>,
-    mut unsent: mpsc::Receiver<String>,
-    reading: impl Future<Output = CloseReason>,
-) {
-    let writing = async {
-        let mut pings = interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
-        let mut texts = Vec::new();
-        loop {
-            let ping = tokio::select! {
-                _ = pings.tick() => Some(Message::Ping(Default::default())),
-                1.. = unsent.recv_many(&mut texts, MAX_UNSENT) => None,
-            };
-            let mut frames =
-                futures_util::stream::iter(texts.drain(..).map(Message::text).chain(ping).map(Ok));
-            if !matches!(timeout(PEER_TIMEOUT, sink.send_all(&mut frames)).await, Ok(Ok(()))) {
-                return;
-            }
-        }
-    };
-    let (code, reason) = tokio::select! {
-        end = reading => end,
-        () = writing => return,
-    };
-    let closing = async {
-        while let Ok(text) = unsent.try_recv() {
-            // After the peer's own close frame these fail, and the flush below still answers it.
-            let _ = sink.feed(Message::text(text)).await;
-        }
-        let _ = sink.feed(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await;
-        sink.close().await
-    };
-    let _ = timeout(CLOSE_TIMEOUT, closing).await;
+pub async fn upgrade(State(api): State<Arc<Api>>, Sender(caller): Sender, mut request: Request) -> Result {
+    let mut response = create_response_with_body(&request, Body::empty)
+        .map_err(|why| HttpError::invalid(format!("this route is a WebSocket, over HTTP/1.1: {why}")))?;
+    let offers =
+        request.headers().get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|list| list.to_str().ok());
+    if offers.flat_map(|list| list.split(',')).any(|offered| offered.trim() == SUBPROTOCOL) {
+        response.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL));
+    }
+    let is_async = Mode::of(request.uri())? == Mode::Async;
+    let upgrading = hyper::upgrade::on(&mut request);
+    let connection = request.extensions_mut().remove::<Upgraded>();
+    let headers = Arc::new(request.into_parts().0.headers);
+    let limit = api.bodies.limit.0;
+    let config = WebSocketConfig::default()
+        .read_buffer_size(READ_BUFFER)
+        .max_message_size(Some(limit))
+        .max_frame_size(Some(limit));
+    lane::spawn(async move {
+        let Ok(stream) = upgrading.await else { return };
+        let (sink, source) =
+            WebSocket::from_raw_socket(TokioIo::new(stream), Role::Server, Some(config)).await.split();
+        let backlog = Arc::new(Semaphore::new(MAX_BACKLOG * limit.max(MIN_BACKLOG_UNIT)));
+        let (out, replies) = mpsc::channel(MAX_UNSENT);
+        let (push, pushed) = mpsc::channel(MAX_UNSENT);
+        let outgoing = api.gateway.outgoing().clone();
+        let standing = Arc::new(Standing::new(push, outgoing.clone()));
+        let socket = Socket { api, headers, is_async, out, standing, backlog };
+        let stop = connection.as_ref().map(|connection| connection.stop.clone()).unwrap_or_default();
+        let reading = stop.run_until_cancelled(socket.read_until_revoked(source, caller));
+        let reading = reading.map(|end| end.unwrap_or((CloseCode::Restart, "the gateway is stopping")));
+        Writer { sink, outgoing, replies, pushed }.run(reading).await;
+    });
+    Ok(response)
 }
 
 struct Socket {
@@ -144,7 +117,7 @@ impl Socket {
 
     /// Messages are begun in the order in which they came, which keeps chunks and events in order.
     async fn read(self, mut source: SplitStream<WebSocket>) -> CloseReason {
-        const UNREAD: CloseReason = (close_code::POLICY, "responses are not being read");
+        const UNREAD: CloseReason = (CloseCode::Policy, "responses are not being read");
         let mut in_flight = FuturesUnordered::new();
         let mut last_received = Instant::now();
         let publish_queue = Arc::<tokio::sync::Mutex<()>>::default();
@@ -160,12 +133,15 @@ impl Socket {
                 frame = source.next() => frame,
                 _ = checks.tick() => {
                     if last_received.elapsed() > PEER_TIMEOUT {
-                        return (close_code::AWAY, "no pong came");
+                        return (CloseCode::Away, "no pong came");
                     }
                     continue;
                 },
             };
             last_received = Instant::now();
+            if let Some(Ok(message)) = &frame {
+                lane::enter_for(message.len()).await;
+            }
             let incoming = match frame {
                 Some(Ok(Message::Text(text))) => {
                     Incoming::of_text(text.trim_start_matches('\u{feff}'), self.api.max_batch)
@@ -173,10 +149,10 @@ impl Socket {
                 Some(Ok(Message::Binary(bytes))) => {
                     Incoming::of_request(&HeaderMap::new(), bytes.into(), self.api.max_batch)
                 }
-                Some(Ok(Message::Ping(_) | Message::Pong(_))) => continue,
-                Some(Ok(Message::Close(_))) | None => return (close_code::NORMAL, ""),
+                Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
+                Some(Ok(Message::Close(_))) | None => return (CloseCode::Normal, ""),
                 Some(Err(_)) => {
-                    return (close_code::SIZE, "a frame was malformed, or larger than `limits.body`");
+                    return (CloseCode::Size, "a frame was malformed, or larger than `limits.body`");
                 }
             };
             let admitted = match self.api.auth.identify(&self.headers).await {

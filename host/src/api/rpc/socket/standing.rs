@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use crate::api::rpc::fault::{Fault, Result};
@@ -16,8 +16,8 @@ use crate::api::rpc::incoming::Incoming;
 use crate::api::rpc::session::{Handled, Reply, Session};
 use crate::api::rpc::topics::{gap, parse_start};
 use crate::api::sse::HEARTBEAT;
-
 use crate::gateway::Poll;
+use crate::large::{Held, Outgoing};
 use crate::model::Json;
 use crate::wire::cloudevent::shared_structured;
 use crate::wire::jsonrpc::{self, Message, Request};
@@ -29,8 +29,9 @@ const DEFAULT_CONCURRENCY: usize = 64;
 /// How often a worker at its concurrency limit is marked as alive.
 const BUSY_HEARTBEAT: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
 pub struct Standing {
+    push: mpsc::Sender<Held>,
+    outgoing: Arc<Outgoing>,
     subscriptions: Mutex<HashMap<String, CancellationToken>>,
     last_number: AtomicU64,
 }
@@ -54,28 +55,19 @@ struct Serve {
     concurrency: Option<std::num::NonZeroU16>,
 }
 
-async fn send(session: &Session, text: String) {
-    if let Some(out) = &session.updates {
-        // A closed channel means that the socket is closing, which drops this future too.
-        let _ = out.send(text).await;
-    }
-}
-
-async fn confirm(session: &Session, request: &Request, result: serde_json::Value) {
-    if let Some(id) = &request.id {
-        send(session, jsonrpc::response(id, Ok(result))).await;
-    }
-}
-
 impl Standing {
+    pub fn new(push: mpsc::Sender<Held>, outgoing: Arc<Outgoing>) -> Self {
+        Self { push, outgoing, subscriptions: Mutex::default(), last_number: AtomicU64::new(0) }
+    }
+
     pub async fn handle(&self, session: &Session, incoming: Incoming) -> Reply {
         let Incoming::Message(Ok(Message::Request(request))) = &incoming else {
             return session.handle(incoming).await;
         };
         let done = match request.method.as_str() {
             "topic/subscribe" => self.subscribe(session, request).await,
-            "topic/unsubscribe" => self.unsubscribe(session, request).await,
-            "agent/serve" => serve(session, request).await,
+            "topic/unsubscribe" => self.unsubscribe(request).await,
+            "agent/serve" => self.serve(session, request).await,
             _ => return session.handle(incoming).await,
         };
         done.map_or_else(
@@ -96,24 +88,24 @@ impl Standing {
         let name = number.to_string();
         let ended = CancellationToken::new();
         self.subscriptions.lock().insert(name.clone(), ended.clone());
-        confirm(session, request, json!({ "subscription": name })).await;
+        self.confirm(request, json!({ "subscription": name })).await;
         let relay = async {
             loop {
                 let scan = reader.next().await?;
                 if let Some(mut params) = scan.gap.map(gap) {
                     params["subscription"] = name.clone().into();
-                    send(session, jsonrpc::notification("topic/gap", params)).await;
+                    self.send(jsonrpc::notification("topic/gap", params)).await;
                 }
                 for event in scan.events {
                     // The event is copied only once the outgoing queue has room for it.
-                    let Some(out) = &session.updates else { return Ok(()) };
-                    let Ok(permit) = out.reserve().await else { return Ok(()) };
+                    let Ok(permit) = self.push.reserve().await else { return Ok(()) };
                     let offset = json!(Some(event.offset).filter(|offset| *offset > 0));
                     let params = format!(
                         r#"{{"subscription":"{name}","offset":{offset},"event":{}}}"#,
                         shared_structured(&event)
                     );
-                    permit.send(format!(r#"{{"jsonrpc":"2.0","method":"topic/event","params":{params}}}"#));
+                    let text = format!(r#"{{"jsonrpc":"2.0","method":"topic/event","params":{params}}}"#);
+                    permit.send(self.outgoing.hold(text));
                 }
             }
         };
@@ -121,55 +113,66 @@ impl Standing {
             biased;
             () = ended.cancelled() => Ok(()),
             stopped = relay => stopped,
-
         };
         self.subscriptions.lock().remove(&name);
         if let Err(fault) = stopped {
-            send(
-                session,
-                jsonrpc::notification("topic/ended", json!({ "subscription": name, "error": fault.error })),
-            )
+            self.send(jsonrpc::notification(
+                "topic/ended",
+                json!({ "subscription": name, "error": fault.error }),
+            ))
             .await;
         }
         Ok(())
     }
 
-    async fn unsubscribe(&self, session: &Session, request: &Request) -> Result<()> {
+    async fn unsubscribe(&self, request: &Request) -> Result<()> {
         let name = request.params::<Unsubscribe>()?.subscription.text();
         let ended = self.subscriptions.lock().remove(&name);
         ended.ok_or_else(|| "this socket has no such subscription".to_owned())?.cancel();
-        confirm(session, request, json!({ "ok": true })).await;
+        self.confirm(request, json!({ "ok": true })).await;
         Ok(())
     }
-}
 
-async fn serve(session: &Session, request: &Request) -> Result<()> {
-    let Serve { agent, concurrency, ack } = request.params()?;
-    let gateway = &session.api.gateway;
-    let id = gateway.record_poll(&session.caller, &agent)?;
-    confirm(session, request, json!({ "ok": true })).await;
-    let permits =
-        Arc::new(Semaphore::new(concurrency.map_or(DEFAULT_CONCURRENCY, |count| count.get().into())));
-    let push_next = async || {
-        gateway.record_poll(&session.caller, &id)?;
-        // A worker at its concurrency limit still counts as alive.
-        let Ok(permit) = tokio::time::timeout(BUSY_HEARTBEAT, permits.clone().acquire_owned()).await else {
-            return Ok(());
+    async fn serve(&self, session: &Session, request: &Request) -> Result<()> {
+        let Serve { agent, concurrency, ack } = request.params()?;
+        let gateway = &session.api.gateway;
+        let id = gateway.record_poll(&session.caller, &agent)?;
+        self.confirm(request, json!({ "ok": true })).await;
+        let permits =
+            Arc::new(Semaphore::new(concurrency.map_or(DEFAULT_CONCURRENCY, |count| count.get().into())));
+        let push_next = async || {
+            gateway.record_poll(&session.caller, &id)?;
+            // A worker at its concurrency limit still counts as alive.
+            let Ok(permit) = tokio::time::timeout(BUSY_HEARTBEAT, permits.clone().acquire_owned()).await
+            else {
+                return Ok(());
+            };
+            let poll = Poll { wait: HEARTBEAT, acks: ack, permit: permit.ok() };
+            if let Some(taken) = gateway.take_task(&session.caller, &id, poll).await? {
+                self.send(worker::assignment(&taken.id, &taken.record)).await;
+            }
+            Ok::<_, Fault>(())
         };
-        let poll = Poll { wait: HEARTBEAT, acks: ack, permit: permit.ok() };
-        if let Some(taken) = gateway.take_task(&session.caller, &id, poll).await? {
-            send(session, worker::assignment(&taken.id, &taken.record)).await;
+        loop {
+            if let Err(fault) = push_next().await {
+                self.send(jsonrpc::notification(
+                    "agent/ended",
+                    json!({ "agent": agent, "error": fault.error }),
+                ))
+                .await;
+                return Ok(());
+            }
         }
-        Ok::<_, Fault>(())
-    };
-    loop {
-        if let Err(fault) = push_next().await {
-            send(
-                session,
-                jsonrpc::notification("agent/ended", json!({ "agent": agent, "error": fault.error })),
-            )
-            .await;
-            return Ok(());
+    }
+
+    async fn send(&self, text: String) {
+        // A closed channel means that the socket is closing, which drops this future too.
+        let _ = self.push.send(self.outgoing.hold(text)).await;
+    }
+
+    async fn confirm(&self, request: &Request, result: serde_json::Value) {
+        if let Some(id) = &request.id {
+            self.send(jsonrpc::response(id, Ok(result))).await;
         }
     }
 }

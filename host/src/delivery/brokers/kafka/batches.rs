@@ -227,6 +227,7 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::testing::mutator::{Mutator, rounds};
 
     /// One batch, whose records hold their own offsets.
     fn batch(offsets: std::ops::Range<i32>, adjust: impl Fn(&mut records::Record)) -> Vec<u8> {
@@ -303,6 +304,52 @@ mod tests {
             assert!(
                 decompress(&mut packed.into(), compression).unwrap_err().to_string().contains("larger than")
             );
+        }
+    }
+
+    /// The damage comes before the checksum, so that it reaches the parsers.
+    #[test]
+    fn mutated_records_are_read_or_unreadable_in_every_compression() {
+        let headers = vec![("ce_id".into(), "1".into())];
+        let record = as_kafkas(Record { key: Some("k".into()), headers, value: Some("value".into()) });
+        let mutator = std::cell::RefCell::new(Mutator::new([]));
+        let damage = |plain: &mut BytesMut, batch: &mut BytesMut, compression| {
+            let mut packed = Vec::new();
+            match compression {
+                Compression::None => packed.extend(&plain[..]),
+                Compression::Gzip => {
+                    _ = flate2::read::GzEncoder::new(&plain[..], Default::default())
+                        .read_to_end(&mut packed)?
+                }
+                Compression::Snappy => packed = snap::raw::Encoder::new().compress_vec(plain)?,
+                Compression::Zstd => packed = zstd::encode_all(&plain[..], 1)?,
+                Compression::Lz4 => {
+                    let mut encoder = lz4_flex::frame::FrameEncoder::new(&mut packed);
+                    std::io::copy(&mut &plain[..], &mut encoder)?;
+                    encoder.finish()?;
+                }
+            }
+            batch.extend(mutator.borrow_mut().bytes(&packed));
+            Ok(())
+        };
+        for compression in
+            [Compression::None, Compression::Gzip, Compression::Snappy, Compression::Lz4, Compression::Zstd]
+        {
+            let mut verdicts = HashSet::new();
+            for _ in rounds(300) {
+                let (mut batch, mut unpacked) = (BytesMut::new(), Unpacked::of_topic("t"));
+                let options = RecordEncodeOptions { version: FORMAT, compression };
+                RecordBatchEncoder::encode_with_custom_compression(
+                    &mut batch,
+                    [&record],
+                    &options,
+                    Some(&damage),
+                )
+                .unwrap();
+                assert_eq!(unpacked.add(PartitionData::default().with_records(Some(batch.into())), 0), 1);
+                verdicts.extend(unpacked.records.iter().map(|it| it.why_unreadable.is_some()));
+            }
+            assert_eq!(verdicts.len(), 2, "{compression:?}");
         }
     }
 

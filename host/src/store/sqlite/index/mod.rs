@@ -166,8 +166,9 @@ impl Index {
         };
         let (db, position) =
             resume(&path, identity, last).or_else(anew).map_err(|error| OpenError::unusable(&path, error))?;
-        let writer = Writer::start(db, &path).map_err(|error| OpenError::unusable(&path, error))?;
-        Ok((Self { readers: Readers::new(&path), writer, _lock: lock }, position))
+        let writer = Writer::start(db, &path, false, Arc::default())
+            .map_err(|error| OpenError::unusable(&path, error))?;
+        Ok((Self { readers: Readers::new(&path, writer.synced().clone()), writer, _lock: lock }, position))
     }
 
     pub async fn add(&self, rows: Arc<[Row]>, reached: u64) -> Result<()> {

@@ -5,19 +5,21 @@ mod by_change;
 mod by_start;
 mod readable;
 
+use std::cmp::Reverse;
+use std::sync::Arc;
+
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
 use super::columns::{SUMMARY, code, key_of, signed, summary};
-use crate::model::{Page, TaskId, TaskOrder, TaskQuery};
+use crate::model::{Cursor, Page, Record, Summary, TaskId, TaskOrder, TaskQuery};
 
 /// Both are called `tasks`, and have the same indexes.
 pub enum Table {
-    Store,
+    /// The tasks in `logged` have changes in the log, so their rows are outdated or missing.
+    Store { logged: Vec<Arc<Record>> },
     /// Rows before this position in the stream are of tasks that have been deleted.
-    Index {
-        first: u64,
-    },
+    Index { first: u64 },
 }
 
 /// Where a row comes in a list. The largest comes first.
@@ -44,24 +46,46 @@ pub fn page(db: &Connection, table: &Table, query: &TaskQuery) -> rusqlite::Resu
         TaskOrder::Started => by_start::find(db, table, query)?,
         TaskOrder::Changed => by_change::find(db, table, query)?,
     };
+    let logged = table.logged_matches(query);
+    let total = query.count_limit().min(total + logged.len());
+    let later =
+        logged.into_iter().filter(|task| query.after.is_none_or(|after| query.cursor_of(task) < after));
+    let mut found = Vec::from_iter(keys.into_iter().map(|key| (key, None)));
+    found.extend(later.map(|task| (Key::in_store(query.cursor_of(task)), Some(task))));
+    found.sort_by_key(|(key, _)| Reverse(*key));
     let salt = table.salt();
     let mut read = db.prepare_cached(&format!("SELECT {SUMMARY} FROM tasks WHERE seq = ? AND {salt} = ?"))?;
-    let tasks = keys.iter().skip(query.offset).map(|key| read.query_row([key.seq, key.salt], summary));
+    let tasks = found.into_iter().take(query.needed()).skip(query.offset).map(|(key, logged)| match logged {
+        Some(task) => Ok(task.clone()),
+        None => read.query_row([key.seq, key.salt], summary),
+    });
     Ok(query.page(tasks.collect::<Result<_, _>>()?, total))
 }
 
+impl Key {
+    fn in_store(cursor: Cursor) -> Self {
+        Self { time: signed(cursor.time), seq: key_of(cursor.id)[0], salt: 0 }
+    }
+}
+
 impl Table {
+    /// The tasks that the list takes from the log rather than from the table.
+    fn logged_matches<'a>(&'a self, query: &TaskQuery) -> Vec<&'a Summary> {
+        let Self::Store { logged } = self else { return Vec::new() };
+        logged.iter().map(|task| &task.summary).filter(|task| query.matches(task)).collect()
+    }
+
     /// The store's indexes lack the salt, so reading it would cost a look-up for each row.
     fn salt(&self) -> &'static str {
         match self {
-            Self::Store => "0",
+            Self::Store { .. } => "0",
             Self::Index { .. } => "salt",
         }
     }
 
     fn newest_first(&self) -> &'static str {
         match self {
-            Self::Store => "seq DESC",
+            Self::Store { .. } => "seq DESC",
             Self::Index { .. } => "seq DESC, salt DESC",
         }
     }
@@ -71,8 +95,13 @@ impl Selection {
     /// Every task in the list, on any page.
     fn of(table: &Table, query: &TaskQuery) -> Self {
         let mut all = Self { index: "", conditions: vec!["true".into()], values: Vec::new() };
-        if let Table::Index { first } = table {
-            all.add("+position >= ?", [signed(*first).into()]);
+        match table {
+            Table::Index { first } => all.add("+position >= ?", [signed(*first).into()]),
+            Table::Store { logged } if !logged.is_empty() => {
+                let seqs = serde_json::Value::from_iter(logged.iter().map(|task| key_of(task.summary.id)[0]));
+                all.add("+seq NOT IN (SELECT value FROM json_each(?))", [seqs.to_string().into()]);
+            }
+            Table::Store { .. } => {}
         }
         if let Some(reader) = &query.reader {
             all.add(&readable::condition(reader), []);
