@@ -8,21 +8,28 @@ import { deploy } from "./deploy.js";
 export function acceptDrops() {
   const target = byId("drop-target");
   const hasFiles = (/** @type {DragEvent} */ event) => event.dataTransfer?.types.includes("Files");
-  // Entering an element comes before leaving the last one, so only the count says when a drag has left.
-  let depth = 0;
-  const setDepth = (/** @type {number} */ value) => {
-    depth = Math.max(value, 0);
-    target.hidden = depth === 0 || !session.caller?.deploy;
+  // Entering an element comes before leaving the last one, so a drag has gone only when it leaves the latest.
+  // A count would not do, since an element that is redrawn meanwhile is never left.
+  /** @type {EventTarget | null} */
+  let entered = null;
+  const hoverOver = (/** @type {EventTarget | null} */ element) => {
+    entered = element;
+    target.hidden = !entered || !session.caller?.deploy;
   };
 
-  addEventListener("dragenter", (event) => hasFiles(event) && setDepth(depth + 1));
-  addEventListener("dragleave", (event) => hasFiles(event) && setDepth(depth - 1));
+  addEventListener("dragenter", (event) => {
+    if (!hasFiles(event)) return;
+    // Or a drop that comes before the next `dragover` is refused.
+    event.preventDefault();
+    hoverOver(event.target);
+  });
+  addEventListener("dragleave", (event) => event.target === entered && hoverOver(null));
   addEventListener("dragover", (event) => hasFiles(event) && event.preventDefault());
   addEventListener("drop", (event) => {
     if (!hasFiles(event)) return;
     // Or the browser would leave the console to open the file.
     event.preventDefault();
-    setDepth(0);
+    hoverOver(null);
     if (session.caller) deploy([...(event.dataTransfer?.files ?? [])]);
   });
 }

@@ -63,13 +63,15 @@ def sign_in(page, name):
     expect(page.get_by_role("banner")).to_contain_text(f"key:{name}")
 
 
-def drop(page, path):
-    """Drags a file in from outside the browser."""
+def drop(page, path, meanwhile=lambda: None):
+    """Drags a file in from outside the browser. `meanwhile` runs just before it is let go."""
     expect(page.get_by_role("navigation")).to_be_visible()
     devtools = page.context.new_cdp_session(page)
     data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
     for kind in ("dragEnter", "dragOver", "drop"):
         devtools.send("Input.dispatchDragEvent", {"type": kind, "x": 200, "y": 200, "data": data})
+        if kind == "dragOver":
+            meanwhile()
     expect(page.locator("#drop-target")).to_be_hidden()
 
 
@@ -83,7 +85,7 @@ def state_of(gateway, task):
     return gateway.http.get(f"/a2a/tasks/{task}").json()["state"]
 
 
-def publish(gateway, topic, *payloads):
-    event = {"specversion": "1.0", "source": "/tests", "type": "test", "subject": topic}
+def publish(gateway, topic, *payloads, **attributes):
+    event = {"specversion": "1.0", "source": "/tests", "type": "test", "subject": topic, **attributes}
     events = [{**event, "id": str(index), "data": data} for index, data in enumerate(payloads)]
     gateway.http.post("/a2a/rpc", json=events).raise_for_status()

@@ -43,6 +43,18 @@ def test_a_file_can_be_picked_instead(serve, visit):
     assert gateway.call("echo", "hello")["state"] == "COMPLETED"
 
 
+def test_a_drop_lands_although_the_page_was_redrawn_under_it(serve, visit):
+    page = visit(serve(agents=[]))
+    expect(panel(page, "Latest failures")).to_contain_text("No task has failed")
+
+    def redraw():
+        page.goto("/#/tasks")
+        expect(panel(page, "Tasks")).to_contain_text("No task matches")
+
+    drop(page, ECHO, meanwhile=redraw)
+    expect(panel(page, "Deployments")).to_contain_text("echo is live")
+
+
 def test_replacing_an_agent_asks_first(serve, visit, tmp_path):
     gateway = serve()
     page = visit(gateway)
