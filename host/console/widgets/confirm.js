@@ -11,6 +11,9 @@ import { button } from "./basics.js";
  * @returns {Promise<boolean>}
  */
 export function confirmed(question, consequence, verb, refusal = "Keep it") {
+  const decline = button(refusal, () => dialog.close());
+  // The consequence may have controls of its own, which come first.
+  decline.autofocus = true;
   /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
@@ -20,7 +23,7 @@ export function confirmed(question, consequence, verb, refusal = "Keep it") {
     h(
       "div",
       { class: "actions" },
-      button(refusal, () => dialog.close()),
+      decline,
       button(verb, () => dialog.close("yes"), "danger"),
     ),
   );
