@@ -9,7 +9,9 @@ def test_dead_letters_are_listed_read_and_resent(serve, visit):
     gateway = serve(files=files, settings="topics.tries = 1")
     page = visit(gateway)
     expect(panel(page, "Latest failures")).to_contain_text("No task has failed")
-    publish(gateway, "orders", "fail out of <b>jars</b>", "fail out of <b>lids</b>")
+    publish(
+        gateway, "orders", "fail out of <b>jars</b>", "fail out of <b>lids</b>", datacontenttype="text/plain"
+    )
     letters = panel(page, "Dead letters")
     expect(letters).to_contain_text("2 events")
     expect(letters).to_contain_text("out of <b>lids</b>")
