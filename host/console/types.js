@@ -97,7 +97,7 @@
  * @property {boolean} idempotent
  * @property {{skills: string[], by: string[]}[]} [approvals]
  * @property {boolean} reuse
- * @property {Record<string, string | number>} limits
+ * @property {Record<string, string | number | null>} limits
  * @property {Grants} allow
  * @property {{origin: string, header: string}[]} secrets
  * @property {string[]} config

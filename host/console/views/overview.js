@@ -132,6 +132,9 @@ function totalsTable({ agents, since }) {
       : "";
   return [
     h("table", { class: "totals" }, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, shown.map(row))),
-    hint(`${which}Totals are this node's, since it started at ${moment(since)}.`),
+    hint(
+      `${which}Totals are this node's, since it started at ${moment(since)}. `,
+      "Work outside the sandbox counts as waiting.",
+    ),
   ];
 }

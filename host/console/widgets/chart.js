@@ -63,7 +63,10 @@ export function chart(title, unit, format) {
         // The first series is drawn last, on top.
         series
           .toReversed()
-          .map(({ colour, values }) => svg("path", { class: `line ${colour}`, d: outline(values, top) })),
+          .flatMap(({ colour, values }) => [
+            svg("path", { class: `line ${colour}`, d: outline(values, top) }),
+            svg("path", { class: `dots ${colour}`, d: outline(lonePoints(values), top) }),
+          ]),
         cursor !== undefined && svg("path", { class: "cursor", d: `M${at} 0V100` }),
       ),
     );
@@ -109,6 +112,13 @@ function outline(values, top) {
   };
   return values.map(step).join("");
 }
+
+/**
+ * The values with a gap on each side. At a line's width they could hardly be seen.
+ * @param {(number | null)[]} values
+ */
+const lonePoints = (values) =>
+  values.map((value, x) => ((values[x - 1] ?? values[x + 1] ?? null) === null ? value : null));
 
 /**
  * The next round number whose half is round too.

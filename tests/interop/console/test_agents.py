@@ -20,6 +20,7 @@ def test_the_list_filters_and_leads_to_skills_grants_and_limits(gateway, visit):
     expect(panel(page, "Skills")).to_contain_text("a: integer")
     expect(panel(page, "Grants")).to_contain_text("shop.>")
     expect(panel(page, "Limits")).to_contain_text("128")
+    expect(panel(page, "Limits").locator("[data-key=tokens_per_day] dd")).to_have_text("none")
     page.get_by_text("Show JSON").click()
     expect(panel(page, "Card").locator("pre")).to_contain_text('"skills": [')
 

@@ -20,6 +20,7 @@ def test_a_latency_is_charted_as_long_as_it_was(serve, visit):
     plot = page.get_by_role("figure", name="Latency").get_by_role("img", name="Latency")
     value = legend(page, "Latency").locator("b")
     expect(value).to_be_visible()
+    expect(plot.locator(".dots")).to_have_attribute("d", re.compile(r"^M[\d. ]+h0$"))
     until(
         "the cursor is on the task's step",
         lambda: value.inner_text().endswith(" s") or plot.press("ArrowLeft"),

@@ -13,6 +13,7 @@ def test_the_overview_says_when_a_broker_is_away(serve, visit):
         mesh.is_up = False
         expect(row).to_contain_text("offline")
         expect(row).to_contain_text("error sending request")
+        assert row.locator("p.problem").evaluate("(reason) => reason.scrollWidth <= reason.clientWidth")
         mesh.restart()
         expect(row).to_contain_text("online")
 
@@ -20,3 +21,9 @@ def test_the_overview_says_when_a_broker_is_away(serve, visit):
 def test_an_outside_server_that_is_away_is_listed_with_its_reason(serve, visit):
     page = visit(serve(settings="mcp.away.command = 'no such program'"), "agents")
     expect(page.get_by_role("listitem").filter(has_text="away")).to_contain_text("its command can't start")
+
+
+def test_an_outside_server_is_not_said_to_have_the_sandboxs_limits(serve, visit):
+    page = visit(serve(settings="mcp.away.command = 'no such program'"), "agents/away")
+    expect(panel(page, "Limits")).to_contain_text("deadline")
+    expect(panel(page, "Limits")).not_to_contain_text("memory")

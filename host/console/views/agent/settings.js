@@ -16,6 +16,10 @@ const KINDS = {
   elsewhere: "WebAssembly, on other nodes",
 };
 
+const OUTSIDE_KINDS = ["remote", "mcp", "a2a"];
+/** The other limits bind only what runs inside the gateway. */
+const OUTSIDE_LIMITS = ["concurrency", "deadline", "output", "queue_wait", "queued", "queued_size"];
+
 /** @param {string[]} [texts] */
 const listed = (texts = []) => texts.length > 0 && chips(texts);
 
@@ -37,7 +41,6 @@ export function settingsPanels(agent, settings) {
     ["Config keys", listed(settings?.config)],
   ]);
   const imports = wasm && h("details", {}, h("summary", {}, "Imports"), chips(wasm.imports));
-  const limits = Object.entries(settings?.limits ?? {});
   return [
     panel(
       "About",
@@ -46,8 +49,17 @@ export function settingsPanels(agent, settings) {
       !settings && hint("Its grants and limits show to admins and its deployers."),
     ),
     wasm && panel("Grants", grants(wasm)),
-    limits.length > 0 && panel("Limits", facts(limits.map(([name, value]) => [name, String(value)]))),
+    settings && limitsPanel(settings),
   ];
+}
+
+/** @param {Settings} settings */
+function limitsPanel({ kind, limits }) {
+  const binding = Object.entries(limits ?? {}).filter(
+    ([name]) => !OUTSIDE_KINDS.includes(kind) || OUTSIDE_LIMITS.includes(name),
+  );
+  const rows = facts(binding.map(([name, value]) => [name, String(value ?? "none")]));
+  return binding.length > 0 && panel("Limits", rows);
 }
 
 /** @param {Settings} settings */
