@@ -1,9 +1,10 @@
 // The small pieces that most views use.
 
-import { STATES } from "../gateway/states.js";
+import { isFinal, STATES } from "../gateway/states.js";
 import { h } from "../util/dom.js";
 import { clip, count } from "../util/format.js";
 
+/** @import { Task } from "../types.js" */
 /** @import { Child } from "../util/dom.js" */
 
 const MOST_CHIPS = 50;
@@ -17,6 +18,15 @@ export const badge = (tone, label) => h("span", { class: `badge ${tone}` }, labe
 /** @param {string} state */
 export const stateBadge = (state) =>
   badge(STATES.get(state)?.tone ?? "idle", STATES.get(state)?.label ?? state);
+
+/**
+ * The same, but it says what the task waits for, which its state does not.
+ * @param {Pick<Task, "state" | "approval" | "sleepsUntil">} task
+ */
+export function taskBadge({ state, approval, sleepsUntil }) {
+  if (state === "SUBMITTED" && approval === "pending") return badge("warn", "Needs approval");
+  return sleepsUntil && !isFinal(state) ? badge("idle", "Sleeping") : stateBadge(state);
+}
 
 /** @param {string} status */
 export const statusBadge = (status) => badge(status === "online" ? "good" : "idle", status);

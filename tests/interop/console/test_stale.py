@@ -2,10 +2,11 @@
 
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
-from .agents import ECHO, WEATHER
-from .steps import command, drop, last_reply, link, panel, say
+from .agents import ECHO, WEATHER, Worker
+from .steps import command, drop, last_reply, link, panel, say, start
 
 
 def test_a_deployed_file_is_live_only_until_it_is_replaced_or_removed(serve, visit):
@@ -70,6 +71,19 @@ def test_a_question_closes_when_its_task_is_cancelled_elsewhere(gateway, worker,
     expect(last_reply(page)).to_contain_text("Cancelled")
     expect(page.get_by_label("Your answer")).to_be_hidden()
     expect(last_reply(page).locator(".unsent")).to_contain_text("Seven, I think")
+
+
+@pytest.mark.parametrize("view", ["waiting", "tasks/{task}"])
+def test_a_cancelled_question_closes_in_the_other_views_too(serve, visit, view):
+    gateway = serve(agents=[])
+    agent = Worker(gateway)
+    task = start(gateway, agent.name, "Book a table")
+    agent.take()
+    agent.ask("For how many?")
+    page = visit(gateway, view.format(task=task))
+    page.get_by_label("Your answer").fill("Seven, I think")
+    gateway.http.delete(f"/a2a/tasks/{task}").raise_for_status()
+    expect(page.get_by_label("Your answer")).to_be_hidden()
 
 
 def test_a_question_that_is_answered_elsewhere_leads_on_to_the_result(gateway, visit):

@@ -65,8 +65,10 @@ export class Conversation {
     [this.#watching, this.#changed] = [signal, onChange];
     const turn = this.turns.at(-1);
     if (turn?.taskId) this.#follow(turn);
-    // A question closes the stream, so only asking tells what becomes of it.
-    this.#recheck = poll({ signal, every: 2000 }, () => this.#checkQuestion(signal));
+    // A question closes the stream, and an approval is not in it, so only asking tells of either.
+    this.#recheck = poll({ signal, every: 2000 }, () =>
+      this.asking ? this.#checkQuestion(signal) : this.#checkApproval(signal),
+    );
     onChange();
   }
 
@@ -143,12 +145,26 @@ export class Conversation {
   }
 
   /**
+   * Finds out whether it is an approval that keeps the task from starting.
+   * @param {AbortSignal} signal
+   */
+  async #checkApproval(signal) {
+    const turn = this.turns.at(-1);
+    if (!turn?.taskId || turn.state !== "SUBMITTED") return;
+    /** @type {Task | undefined} */
+    const task = await getIfThere(taskPath(turn.taskId), signal);
+    if (task?.approval === turn.approval) return;
+    turn.approval = task?.approval;
+    this.#changed();
+  }
+
+  /**
    * Notices that the open question has expired, or was answered or cancelled elsewhere.
    * @param {AbortSignal} signal
    */
   async #checkQuestion(signal) {
     const question = this.turns.at(-1);
-    if (!question || !this.asking) return;
+    if (!question) return;
     /** @type {Task | undefined} */
     const task = await getIfThere(taskPath(question.taskId), signal);
     const isSame = task?.state === "INPUT_REQUIRED" && (task.result ?? "") === question.end?.data;

@@ -4,7 +4,7 @@ import { indent, isObject, parseExactly } from "../../util/json.js";
 import { href } from "../../util/links.js";
 import { patch } from "../../util/patch.js";
 import { followEnd } from "../../util/scroll.js";
-import { badge, empty, hint, stateBadge } from "../../widgets/basics.js";
+import { badge, empty, hint, taskBadge } from "../../widgets/basics.js";
 import { content, result, textBlock } from "../../widgets/text.js";
 import { failure } from "../task/failure.js";
 
@@ -95,7 +95,7 @@ function reply(turn) {
     h(
       "footer",
       {},
-      turn.closed ? badge("idle", turn.closed) : state && stateBadge(state),
+      turn.closed ? badge("idle", turn.closed) : state && taskBadge(turn),
       taskId && h("a", { href: href("tasks", taskId) }, "View task"),
     ),
   );

@@ -4,7 +4,7 @@ import { clip } from "../../util/format.js";
 import { parse } from "../../util/json.js";
 import { MOST_CHARACTERS } from "../../widgets/text.js";
 
-/** @import { Frame } from "../../types.js" */
+/** @import { Frame, Task } from "../../types.js" */
 /** @typedef {{json: string, skill?: string}} Message It stays JSON text, so that no number is rounded. */
 
 const MOST_NOTES = 3;
@@ -16,6 +16,8 @@ export class Turn {
   /** The task's, or "" once there is no knowing it. */
   state = "SUBMITTED";
   running = true;
+  /** @type {Task["approval"]} */
+  approval;
   /** What became of its question: "Answered" here, or "Closed" elsewhere. */
   closed = "";
   /** An answer that was still being typed when the question closed. */

@@ -29,7 +29,7 @@ export function callsPanel({ task, calls, journalFull }) {
   const omitted = Math.max(0, calls.length - MOST_CALLS);
   const items = calls.slice(omitted).map((call, index) => item(call, omitted + index, task.createdAt));
   const note = omitted > 0 && hint(`${plural(omitted, "earlier call")} not shown.`);
-  return panel("Calls", full, note, h("ol", { class: "timeline" }, items));
+  return panel("Calls", full, note, h("ol", { class: "timeline calls" }, items));
 }
 
 /**

@@ -9,7 +9,7 @@ import { oneAtATime } from "../../util/once.js";
 import { patch } from "../../util/patch.js";
 import { poll } from "../../util/poll.js";
 import { followEnd } from "../../util/scroll.js";
-import { button, facts, heading, hint, panel, stateBadge } from "../../widgets/basics.js";
+import { button, facts, heading, hint, panel, taskBadge } from "../../widgets/basics.js";
 import { copyButton } from "../../widgets/copy.js";
 import { answerForm, approvalForm, keepByKey } from "../../widgets/respond.js";
 import { shortId } from "../../widgets/task-table.js";
@@ -34,6 +34,7 @@ function detailsView({ item: id, signal }) {
   const top = h("div", {}, heading("Task", id));
   const problem = h("div");
   const cancelProblem = h("div");
+  const question = h("div");
   const forms = h("div");
   const overview = h("div", { class: "stack" });
   const input = h("div");
@@ -73,6 +74,7 @@ function detailsView({ item: id, signal }) {
     if (!details) {
       patch(top, heading("Task", id));
       patch(overview, noSuchTask());
+      question.replaceChildren();
       forms.replaceChildren();
       columns.hidden = true;
       return false;
@@ -81,13 +83,14 @@ function detailsView({ item: id, signal }) {
     patch(
       top,
       heading(
-        [`Task for ${task.targetAgent}`, stateBadge(task.state)],
+        [`Task for ${task.targetAgent}`, taskBadge(task)],
         [h("span", { class: "mono" }, task.taskId), " ", copyButton("the task's id", task.taskId)],
         !isFinal(task.state) && button("Cancel task", cancel, "danger"),
       ),
     );
     if (task.state === "CANCELLED") cancelError = "";
     showCancelError();
+    patch(question, questionPanel(details));
     const wanted = new Map();
     if (mayAnswer(details)) wanted.set(`answer ${task.updatedAt}`, () => answerForm(id, refresh));
     if (task.approval === "pending") wanted.set("approval", () => approvalForm(id, refresh));
@@ -102,7 +105,7 @@ function detailsView({ item: id, signal }) {
     return ![task, ...children].every(({ state }) => isFinal(state));
   });
 
-  return h("div", { class: "stack" }, top, problem, cancelProblem, forms, overview, columns);
+  return h("div", { class: "stack" }, top, problem, cancelProblem, question, forms, overview, columns);
 }
 
 /** @param {Details} details */
@@ -122,10 +125,14 @@ function inputPanel({ messages }) {
 function resultPanel({ task }) {
   const partial = task.partialOutput;
   if (partial) return panel("Sent before it stopped", result(partial.text, partial));
-  if (task.result === undefined) return undefined;
-  return panel(
-    task.state === "INPUT_REQUIRED" ? "Waiting for an answer to" : "Result",
-    result(task.result, task),
+  if (task.result === undefined || task.state === "INPUT_REQUIRED") return undefined;
+  return panel("Result", result(task.result, task));
+}
+
+/** @param {Details} details */
+function questionPanel({ task }) {
+  return (
+    task.state === "INPUT_REQUIRED" && panel("Waiting for an answer to", result(task.result ?? "", task))
   );
 }
 
