@@ -1,5 +1,6 @@
 """Phone width, and the two themes."""
 
+from gateway import OFFLINE_SINK
 from playwright.sync_api import expect
 
 from .agents import FIXTURE, Worker
@@ -53,6 +54,21 @@ def test_no_view_scrolls_sideways_on_a_phone(serve, visit):
     page.get_by_label("Include stored events").check()
     page.locator("summary").tap()
     expect_to_fit(panel(page, "Events").locator("pre"))
+
+
+def test_brokers_dead_letters_versions_and_waiting_tasks_fit_a_phone(serve, visit):
+    files = {**FIXTURE, "agents/fixture.toml": "subscribe = ['orders']"}
+    gateway = serve(files=files, settings=f"topics.tries = 1{OFFLINE_SINK}")
+    publish(gateway, "orders", f"fail {LONG}", datacontenttype="text/plain")
+    gateway.call("fixture", f"confirm {LONG}")
+
+    page = visit(gateway, **PHONE)
+    expect_to_fit(panel(page, "Brokers").get_by_text("UNSET"))
+    expect_to_fit(panel(page, "Dead letters").get_by_text(LONG))
+    page.goto("/#/agents/fixture")
+    expect_to_fit(panel(page, "Versions"))
+    page.goto("/#/waiting")
+    expect_to_fit(panel(page, "Questions").get_by_text(LONG))
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen(gateway, visit):
