@@ -90,6 +90,14 @@ fn lock(folder: &Path) -> std::io::Result<File> {
 /// Adds to `auth.keys`, in the style that the file uses, and keeps its comments and line ends.
 fn with_entry(text: &str, entry: InlineTable) -> anyhow::Result<String> {
     let mut document: DocumentMut = text.parse()?;
+    let mut table = entry.clone().into_table();
+    // Comments at the end stay above it, since a setting that is commented out there is not the key's.
+    let comments = document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+    let is_first = !document.contains_key("auth");
+    if is_first && !comments.is_empty() {
+        table.decor_mut().set_prefix(format!("{comments}\n\n"));
+        document.set_trailing("");
+    }
     let mut implicit = Table::new();
     implicit.set_implicit(true);
     let auth = document.entry("auth").or_insert(Item::Table(implicit));
@@ -99,7 +107,7 @@ fn with_entry(text: &str, entry: InlineTable) -> anyhow::Result<String> {
         toml_edit::value(Array::new())
     };
     match auth["keys"].or_insert(empty) {
-        Item::ArrayOfTables(keys) => keys.push(entry.into_table()),
+        Item::ArrayOfTables(keys) => keys.push(table),
         Item::Value(Value::Array(keys)) => keys.push(entry),
         _ => bail!("`auth.keys` is not a list"),
     }
@@ -122,4 +130,16 @@ fn replace(path: &Path, folder: &Path, text: &str) -> std::io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_that_is_commented_out_at_the_end_stays_above_the_first_key() {
+        let entry = InlineTable::from_iter([("name", "ann")]);
+        let edited = with_entry("listen = 'a:1'\n\n# public_url = 'b'\n", entry).unwrap();
+        assert_eq!(edited, "listen = 'a:1'\n\n# public_url = 'b'\n\n[[auth.keys]]\nname = \"ann\"\n");
+    }
 }

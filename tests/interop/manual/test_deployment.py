@@ -17,11 +17,12 @@ from . import plan
 from .pages import ADDRESS, block
 
 HOST = "agents.example.com"
+UNIT = (ROOT / "packaging/skep.service").read_text().replace("/usr/bin/skep", str(SKEP))
 
 
 def test_systemd_accepts_the_unit(tmp_path):
     unit = tmp_path / "skep.service"
-    unit.write_text(block(*plan.UNIT).text.replace("/usr/local/bin/skep", str(SKEP)))
+    unit.write_text(UNIT + block(*plan.UNIT).text)
     ran = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, timeout=TIMEOUT)
     # A misspelt setting is only a warning.
     assert ran.returncode == 0 and unit.name not in ran.stderr, ran.stderr
@@ -29,12 +30,12 @@ def test_systemd_accepts_the_unit(tmp_path):
 
 def test_the_units_command_serves_the_starters_once_it_has_a_key_and_stops_cleanly(tmp_path):
     def moved(text):
-        text = re.sub(r"/(etc|var/lib)/skep", str(tmp_path), text.replace("/usr/local/bin/skep", str(SKEP)))
+        text = re.sub(r"/(etc|var/lib)/skep", str(tmp_path), text)
         return ADDRESS.sub("127.0.0.1:0", text)
 
     (tmp_path / "skep.toml").write_text(moved(block("deployment.md", "/var/lib/skep/data").text))
-    serve = shlex.split(moved(re.search(r"ExecStart=(.*)", block(*plan.UNIT).text)[1]))
-    create = shlex.split(moved(re.search(r"sudo skep (key .*)", block("deployment.md", "useradd").text)[1]))
+    serve = shlex.split(moved(re.search(r"ExecStart=(.*)", UNIT)[1]))
+    create = shlex.split(moved(re.search(r"sudo skep (key .*)", block("deployment.md", "enable --now").text)[1]))
     options = {"cwd": tmp_path, "env": {}, "text": True, "stdout": subprocess.PIPE}
     assert subprocess.run(serve, **options, timeout=TIMEOUT).returncode != 0
     key = subprocess.run([SKEP, *create], **options, check=True).stdout.strip()

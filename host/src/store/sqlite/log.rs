@@ -73,10 +73,12 @@ impl Backlog {
         let mut appended = Vec::new();
         for change in changes {
             let id = change.summary.id;
-            if !records.contains_key(&id) {
-                records.insert(id, tasks::read(&rolled_back, id)?.ok_or(rusqlite::Error::InvalidQuery)?);
-            }
-            appended.push(Arc::new(Logged { change, record: records[&id].clone() }));
+            let record = match records.get(&id) {
+                Some(record) => Arc::clone(record),
+                None => tasks::read(&rolled_back, id)?.ok_or(rusqlite::Error::InvalidQuery)?,
+            };
+            records.insert(id, record.clone());
+            appended.push(Arc::new(Logged { change, record }));
         }
         backlog.follow(LogChanges { appended, ..LogChanges::default() });
         Ok(backlog)
