@@ -18,7 +18,7 @@ use crate::store::{Result, follows};
 /// A larger change goes straight to the tables, since to write it twice costs more than the log saves.
 pub const MAX_LOGGED: usize = 32 << 10;
 /// The log is indexed once it holds this much. More would keep the writer from commits for too long.
-const FULL: usize = 128 << 10;
+pub const FULL: usize = 128 << 10;
 /// Past this, a commit that adds to the log indexes it first, and so fails while that does.
 const OVERFULL: usize = 4 * FULL;
 

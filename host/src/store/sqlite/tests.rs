@@ -53,9 +53,13 @@ async fn the_sweep_keeps_the_file_from_growing() {
         put_many(&store, 1200, round * 10_000).await;
         store.sweep(round * 10_000).await.unwrap();
         assert_eq!(store.count_tasks().await, Ok(1200));
-        pages.push(pragma(&store, "page_count").await);
+        let all = pragma(&store, "page_count").await;
+        pages.push((all, all - pragma(&store, "freelist_count").await));
     }
-    assert!(pages[5] <= pages[2] + 4, "{pages:?}");
+    let ((all_before, used_before), (all, used)) = (pages[2], pages[5]);
+    // The file keeps room for the longest that the log has been, which depends on how writes were batched.
+    let log_pages = (log::FULL / 4096) as i64;
+    assert!(used <= used_before + 4 && all <= all_before + log_pages, "{pages:?}");
 }
 
 #[tokio::test]
