@@ -7,7 +7,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from statistics import median
 
@@ -77,8 +77,12 @@ def _stalled_webhooks() -> float:
             task = server.request("/a2a/tasks", _task())["taskId"]
             for number in range(15):
                 _rpc(server, "notification/config/set", taskId=task, id=str(number), url=url)
-        for _ in range(105):
-            stack.enter_context(listener.accept()[0]).recv(1)
+        stack.enter_context(listener.accept()[0]).recv(1)
+        # The gateway holds some back, so the end is when no more come.
+        listener.settimeout(3)
+        with suppress(TimeoutError):
+            while True:
+                stack.enter_context(listener.accept()[0]).recv(1)
         return server.peak_megabytes()
 
 

@@ -45,7 +45,6 @@ class Server:
             response = self._send(path, payload)
         except ConnectionError:
             # The server closes a connection that has been idle.
-            self._connection.close()
             response = self._send(path, payload)
         text = response.read()
         if response.status >= 300:
@@ -54,8 +53,12 @@ class Server:
 
     def _send(self, path: str, payload: bytes | None) -> http.client.HTTPResponse:
         method = "GET" if payload is None else "POST"
-        self._connection.request(method, path, payload, {"Content-Type": "application/json"})
-        return self._connection.getresponse()
+        try:
+            self._connection.request(method, path, payload, {"Content-Type": "application/json"})
+            return self._connection.getresponse()
+        except ConnectionError:
+            self._connection.close()
+            raise
 
     def call(self, agent: str, message: str) -> str:
         reply = self.request("/a2a/tasks", {"targetAgent": agent, "message": message})

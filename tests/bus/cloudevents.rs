@@ -105,13 +105,13 @@ async fn an_event_with_only_a_subject_is_published_untouched() {
     ] {
         let sent = event("e", merged(data, json!({ "subject": "news" })));
         assert_eq!(server.send_as(STRUCTURED, RPC, &sent).await.status, 202);
-        assert_eq!(news.next().await, sent);
+        assert_stamped(&news.next().await, sent);
     }
     let sender =
         binary(&server, "b", "image/png").with("ce-subject", "news").with("ce-city", "Troms%C3%B8%20%25");
     assert_eq!(sender.post_bytes(RPC, b"\xff\x00\x01").await.status, 202);
     let data = json!({ "subject": "news", "city": "Tromsø %", "datacontenttype": "image/png", "data_base64": "/wAB" });
-    assert_eq!(news.next().await, event("b", data));
+    assert_stamped(&news.next().await, event("b", data));
 }
 
 #[tokio::test]

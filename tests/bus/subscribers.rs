@@ -102,7 +102,8 @@ async fn a_sink_is_posted_each_event_in_order_across_a_crash() {
     server.post(RPC, native.clone()).await;
     let first = receiver.up_to(|_| true).await.remove(0);
     assert!(first.headers["content-type"].to_str().unwrap().starts_with(STRUCTURED));
-    assert_eq!((first.path.as_str(), first.json), ("/pager", native));
+    assert_eq!(first.path, "/pager");
+    assert_stamped(&first.json, native);
 
     receiver.answer(|_| 500);
     for message in ["1", "2", "3"] {

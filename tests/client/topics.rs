@@ -26,7 +26,9 @@ async fn events_arrive_as_they_were_published() {
     ];
     for sent in &events {
         client.publish(sent).await.unwrap();
-        assert_eq!(&event(&mut news).await, sent);
+        let mut received = event(&mut news).await;
+        assert!(received.attributes.remove("time").is_some());
+        assert_eq!(&received, sent);
     }
 
     let before = news.position();

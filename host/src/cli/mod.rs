@@ -174,7 +174,9 @@ fn in_runtime(
     if let logging::Style::Server(_) = style {
         traces::start_export()?;
     }
-    let runtime = tokio::runtime::Runtime::new()?;
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    crate::store::report_idleness(&mut builder);
+    let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(command);
     runtime.shutdown_timeout(Duration::from_secs(1));
     traces::finish_export();

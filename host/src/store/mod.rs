@@ -25,8 +25,8 @@ pub use shared::{MIN_SHARED, SharedReads};
 
 use self::memory::MemoryStore;
 pub use self::retention::Retention;
-pub use self::sqlite::OpenError;
 use self::sqlite::SqliteStore;
+pub use self::sqlite::{OpenError, report_idleness};
 use crate::config::Tasks;
 use crate::error::StoreError;
 use crate::model::{

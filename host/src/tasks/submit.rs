@@ -95,7 +95,10 @@ impl Tasks {
             }
         };
         drop(key_lock);
-        behind_other_work().await;
+        // The wait for a commit has the same effect.
+        if !self.services.store.is_durable() {
+            behind_other_work().await;
+        }
         if storing == Storing::Now {
             watch.task().until_stored().await?;
         }

@@ -40,6 +40,15 @@ pub fn event(id: &str, more: Value) -> Value {
     merged(json!({ "specversion": "1.0", "id": id, "source": "/tests", "type": "com.example.ping" }), more)
 }
 
+/// Checks that `received` is `sent`, with the time of its storing if it had none.
+pub fn assert_stamped(received: &Value, sent: Value) {
+    let time = received["time"].as_str().unwrap_or_default();
+    if sent["time"].is_null() {
+        assert!(humantime::parse_rfc3339(time).unwrap().elapsed().unwrap().as_secs() < 600, "{time}");
+    }
+    assert_eq!(*received, merged(json!({ "time": time }), sent));
+}
+
 pub fn merged(mut object: Value, more: Value) -> Value {
     object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     object

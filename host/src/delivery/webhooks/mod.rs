@@ -24,6 +24,8 @@ const MAX_PER_TASK: usize = 16;
 const MAX_PENDING: usize = 100_000;
 const MAX_SIZE: usize = 8 << 10;
 const MAX_POSTS_AT_ONCE: usize = 512;
+/// The bytes of the large tasks that are being posted.
+const MAX_LARGE_AT_ONCE: usize = 128 << 20;
 const LOOKUP_TIME: Span = Span::secs(2);
 
 pub struct Webhooks {
@@ -32,6 +34,7 @@ pub struct Webhooks {
     /// How many of the senders are each caller's.
     senders_by_caller: parking_lot::Mutex<Shares>,
     posts: Permits,
+    large_posts: Permits,
     /// Spread by task, so that two changes to one task's webhooks don't interleave.
     locks: [Mutex<()>; 64],
 }
@@ -43,6 +46,7 @@ impl Webhooks {
             senders: DashMap::new(),
             senders_by_caller: Default::default(),
             posts: Permits::new(MAX_POSTS_AT_ONCE),
+            large_posts: Permits::new(MAX_LARGE_AT_ONCE),
             locks: [const { Mutex::const_new(()) }; 64],
         })
     }

@@ -1,4 +1,4 @@
-//! The permits for posts that are under way. A caller may take half of those that the others leave.
+//! The permits for posts that are under way, or for their bytes. A caller may take half of those that the others leave.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::model::Shares;
+use crate::model::{Shares, is_within_share};
 
 pub struct Permits {
     /// For a caller that is alone.
@@ -20,6 +20,7 @@ pub struct Permits {
 pub struct Permit<'a> {
     permits: &'a Permits,
     caller: Arc<str>,
+    count: usize,
 }
 
 impl Permits {
@@ -27,31 +28,34 @@ impl Permits {
         Self { limit, taken: Mutex::default(), freed: Notify::new(), queues: DashMap::new() }
     }
 
-    pub async fn take(&self, caller: &Arc<str>) -> Permit<'_> {
+    /// No more than half of the limit is asked for, so that a newcomer always finds room.
+    pub async fn take(&self, caller: &Arc<str>, count: usize) -> Permit<'_> {
+        let count = count.min(self.limit / 2);
         let queue = self.queues.entry(caller.clone()).or_default().clone();
         let _first = queue.lock().await;
         loop {
             let freed = self.freed.notified();
-            if let Some(permit) = self.try_take(caller) {
+            if let Some(permit) = self.try_take(caller, count) {
                 return permit;
             }
             freed.await;
         }
     }
 
-    fn try_take(&self, caller: &Arc<str>) -> Option<Permit<'_>> {
+    fn try_take(&self, caller: &Arc<str>, count: usize) -> Option<Permit<'_>> {
         let mut taken = self.taken.lock();
-        taken.has_room_for_one(caller, self.limit).then(|| {
-            taken.add(caller, 1);
-            Permit { permits: self, caller: caller.clone() }
+        let own = taken.of(caller);
+        is_within_share(own + count, taken.total() - own, self.limit).then(|| {
+            taken.add(caller, count);
+            Permit { permits: self, caller: caller.clone(), count }
         })
     }
 }
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        let Self { permits, caller } = self;
-        permits.taken.lock().remove(caller, 1);
+        let Self { permits, caller, count } = self;
+        permits.taken.lock().remove(caller, *count);
         permits.queues.remove_if(caller, |_, queue| Arc::strong_count(queue) == 1);
         permits.freed.notify_waiters();
     }

@@ -16,7 +16,7 @@ use crate::large::lane;
 use crate::model::text::printable;
 use crate::model::{A2aVersion, Caller, Json, Principal, Record, Webhook};
 use crate::outbound;
-use crate::store::WebhookKey;
+use crate::store::{MIN_SHARED, WebhookKey};
 use crate::wire::{RecordView, a2a};
 
 /// At the default pauses, about an hour and a half.
@@ -132,12 +132,15 @@ impl Sender {
     async fn send_next(&self) -> Result<Sent> {
         let (Shared { tasks, services, .. }, id) = (self.shared(), self.key.task);
         // Only the summary is kept, so that no result is held in memory while it waits for a permit.
-        let summary = tasks.until(id, |record| state_id(record) != self.delivered).await?.summary.clone();
+        let changed = tasks.until(id, |record| state_id(record) != self.delivered).await?;
+        let size = changed.size();
+        let summary = changed.summary.clone();
+        drop(changed);
         let owner = self.hook.owner.clone().unwrap_or_else(|| Principal::named(summary.caller.clone()));
         let guard = services.permissions.guard_of(owner, self.hook.signer.clone());
         let may_hear = |caller: &Caller| caller.may_change(&summary).then_some(()).ok_or(Error::Revoked);
         loop {
-            if let Ok(sent) = guard.allowing(may_hear, self.post_current()).await {
+            if let Ok(sent) = guard.allowing(may_hear, self.post_current(size)).await {
                 return sent;
             }
             // It is kept, since a key that was taken out by mistake can be put back.
@@ -148,9 +151,16 @@ impl Sender {
         }
     }
 
-    async fn post_current(&self) -> Result<Sent> {
+    /// `size` is about that of the task.
+    async fn post_current(&self, size: usize) -> Result<Sent> {
         let Shared { tasks, services, .. } = self.shared();
-        let _permit = self.webhooks.posts.take(&owner_of(&self.hook)).await;
+        let owner = owner_of(&self.hook);
+        // Small posts are bounded by their number, and don't queue behind large ones.
+        let _memory = match size >= MIN_SHARED {
+            true => Some(self.webhooks.large_posts.take(&owner, size).await),
+            false => None,
+        };
+        let _permit = self.webhooks.posts.take(&owner, 1).await;
         if !services.coordinator.holds_lease(&self.key.to_string()).await? {
             return Err(Error::Stopping);
         }

@@ -112,11 +112,11 @@ impl OpenAssignment {
             Ok(()) => outcome,
             Err(failure) => Some(Err(failure.clone())),
         };
-        if let Some(ending) = ending {
-            let sender = sender.take().ok_or(Error::TooLate)?;
-            sender.send(ending).map_err(|_| Error::TooLate)?;
-        }
-        added.map_err(|failure| Error::TooLarge(failure.text))
+        let is_late =
+            ending.is_some_and(|ending| sender.take().is_none_or(|sender| sender.send(ending).is_err()));
+        // The limit comes first, since passing it may be what has just ended the turn.
+        added.map_err(|failure| Error::TooLarge(failure.text))?;
+        if is_late { Err(Error::TooLate) } else { Ok(()) }
     }
 
     fn hold(&self, bytes: usize) -> Result<(), Failure> {

@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit};
 use wasmtime::Engine;
 
 use super::cache::{self, Cache};
-use super::{LoadError, headroom, identify};
+use super::{LoadError, headroom, identify, link};
 use crate::config::{Size, Span};
 use crate::model::Digest;
 use crate::sandbox::engine::base_config;
@@ -75,7 +75,8 @@ fn compile(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
     let bytes = std::fs::read(wasm).map_err(LoadError::unreadable)?;
     let component = identify::as_component(&bytes)?;
     let code = Engine::new(&base_config()).and_then(|engine| {
-        if let Some(rewritten) = headroom::added_to(&component)
+        let linked = link::linked(&component);
+        if let Some(rewritten) = headroom::added_to(linked.as_deref().unwrap_or(&component)).or(linked)
             && let Ok(code) = engine.precompile_component(&rewritten)
         {
             return Ok(code);

@@ -4,6 +4,7 @@ mod cache;
 mod compile;
 mod headroom;
 mod identify;
+mod link;
 mod relocate;
 #[cfg(test)]
 mod tests;
@@ -96,7 +97,8 @@ impl Loader {
         engines: &Engines,
     ) -> anyhow::Result<Self> {
         let mut engine_settings = DefaultHasher::new();
-        (engines.plain.engine.precompile_compatibility_hash(), headroom::PAGES).hash(&mut engine_settings);
+        (engines.plain.engine.precompile_compatibility_hash(), headroom::PAGES, link::REVISION)
+            .hash(&mut engine_settings);
         Ok(Self {
             cache: Cache::create(cache, engine_settings.finish())?,
             compiler,

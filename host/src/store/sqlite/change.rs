@@ -17,7 +17,7 @@ pub struct Change {
     pub summary: Summary,
     pub revision: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    key: Option<String>,
+    pub key: Option<String>,
     pub head: Box<RawValue>,
     /// With its number, from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -10,9 +10,9 @@ use rusqlite::{Connection, OptionalExtension};
 use super::change::Change;
 use super::columns::{id_in, key_of};
 use super::writer::Batch;
-use super::{from_json, tasks, to_json};
+use super::{from_json, tasks, to_json, undecodable};
 use crate::error::StoreError;
-use crate::model::{Record, State, TaskId};
+use crate::model::{Record, State, Summary, TaskId};
 use crate::store::{Result, follows};
 
 /// A larger change goes straight to the tables, since to write it twice costs more than the log saves.
@@ -22,10 +22,31 @@ pub const FULL: usize = 128 << 10;
 /// Past this, a commit that adds to the log indexes it first, and so fails while that does.
 const OVERFULL: usize = 4 * FULL;
 
-/// A change, with the task as it leaves it.
+/// A change in the log.
 pub struct Logged {
     pub change: Change,
-    pub record: Arc<Record>,
+    /// The task as the change leaves it, if it has entries. Any other is all in its head, and its record
+    /// is freed at once, while the next task can have that memory from the processor's cache.
+    whole: Option<Arc<Record>>,
+}
+
+impl Logged {
+    pub fn new(change: Change, record: Arc<Record>) -> Arc<Self> {
+        Arc::new(Self { whole: change.entry.is_some().then_some(record), change })
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.change.summary
+    }
+
+    pub fn record(&self) -> Result<Arc<Record>> {
+        if let Some(record) = &self.whole {
+            return Ok(record.clone());
+        }
+        let Change { summary, revision, head, .. } = &self.change;
+        let work = serde_json::from_str(head.get()).map_err(|error| undecodable(0, error))?;
+        Ok(Arc::new(Record { summary: summary.clone(), revision: *revision, work }))
+    }
 }
 
 /// What the `log` table holds. Only the writer changes it, and only after a commit.
@@ -78,7 +99,7 @@ impl Backlog {
                 None => tasks::read(&rolled_back, id)?.ok_or(rusqlite::Error::InvalidQuery)?,
             };
             records.insert(id, record.clone());
-            appended.push(Arc::new(Logged { change, record }));
+            appended.push(Logged::new(change, record));
         }
         backlog.follow(LogChanges { appended, ..LogChanges::default() });
         Ok(backlog)
@@ -96,15 +117,15 @@ impl Backlog {
         }
         for logged in done.appended {
             let index = own.changes.len();
-            let task = &logged.record.summary;
+            let task = logged.summary();
             own.size += logged.change.size();
             own.latest.insert(seq_of(task.id), index);
-            if let Some(key) = logged.record.idempotency_key() {
-                own.keys.insert((task.caller.clone(), key.to_owned()), index);
+            if let Some(key) = &logged.change.key {
+                own.keys.insert((task.caller.clone(), key.clone()), index);
             }
             own.changes.push(logged);
         }
-        // Readers needn't wait while the records are freed.
+        // Readers needn't wait while those are freed.
         drop(own);
         drop(indexed);
     }
@@ -118,23 +139,24 @@ impl Backlog {
     }
 
     /// Look here before the tables, since a change leaves here only once it is there.
-    pub fn task(&self, id: TaskId) -> Option<Arc<Record>> {
-        self.with_seq(seq_of(id)).filter(|record| record.summary.id == id)
+    pub fn task(&self, id: TaskId) -> Option<Arc<Logged>> {
+        self.with_seq(seq_of(id)).filter(|logged| logged.summary().id == id)
     }
 
-    pub fn task_by_key(&self, caller_and_key: &(Arc<str>, String)) -> Option<Arc<Record>> {
+    pub fn task_by_key(&self, caller_and_key: &(Arc<str>, String)) -> Option<Arc<Logged>> {
         let own = self.0.lock();
-        own.keys.get(caller_and_key).map(|index| own.changes[*index].record.clone())
+        own.keys.get(caller_and_key).map(|index| own.changes[*index].clone())
     }
 
-    pub fn tasks(&self) -> Vec<Arc<Record>> {
+    /// The latest change of each task.
+    pub fn tasks(&self) -> Vec<Arc<Logged>> {
         let own = self.0.lock();
-        own.latest.values().map(|index| own.changes[*index].record.clone()).collect()
+        own.latest.values().map(|index| own.changes[*index].clone()).collect()
     }
 
-    fn with_seq(&self, seq: i64) -> Option<Arc<Record>> {
+    fn with_seq(&self, seq: i64) -> Option<Arc<Logged>> {
         let own = self.0.lock();
-        own.latest.get(&seq).map(|index| own.changes[*index].record.clone())
+        own.latest.get(&seq).map(|index| own.changes[*index].clone())
     }
 }
 
@@ -195,10 +217,10 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn logged_as(&self, seq: i64) -> Option<Arc<Record>> {
+    fn logged_as(&self, seq: i64) -> Option<Arc<Logged>> {
         let is_its = |logged: &&Arc<Logged>| seq_of(logged.change.summary.id) == seq;
         match self.log.appended.iter().rfind(is_its) {
-            Some(logged) => Some(logged.record.clone()),
+            Some(logged) => Some(logged.clone()),
             None if self.log.has_indexed => None,
             None => self.backlog.with_seq(seq),
         }
@@ -206,8 +228,8 @@ impl Batch<'_> {
 
     /// The id, the revision and the state of the task that has this `seq`.
     fn stored_as(&mut self, seq: i64) -> rusqlite::Result<Option<(TaskId, u32, State)>> {
-        if let Some(record) = self.logged_as(seq) {
-            return Ok(Some((record.summary.id, record.revision, record.summary.state)));
+        if let Some(logged) = self.logged_as(seq) {
+            return Ok(Some((logged.summary().id, logged.change.revision, logged.summary().state)));
         }
         // A new task comes after all that are in the table, which spares it a search.
         if self.log.last_seq.is_none() {

@@ -26,6 +26,7 @@ use std::sync::Arc;
 use rusqlite::ErrorCode;
 
 pub use open::OpenError;
+pub use writer::report_idleness;
 
 use self::log::Backlog;
 use self::readers::Readers;

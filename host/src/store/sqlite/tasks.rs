@@ -75,9 +75,9 @@ impl TaskStore for SqliteStore {
         let change = Change::of(&write)?;
         let size = change.size();
         let adds_to_outbox = write.adds_to_outbox();
-        // The record stays in memory for as long as its change is in the log.
+        // The record may stay in memory for as long as its change is in the log.
         if size <= MAX_LOGGED && !adds_to_outbox && write.record.size() < MIN_SHARED {
-            let logged = Arc::new(Logged { change, record: write.record });
+            let logged = Logged::new(change, write.record);
             return self.writer.write_for(purpose, move |batch| batch.append(&logged)).await?;
         }
         let id = change.summary.id;
@@ -94,14 +94,14 @@ impl TaskStore for SqliteStore {
 
     async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>> {
         match self.tasks.backlog.task(id) {
-            Some(record) => self.writer.synced().catch_up().await.map(|()| Some(record)),
+            Some(logged) => self.writer.synced().catch_up().await.and(logged.record().map(Some)),
             None => self.readers.read(move |db| read(db, id)).await,
         }
     }
 
     async fn task_by_key(&self, caller: &Arc<str>, key: &str) -> Result<Option<Arc<Record>>> {
         let wanted = (caller.clone(), key.to_owned());
-        let mut found = self.tasks.backlog.task_by_key(&wanted);
+        let mut found = self.tasks.backlog.task_by_key(&wanted).map(|logged| logged.record()).transpose()?;
         if found.is_none() {
             let query = select_heads("INDEXED BY tasks_by_key WHERE caller = ? AND idempotency_key = ?");
             let read = move |db: &Connection| {
@@ -126,9 +126,11 @@ impl TaskStore for SqliteStore {
         let query = select_heads(&format!("INDEXED BY tasks_by_state WHERE {UNFINISHED}"));
         let read = move |db: &Connection| db.prepare(&query)?.query_map([], |row| record(db, row))?.collect();
         let mut tasks: Vec<_> = self.readers.read(read).await?;
-        let outdated: HashSet<_> = logged.iter().map(|task| task.summary.id).collect();
+        let outdated: HashSet<_> = logged.iter().map(|task| task.summary().id).collect();
         tasks.retain(|task| !outdated.contains(&task.summary.id));
-        tasks.extend(logged.into_iter().filter(|task| !task.summary.state.is_final()));
+        for unfinished in logged.iter().filter(|task| !task.summary().state.is_final()) {
+            tasks.push(unfinished.record()?);
+        }
         tasks.sort_by_key(|task| task.summary.id);
         Ok(tasks)
     }

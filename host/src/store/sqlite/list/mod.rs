@@ -12,12 +12,13 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
 use super::columns::{SUMMARY, code, key_of, signed, summary};
-use crate::model::{Cursor, Page, Record, Summary, TaskId, TaskOrder, TaskQuery};
+use super::log::Logged;
+use crate::model::{Cursor, Page, Summary, TaskId, TaskOrder, TaskQuery};
 
 /// Both are called `tasks`, and have the same indexes.
 pub enum Table {
     /// The tasks in `logged` have changes in the log, so their rows are outdated or missing.
-    Store { logged: Vec<Arc<Record>> },
+    Store { logged: Vec<Arc<Logged>> },
     /// Rows before this position in the stream are of tasks that have been deleted.
     Index { first: u64 },
 }
@@ -72,7 +73,7 @@ impl Table {
     /// The tasks that the list takes from the log rather than from the table.
     fn logged_matches<'a>(&'a self, query: &TaskQuery) -> Vec<&'a Summary> {
         let Self::Store { logged } = self else { return Vec::new() };
-        logged.iter().map(|task| &task.summary).filter(|task| query.matches(task)).collect()
+        logged.iter().map(|task| task.summary()).filter(|task| query.matches(task)).collect()
     }
 
     /// The store's indexes lack the salt, so reading it would cost a look-up for each row.
@@ -98,7 +99,8 @@ impl Selection {
         match table {
             Table::Index { first } => all.add("+position >= ?", [signed(*first).into()]),
             Table::Store { logged } if !logged.is_empty() => {
-                let seqs = serde_json::Value::from_iter(logged.iter().map(|task| key_of(task.summary.id)[0]));
+                let seqs =
+                    serde_json::Value::from_iter(logged.iter().map(|task| key_of(task.summary().id)[0]));
                 all.add("+seq NOT IN (SELECT value FROM json_each(?))", [seqs.to_string().into()]);
             }
             Table::Store { .. } => {}

@@ -13,11 +13,10 @@ use super::{Batch, Job, TaskState};
 use crate::store::Result;
 use crate::store::sqlite::disk::{Disk, Purpose};
 
-/// Under load, a commit waits for this many writes to share it, but for no longer than this.
+/// While the gateway is busy, a commit waits for this many writes to share it, but for no longer than
+/// this. Tasks that are answered together also cost less each, since they share the processor's caches.
 const GATHER_COUNT: usize = 32;
-const GATHER_TIME: Duration = Duration::from_micros(500);
-/// A commit of this many writes is a sign of load. A few callers are never kept waiting.
-const BUSY: usize = 6;
+const GATHER_TIME: Duration = Duration::from_millis(2);
 /// The longest that a change stays in the log.
 const INDEX_DELAY: Duration = Duration::from_millis(100);
 /// How often a store that takes no writes is tried.
@@ -34,10 +33,6 @@ pub struct Committer {
     next_indexing: Option<Instant>,
     alarm: Alarm,
 }
-
-fn tune(name: &str, default: u64) -> u64 {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-} // TUNE
 
 impl Committer {
     pub fn new(connection: Connection, path: &Path, tasks: Arc<TaskState>) -> Self {
@@ -56,17 +51,14 @@ impl Committer {
     }
 
     pub fn serve(&mut self, mut syncer: Syncer) {
-        let (gather_count, gather_time) = (
-            tune("GC", GATHER_COUNT as u64) as usize,
-            Duration::from_micros(tune("GT", GATHER_TIME.as_micros() as u64)),
-        ); // TUNE
         let mut last_size = 0;
         loop {
             self.do_upkeep();
-            if last_size >= BUSY {
-                self.queue.wait_for(gather_count, Some(Instant::now() + gather_time));
+            self.queue.wait(self.next_probe.into_iter().chain(self.next_indexing).min());
+            // A lone caller is never kept waiting.
+            if last_size > 1 {
+                self.queue.gather(GATHER_COUNT, Instant::now() + GATHER_TIME);
             }
-            self.queue.wait_for(1, self.next_probe.into_iter().chain(self.next_indexing).min());
             let Some(jobs) = self.queue.take() else { break };
             let is_alone = jobs.len() == 1 && last_size <= 1;
             last_size = jobs.len();

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::{Semaphore, oneshot};
 
+pub use queue::report_idleness;
 pub use syncer::Synced;
 
 use self::committer::Committer;
