@@ -1,11 +1,17 @@
-"""skep against workerd and Restate, each on its default settings and on loopback."""
+"""skep against workerd and Restate, each on its default settings.
 
-import os
+They run in a network namespace that has only loopback, since Restate looks for a newer release of itself
+even with its telemetry off.
+"""
+
+import json
 import shutil
 import socket
 import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 from .figure import Figure, ratio
@@ -17,7 +23,7 @@ STEPS = 10
 
 
 def _install() -> None:
-    subprocess.run([ROOT / "scripts/need", "node=nodejs", "npm"], check=True)
+    subprocess.run([ROOT / "scripts/need", "npm", "ip=iproute2"], check=True)
     shutil.copytree(ROOT / "bench/peers", TOOLS, dirs_exist_ok=True)
     # One of the packages would report its installation from a script.
     flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--silent"]
@@ -54,7 +60,7 @@ def _workerd() -> Iterator[Server]:
 
 
 @contextmanager
-def _restate() -> Iterator[Server]:
+def _restate(node: str) -> Iterator[Server]:
     ingress, admin, fabric = _free_addresses(3)
     settings = {
         "RESTATE_DISABLE_TELEMETRY": "true",
@@ -66,11 +72,10 @@ def _restate() -> Iterator[Server]:
         # By default both log several lines for each call.
         "RESTATE_LOG_FILTER": "warn",
         "RESTATE_LOGGING": "WARN",
-        "PATH": os.environ["PATH"],
     }
     with (
         home({}) as folder,
-        running(["node", "service.js"], TOOLS, settings) as service,
+        running([node, "service.js"], TOOLS, settings) as service,
         running([_program("restate-server")], folder, settings, ingress) as server,
     ):
         registry = server.at(admin)
@@ -84,15 +89,14 @@ def _rounds(*loads: Callable[[int], float]) -> list[list[float]]:
     return [[load(ROUND_SECONDS) for load in loads] for _ in range(1 + ROUNDS)][1:]
 
 
-def peers() -> Iterator[Figure]:
-    _install()
+def _measure(node: str) -> Iterator[Figure]:
     files: dict[str, Path] = {"agents/echo.wasm": ECHO, "agents/fixture.wasm": FIXTURE}
     steps = {"targetAgent": "fixture", "message": f"increments {STEPS}"}
     with skep(files) as own, _workerd() as workerd:
         rounds = _rounds(lambda time: wrk(own, time).rate, lambda time: wrk(workerd, time).rate)
     yield ratio("Sync `echo` against workerd's", rounds, "times", RATE, at_least=1.8)
 
-    with skep(files) as own, _restate() as restate:
+    with skep(files) as own, _restate(node) as restate:
         if restate.request("/bench/steps", {"steps": STEPS})["data"] != own.call("fixture", steps["message"]):
             raise RuntimeError("the two did not take the same steps")
         echoes = _rounds(
@@ -107,3 +111,17 @@ def peers() -> Iterator[Figure]:
             raise RuntimeError("some tasks failed")
     yield ratio("Sync `echo` against Restate's", echoes, "times", RATE, at_least=25)
     yield ratio(f"A task of {STEPS} journaled steps against Restate's", stepped, "times", RATE, at_least=10)
+
+
+def peers() -> Iterator[Figure]:
+    _install()
+    node = subprocess.check_output([ROOT / "scripts/node-22"], text=True).strip()
+    isolated = ["unshare", "--user", "--map-root-user", "--net", sys.executable, "-m", __name__, node]
+    for line in subprocess.check_output(isolated, text=True).splitlines():
+        yield Figure(**json.loads(line))
+
+
+if __name__ == "__main__":
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    for figure in _measure(sys.argv[1]):
+        print(json.dumps(asdict(figure)))

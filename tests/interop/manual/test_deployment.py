@@ -35,7 +35,9 @@ def test_the_units_command_serves_the_starters_once_it_has_a_key_and_stops_clean
 
     (tmp_path / "skep.toml").write_text(moved(block("deployment.md", "/var/lib/skep/data").text))
     serve = shlex.split(moved(re.search(r"ExecStart=(.*)", UNIT)[1]))
-    create = shlex.split(moved(re.search(r"sudo skep (key .*)", block("deployment.md", "enable --now").text)[1]))
+    create = shlex.split(
+        moved(re.search(r"sudo skep (key .*)", block("deployment.md", "enable --now").text)[1])
+    )
     options = {"cwd": tmp_path, "env": {}, "text": True, "stdout": subprocess.PIPE}
     assert subprocess.run(serve, **options, timeout=TIMEOUT).returncode != 0
     key = subprocess.run([SKEP, *create], **options, check=True).stdout.strip()
