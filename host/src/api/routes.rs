@@ -95,7 +95,8 @@ impl HttpService {
             if !HeldBody::is_needed_for(response.body()) {
                 return response;
             }
-            response.map(|body| Body::new(HeldBody::new(body, self.api.gateway.outgoing().clone())))
+            let outgoing = self.api.gateway.outgoing().clone();
+            response.map(|body| Body::new(HeldBody::new(body, outgoing).reading_ahead(is_grpc)))
         })
     }
 

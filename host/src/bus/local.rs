@@ -14,6 +14,9 @@ use crate::config::Topics;
 use crate::model::{Published, now_millis};
 use crate::store::{EventStore, Result};
 
+/// In bytes. Every other write to the store waits for one of these.
+const ENOUGH_FOR_A_WRITE: usize = 1 << 20;
+
 pub struct LocalBus {
     log: Arc<Log>,
     appends: mpsc::Sender<Vec<Append>>,
@@ -52,7 +55,7 @@ impl Log {
                     if count == 0 {
                         return;
                     }
-                    self.append(batch.drain(..).flatten().collect()).await;
+                    self.append_groups(batch.drain(..)).await;
                     catch_up.get_or_insert_with(|| Instant::now() + CATCH_UP);
                 }
                 () = tokio::time::sleep_until(catch_up.unwrap_or_else(Instant::now)), if catch_up.is_some() => {
@@ -60,6 +63,23 @@ impl Log {
                     self.tail.wake_all();
                 }
             }
+        }
+    }
+
+    /// A group is never split, but large ones get a write each.
+    async fn append_groups(&self, groups: impl Iterator<Item = Vec<Append>>) {
+        let mut together = Vec::new();
+        let mut size = 0;
+        for group in groups {
+            size += group.iter().map(|(published, _)| published.event.size()).sum::<usize>();
+            together.extend(group);
+            if size >= ENOUGH_FOR_A_WRITE {
+                self.append(std::mem::take(&mut together)).await;
+                size = 0;
+            }
+        }
+        if !together.is_empty() {
+            self.append(together).await;
         }
     }
 

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Waker, ready};
 use bytes::Bytes;
 use hyper::body::{Body, Frame, SizeHint};
 
-use super::outgoing::{Held, MIN_SIZE, Outgoing};
+use super::outgoing::{Held, Outgoing};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -17,6 +17,7 @@ pub struct HeldBody<B> {
     /// Dropped at its end, with whatever buffer it has.
     source: Option<B>,
     ready: VecDeque<Ready>,
+    reads_ahead: bool,
 }
 
 enum Ready {
@@ -28,17 +29,23 @@ enum Ready {
 impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> HeldBody<B> {
     /// Whether `body` may have a large frame at all.
     pub fn is_needed_for(body: &B) -> bool {
-        body.size_hint().exact().is_none_or(|size| size >= MIN_SIZE as u64)
+        body.size_hint().exact().is_none_or(|size| size >= Outgoing::MIN_SIZE as u64)
     }
 
     pub fn new(source: B, outgoing: Arc<Outgoing>) -> Self {
         let is_in_memory = source.size_hint().exact().is_some();
-        let mut body = Self { outgoing, source: Some(source), ready: VecDeque::new() };
+        let mut body = Self { outgoing, source: Some(source), ready: VecDeque::new(), reads_ahead: false };
         if is_in_memory {
             // Now, since a body isn't polled until its receiver has room.
             let _ = body.read_source(&mut Context::from_waker(Waker::noop()));
         }
         body
+    }
+
+    /// For gRPC, whose encoder keeps its own copy of a message until its end has been read. Any other
+    /// source might then wait for a turn at the store, and keep that while its client stalls.
+    pub fn reading_ahead(self, reads_ahead: bool) -> Self {
+        Self { reads_ahead, ..self }
     }
 
     /// Takes one frame from the source, and gives its size.
@@ -79,8 +86,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Body for HeldBody<B> 
                 }
                 None if self.source.is_none() => return Poll::Ready(None),
                 None => {
-                    if ready!(self.read_source(cx)) >= MIN_SIZE {
-                        // gRPC's encoder keeps its own copy until its end has been read.
+                    if ready!(self.read_source(cx)) >= Outgoing::MIN_SIZE && self.reads_ahead {
                         let _ = self.read_source(cx);
                     }
                 }

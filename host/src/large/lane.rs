@@ -1,5 +1,5 @@
 //! The slow lane. To parse, copy or encode megabytes takes tens of milliseconds, and on a serving thread
-//! every request behind it would wait. So such work takes turns, on threads of its own.
+//! every request behind it would wait. So such work queues, and runs on threads of its own.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -15,11 +15,11 @@ use tokio::task::{JoinHandle, block_in_place};
 pub const MIN_SIZE: usize = 512 << 10;
 
 /// Half of the cores are left to everything else.
-static TURNS: LazyLock<Semaphore> =
+static PERMITS: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from).div_ceil(2)));
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Mode {
     Serving,
     /// The next poll is to be in the lane.
     Leaving,
@@ -27,18 +27,18 @@ enum Place {
 }
 
 tokio::task_local! {
-    static PLACE: Cell<Place>;
+    static MODE: Cell<Mode>;
 }
 
 /// Call it before work on `size` bytes. If that is much, the task is in the lane until it next waits.
 /// It does nothing in a task that [`spawn`] didn't start.
 pub async fn enter_for(size: usize) {
     poll_fn(|cx| {
-        let must_leave = |place: &Cell<Place>| place.get() != Place::InLane;
-        if size < MIN_SIZE || !PLACE.try_with(must_leave).unwrap_or(false) {
+        let must_leave = |mode: &Cell<Mode>| mode.get() != Mode::InLane;
+        if size < MIN_SIZE || !MODE.try_with(must_leave).unwrap_or(false) {
             return Poll::Ready(());
         }
-        PLACE.with(|place| place.set(Place::Leaving));
+        MODE.with(|mode| mode.set(Mode::Leaving));
         // A set of futures polls only those that have been woken.
         cx.waker().wake_by_ref();
         Poll::Pending
@@ -54,22 +54,22 @@ where
     tokio::spawn(drive(Box::pin(future)))
 }
 
-/// It is this that waits for a turn, and not the part of `future` that asked for one. That part may
-/// not be polled again for long, as when its client stalls, and would keep the turn from everyone.
+/// It is this that waits for a permit, and not the part of `future` that asked for one. That part may
+/// not be polled again for long, as when its client stalls, and would keep the permit from everyone.
 async fn drive<F: Future>(mut future: Pin<Box<F>>) -> F::Output {
-    let mut poll_in = |place, cx: &mut Context<'_>| {
-        PLACE.sync_scope(Cell::new(place), || (future.as_mut().poll(cx), PLACE.with(Cell::get)))
+    let mut poll_in = |mode, cx: &mut Context<'_>| {
+        MODE.sync_scope(Cell::new(mode), || (future.as_mut().poll(cx), MODE.with(Cell::get)))
     };
     loop {
-        let served = poll_fn(|cx| match poll_in(Place::Serving, cx) {
-            (Poll::Pending, Place::Leaving) => Poll::Ready(None),
+        let served = poll_fn(|cx| match poll_in(Mode::Serving, cx) {
+            (Poll::Pending, Mode::Leaving) => Poll::Ready(None),
             (polled, _) => polled.map(Some),
         });
         if let Some(output) = served.await {
             return output;
         }
-        let _turn = TURNS.acquire().await;
-        let polled = poll_fn(|cx| Poll::Ready(off_serving_thread(|| poll_in(Place::InLane, cx).0)));
+        let _permit = PERMITS.acquire().await;
+        let polled = poll_fn(|cx| Poll::Ready(off_serving_thread(|| poll_in(Mode::InLane, cx).0)));
         if let Poll::Ready(output) = polled.await {
             return output;
         }
@@ -110,7 +110,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn work_that_asks_for_a_turn_and_is_then_left_alone_holds_up_no_other() {
+    async fn work_that_asks_for_a_permit_and_is_then_left_alone_holds_up_no_other() {
         for _ in 0..256 {
             spawn(async {
                 let mut stalled = Box::pin(enter_for(MIN_SIZE));
@@ -118,7 +118,7 @@ mod tests {
                 std::future::pending::<()>().await;
             });
         }
-        let place = spawn(enter_for(MIN_SIZE).map(|()| PLACE.with(Cell::get)));
-        assert!(place.await.unwrap() == Place::InLane);
+        let mode = spawn(enter_for(MIN_SIZE).map(|()| MODE.with(Cell::get)));
+        assert!(mode.await.unwrap() == Mode::InLane);
     }
 }

@@ -13,8 +13,6 @@ use parking_lot::Mutex;
 use crate::turn::{Budget, Lease};
 
 const BLOCK: usize = 128 << 10;
-/// A smaller message is sent as it is.
-pub(super) const MIN_SIZE: usize = 2 * BLOCK;
 /// The blocks may take one part in this many of `limits.memory`.
 const MEMORY_SHARE: usize = 4;
 
@@ -55,6 +53,13 @@ enum Kept {
     Large { unsent: Arc<Mutex<Unsent>>, size_left: usize },
 }
 
+impl Unsent {
+    /// Its address.
+    fn last_block(&self) -> Option<*const u8> {
+        Some(self.blocks.as_ref()?.back()?.as_ptr())
+    }
+}
+
 impl AsRef<[u8]> for BlockRef {
     fn as_ref(&self) -> &[u8] {
         &self.0.bytes
@@ -68,6 +73,9 @@ impl Drop for Block {
 }
 
 impl Outgoing {
+    /// A smaller message is sent as it is.
+    pub const MIN_SIZE: usize = 2 * BLOCK;
+
     pub fn new(memory: Arc<Budget>) -> Arc<Self> {
         Arc::new(Self {
             memory,
@@ -80,7 +88,7 @@ impl Outgoing {
 
     pub fn hold(&self, message: impl Into<Bytes>) -> Held {
         let message = message.into();
-        if message.len() < MIN_SIZE {
+        if message.len() < Self::MIN_SIZE {
             return Held(Kept::Small(Some(message)));
         }
         // From the end, since two callers' replies differ only in an id near the start.
@@ -90,7 +98,7 @@ impl Outgoing {
             Arc::new(Mutex::new(Unsent { blocks: Some(blocks.collect()), last_read: Instant::now() }));
         let mut messages = self.messages.lock();
         messages.retain(|message| message.strong_count() > 0);
-        self.make_room(&messages);
+        self.make_room(&messages, &unsent.lock());
         messages.push(Arc::downgrade(&unsent));
         Held(Kept::Large { unsent, size_left: message.len() })
     }
@@ -117,7 +125,7 @@ impl Outgoing {
 
     /// Past the limit, those who have read nothing for longest lose their messages. To refuse the newest
     /// instead would let a few stalled readers keep large results from everyone.
-    fn make_room(&self, messages: &[Weak<Mutex<Unsent>>]) {
+    fn make_room(&self, messages: &[Weak<Mutex<Unsent>>], newest: &Unsent) {
         let is_full = || self.size.load(Relaxed) > self.memory.limit() / MEMORY_SHARE;
         if !is_full() {
             return;
@@ -125,7 +133,11 @@ impl Outgoing {
         let mut stalest_first = Vec::from_iter(messages.iter().filter_map(Weak::upgrade));
         stalest_first.sort_by_cached_key(|message| message.lock().last_read);
         for message in stalest_first.into_iter().take_while(|_| is_full()) {
-            message.lock().blocks = None;
+            let mut message = message.lock();
+            // To cut off another reader of the same message would free nothing.
+            if message.last_block() != newest.last_block() {
+                message.blocks = None;
+            }
         }
     }
 }
@@ -198,6 +210,7 @@ mod tests {
         reading.next();
         let newest = outgoing.hold(random_bytes(3, MIB));
         assert_eq!([reading, stalled, newest].map(|held| read(held).is_some()), [true, false, true]);
-        assert!(read(outgoing.hold(random_bytes(4, 3 * MIB))).is_some(), "one alone is always sent");
+        let too_large = [4, 4].map(|seed| outgoing.hold(random_bytes(seed, 3 * MIB)));
+        assert_eq!(too_large.map(|held| read(held).is_some()), [true; 2], "one result is always sent");
     }
 }

@@ -8,11 +8,6 @@ use super::table::Found;
 use super::{Live, Order, Tasks, Watch};
 use crate::error::{Error, Result, StoreError};
 use crate::model::{Caller, Record, State, TaskId};
-use crate::store::MIN_SHARED;
-
-fn is_large_result(record: &Record) -> bool {
-    record.summary.state.is_final() && record.size() >= MIN_SHARED
-}
 
 impl Tasks {
     /// How many unfinished tasks this gateway runs.
@@ -61,7 +56,7 @@ impl Tasks {
         if let Some(task) = self.own(id).await? {
             return Ok(Some(task));
         }
-        match self.large_results.get(id, is_large_result, self.services.store.task(id)).await? {
+        match self.large_results.get(id, self.services.store.task(id)).await? {
             Some(record) => self.stand_in(record).await.map(Some),
             None => Ok(None),
         }
@@ -100,7 +95,7 @@ impl Tasks {
         let coordinator = &self.services.coordinator;
         match self.table.live(id) {
             Some(task) => coordinator.current_record(id, Some(task.record())).await,
-            None => self.large_results.get(id, is_large_result, coordinator.current_record(id, None)).await,
+            None => self.large_results.get(id, coordinator.current_record(id, None)).await,
         }
     }
 

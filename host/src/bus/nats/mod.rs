@@ -24,7 +24,7 @@ use super::{Append, Bus, Feed, Filters, MAX_BATCH, Receipt, Scan, enqueue};
 use crate::config::Topics;
 use crate::model::Published;
 use crate::store::nats::{Follower, Item, Link, NatsStream, Stored, unavailable};
-use crate::store::{MIN_SHARED, Result, SharedReads};
+use crate::store::{Result, SharedReads};
 
 const IN_SUBJECTS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 /// Large events' pieces are in the stream too, so that its size limit counts them.
@@ -193,8 +193,7 @@ impl Log {
         let is_wanted = |event: &Published| filters.iter().any(|filter| filter.matches(&event.topic));
         let Some(head) = event_of(item.clone()).ok().filter(is_wanted) else { return Ok(Found::Unwanted) };
         let read = async { Ok(self.stream.reassemble(item).await?.and_then(|whole| self.published(whole))) };
-        let event: Result<_> =
-            self.large_events.get(head.offset, |it| it.event.size() >= MIN_SHARED, read).await;
+        let event: Result<_> = self.large_events.get(head.offset, read).await;
         Ok(event?.map_or(Found::Deleted, Found::Event))
     }
 

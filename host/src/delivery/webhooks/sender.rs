@@ -9,6 +9,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Webhooks;
+use super::permits::Permit;
 use crate::delivery::Shared;
 use crate::delivery::retry::{self, Refusal};
 use crate::error::{Error, Result};
@@ -151,20 +152,33 @@ impl Sender {
         }
     }
 
-    /// `size` is about that of the task.
-    async fn post_current(&self, size: usize) -> Result<Sent> {
+    /// The task as it is once there is room to post it. `size` is what it last had.
+    async fn wait_for_room(&self, mut size: usize) -> Result<(Arc<Record>, [Option<Permit<'_>>; 2])> {
         let Shared { tasks, services, .. } = self.shared();
         let owner = owner_of(&self.hook);
-        // Small posts are bounded by their number, and don't queue behind large ones.
-        let _memory = match size >= MIN_SHARED {
-            true => Some(self.webhooks.large_posts.take(&owner, size).await),
-            false => None,
-        };
-        let _permit = self.webhooks.posts.take(&owner, 1).await;
-        if !services.coordinator.holds_lease(&self.key.to_string()).await? {
-            return Err(Error::Stopping);
+        loop {
+            // Small posts are bounded by their number, and don't queue behind large ones.
+            let memory = match size >= MIN_SHARED {
+                true => Some(self.webhooks.large_posts.take(&owner, size).await),
+                false => None,
+            };
+            let post = self.webhooks.posts.take(&owner, 1).await;
+            if !services.coordinator.holds_lease(&self.key.to_string()).await? {
+                return Err(Error::Stopping);
+            }
+            let record = tasks.record(self.key.task).await?.ok_or(Error::NoSuchTask)?;
+            // It may have grown meanwhile.
+            let allowed = if memory.is_some() { 2 * size } else { MIN_SHARED };
+            if record.size() < allowed {
+                return Ok((record, [memory, Some(post)]));
+            }
+            size = record.size();
         }
-        let record = tasks.record(self.key.task).await?.ok_or(Error::NoSuchTask)?;
+    }
+
+    async fn post_current(&self, size: usize) -> Result<Sent> {
+        let services = &self.shared().services;
+        let (record, _permits) = self.wait_for_room(size).await?;
         let (url, reach) = self.webhooks.target(&self.hook)?;
         lane::enter_for(record.size()).await;
         let body = match self.hook.a2a {

@@ -89,7 +89,7 @@ impl Disk {
         self.check_room(&trial, Purpose::NewWork)
     }
 
-    /// Gives the log's room back to the disk.
+    /// Gives the write-ahead log's room back to the disk.
     pub fn make_room(&self, db: &Connection) {
         if self.is_full()
             && let Ok(reserve) = std::fs::File::options().write(true).open(&self.reserve)

@@ -145,13 +145,14 @@ impl EventStore for SqliteStore {
         let wanted = [offset.cast_signed()];
         let read =
             self.readers.read(move |db| db.prepare_cached(WHOLE)?.query_row(wanted, published).optional());
-        self.large_events.get(offset, |it| it.event.size() >= MIN_SHARED, read).await
+        self.large_events.get(offset, read).await
     }
 
     async fn append_events(&self, events: Vec<Arc<Published>>, max_size: usize) -> Result<Range<u64>> {
         let attributes: Vec<_> =
             events.iter().map(|it| to_json(&it.event.attributes)).collect::<Result<_, _>>()?;
-        let write = self.writer.write(move |batch| {
+        let size = events.iter().map(|published| published.event.size()).sum();
+        let write = self.writer.write_sized(Purpose::NewWork, size, move |batch| {
             let mut totals = Totals::read(batch.db)?;
             let new = totals.next;
             for (published, attributes) in events.iter().zip(&attributes) {

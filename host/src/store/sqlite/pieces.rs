@@ -71,7 +71,7 @@ impl SqliteStore {
         for (number, start) in (0u32..).zip((0..length).step_by(PIECE)) {
             let whole = whole.clone();
             let range = start..length.min(start + PIECE);
-            let written = self.writer.write_large(purpose, range.len(), move |batch| {
+            let written = self.writer.write_sized(purpose, range.len(), move |batch| {
                 let bytes = &whole.get().as_bytes()[range.clone()];
                 batch
                     .db

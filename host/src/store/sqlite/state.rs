@@ -8,6 +8,7 @@ use rusqlite::{Connection, OptionalExtension};
 use super::SqliteStore;
 use super::columns::key_of;
 use super::disk::Purpose;
+use super::writer::Batch;
 use crate::model::{Change, Changed, EffectId, now_millis};
 use crate::store::{Result, StateStore};
 
@@ -114,7 +115,10 @@ impl StateStore for SqliteStore {
 
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed> {
         let agent = agent.clone();
-        self.writer.write(move |batch| apply(batch.db, &agent, &change, quota)).await
+        let size = change.value.as_ref().map_or(0, Vec::len);
+        self.writer
+            .write_sized(Purpose::NewWork, size, move |batch| apply(batch.db, &agent, &change, quota))
+            .await
     }
 
     async fn change_value_once(
@@ -126,6 +130,8 @@ impl StateStore for SqliteStore {
         _: bool,
     ) -> Result<Changed> {
         let agent = agent.clone();
-        self.writer.write(move |batch| apply_once(batch.db, &agent, &change, quota, effect)).await
+        let size = change.value.as_ref().map_or(0, Vec::len);
+        let write = move |batch: &mut Batch<'_>| apply_once(batch.db, &agent, &change, quota, effect);
+        self.writer.write_sized(Purpose::NewWork, size, write).await
     }
 }

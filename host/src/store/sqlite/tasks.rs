@@ -53,7 +53,7 @@ impl SqliteStore {
         for text in change.texts_mut().filter(|text| text.get().len() > PIECE) {
             self.put_pieces(id, text, purpose).await?;
         }
-        let written = self.writer.write_large(purpose, change.size(), move |batch| {
+        let written = self.writer.write_sized(purpose, change.size(), move |batch| {
             batch.bring_up_to_date(id)?;
             let is_new = change.apply(batch)?;
             if adds_to_outbox && is_new == Ok(true) {

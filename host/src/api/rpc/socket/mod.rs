@@ -36,7 +36,7 @@ use crate::api::query::Mode;
 use crate::api::routes::Sender;
 use crate::api::sse::HEARTBEAT;
 use crate::error::Error;
-use crate::large::lane;
+use crate::large::{Outgoing, lane};
 use crate::model::Caller;
 
 const MAX_IN_FLIGHT: usize = 1024;
@@ -192,11 +192,20 @@ impl Socket {
                 (Ok(session), Ok(incoming)) => standing.handle(&session, incoming).await,
             };
             let Some(text) = reply.into_text() else { return };
+            let join_backlog = |size: usize| {
+                backlog
+                    .try_acquire_many(u32::try_from(size).unwrap_or(u32::MAX))
+                    .inspect_err(|_| backlog.close())
+            };
+            if text.len() >= Outgoing::MIN_SIZE {
+                let Ok(_permit) = join_backlog(text.len()) else { return };
+                // It goes by the other queue, so its updates must have left this one.
+                return standing.send_after(text, out.reserve_many(MAX_UNSENT)).await;
+            }
             let Err(TrySendError::Full(text)) = out.try_send(text) else { return };
-            match backlog.try_acquire_many(u32::try_from(text.len()).unwrap_or(u32::MAX)) {
+            if let Ok(_permit) = join_backlog(text.len()) {
                 // A closed channel means that the socket is closing.
-                Ok(_permit) => drop(out.send(text).await),
-                Err(_) => backlog.close(),
+                let _ = out.send(text).await;
             }
         })
     }

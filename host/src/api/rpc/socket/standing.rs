@@ -166,8 +166,15 @@ impl Standing {
     }
 
     async fn send(&self, text: String) {
+        self.send_after(text, async {}).await;
+    }
+
+    /// `text` waits as a shared copy.
+    pub async fn send_after(&self, text: String, earlier: impl Future) {
+        let held = self.outgoing.hold(text);
+        drop(earlier.await);
         // A closed channel means that the socket is closing, which drops this future too.
-        let _ = self.push.send(self.outgoing.hold(text)).await;
+        let _ = self.push.send(held).await;
     }
 
     async fn confirm(&self, request: &Request, result: serde_json::Value) {

@@ -25,7 +25,7 @@ pub struct Writer {
     pub outgoing: Arc<Outgoing>,
     /// Responses, and the updates that come before them.
     pub replies: mpsc::Receiver<String>,
-    /// What subscriptions and served agents send.
+    /// What subscriptions and served agents send, and large responses.
     pub pushed: mpsc::Receiver<Held>,
 }
 

@@ -82,7 +82,7 @@ impl Committer {
         let due = *self.next_indexing.get_or_insert(now + INDEX_DELAY);
         let has_just_failed = due > now + INDEX_DELAY;
         if due <= now || (self.tasks.backlog.is_full() && !has_just_failed) {
-            // Nobody waits for this commit to reach the disk, since the log is there already.
+            // Nobody waits for this commit to reach the disk, since the `log` table is there already.
             let indexed = self.index_log();
             self.note(&indexed);
             self.next_indexing = indexed.is_err().then(|| Instant::now() + PROBE);

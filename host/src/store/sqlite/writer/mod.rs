@@ -25,8 +25,9 @@ use crate::error::StoreError;
 use crate::store::Result;
 use crate::store::retention::Growth;
 
-/// The bytes of large writes that may be under way together. A small write waits for no more than this.
+/// The bytes of large writes that may be under way together. One that is larger still goes alone.
 const LARGE_AT_ONCE: usize = 2 << 20;
+const MIN_LARGE: usize = 32 << 10;
 
 /// One transaction, and what it has done to the totals and the log.
 pub struct Batch<'a> {
@@ -155,14 +156,17 @@ impl Writer {
         committed.await.map_err(|_| closed())?
     }
 
-    /// For a change that writes about `size` bytes. It takes its turn among other such.
-    pub async fn write_large<T: Send + 'static>(
+    /// For a change that writes about `size` bytes. If that is much, it queues with other such.
+    pub async fn write_sized<T: Send + 'static>(
         &self,
         purpose: Purpose,
         size: usize,
         change: impl FnMut(&mut Batch<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let _turn = self.large_bytes.acquire_many(size.min(LARGE_AT_ONCE) as u32).await;
+        let _permits = match size >= MIN_LARGE {
+            true => Some(self.large_bytes.acquire_many(size.min(LARGE_AT_ONCE) as u32).await),
+            false => None,
+        };
         self.write_for(purpose, change).await
     }
 }

@@ -1,8 +1,8 @@
-//! Sends the write-ahead log to the disk on a thread of its own, so that the writer can go on to the
+//! Sends the write-ahead log (WAL) to the disk on a thread of its own, so that the writer can go on to the
 //! next commit. A write is acknowledged, and a read returns, only once all before it is there.
 //!
 //! Without `fsync` nothing waits for it. It still runs now and then, since a checkpoint must wait for
-//! the whole log, and would otherwise hold up every write for a tenth of a second.
+//! all of the WAL, and would otherwise hold up every write for a tenth of a second.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -28,10 +28,17 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct Synced {
     /// It stays 0 without `fsync`.
     begun: AtomicU64,
-    done: watch::Sender<Result<u64>>,
+    done: watch::Sender<Progress>,
     database: PathBuf,
     /// Locked for each sync, since the kernel reports a failure to only one of two at once.
-    log: Mutex<File>,
+    wal: Mutex<File>,
+}
+
+struct Progress {
+    /// The number of the last commit that is on the disk.
+    number: u64,
+    /// Why no later one is, after a failed sync.
+    health: Result<()>,
 }
 
 pub struct Syncer {
@@ -48,13 +55,13 @@ struct Commit {
 
 impl Synced {
     pub fn check(&self) -> Result<()> {
-        self.done.borrow().clone().map(drop)
+        self.done.borrow().health.clone()
     }
 
     /// Call it after a read, which may have seen a commit that a power cut could still undo.
     pub async fn catch_up(&self) -> Result<()> {
         let begun = self.begun.load(SeqCst);
-        let is_over = |done: &Result<u64>| !done.as_ref().is_ok_and(|done| *done < begun);
+        let is_over = |done: &Progress| done.number >= begun || done.health.is_err();
         // It can't fail while `self` has the sender.
         let _ = self.done.subscribe().wait_for(is_over).await;
         self.check()
@@ -62,31 +69,41 @@ impl Synced {
 
     /// Says whether the commits up to `number` are on the disk now.
     fn sync(&self, number: u64) -> bool {
-        let log = self.log.lock();
+        let wal = self.wal.lock();
         if self.check().is_err() {
             return false;
         }
-        let outcome = log.sync_data().map_err(|error| {
+        let outcome = wal.sync_data().map_err(|error| {
             tracing::error!("the database can't be synced to its disk: {error}");
             StoreError::Unavailable("its disk is full or failing".into())
         });
         let is_synced = outcome.is_ok();
-        self.done.send_modify(|done| *done = outcome.and(done.clone()).map(|done| done.max(number)));
+        self.note(number, outcome);
         is_synced
     }
 
     /// After a failed sync the kernel forgets which pages it has yet to write, so a second sync proves
     /// nothing. A checkpoint writes them all again, into the database. Says whether that worked.
     fn recover(&self, number: u64) -> bool {
-        let _log = self.log.lock();
+        let _wal = self.wal.lock();
         let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
         let is_held_up =
             Connection::open(&self.database).and_then(|db| db.query_row(checkpoint, [], |row| row.get(0)));
         let has_recovered = is_held_up == Ok(false);
         if has_recovered {
-            self.done.send_modify(|done| *done = Ok(number));
+            self.note(number, Ok(()));
         }
         has_recovered
+    }
+
+    /// A later commit may have been synced first, by the writer itself.
+    fn note(&self, number: u64, outcome: Result<()>) {
+        self.done.send_modify(|done| {
+            if outcome.is_ok() {
+                done.number = done.number.max(number);
+            }
+            done.health = outcome;
+        });
     }
 
     fn serve(&self, commits: &Receiver<Commit>) {
@@ -120,12 +137,12 @@ impl Commit {
 impl Syncer {
     pub fn start(database: &Path, fsync: bool) -> std::io::Result<Self> {
         let database = database.canonicalize()?;
-        let log = File::open(database.with_extension("db-wal"))?;
+        let wal = File::open(database.with_extension("db-wal"))?;
         // A gateway that was killed may have left a commit that is not on the disk yet. If this fails,
         // so will the next.
-        let _ = log.sync_data();
-        let done = watch::Sender::new(Ok(0));
-        let synced = Arc::new(Synced { begun: AtomicU64::new(0), done, database, log: Mutex::new(log) });
+        let _ = wal.sync_data();
+        let done = watch::Sender::new(Progress { number: 0, health: Ok(()) });
+        let synced = Arc::new(Synced { begun: AtomicU64::new(0), done, database, wal: Mutex::new(wal) });
         let (sender, commits) = channel();
         let own = synced.clone();
         let thread = thread::Builder::new().name("skep-syncer".into()).spawn(move || own.serve(&commits))?;
