@@ -16,6 +16,17 @@ async fn a_sound_folder_passes_and_is_left_as_it_was() {
 }
 
 #[tokio::test]
+async fn what_another_machine_may_have_is_a_warning() {
+    let settings = "default_agent = 'far'\nbrokers.main = { kafka = ['a:1'], ca = 'gone.pem' }";
+    let home = Home::new().file("skep.toml", settings).agent("echo", "echo");
+    let checked = home.file("agents/echo.toml", "allow.llm = ['big']").run(&["check"]).await;
+    assert_contains(checked.output(), "No problems");
+    for named in ["\"far\"", "gone.pem", "\"big\""] {
+        assert_contains(&checked.stderr, named);
+    }
+}
+
+#[tokio::test]
 async fn every_problem_is_printed_in_one_run() {
     let settings = "listen = '0.0.0.0:0'\nstore = 'memory'\nfsync = true\nmcp.taken.command = 'true'";
     let home = Home::new().file("skep.toml", settings).file("agents/cut.wasm", "not wasm");

@@ -100,3 +100,13 @@ async fn a_deploy_says_what_it_inherits_and_a_purge_erases_that_state_alone() {
     assert_eq!(server.call("other", "increment a").await.data(), "2");
     assert_eq!(skep(&server, "deploy new.wasm").await.stderr, "");
 }
+
+#[tokio::test]
+async fn rollbacks_come_to_an_end_though_a_file_was_deployed_twice() {
+    let server = Home::new().serve().await;
+    for mark in [1, 2, 1] {
+        assert!(server.deploy("it", marked_echo(mark)).await.status < 300);
+    }
+    assert_contains(skep(&server, "rollback it").await.output(), "version 2");
+    assert_contains(skep(&server, "rollback it").await.error(), "no earlier version");
+}

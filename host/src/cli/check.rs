@@ -9,7 +9,7 @@ use super::offline::OfflineSandbox;
 use super::{backend, print_line, serve};
 use crate::config::{AgentSettings, Settings};
 use crate::directory;
-use crate::model::text::printable;
+use crate::model::text::{printable, quoted};
 use crate::outbound::proxy;
 
 #[derive(Default)]
@@ -38,9 +38,20 @@ impl Report {
         let offline = OfflineSandbox::new(&mut guarded, Some(data.to_owned()).filter(|data| data.is_dir()))?;
         let checked = directory::check_folder(&offline.sandbox, folder).await;
         let checked = checked.map_err(|error| anyhow::anyhow!("can't read {}: {error}", folder.display()))?;
+        if let Some(name) = &settings.default_agent
+            && !checked.iter().any(|(file, _)| **file == **name)
+            && !settings.mcp.contains_key(name)
+            && !settings.a2a.contains_key(name)
+        {
+            tracing::warn!(
+                "`default_agent` is {}, which works only if that is a remote agent or a route",
+                quoted(name)
+            );
+        }
         for (name, checked) in checked {
             let Some(agent) = self.note(checked.settings) else { continue };
             warn_of_missing_secrets(&name, &agent);
+            warn_of_missing_models(&name, &agent, settings);
             if checked.has_wasm && (settings.mcp.contains_key(&name) || settings.a2a.contains_key(&name)) {
                 self.problem(format!(
                     "{name}.wasm can't serve: a server in skep.toml has that name. Rename one of them."
@@ -59,6 +70,30 @@ fn warn_of_missing_secrets(name: &str, agent: &AgentSettings) {
     }
 }
 
+fn warn_of_missing_models(name: &str, agent: &AgentSettings, settings: &Settings) {
+    for pattern in &agent.allow.llm {
+        if !settings.llm.keys().any(|model| pattern.matches(model)) {
+            tracing::warn!(
+                "{name}.toml: `allow.llm` has {}, and skep.toml no such model",
+                quoted(&pattern.to_string())
+            );
+        }
+    }
+}
+
+fn warn_of_missing_broker_files(settings: &Settings) {
+    for (name, mut broker) in settings.brokers.clone() {
+        for file in broker.files() {
+            if let Err(error) = std::fs::File::open(&file) {
+                tracing::warn!(
+                    "the broker {name} can't read {}: {error}",
+                    printable(&file.to_string_lossy())
+                );
+            }
+        }
+    }
+}
+
 pub async fn run(args: serve::Args) -> anyhow::Result<()> {
     let mut report = Report::default();
     report.note(proxy::check_variables());
@@ -67,6 +102,7 @@ pub async fn run(args: serve::Args) -> anyhow::Result<()> {
     if let Some(settings) = &settings {
         report.note(args.address(settings).and_then(|address| args.access(settings, address)));
         report.note(args.store_kind(settings).and_then(|kind| backend::check(&kind, settings)));
+        warn_of_missing_broker_files(settings);
         for why in settings.keys().filter_map(|key| key.read().err()) {
             tracing::warn!("{}", printable(&why));
         }

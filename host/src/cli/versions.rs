@@ -82,7 +82,9 @@ pub async fn remove(RemoveArgs { agent, purge }: RemoveArgs) -> anyhow::Result<(
         print_line(format_args!("{name} is removed, and its state and versions are erased"));
     } else {
         client.remove(name).await.map_err(explain)?;
-        print_line(format_args!("{name} is removed; its state and versions stay, unless you add --purge"));
+        print_line(format_args!(
+            "{name} is removed; its state and versions stay until `skep remove {name} --purge`"
+        ));
     }
     Ok(())
 }

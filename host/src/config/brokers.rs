@@ -171,7 +171,7 @@ impl Broker {
     }
 
     /// The files that it names, none of which an agent may read.
-    pub(super) fn files(&mut self) -> Vec<&mut PathBuf> {
+    pub fn files(&mut self) -> Vec<&mut PathBuf> {
         match self {
             Self::Kafka(Kafka { ca, cert, key, login, .. }) => {
                 let password = login.as_mut().and_then(|login| login.password_file.as_mut());

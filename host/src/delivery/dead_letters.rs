@@ -166,7 +166,11 @@ impl DeadLetters {
         let is_meant = |sink: &Arc<dyn Sink>| sink.name() == name && sink.is_managed_by(caller);
         let sinks = Vec::from_iter(sinks::all(&self.shared).filter(is_meant));
         if sinks.is_empty() {
-            let rule = "give the name of a sink, or of an agent that has `subscribe` in its settings";
+            let is_source = self.shared.settings.load().sources.iter().any(|source| source.name == name);
+            let rule = match is_source && caller.is_admin() {
+                true => "a source's dead letters can only be read, so produce those records again",
+                false => "give the name of a sink, or of an agent that has `subscribe` in its settings",
+            };
             return Err(Error::UnknownAgent(format!("there is no subscriber {}; {rule}", quoted(name))));
         }
         // It goes on if its caller hangs up, so that its lease is let go.

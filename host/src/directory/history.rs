@@ -41,6 +41,11 @@ fn with_arrival(mut versions: Vec<Version>, mut file: Version, arrival: Arrival<
         }
         (Some(_), _) if file.replaced == Some(file.digest) => {}
         _ => {
+            // What replaced it leads on to what it had replaced, or rollbacks would go round in a circle.
+            let before_it = known.and_then(|index| versions[index].replaced);
+            for later in versions.iter_mut().filter(|version| version.replaced == Some(file.digest)) {
+                later.replaced = before_it;
+            }
             versions.retain(|version| version.digest != file.digest);
             versions.push(file);
         }

@@ -23,15 +23,15 @@ def call(name, result, *arguments):
 
 
 class MockKafka:
-    """One broker. It keeps about 5 MB of each partition."""
+    """It keeps about 5 MB of each partition."""
 
-    def __init__(self):
+    def __init__(self, brokers=1):
         error = ctypes.create_string_buffer(512)
         settings = c_void_p(call("conf_new", c_void_p))
         call("conf_set", c_int, settings, b"log_level", b"0", error, c_size_t(512))
         self._client = c_void_p(call("new", c_void_p, 0, settings, error, c_size_t(512)))
-        self._cluster = c_void_p(call("mock_cluster_new", c_void_p, self._client, 1))
-        self.address = call("mock_cluster_bootstraps", c_char_p, self._cluster).decode()
+        self._cluster = c_void_p(call("mock_cluster_new", c_void_p, self._client, brokers))
+        self.address = call("mock_cluster_bootstraps", c_char_p, self._cluster).decode().split(",")[0]
         self.port = int(self.address.rpartition(":")[2])
 
     def close(self):
@@ -40,6 +40,12 @@ class MockKafka:
 
     def create(self, topic, partitions=1):
         assert call("mock_topic_create", c_int, self._cluster, topic.encode(), partitions, 1) == 0
+
+    def set_leader(self, topic, partition, broker):
+        assert call("mock_partition_set_leader", c_int, self._cluster, topic.encode(), partition, broker) == 0
+
+    def delay(self, broker, milliseconds):
+        assert call("mock_broker_set_rtt", c_int, self._cluster, broker, milliseconds) == 0
 
     def go_down(self):
         """Cuts every connection, and takes no new one."""

@@ -2,12 +2,14 @@
 
 import json
 from base64 import b64decode
+from contextlib import closing
 
 import pytest
 from cloudevents.core.bindings import kafka as binding
 from cloudevents.core.v1.event import CloudEvent
 from gateway import ROOT, until
 
+from .mock_kafka import MockKafka
 from .secure_front import SecureFront
 from .steps import all_events_on, event, events_on, link, metric, publish, request, task_count, until_link
 
@@ -205,3 +207,27 @@ def test_tls_and_sasl_with_a_password_that_changes(serve, kafka, certificate, me
         publish(gateway, "alerts.fire", event(1, "hot"))
         until_link(gateway, "sink", records=1)
         assert "-password" not in gateway.log
+
+
+def test_an_event_is_not_stored_again_because_another_leader_answers_first_after_a_crash(serve):
+    files = {**FIXTURE, "agents/fixture.toml": "[limits]\nconcurrency = 1"}
+    with closing(MockKafka(brokers=2)) as kafka:
+        kafka.create("orders", partitions=2)
+        for partition in 0, 1:
+            kafka.set_leader("orders", partition, partition + 1)
+        # So many tasks stay queued that the batch is never confirmed.
+        tasks = [
+            event(n, "sleep 600000", targetagent="fixture", datacontenttype="text/plain") for n in range(40)
+        ]
+        values = ["first", *map(json.dumps, tasks)]
+        kafka.produce("orders", *({"value": value, "partition": 0} for value in values))
+        gateway = serve(files=files, settings=settings(kafka, SOURCE))
+        events_on(gateway, "shop.orders", 1)
+        gateway.kill()
+
+        kafka.produce("orders", {"value": "second", "partition": 1})
+        kafka.delay(broker=1, milliseconds=300)
+        (gateway.folder / "agents/fixture.toml").unlink()
+        gateway.start()
+        until_link(gateway, records=42)
+        assert sorted(it["data"] for it in all_events_on(gateway, "shop.orders")) == ["first", "second"]

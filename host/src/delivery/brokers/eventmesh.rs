@@ -208,8 +208,8 @@ impl Reader for Subscriber {
         Ok(None)
     }
 
-    fn redelivery_window(&self) -> Duration {
-        REDELIVERY_WINDOW
+    fn may_repeat(&self, _: &str, age: Duration, _: &Position) -> bool {
+        age < REDELIVERY_WINDOW
     }
 
     /// It gives up on a delivery that isn't acknowledged within minutes.

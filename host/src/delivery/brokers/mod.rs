@@ -48,8 +48,9 @@ pub trait Reader: Send + Sync {
     /// begins anew.
     async fn lag(&self) -> Result<Option<u64>, String>;
 
-    /// How long after it was confirmed a record can still come again.
-    fn redelivery_window(&self) -> Duration;
+    /// Whether the record with this id, which was stored `age` ago, can still be delivered once all
+    /// before `position` is confirmed.
+    fn may_repeat(&self, id: &str, age: Duration, position: &Position) -> bool;
 
     /// Whether records can wait at the broker for as long as agents are busy.
     fn keeps_backlog(&self) -> bool;

@@ -159,11 +159,12 @@ impl Sources {
     ) -> Result<Infallible, Interruption> {
         loop {
             let batch = reader.next().await.map_err(Interruption::Broker)?;
+            inlet.link.note(Ok(()));
             if self.shared.tasks.is_stopping() {
                 return Err(Error::Stopping.into());
             }
             intake.take(&batch, progress, reader.keeps_backlog()).await?;
-            progress.save(&batch.position, reader.redelivery_window()).await?;
+            progress.save(&batch.position, reader).await?;
             reader.confirm(&batch).await.map_err(Interruption::Broker)?;
             inlet.link.count_records(batch.records.len());
             inlet.link.set_waiting(None);
@@ -178,7 +179,6 @@ async fn follow_lag(inlet: &Inlet, reader: &dyn Reader) -> String {
             Ok(lag) => inlet.link.set_lag(lag),
             Err(why) => return why,
         }
-        inlet.link.note(Ok(()));
         sleep(CHECK_INTERVAL).await;
     }
 }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::Sources;
 use crate::bus::Reader;
 use crate::config::Source;
-use crate::delivery::brokers::Position;
+use crate::delivery::brokers::{self, Position};
 use crate::error::{Error, Result};
 use crate::model::Published;
 use crate::model::topic::{DEAD, Filter, REPLIES, Start};
@@ -59,9 +59,9 @@ impl Recent {
         self.events.push_back(Stored { record, offset, at: Instant::now() });
     }
 
-    fn forget_older_than(&mut self, age: Duration) {
+    fn forget_unless(&mut self, may_repeat: impl Fn(&str, Duration) -> bool) {
         while let Some(oldest) = self.events.front()
-            && (oldest.at.elapsed() >= age || self.events.len() > MAX_REMEMBERED)
+            && (!may_repeat(&oldest.record, oldest.at.elapsed()) || self.events.len() > MAX_REMEMBERED)
         {
             self.records.remove(&oldest.record);
             self.events.pop_front();
@@ -132,12 +132,11 @@ impl<'a> Progress<'a> {
         Ok(())
     }
 
-    /// Call it when all before `position` is stored. A record from before that can still come again
-    /// within `redelivery_window`.
-    pub async fn save(&self, position: &Position, redelivery_window: Duration) -> Result<()> {
+    /// Call it when all before `position` is stored.
+    pub async fn save(&self, position: &Position, broker: &dyn brokers::Reader) -> Result<()> {
         let oldest = {
             let mut recent = self.recent.lock();
-            recent.forget_older_than(redelivery_window);
+            recent.forget_unless(|record, age| broker.may_repeat(record, age, position));
             recent.events.front().map(|oldest| oldest.offset)
         };
         let log_offset = match oldest {

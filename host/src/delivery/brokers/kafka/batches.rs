@@ -153,6 +153,12 @@ impl<'a> Unpacked<'a> {
     }
 }
 
+/// The partition and the offset in the id of a record, if it is one of `topic`.
+pub fn origin_of(id: &str, topic: &str) -> Option<(i32, i64)> {
+    let mut fields = id.strip_prefix(topic)?.strip_prefix('/')?.split('/');
+    Some((fields.next()?.parse().ok()?, fields.next()?.parse().ok()?))
+}
+
 /// The crate's own decompression has no limit.
 fn decompress(packed: &mut Bytes, compression: Compression) -> Result<Bytes> {
     let reader: Box<dyn Read> = match compression {

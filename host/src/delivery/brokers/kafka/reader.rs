@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rand::seq::SliceRandom;
 use tokio::task::JoinSet;
 
-use super::batches::Unpacked;
+use super::batches::{Unpacked, origin_of};
 use super::cluster::{Cluster, Layout, check};
 use super::connection::Address;
 use super::explain;
@@ -193,8 +193,10 @@ impl Reader for KafkaReader {
         self.count_waiting().await.map(Some).map_err(explain)
     }
 
-    fn redelivery_window(&self) -> Duration {
-        Duration::ZERO
+    /// After a crash, a record may be stored though its partition has yet to be read that far again.
+    fn may_repeat(&self, id: &str, _: Duration, position: &Position) -> bool {
+        let Some((partition, offset)) = origin_of(id, &self.topic.layout.name) else { return false };
+        position.offsets.get(&partition).is_some_and(|next| offset >= *next)
     }
 
     fn keeps_backlog(&self) -> bool {
