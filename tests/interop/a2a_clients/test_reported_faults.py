@@ -119,7 +119,8 @@ def test_behind_a_proxy_the_card_has_the_public_url_and_its_host_is_accepted(ser
         for path in ("/agents/echo/.well-known/agent-card.json", "/.well-known/agent-card.json"):
             card = gateway.http.get(path, headers=headers).raise_for_status()
             urls = [card.json()["url"], *(each["url"] for each in card.json()["supportedInterfaces"])]
-            assert all(url.startswith(f"{public}/agents/") for url in urls)
+            # gRPC's address has no scheme or path.
+            assert [url for url in urls if not url.startswith(f"{public}/agents/")] == ["agents.invalid:443"]
             assert gateway.address not in card.text
     for binding in ("JSONRPC", "HTTP+JSON"):
         assert state(send(Wire(gateway, binding, "echo", headers=proxied), "hi")) == "COMPLETED"

@@ -260,7 +260,12 @@ def test_a_task_from_rest_is_followed_and_cancelled_over_a2a(client):
 
 @with_auth
 @pytest.mark.parametrize(
-    ("key", "why"), [(None, "401"), ("wrong", "401"), (secret("narrow"), "403|narrow may not call")]
+    ("key", "why"),
+    [
+        (None, "401|UNAUTHENTICATED"),
+        ("wrong", "401|UNAUTHENTICATED"),
+        (secret("narrow"), "403|narrow may not call"),
+    ],
 )
 def test_a_missing_wrong_or_weak_key_is_refused(client, key, why):
     # An SDK that can read the error gives its text in place of the status.
