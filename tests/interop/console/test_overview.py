@@ -2,10 +2,13 @@ import re
 
 from playwright.sync_api import expect
 
+from .agents import FIXTURE
 from .steps import link, panel
 
 
-def test_the_charts_and_totals_lead_to_an_agents_failures(gateway, visit):
+def test_the_charts_and_totals_lead_to_an_agents_failures(serve, visit):
+    # A chart shows only five agents, so no other test may have called any.
+    gateway = serve(files=FIXTURE)
     gateway.call("echo", "hello")
     gateway.call("fixture", "fail the shop is shut")
     page = visit(gateway)
