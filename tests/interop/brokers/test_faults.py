@@ -53,6 +53,17 @@ def check_each_counts_once(gateway, count):
         assert [number for number in events if number % PARTITIONS == partition] == sent
 
 
+def until_all_is_committed(kafka, count):
+    """The backlog grows with each fault, so only a stall has a time limit."""
+
+    def committed():
+        return sum(kafka.committed("skep.orders", "load", it) for it in range(PARTITIONS))
+
+    while (reached := committed()) < count:
+        until("more is read", lambda: committed() > reached)
+    assert reached == count
+
+
 def until_busy(gateways, chance):
     """Waits for a gateway to take some more records, and gives it."""
     before = {gateway: link(gateway)["records"] for gateway in gateways}
@@ -91,10 +102,6 @@ def test_every_record_gives_exactly_one_task_or_event(request, serve, kafka, nod
         finally:
             stop.set()
         count = produced.result()
-    last = count // PARTITIONS
-    until(
-        "all is read",
-        lambda: all(kafka.committed("skep.orders", "load", it) == last for it in range(PARTITIONS)),
-    )
+    until_all_is_committed(kafka, count)
     assert [link(it)["status"] for it in gateways].count("standby") == nodes - 1
     check_each_counts_once(gateways[0], count)
