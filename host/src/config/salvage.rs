@@ -197,7 +197,10 @@ impl AgentSettings {
             });
         }
         match file.table.get("secrets").map(|list| list.clone().try_into::<Vec<Secret>>()) {
-            Some(Ok(secrets)) => kept.secrets.retain(|secret| secrets.contains(secret)),
+            Some(Ok(mut secrets)) => {
+                secrets.retain_mut(|secret| secret.resolve(folder_of(path)).is_ok());
+                kept.secrets.retain(|secret| secrets.contains(secret));
+            }
             None if !file.mentions("secrets") => kept.secrets.clear(),
             _ => {}
         }
@@ -305,6 +308,16 @@ mod tests {
         assert_eq!(grants(jwt.into()), Some(crate::model::Role::Caller));
         assert_eq!(grants(jwt.replace("idp", "other")), None);
         assert_eq!(grants(String::new()), None);
+    }
+
+    #[test]
+    fn a_typo_elsewhere_keeps_a_secret_whose_file_has_a_relative_path() {
+        let path = Path::new("agents/a.toml");
+        let secret = "[[secrets]]\norigin = 'https://a.test'\nheader = 'X-Key'\nfile = 'token'\n";
+        let before = AgentSettings::parse(path, secret).unwrap();
+        let with_typo = format!("{secret}[limts]");
+        assert_eq!(before.salvaged(path, &with_typo), before);
+        assert!(before.salvaged(path, &with_typo.replace("token", "other")).secrets.is_empty());
     }
 
     #[test]
