@@ -27,6 +27,19 @@ async fn what_another_machine_may_have_is_a_warning() {
 }
 
 #[tokio::test]
+async fn an_unset_variable_of_a_broker_or_of_nats_is_a_warning() {
+    let settings = "brokers.mesh = { eventmesh = 'http://a.test', key_env = 'MESH_KEY' }\n\
+                    brokers.main = { kafka = ['a:1'], sasl = 'plain', user = 'u', password_env = 'KAFKA_KEY' }\n\
+                    nats.token_env = 'NATS_KEY'";
+    let home = Home::new().file("skep.toml", settings).agent("echo", "echo");
+    let checked = home.run(&["check"]).await;
+    assert_contains(checked.output(), "No problems");
+    for warning in ["MESH_KEY is not set", "KAFKA_KEY is not set", "NATS_KEY is not set"] {
+        assert_contains(&checked.stderr, warning);
+    }
+}
+
+#[tokio::test]
 async fn every_problem_is_printed_in_one_run() {
     let settings = "listen = '0.0.0.0:0'\nstore = 'memory'\nfsync = true\nmcp.taken.command = 'true'";
     let home = Home::new().file("skep.toml", settings).file("agents/cut.wasm", "not wasm");

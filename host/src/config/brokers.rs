@@ -156,8 +156,12 @@ impl BrokerTable {
 }
 
 impl Login {
+    fn password_source(&self) -> Option<SecretSource<'_>> {
+        SecretSource::of(&self.password_env, &self.password_file)
+    }
+
     pub fn password(&self) -> Result<String, String> {
-        SecretSource::of(&self.password_env, &self.password_file).ok_or("it has no password")?.read()
+        self.password_source().ok_or("it has no password")?.read()
     }
 }
 
@@ -167,6 +171,14 @@ impl Broker {
         match self {
             Self::Kafka(kafka) => format!("{kafka:?}"),
             Self::EventMesh(server) => server.fingerprint(),
+        }
+    }
+
+    /// Where its password or its key is read from.
+    pub(super) fn secret(&self) -> Option<SecretSource<'_>> {
+        match self {
+            Self::Kafka(kafka) => kafka.login.as_ref()?.password_source(),
+            Self::EventMesh(server) => server.key(),
         }
     }
 

@@ -183,14 +183,18 @@ impl Settings {
             .collect()
     }
 
-    /// Where the keys of models, outside servers and sinks are read from.
+    /// Where the keys and passwords for other servers are read from. Brokers' files are left out, since
+    /// [`Broker::files`] lists them.
     pub fn keys(&self) -> impl Iterator<Item = SecretSource<'_>> {
-        let mcp = self.mcp.values().filter_map(|server| match server {
-            McpServer::Web(server) => Some(server),
-            McpServer::Command(_) => None,
-        });
-        let servers = mcp.chain(self.a2a.values()).map(WebServer::key);
-        servers.chain(self.llm.values().map(Model::key)).chain(self.sinks.iter().map(Sink::key)).flatten()
+        let servers = self.mcp.values().filter_map(McpServer::web).chain(self.a2a.values());
+        let brokers = self.brokers.values().filter_map(Broker::secret);
+        servers
+            .filter_map(WebServer::key)
+            .chain(self.llm.values().filter_map(Model::key))
+            .chain(self.sinks.iter().filter_map(Sink::key))
+            .chain(brokers.filter(|source| matches!(source, SecretSource::Variable(_))))
+            .chain(self.nats.password())
+            .chain(self.nats.token())
     }
 
     /// The files that hold the keys of other servers.

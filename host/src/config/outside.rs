@@ -76,6 +76,15 @@ impl TryFrom<McpTable> for McpServer {
     }
 }
 
+impl McpServer {
+    pub(super) fn web(&self) -> Option<&WebServer> {
+        match self {
+            Self::Web(server) => Some(server),
+            Self::Command(_) => None,
+        }
+    }
+}
+
 impl WebServer {
     pub fn key(&self) -> Option<SecretSource<'_>> {
         SecretSource::of(&self.key_env, &self.key_file)
@@ -106,10 +115,7 @@ pub(super) fn check(
     if let Some(both) = mcp.keys().find(|agent| a2a.contains_key(*agent)) {
         return Err(format!("[mcp.{both}] and [a2a.{both}] would be the same agent; rename one"));
     }
-    let mcp_on_web = mcp.iter().filter_map(|(agent, server)| match server {
-        McpServer::Web(server) => Some((agent, server)),
-        McpServer::Command(_) => None,
-    });
+    let mcp_on_web = mcp.iter().filter_map(|(agent, server)| Some((agent, server.web()?)));
     for (agent, server) in mcp_on_web.chain(a2a) {
         llm::check_key(&server.key_env, &server.key_file, &server.headers)
             .map_err(|why| format!("the server {agent} {why}"))?;
