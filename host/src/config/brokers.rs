@@ -11,7 +11,7 @@ use super::bus::{Sink, SinkTarget};
 use super::gateway::WebUrl;
 use super::outside::WebServer;
 use super::secrets::{SecretSource, Variable, check_one_source};
-use super::{grants, llm};
+use super::{grants, headers};
 use crate::model::text::quoted;
 use crate::model::topic::{self, Filter};
 use crate::model::{Caller, name};
@@ -72,7 +72,7 @@ struct BrokerTable {
     eventmesh: Option<WebUrl>,
     key_env: Option<Variable>,
     key_file: Option<PathBuf>,
-    #[serde(deserialize_with = "llm::headers")]
+    #[serde(deserialize_with = "headers::parse")]
     headers: HeaderMap,
 }
 
@@ -108,7 +108,7 @@ impl TryFrom<BrokerTable> for Broker {
             }
             (true, Some(url)) => {
                 let BrokerTable { key_env, key_file, headers, .. } = table;
-                llm::check_key(&key_env, &key_file, &headers).map_err(|why| format!("the broker {why}"))?;
+                headers::check_key(&key_env, &key_file, &headers).map_err(|why| format!("the broker {why}"))?;
                 Ok(Self::EventMesh(WebServer { url, key_env, key_file, headers }))
             }
             _ => Err("a broker needs either `kafka` or `eventmesh`, and not both".into()),

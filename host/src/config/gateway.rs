@@ -221,51 +221,65 @@ impl Settings {
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, SettingsError> {
         let mut settings: Self = file::parse(path, text)?;
-        settings
-            .auth
-            .check()
-            .and_then(|()| bus::check(&settings.sinks, &settings.routes))
-            .and_then(|()| brokers::check(&settings.brokers, &settings.sources, &settings.sinks))
-            .and_then(|()| settings.nats.check())
-            .and_then(|()| llm::check(&settings.llm))
-            .and_then(|()| outside::check(&settings.mcp, &settings.a2a))
-            .map_err(|problem| SettingsError::new(path, problem))?;
-        let jwks_file = settings.auth.jwt.as_mut().and_then(|jwt| jwt.jwks_file.as_mut());
-        let tls_files = settings.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);
-        for relative in [settings.agents.as_mut(), settings.data.as_mut(), jwks_file]
-            .into_iter()
-            .flatten()
-            .chain(tls_files)
-            .chain(settings.nats.files())
-        {
-            *relative = file::folder_of(path).join(&relative);
-        }
-        for server in settings.mcp.values_mut() {
-            if let McpServer::Command(command) = server {
-                command.folder = file::folder_of(path).join(".");
-            }
-        }
-        let keys = [
-            settings.tls.clone().map(|tls| tls.key),
-            settings.nats.credentials.clone(),
-            settings.nats.key.clone(),
-            settings.auth.jwt.clone().and_then(|jwt| jwt.jwks_file),
-        ];
-        settings.files = keys.into_iter().flatten().chain([path.into()]).collect();
-        let mut key_files = Vec::new();
-        for relative in settings.key_files() {
-            *relative = file::folder_of(path).join(&relative);
-            key_files.push(relative.clone());
-        }
-        settings.files.extend(key_files);
-        settings.restart_only = file::parse(path, text)?;
-        if let Some(toml::Value::Table(topics)) = settings.restart_only.get_mut("topics") {
-            topics.retain(|name, _| !RELOADED_OF_TOPICS.contains(&name));
-        }
-        let is_empty = |value: &toml::Value| value.as_table().is_some_and(toml::Table::is_empty);
-        settings.restart_only.retain(|name, value| !RELOADED.contains(&name) && !is_empty(value));
+        settings.check().map_err(|problem| SettingsError::new(path, problem))?;
+        settings.resolve_paths(file::folder_of(path));
+        settings.files = settings.protected_files(path);
+        settings.restart_only = without_reloaded(file::parse(path, text)?);
         Ok(settings)
     }
+
+    fn check(&self) -> Result<(), String> {
+        self.auth.check()?;
+        bus::check(&self.sinks, &self.routes)?;
+        brokers::check(&self.brokers, &self.sources, &self.sinks)?;
+        self.nats.check()?;
+        llm::check(&self.llm)?;
+        outside::check(&self.mcp, &self.a2a)
+    }
+
+    /// Makes every relative path start from `folder`.
+    fn resolve_paths(&mut self, folder: &Path) {
+        let jwks_file = self.auth.jwt.as_mut().and_then(|jwt| jwt.jwks_file.as_mut());
+        let tls_files = self.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);
+        let single = [self.agents.as_mut(), self.data.as_mut(), jwks_file];
+        for relative in single.into_iter().flatten().chain(tls_files).chain(self.nats.files()) {
+            *relative = folder.join(&relative);
+        }
+        for relative in self.key_files() {
+            *relative = folder.join(&relative);
+        }
+        for server in self.mcp.values_mut() {
+            if let McpServer::Command(command) = server {
+                command.folder = folder.join(".");
+            }
+        }
+    }
+
+    /// The files that no agent may read. `path` is that of the settings file itself.
+    fn protected_files(&mut self, path: &Path) -> Vec<PathBuf> {
+        let keys = [
+            self.tls.clone().map(|tls| tls.key),
+            self.nats.credentials.clone(),
+            self.nats.key.clone(),
+            self.auth.jwt.clone().and_then(|jwt| jwt.jwks_file),
+        ];
+        let mut files: Vec<PathBuf> = keys.into_iter().flatten().collect();
+        files.push(path.into());
+        for key_file in self.key_files() {
+            files.push(key_file.clone());
+        }
+        files
+    }
+}
+
+/// The settings as they were written, less those that a running gateway reloads.
+fn without_reloaded(mut written: toml::Table) -> toml::Table {
+    if let Some(toml::Value::Table(topics)) = written.get_mut("topics") {
+        topics.retain(|name, _| !RELOADED_OF_TOPICS.contains(&name));
+    }
+    let is_empty = |value: &toml::Value| value.as_table().is_some_and(toml::Table::is_empty);
+    written.retain(|name, value| !RELOADED.contains(&name) && !is_empty(value));
+    written
 }
 
 /// An `http` or `https` URL.

@@ -8,6 +8,7 @@ mod bus;
 mod file;
 mod gateway;
 mod grants;
+mod headers;
 mod llm;
 mod nats;
 mod origin;

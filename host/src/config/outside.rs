@@ -7,7 +7,7 @@ use hyper::header::HeaderMap;
 use serde::Deserialize;
 
 use super::gateway::WebUrl;
-use super::llm;
+use super::headers;
 use super::secrets::{SecretSource, Variable};
 use crate::model::name;
 use crate::model::text::quoted;
@@ -19,7 +19,7 @@ pub struct WebServer {
     pub url: WebUrl,
     pub key_env: Option<Variable>,
     pub key_file: Option<PathBuf>,
-    #[serde(default, deserialize_with = "llm::headers")]
+    #[serde(default, deserialize_with = "headers::parse")]
     pub headers: HeaderMap,
 }
 
@@ -51,7 +51,7 @@ struct McpTable {
     url: Option<WebUrl>,
     key_env: Option<Variable>,
     key_file: Option<PathBuf>,
-    #[serde(default, deserialize_with = "llm::headers")]
+    #[serde(default, deserialize_with = "headers::parse")]
     headers: HeaderMap,
 }
 
@@ -98,7 +98,7 @@ impl WebServer {
 
     /// `text` without the server's URL and keys, for callers to read.
     pub fn redact(&self, text: &str) -> String {
-        let mut secrets = llm::secrets_in(&self.headers, self.key());
+        let mut secrets = headers::secrets_in(&self.headers, self.key());
         secrets.insert(0, self.url.0.to_string());
         secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "…"))
     }
@@ -117,7 +117,7 @@ pub(super) fn check(
     }
     let mcp_on_web = mcp.iter().filter_map(|(agent, server)| Some((agent, server.web()?)));
     for (agent, server) in mcp_on_web.chain(a2a) {
-        llm::check_key(&server.key_env, &server.key_file, &server.headers)
+        headers::check_key(&server.key_env, &server.key_file, &server.headers)
             .map_err(|why| format!("the server {agent} {why}"))?;
     }
     Ok(())
