@@ -22,13 +22,13 @@ use crate::store::Metadata;
 pub const TOPIC: &str = "deadtopic";
 pub const REASON: &str = "deadreason";
 
-/// For one subscriber. It still gets them all.
+/// The most letters that are counted for one subscriber. A redelivery is not limited to these.
 const MAX_COUNTED: usize = 10_000;
 
 pub struct DeadLetters {
     shared: Arc<Shared>,
     bus: Arc<dyn Bus>,
-    /// Brought up to date at each look, so that a look reads only what is new in the log.
+    /// Updated by each listing, which then has to read only the new part of the log.
     seen: Mutex<Seen>,
     resending: Mutex<()>,
 }
@@ -81,7 +81,7 @@ pub fn original(sink: &dyn Sink, resent: &Published) -> Option<Published> {
 }
 
 impl Letter {
-    /// `None` for a source's, which no subscriber has had. Only those have no depth.
+    /// `None` for a source's dead letter, which can't be redelivered. Only those have a depth of 0.
     fn of(published: &Published) -> Option<Self> {
         let Published { offset, time, event, depth, .. } = published;
         let topic = event.get(TOPIC).filter(|_| *depth > 0)?.into_owned();

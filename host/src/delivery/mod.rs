@@ -3,13 +3,13 @@
 
 mod brokers;
 mod dead_letters;
+mod leased_jobs;
 mod outbox;
 mod presence;
 mod retry;
 mod schedules;
 mod sinks;
 mod sources;
-mod standing;
 mod subscriptions;
 mod webhooks;
 
@@ -90,13 +90,13 @@ impl Delivery {
 
     /// Reads the sources, and checks the sinks' brokers. Runs until it is dropped.
     pub async fn run_brokers(&self, handler: Arc<dyn CallHandler>) {
-        let check_outlets = async {
+        let check_sinks = async {
             loop {
-                self.shared.brokers.load_full().check_outlets().await;
+                self.shared.brokers.load_full().check_sinks().await;
                 tokio::time::sleep(CHECK_INTERVAL).await;
             }
         };
-        tokio::join!(Sources::new(self.shared.clone(), self.bus.clone(), handler).run(), check_outlets);
+        tokio::join!(Sources::new(self.shared.clone(), self.bus.clone(), handler).run(), check_sinks);
     }
 
     pub fn dead_letters(&self) -> &Arc<DeadLetters> {

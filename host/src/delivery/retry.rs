@@ -13,6 +13,7 @@ use url::Url;
 use crate::config::{Size, Span};
 use crate::error::Error;
 use crate::large::{HeldBody, Outgoing};
+use crate::model::text::{printable, shorten};
 use crate::outbound::{self, OutboundError, Reach};
 
 const MAX_PAUSE: Duration = Duration::from_secs(300);
@@ -84,6 +85,11 @@ impl From<Error> for Refusal {
             _ => Self::failed(error),
         }
     }
+}
+
+/// The reason for a failure, made short and safe for a log line or a dead letter.
+pub fn one_line(why: &str) -> String {
+    printable(&shorten(why, 500))
 }
 
 /// The header gives either seconds or a date.

@@ -2,14 +2,14 @@
 
 use parking_lot::Mutex;
 
-use crate::model::text::{printable, shorten};
+use crate::delivery::retry::one_line;
 use crate::model::{LinkRole, LinkState, LinkStatus};
 
 pub struct Link {
     pub role: LinkRole,
     pub name: String,
     broker: String,
-    /// The broker's.
+    /// The topic at the broker.
     pub topic: String,
     state: Mutex<State>,
 }
@@ -23,10 +23,6 @@ struct State {
     lag: Option<u64>,
     records: u64,
     errors: u64,
-}
-
-fn one_line(why: &str) -> String {
-    printable(&shorten(why, 500))
 }
 
 impl Link {

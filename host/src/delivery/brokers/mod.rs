@@ -66,7 +66,7 @@ pub struct Batch {
 pub struct Delivered {
     /// The same each time that the record is delivered.
     pub id: String,
-    /// Records keep their order within one.
+    /// Records keep their order within a partition.
     pub partition: i32,
     /// What the broker wants back to confirm it, if its position isn't enough.
     pub receipt: Option<String>,
@@ -80,13 +80,13 @@ type Offsets = BTreeMap<i32, i64>;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Position {
-    /// Tells the topic from another, and from a later one of the same name.
+    /// The topic's name and id, so that the offsets aren't applied to a recreated topic.
     topic: String,
     offsets: Offsets,
 }
 
 /// A broker as one source uses it.
-pub struct Inlet {
+pub struct BrokerSource {
     pub settings: config::Source,
     pub broker: Arc<dyn Broker>,
     pub link: Arc<Link>,
@@ -95,7 +95,7 @@ pub struct Inlet {
 }
 
 /// A broker as one sink uses it, or as a source does for its responses.
-pub struct Outlet {
+pub struct BrokerSink {
     pub filter: Filter,
     pub mode: EventMode,
     pub broker: Arc<dyn Broker>,
@@ -108,8 +108,8 @@ pub struct Outlet {
 pub struct Brokers {
     /// By name, each with the fingerprint of its settings.
     connections: BTreeMap<String, (String, Arc<dyn Broker>)>,
-    pub inlets: Vec<Arc<Inlet>>,
-    pub outlets: Vec<Arc<Outlet>>,
+    pub sources: Vec<Arc<BrokerSource>>,
+    pub sinks: Vec<Arc<BrokerSink>>,
 }
 
 fn connection(settings: &config::Broker) -> Arc<dyn Broker> {
@@ -137,7 +137,7 @@ impl Brokers {
             let version = format!("{fingerprint} {source:?}");
             let replies = Filter::try_from(format!("{REPLIES}{}", source.name));
             if let (Some(to), Ok(filter)) = (&source.reply_to, replies) {
-                all.outlets.push(Arc::new(Outlet {
+                all.sinks.push(Arc::new(BrokerSink {
                     filter,
                     mode: EventMode::Structured,
                     broker: broker.clone(),
@@ -146,12 +146,12 @@ impl Brokers {
                 }));
             }
             let link = link(LinkRole::Source, &source.name, &source.broker, &source.from);
-            all.inlets.push(Arc::new(Inlet { settings: source.clone(), broker, link, version }));
+            all.sources.push(Arc::new(BrokerSource { settings: source.clone(), broker, link, version }));
         }
         for sink in &settings.sinks {
             let SinkTarget::Broker { broker: name, to } = &sink.target else { continue };
             let Some((fingerprint, broker)) = all.connections.get(name).cloned() else { continue };
-            all.outlets.push(Arc::new(Outlet {
+            all.sinks.push(Arc::new(BrokerSink {
                 filter: sink.topic.clone(),
                 mode: sink.mode,
                 broker,
@@ -163,7 +163,7 @@ impl Brokers {
     }
 
     fn links(&self) -> impl Iterator<Item = &Arc<Link>> {
-        self.inlets.iter().map(|inlet| &inlet.link).chain(self.outlets.iter().map(|outlet| &outlet.link))
+        self.sources.iter().map(|source| &source.link).chain(self.sinks.iter().map(|sink| &sink.link))
     }
 
     pub fn statuses(&self) -> Vec<LinkStatus> {
@@ -171,9 +171,8 @@ impl Brokers {
     }
 
     /// A sink that has nothing to send would otherwise never learn that its broker is away.
-    pub async fn check_outlets(&self) {
-        let check =
-            async |outlet: &Arc<Outlet>| outlet.link.note(outlet.broker.check(&outlet.link.topic).await);
-        join_all(self.outlets.iter().map(check)).await;
+    pub async fn check_sinks(&self) {
+        let check = async |sink: &Arc<BrokerSink>| sink.link.note(sink.broker.check(&sink.link.topic).await);
+        join_all(self.sinks.iter().map(check)).await;
     }
 }

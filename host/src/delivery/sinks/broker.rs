@@ -6,17 +6,17 @@ use async_trait::async_trait;
 
 use super::Sink;
 use crate::delivery::Shared;
-use crate::delivery::brokers::Outlet;
+use crate::delivery::brokers::BrokerSink;
 use crate::delivery::retry::{Refusal, RefusalKind};
 use crate::model::topic::Filters;
 use crate::model::{LinkRole, Published};
 
 pub(super) fn all(shared: &Shared) -> Vec<Arc<dyn Sink>> {
-    shared.brokers.load().outlets.iter().map(|outlet| outlet.clone() as _).collect()
+    shared.brokers.load().sinks.iter().map(|sink| sink.clone() as _).collect()
 }
 
 #[async_trait]
-impl Sink for Outlet {
+impl Sink for BrokerSink {
     fn name(&self) -> &str {
         &self.link.name
     }

@@ -10,10 +10,11 @@ use tokio::time::sleep;
 use super::progress::{Progress, RECORD};
 use super::{Call, CallOutcome, Sources};
 use crate::config::Limits;
-use crate::delivery::brokers::{Batch, Delivered, Inlet};
+use crate::delivery::brokers::{Batch, BrokerSource, Delivered};
 use crate::delivery::dead_letters;
+use crate::delivery::retry::one_line;
 use crate::error::{Error, Result};
-use crate::model::text::{printable, quoted, shorten};
+use crate::model::text::quoted;
 use crate::model::topic::{self, DEAD, REPLIES};
 use crate::model::{Caller, Data, Digest, Event, Published, State};
 use crate::store::STORE_RETRY;
@@ -27,7 +28,7 @@ const MAX_QUEUED: usize = 32;
 
 pub struct Intake<'a> {
     sources: &'a Sources,
-    inlet: &'a Inlet,
+    source: &'a BrokerSource,
     caller: Arc<Caller>,
     reply_topic: Option<String>,
     limits: Limits,
@@ -35,24 +36,24 @@ pub struct Intake<'a> {
 }
 
 /// One partition's share of a batch, which is taken in order.
-struct Lane<'a> {
+struct Partition<'a> {
     intake: &'a Intake<'a>,
     progress: &'a Progress<'a>,
     waits_for_agents: bool,
     /// Events that have yet to be stored.
     events: Vec<Published>,
-    /// The records that it has met, since a batch can hold one twice.
-    met: HashSet<String>,
+    /// The ids of the records that have been given an event, since a batch can hold a record twice.
+    seen: HashSet<String>,
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(sources: &'a Sources, inlet: &'a Inlet) -> Self {
-        let source = &inlet.settings;
+    pub fn new(sources: &'a Sources, source: &'a BrokerSource) -> Self {
+        let settings = &source.settings;
         Self {
             sources,
-            inlet,
-            caller: source.caller().into(),
-            reply_topic: source.reply_to.as_ref().map(|_| format!("{REPLIES}{}", source.name)),
+            source,
+            caller: settings.caller().into(),
+            reply_topic: settings.reply_to.as_ref().map(|_| format!("{REPLIES}{}", settings.name)),
             limits: sources.shared.settings.load().limits,
             queued: Arc::new(Semaphore::new(MAX_QUEUED)),
         }
@@ -64,16 +65,16 @@ impl<'a> Intake<'a> {
         for delivered in &batch.records {
             partitions.entry(delivered.partition).or_default().push(delivered);
         }
-        let lanes = partitions.into_values().map(|records| {
-            Lane { intake: self, progress, waits_for_agents, events: Vec::new(), met: HashSet::new() }
+        let taking = partitions.into_values().map(|records| {
+            Partition { intake: self, progress, waits_for_agents, events: Vec::new(), seen: HashSet::new() }
                 .take(records)
         });
-        try_join_all(Vec::from_iter(lanes)).await.map(drop)
+        try_join_all(Vec::from_iter(taking)).await.map(drop)
     }
 
     /// A node that was paused must not go on where another has taken over.
     async fn check_lease(&self) -> Result<()> {
-        match self.sources.shared.services.coordinator.holds_lease(&self.inlet.link.key()).await? {
+        match self.sources.shared.services.coordinator.holds_lease(&self.source.link.key()).await? {
             true => Ok(()),
             false => Err(Error::Busy("another node reads for it".into())),
         }
@@ -81,7 +82,7 @@ impl<'a> Intake<'a> {
 
     async fn room_in_queue(&self) -> Option<OwnedSemaphorePermit> {
         if self.queued.available_permits() == 0 {
-            self.inlet.link.set_waiting(Some(&format!("{MAX_QUEUED} of its tasks wait for their agents")));
+            self.source.link.set_waiting(Some(&format!("{MAX_QUEUED} of its tasks wait for their agents")));
         }
         self.queued.clone().acquire_owned().await.ok()
     }
@@ -98,7 +99,7 @@ fn hold_until_started(mut watch: Watch, permit: OwnedSemaphorePermit) {
     }
 }
 
-impl Lane<'_> {
+impl Partition<'_> {
     async fn take(mut self, records: Vec<&Delivered>) -> Result<()> {
         for delivered in records {
             self.take_record(delivered).await?;
@@ -115,7 +116,11 @@ impl Lane<'_> {
             self.dead_letter(id, Event { data: Data::None, ..as_data() }, &why);
             return Ok(());
         }
-        let events = match why_unreadable.clone().map_or_else(|| record.events(limits.batch), Err) {
+        let decoded = match why_unreadable {
+            Some(why) => Err(why.clone()),
+            None => record.events(limits.batch),
+        };
+        let events = match decoded {
             Ok(events) => events.unwrap_or_else(|| vec![as_data()]),
             Err(why) => {
                 self.dead_letter(id, as_data(), &format!("it can't be read: {why}"));
@@ -167,7 +172,7 @@ impl Lane<'_> {
             intake.check_lease().await?;
             match intake.sources.handler.handle(call).await {
                 CallOutcome::TryLater(why) => {
-                    intake.inlet.link.set_waiting(Some(&why));
+                    intake.source.link.set_waiting(Some(&why));
                     sleep(STORE_RETRY).await;
                     continue;
                 }
@@ -195,7 +200,7 @@ impl Lane<'_> {
 
     /// On `named`, or else on the source's own topic.
     fn publish(&mut self, id: &str, event: Event, named: Option<&str>) {
-        let topic = named.unwrap_or(self.intake.inlet.settings.topic());
+        let topic = named.unwrap_or(self.intake.source.settings.topic());
         if let Err(why) = topic::check(topic) {
             return self.dead_letter(id, event, &why);
         }
@@ -208,26 +213,26 @@ impl Lane<'_> {
     }
 
     fn dead_letter(&mut self, id: &str, event: Event, why: &str) {
-        let Intake { sources, inlet, caller, .. } = self.intake;
-        if self.progress.has_event_of(id) || self.met.contains(id) {
+        let Intake { sources, source, caller, .. } = self.intake;
+        if self.progress.has_event_of(id) || self.seen.contains(id) {
             return;
         }
-        let topic = format!("{DEAD}{}", inlet.settings.name);
-        let why = printable(&shorten(why, 500));
+        let topic = format!("{DEAD}{}", source.settings.name);
+        let why = one_line(why);
         tracing::warn!("{} can't take the record {id}, so that goes to {topic}: {why}", caller.id);
-        inlet.link.count_error();
+        source.link.count_error();
         if let Some(metrics) = &sources.shared.services.metrics {
             metrics.dead_letters.inc();
         }
         let agent = event.attributes.get("targetagent").cloned();
         let mut letter = mapping::on_topic(event, &topic);
         letter.attributes.extend(agent.map(|agent| ("targetagent".into(), agent)));
-        self.add(id, letter.with(dead_letters::TOPIC, &inlet.settings.from).with(dead_letters::REASON, why));
+        self.add(id, letter.with(dead_letters::TOPIC, &source.settings.from).with(dead_letters::REASON, why));
     }
 
-    /// Queues an event for the log, unless its record has had one.
+    /// Queues an event for the log, unless its record already has one.
     fn add(&mut self, id: &str, event: Event) {
-        if !self.progress.has_event_of(id) && self.met.insert(id.to_owned()) {
+        if !self.progress.has_event_of(id) && self.seen.insert(id.to_owned()) {
             let published = Published::new(event.with(RECORD, id), 0);
             self.events.push(published.by(Some(self.intake.caller.principal())));
         }

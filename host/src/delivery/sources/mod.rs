@@ -17,8 +17,8 @@ use tokio::time::sleep;
 use self::intake::Intake;
 use self::progress::Progress;
 use super::Shared;
-use super::brokers::{CHECK_INTERVAL, Inlet, Reader};
-use super::standing::{StandingJobs, until_holding};
+use super::brokers::{BrokerSource, CHECK_INTERVAL, Reader};
+use super::leased_jobs::{LeasedJobs, until_acquired, until_lost};
 use crate::bus::Bus;
 use crate::error::Error;
 use crate::model::{Caller, Event};
@@ -86,19 +86,20 @@ impl Sources {
         // An agent that is still loading would be taken for an unknown one.
         services.directory.ready().await;
         let mut changes = services.directory.changes();
-        let mut running = StandingJobs::default();
+        let mut running = LeasedJobs::default();
         loop {
             let brokers = self.shared.brokers.load_full();
             let version_of = |key: &str| {
-                brokers.inlets.iter().find(|inlet| inlet.link.key() == key).map(|inlet| inlet.version.clone())
+                let source = brokers.sources.iter().find(|source| source.link.key() == key);
+                source.map(|source| source.version.clone())
             };
             running.stop_outdated(&*services.coordinator, version_of).await;
-            for inlet in &brokers.inlets {
-                if !running.has(&inlet.link.key()) {
+            for source in &brokers.sources {
+                if !running.has(&source.link.key()) {
                     running.start(
-                        inlet.link.key(),
-                        inlet.version.clone(),
-                        self.clone().stand_by(inlet.clone()),
+                        source.link.key(),
+                        source.version.clone(),
+                        self.clone().stand_by(source.clone()),
                     );
                 }
             }
@@ -109,30 +110,30 @@ impl Sources {
     }
 
     /// Each node that has the source stands by, and the one that holds its lease reads.
-    async fn stand_by(self: Arc<Self>, inlet: Arc<Inlet>) {
+    async fn stand_by(self: Arc<Self>, source: Arc<BrokerSource>) {
         let coordinator = &*self.shared.services.coordinator;
-        let key = inlet.link.key();
+        let key = source.link.key();
         loop {
             if !coordinator.acquire_lease(&key).await.unwrap_or(false) {
-                inlet.link.stand_by();
-                until_holding(coordinator, &key, true).await;
+                source.link.stand_by();
+                until_acquired(coordinator, &key).await;
             }
             tokio::select! {
-                () = self.keep_reading(&inlet) => {}
-                () = until_holding(coordinator, &key, false) => {}
+                () = self.keep_reading(&source) => {}
+                () = until_lost(coordinator, &key) => {}
             }
         }
     }
 
-    async fn keep_reading(&self, inlet: &Inlet) {
-        let intake = Intake::new(self, inlet);
+    async fn keep_reading(&self, source: &BrokerSource) {
+        let intake = Intake::new(self, source);
         loop {
-            let Err(interruption) = self.read(inlet, &intake).await;
+            let Err(interruption) = self.read(source, &intake).await;
             match interruption {
-                Interruption::Broker(why) => inlet.link.note(Err(why)),
+                Interruption::Broker(why) => source.link.note(Err(why)),
                 Interruption::Gateway(error) => {
-                    inlet.link.count_error();
-                    inlet.link.set_waiting(Some(&error.to_string()));
+                    source.link.count_error();
+                    source.link.set_waiting(Some(&error.to_string()));
                 }
             }
             sleep(RECONNECT_PAUSE).await;
@@ -140,43 +141,43 @@ impl Sources {
     }
 
     /// Reads from the checkpoint until something fails.
-    async fn read(&self, inlet: &Inlet, intake: &Intake<'_>) -> Result<Infallible, Interruption> {
-        let position = Progress::position(self, &inlet.settings).await?;
-        let reader = inlet.broker.read(&inlet.settings, position).await.map_err(Interruption::Broker)?;
-        let progress = Progress::load(self, &inlet.settings).await?;
+    async fn read(&self, source: &BrokerSource, intake: &Intake<'_>) -> Result<Infallible, Interruption> {
+        let position = Progress::position(self, &source.settings).await?;
+        let reader = source.broker.read(&source.settings, position).await.map_err(Interruption::Broker)?;
+        let progress = Progress::load(self, &source.settings).await?;
         tokio::select! {
-            failed = self.take_batches(inlet, intake, &*reader, &progress) => failed,
-            why = follow_lag(inlet, &*reader) => Err(Interruption::Broker(why)),
+            failed = self.take_batches(source, intake, &*reader, &progress) => failed,
+            why = follow_lag(source, &*reader) => Err(Interruption::Broker(why)),
         }
     }
 
     async fn take_batches(
         &self,
-        inlet: &Inlet,
+        source: &BrokerSource,
         intake: &Intake<'_>,
         reader: &dyn Reader,
         progress: &Progress<'_>,
     ) -> Result<Infallible, Interruption> {
         loop {
             let batch = reader.next().await.map_err(Interruption::Broker)?;
-            inlet.link.note(Ok(()));
+            source.link.note(Ok(()));
             if self.shared.tasks.is_stopping() {
                 return Err(Error::Stopping.into());
             }
             intake.take(&batch, progress, reader.keeps_backlog()).await?;
             progress.save(&batch.position, reader).await?;
             reader.confirm(&batch).await.map_err(Interruption::Broker)?;
-            inlet.link.count_records(batch.records.len());
-            inlet.link.set_waiting(None);
+            source.link.count_records(batch.records.len());
+            source.link.set_waiting(None);
         }
     }
 }
 
 /// Returns why the broker could not be asked.
-async fn follow_lag(inlet: &Inlet, reader: &dyn Reader) -> String {
+async fn follow_lag(source: &BrokerSource, reader: &dyn Reader) -> String {
     loop {
         match reader.lag().await {
-            Ok(lag) => inlet.link.set_lag(lag),
+            Ok(lag) => source.link.set_lag(lag),
             Err(why) => return why,
         }
         sleep(CHECK_INTERVAL).await;

@@ -113,7 +113,7 @@ impl<'a> Progress<'a> {
         self.recent.lock().records.contains(record)
     }
 
-    /// Stores the events in one write.
+    /// Stores the events in their order, and remembers which records they came from.
     pub async fn publish(&self, events: Vec<Published>) -> Result<()> {
         let record_of = |it: &Published| Arc::from(it.event.get(RECORD).unwrap_or_default());
         let records: Vec<Arc<str>> = events.iter().map(record_of).collect();

@@ -18,7 +18,7 @@ use crate::model::topic::Start;
 use crate::store::Offset;
 use crate::store::STORE_RETRY;
 
-/// A sink that is away is looked for at the pause of this many failures, at the slowest.
+/// While a sink is unavailable, the backoff stops growing after this many tries.
 const MAX_WAITS: usize = 5;
 
 pub struct Consumer {

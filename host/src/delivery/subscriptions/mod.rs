@@ -8,14 +8,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::consumer::Consumer;
-use super::retry::{Refusal, RefusalKind};
+use super::leased_jobs::{LeasedJobs, until_acquired, until_lost};
+use super::retry::{Refusal, RefusalKind, one_line};
 use super::sinks::{self, Sink};
-use super::standing::{StandingJobs, until_holding};
 use super::{Shared, dead_letters};
 use crate::bus::Bus;
 use crate::error::Result;
 use crate::model::Published;
-use crate::model::text::{printable, shorten};
 use crate::model::topic::DEAD;
 
 pub struct Subscriptions {
@@ -34,7 +33,7 @@ impl Subscriptions {
         let services = &self.shared.services;
         services.directory.ready().await;
         let mut changes = services.directory.changes();
-        let mut running = StandingJobs::default();
+        let mut running = LeasedJobs::default();
         loop {
             let version = *changes.borrow_and_update();
             self.update(&mut running).await;
@@ -45,7 +44,7 @@ impl Subscriptions {
         }
     }
 
-    async fn update(self: &Arc<Self>, running: &mut StandingJobs) {
+    async fn update(self: &Arc<Self>, running: &mut LeasedJobs) {
         let wanted: HashMap<_, _> = sinks::all(&self.shared).map(|sink| (sink.key(), sink)).collect();
         let coordinator = &*self.shared.services.coordinator;
         running.stop_outdated(coordinator, |key| Some(wanted.get(key)?.version())).await;
@@ -64,10 +63,10 @@ impl Subscriptions {
         let coordinator = &*self.shared.services.coordinator;
         let key = sink.key();
         loop {
-            until_holding(coordinator, &key, true).await;
+            until_acquired(coordinator, &key).await;
             tokio::select! {
                 () = Consumer::open(&self, &sink).await.run() => {}
-                () = until_holding(coordinator, &key, false) => {}
+                () = until_lost(coordinator, &key) => {}
             }
         }
     }
@@ -93,7 +92,7 @@ impl Subscriptions {
     async fn dead_letter(&self, sink: &dyn Sink, published: &Published, why: &str) -> Result<()> {
         let services = &self.shared.services;
         let topic = format!("{DEAD}{}", sink.name());
-        let why = printable(&shorten(why, 500));
+        let why = one_line(why);
         // A sink that fails on dead letters must not make more for ever.
         if published.depth <= self.call_depth {
             let event = published.event.clone().with("subject", &topic);

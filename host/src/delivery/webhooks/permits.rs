@@ -1,4 +1,5 @@
-//! The permits for posts that are under way, or for their bytes. A caller may take half of those that the others leave.
+//! The permits for posts that are under way, or for their bytes. A caller may take half of those that
+//! the others leave.
 
 use std::sync::Arc;
 

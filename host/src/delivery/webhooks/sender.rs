@@ -45,7 +45,7 @@ pub fn headers(hook: &Webhook) -> outbound::Result<HeaderMap> {
     Ok(headers)
 }
 
-/// Whose share it is in. One that was stored without an owner is in a share of its own kind.
+/// The caller whose quota the webhook counts against. Those with no stored owner share one quota.
 pub fn owner_of(hook: &Webhook) -> Arc<str> {
     hook.owner.as_ref().map(|owner| owner.id.clone()).unwrap_or_default()
 }
@@ -131,7 +131,8 @@ impl Sender {
 
     /// Waits for a change, and POSTs it.
     async fn send_next(&self) -> Result<Sent> {
-        let (Shared { tasks, services, .. }, id) = (self.shared(), self.key.task);
+        let Shared { tasks, services, .. } = self.shared();
+        let id = self.key.task;
         // Only the summary is kept, so that no result is held in memory while it waits for a permit.
         let changed = tasks.until(id, |record| state_id(record) != self.delivered).await?;
         let size = changed.size();
@@ -139,14 +140,14 @@ impl Sender {
         drop(changed);
         let owner = self.hook.owner.clone().unwrap_or_else(|| Principal::named(summary.caller.clone()));
         let guard = services.permissions.guard_of(owner, self.hook.signer.clone());
-        let may_hear = |caller: &Caller| caller.may_change(&summary).then_some(()).ok_or(Error::Revoked);
+        let is_allowed = |caller: &Caller| caller.may_change(&summary).then_some(()).ok_or(Error::Revoked);
         loop {
-            if let Ok(sent) = guard.allowing(may_hear, self.post_current(size)).await {
+            if let Ok(sent) = guard.allowing(is_allowed, self.post_current(size)).await {
                 return sent;
             }
             // It is kept, since a key that was taken out by mistake can be put back.
             tracing::warn!(task = %id, "a webhook is held back, since its owner may not see the task");
-            while timeout(EXPIRY_CHECK, guard.until_allowed(may_hear)).await.is_err() {
+            while timeout(EXPIRY_CHECK, guard.until_allowed(is_allowed)).await.is_err() {
                 tasks.record(id).await?.ok_or(Error::NoSuchTask)?;
             }
         }

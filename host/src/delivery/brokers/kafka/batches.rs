@@ -22,7 +22,7 @@ const MAX_BATCH_RECORDS: i32 = 200_000;
 const ENOUGH_RECORDS: usize = 2000;
 const ENOUGH_BYTES: usize = 8 << 20;
 
-/// The one that Kafka has written since 0.11.
+/// The batch format (`magic`) that Kafka has written since 0.11.
 const FORMAT: i8 = 2;
 /// Where fields lie in a batch.
 const LENGTH_AT: usize = 8;
@@ -48,11 +48,11 @@ struct RawBatch {
     bytes: Bytes,
 }
 
-/// Tells the batches of aborted transactions from the others, which it must be shown in order.
+/// Tracks a partition's aborted transactions. It must be given the batches in order of offset.
 struct Aborts {
     /// The first offset and the producer of each transaction that has yet to begin, latest first.
     ahead: Vec<(i64, i64)>,
-    /// The producers that are within one.
+    /// The producers that are inside an aborted transaction.
     open: HashSet<i64>,
 }
 
@@ -68,10 +68,11 @@ impl RawBatch {
         Some(Self { first_offset, last_offset: first_offset.saturating_add(delta.into()), bytes })
     }
 
-    fn work(&self, aborts: &mut Aborts) -> Result<Vec<records::Record>> {
+    /// Its records, or none if it is a control batch or was aborted.
+    fn committed_records(&self, aborts: &mut Aborts) -> Result<Vec<records::Record>> {
         let header = RecordBatchDecoder::decode_batch_info(&mut self.bytes.clone())?.pop();
         let header = header.context("it has a format from before Kafka 0.11")?;
-        if !aborts.is_work(&header, self.last_offset) {
+        if !aborts.has_committed_data(&header, self.last_offset) {
             return Ok(Vec::new());
         }
         ensure!(header.record_count <= MAX_BATCH_RECORDS, "it has over {MAX_BATCH_RECORDS} records");
@@ -88,7 +89,7 @@ impl Aborts {
         Self { ahead, open: HashSet::new() }
     }
 
-    fn is_work(&mut self, batch: &BatchDecodeInfo, last_offset: i64) -> bool {
+    fn has_committed_data(&mut self, batch: &BatchDecodeInfo, last_offset: i64) -> bool {
         while let Some((_, producer)) = self.ahead.pop_if(|(first, _)| *first <= last_offset) {
             self.open.insert(producer);
         }
@@ -116,7 +117,7 @@ impl<'a> Unpacked<'a> {
             && self.bytes < ENOUGH_BYTES
             && let Some(batch) = RawBatch::split_from(&mut rest)
         {
-            match batch.work(&mut aborts) {
+            match batch.committed_records(&mut aborts) {
                 // A batch comes whole, even if `from` lies within it.
                 Ok(records) => {
                     for record in records.into_iter().filter(|record| record.offset >= from) {
@@ -143,7 +144,7 @@ impl<'a> Unpacked<'a> {
         let parts = key.iter().chain(&value).chain(headers.iter().map(|(_, value)| value));
         self.bytes += parts.map(Bytes::len).sum::<usize>();
         self.records.push(Delivered {
-            // With its time, it can't be taken for a record of an earlier topic of this name.
+            // The timestamp tells it from the same offset in a deleted topic of this name.
             id: format!("{}/{partition}/{offset}/{timestamp}", self.topic),
             partition,
             receipt: None,
@@ -198,7 +199,7 @@ fn check_size(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-fn as_kafkas(record: Record) -> records::Record {
+fn to_kafka_record(record: Record) -> records::Record {
     records::Record {
         transactional: false,
         control: false,
@@ -222,7 +223,7 @@ const UNCOMPRESSED: RecordEncodeOptions =
 /// A batch of one record.
 pub fn write(record: Record) -> Result<Bytes> {
     let mut batch = BytesMut::new();
-    RecordBatchEncoder::encode(&mut batch, [&as_kafkas(record)], &UNCOMPRESSED)?;
+    RecordBatchEncoder::encode(&mut batch, [&to_kafka_record(record)], &UNCOMPRESSED)?;
     Ok(batch.freeze())
 }
 
@@ -239,7 +240,7 @@ mod tests {
     fn batch(offsets: std::ops::Range<i32>, adjust: impl Fn(&mut records::Record)) -> Vec<u8> {
         let record = |offset: i32| {
             let mut record =
-                as_kafkas(Record { value: Some(offset.to_string().into()), ..Record::default() });
+                to_kafka_record(Record { value: Some(offset.to_string().into()), ..Record::default() });
             (record.offset, record.sequence) = (offset.into(), offset);
             adjust(&mut record);
             record
@@ -317,7 +318,7 @@ mod tests {
     #[test]
     fn mutated_records_are_read_or_unreadable_in_every_compression() {
         let headers = vec![("ce_id".into(), "1".into())];
-        let record = as_kafkas(Record { key: Some("k".into()), headers, value: Some("value".into()) });
+        let record = to_kafka_record(Record { key: Some("k".into()), headers, value: Some("value".into()) });
         let mutator = std::cell::RefCell::new(Mutator::new([]));
         let damage = |plain: &mut BytesMut, batch: &mut BytesMut, compression| {
             let mut packed = Vec::new();

@@ -25,7 +25,7 @@ pub struct Cluster {
     idle: Mutex<BTreeMap<Address, Vec<Connection>>>,
 }
 
-/// A topic as the cluster has it now.
+/// A topic's metadata: its partitions and their leaders.
 #[derive(PartialEq)]
 pub struct Layout {
     pub name: TopicName,

@@ -40,7 +40,7 @@ pub struct Connection {
     versions: Vec<ApiVersion>,
     last_correlation: i32,
     /// Some servers close a connection a set time after its login.
-    good_until: Option<Instant>,
+    expires_at: Option<Instant>,
 }
 
 impl Address {
@@ -97,7 +97,7 @@ impl Connection {
             Either::Left(socket)
         };
         let frames = LengthDelimitedCodec::builder().max_frame_length(MAX_RESPONSE).new_framed(stream);
-        let mut connection = Self { frames, versions: Vec::new(), last_correlation: 0, good_until: None };
+        let mut connection = Self { frames, versions: Vec::new(), last_correlation: 0, expires_at: None };
         connection.versions = connection.call(&ApiVersionsRequest::default()).await?.api_keys;
         if let Some(login) = &settings.login {
             let logged_in = connection.log_in(login).await;
@@ -107,7 +107,7 @@ impl Connection {
     }
 
     pub fn has_expired(&self) -> bool {
-        self.good_until.is_some_and(|end| end <= Instant::now())
+        self.expires_at.is_some_and(|end| end <= Instant::now())
     }
 
     async fn log_in(&mut self, login: &Login) -> Result<()> {
@@ -132,7 +132,7 @@ impl Connection {
                 bail!(error);
             }
             let lifetime = u64::try_from(reply.session_lifetime_ms).ok().filter(|millis| *millis > 0);
-            self.good_until =
+            self.expires_at =
                 lifetime.and_then(|millis| Instant::now().checked_add(Duration::from_millis(millis / 2)));
             if state.is_finished() {
                 break;
@@ -144,8 +144,8 @@ impl Connection {
 
     /// After an error, or if the call is dropped, the connection is of no more use.
     pub async fn call<R: Request>(&mut self, request: &R) -> Result<R::Response> {
-        let servers = self.versions.iter().find(|known| known.api_key == R::KEY as i16);
-        let version = R::NEWEST_VERSION.min(servers.map_or(i16::MAX, |known| known.max_version));
+        let supported = self.versions.iter().find(|known| known.api_key == R::KEY as i16);
+        let version = R::NEWEST_VERSION.min(supported.map_or(i16::MAX, |known| known.max_version));
         self.last_correlation = self.last_correlation.wrapping_add(1);
         let header = RequestHeader::default()
             .with_request_api_key(R::KEY as i16)

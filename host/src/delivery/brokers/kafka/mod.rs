@@ -1,6 +1,6 @@
 //! Kafka, on the messages of the crate `kafka-protocol`.
 //!
-//! No client in Rust alone both leaves out aborted transactions and works with servers older than 3.9.
+//! No pure-Rust client both leaves out aborted transactions and works with servers older than 3.9.
 
 mod batches;
 mod cluster;
@@ -34,7 +34,7 @@ const ALL_REPLICAS: i16 = -1;
 
 pub struct KafkaBroker {
     cluster: Arc<Cluster>,
-    /// Of the topics that are sent to. Each check brings one up to date.
+    /// Cached for each topic that is produced to. [`Broker::check`] refreshes it.
     layouts: Mutex<HashMap<String, Arc<Layout>>>,
 }
 

@@ -25,11 +25,11 @@ use crate::delivery::brokers::{Batch, Delivered, Offsets, Position, Reader};
 const FETCH_WAIT_MILLIS: i32 = 1000;
 const MAX_FETCH_BYTES: i32 = 8 << 20;
 const MAX_PARTITION_BYTES: i32 = 512 << 10;
-/// The records of an open or an aborted transaction are no work.
+/// The isolation level that holds back open transactions, and lists the aborted ones.
 const READ_COMMITTED: i8 = 1;
-/// The replica id of a client that is no server.
+/// The replica id that marks a request as a consumer's.
 const CONSUMER: BrokerId = BrokerId(-1);
-/// The two times that stand for a partition's ends.
+/// The timestamps with which `ListOffsets` asks for a partition's first and next offsets.
 const EARLIEST: i64 = -2;
 const LATEST: i64 = -1;
 
@@ -50,7 +50,7 @@ struct Topic {
 struct Fetched {
     leader: Address,
     records: Vec<Delivered>,
-    /// Where each of its partitions goes on.
+    /// The next offset to fetch in each of its partitions.
     offsets: Offsets,
 }
 
@@ -104,7 +104,7 @@ impl Topic {
             let partition = data.partition_index;
             let offset = offsets.get_mut(&partition).context("it sent a partition that wasn't asked for")?;
             *offset = match check(data.error_code) {
-                Err(ResponseError::OffsetOutOfRange) => self.start_again(partition, *offset).await?,
+                Err(ResponseError::OffsetOutOfRange) => self.reset_to_earliest(partition, *offset).await?,
                 other => other.map(|()| unpacked.add(data, *offset))?,
             };
         }
@@ -112,7 +112,7 @@ impl Topic {
     }
 
     /// Kafka's retention can delete records before they are read, and a failure can cut a partition short.
-    async fn start_again(&self, partition: i32, missing: i64) -> Result<i64> {
+    async fn reset_to_earliest(&self, partition: i32, missing: i64) -> Result<i64> {
         let earliest =
             self.offsets_at(EARLIEST).await?.remove(&partition).context("the partition is gone")?;
         let topic = self.layout.name.as_str();

@@ -12,14 +12,14 @@ const LEASE_POLL: Duration = Duration::from_secs(2);
 
 /// By the key of each job's lease.
 #[derive(Default)]
-pub struct StandingJobs(HashMap<String, Running>);
+pub struct LeasedJobs(HashMap<String, Running>);
 
 struct Running {
     version: String,
     _job: AbortOnDropHandle<()>,
 }
 
-impl StandingJobs {
+impl LeasedJobs {
     /// Stops each job for which `wanted` gives another version, or none.
     pub async fn stop_outdated(
         &mut self,
@@ -44,8 +44,17 @@ impl StandingJobs {
     }
 }
 
-/// Waits until this node holds the lease, if that is `wanted`, or else until it doesn't.
-pub async fn until_holding(coordinator: &dyn Coordinator, key: &str, wanted: bool) {
+/// Keeps trying to acquire the lease, until this node holds it.
+pub async fn until_acquired(coordinator: &dyn Coordinator, key: &str) {
+    poll_lease(coordinator, key, true).await;
+}
+
+/// Waits until this node is refused the lease. A store that doesn't answer is no refusal.
+pub async fn until_lost(coordinator: &dyn Coordinator, key: &str) {
+    poll_lease(coordinator, key, false).await;
+}
+
+async fn poll_lease(coordinator: &dyn Coordinator, key: &str, wanted: bool) {
     while !coordinator.acquire_lease(key).await.is_ok_and(|holds| holds == wanted) {
         sleep(LEASE_POLL).await;
     }
