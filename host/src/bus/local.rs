@@ -14,8 +14,9 @@ use crate::config::Topics;
 use crate::model::{Published, now_millis};
 use crate::store::{EventStore, Result};
 
-/// In bytes. Every other write to the store waits for one of these.
-const ENOUGH_FOR_A_WRITE: usize = 1 << 20;
+/// Groups of events are combined into one write until it has this many bytes, since a large write holds
+/// up every other write to the store.
+const TARGET_WRITE_SIZE: usize = 1 << 20;
 
 pub struct LocalBus {
     log: Arc<Log>,
@@ -73,7 +74,7 @@ impl Log {
         for group in groups {
             size += group.iter().map(|(published, _)| published.event.size()).sum::<usize>();
             together.extend(group);
-            if size >= ENOUGH_FOR_A_WRITE {
+            if size >= TARGET_WRITE_SIZE {
                 self.append(std::mem::take(&mut together)).await;
                 size = 0;
             }

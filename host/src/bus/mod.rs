@@ -38,7 +38,8 @@ pub trait Bus: Send + Sync {
         self.publish_all(vec![event]).await?.pop().ok_or_else(closed)
     }
 
-    /// The events go to the store in one write, with no other between them.
+    /// The events are stored in their order. A local bus writes them together, but on NATS some may fail
+    /// alone, and other nodes' events may come between them.
     async fn publish_all(&self, events: Vec<Published>) -> Result<Vec<Receipt>>;
 
     /// The log's first offset ever, which is above every offset of any log before it.

@@ -128,7 +128,7 @@ impl Members {
             .map(|(id, peer)| {
                 (peer.heartbeat.loads.get(agent).map_or(0.0, |load| load.pressure), rand::random::<u32>(), id)
             })
-            .filter(|(tsuccessors, ..)| *tsuccessors < pressure)
+            .filter(|(theirs, ..)| *theirs < pressure)
             .collect();
         found.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         found.into_iter().map(|(.., id)| id).collect()

@@ -42,7 +42,8 @@ impl Cluster {
             task.close();
             return caught_up;
         };
-        let (task, id) = (task.clone(), task.record().summary.id);
+        let task = task.clone();
+        let id = task.record().summary.id;
         task.lock().stored = true;
         self.mirrors.insert(id, Arc::downgrade(&task));
         tokio::spawn(async move {

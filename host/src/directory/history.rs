@@ -41,7 +41,7 @@ fn with_arrival(mut versions: Vec<Version>, mut file: Version, arrival: Arrival<
         }
         (Some(_), _) if file.replaced == Some(file.digest) => {}
         _ => {
-            // What replaced it leads on to what it had replaced, or rollbacks would go round in a circle.
+            // Unlink its old entry from the chain of `replaced`, or rollbacks would go round in a circle.
             let before_it = known.and_then(|index| versions[index].replaced);
             for later in versions.iter_mut().filter(|version| version.replaced == Some(file.digest)) {
                 later.replaced = before_it;
@@ -98,7 +98,7 @@ impl History {
             .update(name, |old| with_arrival(old.cloned().unwrap_or_default(), new.clone(), arrival))
             .await?;
         self.delete_unlisted(name).await?;
-        // A folder of many new agents would otherwise have every list read for each.
+        // An eviction reads every agent's list, which is too slow to do for each new file in the folder.
         let may_evict = replaced.is_some() || new.deployed.by.is_some();
         while !self.has_file(name, digest).await? {
             let change = Change::to(file_key(name, digest), Some(file.clone()));

@@ -51,7 +51,7 @@ pub struct Directory {
     hints: parking_lot::Mutex<Vec<(String, Hint)>>,
     deploys: deploy::Deploys,
     history: history::History,
-    /// Held while a version is stored.
+    /// Locked while a version is being stored.
     noted: Mutex<versions::Noted>,
 }
 
@@ -351,7 +351,7 @@ impl Directory {
     }
 
     pub fn has_file(&self, name: &str) -> bool {
-        name::check(name).is_ok() && self.folder.join(name).with_extension("wasm").is_file()
+        name::check(name).is_ok() && self.wasm_path(name).is_file()
     }
 
     /// Waits until `found` returns a value, calling it again after each change.

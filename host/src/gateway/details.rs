@@ -15,7 +15,7 @@ pub struct TaskDetails {
     agent_log: Option<Arc<AgentLog>>,
     /// An agent's log is for those who own the agent, not for its callers.
     shows_logs: bool,
-    /// Likewise.
+    /// The journal's calls. Only the agent's owners are shown them.
     calls: Option<Calls>,
     descendants: Descendants,
 }

@@ -1,4 +1,4 @@
-//! What operators are shown: metrics, charts and nodes.
+//! What operators see and do: metrics, charts, dead letters, schedules, brokers and nodes.
 
 use hyper::StatusCode;
 

@@ -18,7 +18,7 @@ pub struct Subscription {
     reader: Reader,
     filters: Filters,
     guard: Guard,
-    /// Kept here while it waits for the slow lane, so that a cancelled call loses nothing.
+    /// A scan that has been read but not yet returned. It is kept here so that `next` is cancel-safe.
     read: Option<Scan>,
 }
 

@@ -74,7 +74,7 @@ pub(super) async fn load_named(
 }
 
 pub async fn apply(directory: &Directory, sandbox: &Arc<Sandbox>, name: &str, files: Files) -> Retry {
-    let wasm = directory.folder.join(format!("{name}.wasm"));
+    let wasm = directory.wasm_path(name);
     let Some(toml) = SettingsFile::read(wasm.with_extension("toml"), files.toml) else {
         return Retry::EverySecond;
     };

@@ -44,7 +44,8 @@ impl Follower {
                 Ok(()) => return items,
                 Err(error) => tracing::debug!("reading {} anew: {error}", self.stream.name),
             }
-            (self.consumer, self.pull) = (None, None);
+            self.consumer = None;
+            self.pull = None;
             if !items.is_empty() {
                 return items;
             }

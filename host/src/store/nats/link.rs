@@ -63,8 +63,7 @@ impl Link {
                 ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
                     "Check `credentials`, `user` and `password_env`, or `token_env`, under [nats] in skep.toml."
                 }
-                ConnectErrorKind::Tls => "Check `ca`, `cert` and `key` under [nats] in skep.toml.",
-                _ if is_from_tls(&error) => "Check `ca`, `cert` and `key` under [nats] in skep.toml.",
+                _ if is_tls_error(&error) => "Check `ca`, `cert` and `key` under [nats] in skep.toml.",
                 _ if began.elapsed() >= START_WAIT => &format!(
                     "Check the address, and that nats-server runs there with {JETSTREAM} in its configuration."
                 ),
@@ -178,8 +177,11 @@ impl Link {
     }
 }
 
-/// async-nats gives a failed handshake as an I/O error, with rustls's inside.
-fn is_from_tls(error: &async_nats::ConnectError) -> bool {
+fn is_tls_error(error: &async_nats::ConnectError) -> bool {
+    if matches!(error.kind(), ConnectErrorKind::Tls) {
+        return true;
+    }
+    // async-nats gives a failed handshake as an I/O error, with rustls's inside.
     let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
     cause.and_then(std::io::Error::get_ref).is_some_and(|inner| inner.is::<rustls::Error>())
 }

@@ -63,7 +63,8 @@ impl State {
             let mut copy = self.copy.lock();
             // It may have missed deletions whose tombstones are gone.
             if std::mem::replace(&mut in_touch, now) + TOMBSTONE_LIFE / 2 < now {
-                (*copy, follower) = (Catalog::default(), Follower::new(&self.values, 0, true));
+                *copy = Catalog::default();
+                follower = Follower::new(&self.values, 0, true);
                 self.copied.send_replace(0);
                 self.directory_changes.send_replace(());
                 continue;
