@@ -109,6 +109,8 @@ def test_a_record_that_cannot_be_taken_is_a_dead_letter_and_blocks_nothing(serve
         ({"value": b"x", "headers": {"ce_id": b"\xff"}}, "not UTF-8"),
         ('{"jsonrpc": "2.0"}', "needs a `method`"),
         (json.dumps(event(1, "x", targetagent="fixture")), "may not call"),
+        (json.dumps(request(1, "tools/list", _agentId="fixture")), "may not call"),
+        (json.dumps(request(1, "task/cancel", taskId="unknown")), "no such task"),
         (json.dumps(request(1, "m", _topic="elsewhere")), "may not publish"),
         (json.dumps(request(1, "m", _topic="skep.replies.orders")), "may not publish"),
         (b"x" * 70_000, "limits.body"),

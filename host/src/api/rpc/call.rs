@@ -21,11 +21,20 @@ use crate::wire::{Input, state_name};
 const NO_STREAM_KEY: &str =
     "a numbered message needs its stream's key: `_streamId`, an id, or an event's `sessionid`";
 
-/// What a request turned out to be.
+/// Whether a request became a task, or the gateway answered it.
 pub enum Dispatched {
     /// A task publishes its own response to `reply_to`, whether or not the caller waits.
     Task(Watch),
     Answered(Result<Json>),
+}
+
+/// The event that carries the gateway's own response to `reply_to`. `None` for a notification, and for
+/// a request with no reply topic.
+pub fn reply_event(request: &Request, reply_to: Option<String>, outcome: &Result<Json>) -> Option<Event> {
+    let topic = reply_to?;
+    let id = request.id.as_ref()?;
+    let response = jsonrpc::response(id, outcome.as_ref().map_err(|fault| &fault.error));
+    Some(mapping::event_of_response(id, response).with("subject", topic))
 }
 
 impl Session {
@@ -37,9 +46,8 @@ impl Session {
             Dispatched::Task(watch) => return self.task_result(request, watch).await,
             Dispatched::Answered(outcome) => outcome,
         };
-        if let (Some(topic), Some(id)) = (reply_to, &request.id) {
-            let response = jsonrpc::response(id, outcome.as_ref().map_err(|fault| &fault.error));
-            self.publish(mapping::event_of_response(id, response).with("subject", topic)).await?;
+        if let Some(event) = reply_event(request, reply_to, &outcome) {
+            self.publish(event).await?;
         }
         outcome
     }
@@ -77,7 +85,8 @@ impl Session {
         Ok(Dispatched::Task(self.api.gateway.submit(&self.caller, submission).await?))
     }
 
-    /// Whether a call by MCP's tool name asks for something that only the bus has.
+    /// Whether a `tools/call` with no `_agentId` needs what MCP's own handler lacks: an asynchronous
+    /// reply, an ordered stream or an idempotency key.
     fn is_tool_call_with_bus_features(&self, request: &Request, routing: &Routing) -> bool {
         let does_not_wait = request.id.is_none() || self.is_async;
         request.method == "tools/call"

@@ -1,16 +1,16 @@
-//! Calls that come as a broker's records.
+//! Handles the calls that a source reads from a broker, as `/a2a/rpc` would.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::call::Dispatched;
+use super::call::{Dispatched, reply_event};
 use super::fault::Result;
 use super::session::Session;
 use crate::api::Api;
 use crate::delivery::{Call, CallHandler, CallOutcome};
-use crate::wire::jsonrpc::{self, METHOD_NOT_FOUND};
-use crate::wire::mapping::{self, Routing};
+use crate::wire::jsonrpc::METHOD_NOT_FOUND;
+use crate::wire::mapping::Routing;
 
 struct Handler(Arc<Api>);
 
@@ -59,11 +59,12 @@ impl Session {
             Ok(Dispatched::Task(watch)) => Ok(CallOutcome::Task(watch)),
             Ok(Dispatched::Answered(Err(fault))) if fault.is_transient() => Err(fault),
             Ok(Dispatched::Answered(outcome)) => {
-                let response = reply_to.zip(request.id.as_ref()).map(|(topic, id)| {
-                    let response = jsonrpc::response(id, outcome.as_ref().map_err(|fault| &fault.error));
-                    mapping::event_of_response(id, response).with("subject", topic)
-                });
-                Ok(CallOutcome::Answered(response))
+                let response = reply_event(request, reply_to, &outcome);
+                match outcome {
+                    // No response will report this error, so the record becomes a dead letter.
+                    Err(fault) if response.is_none() => Err(fault),
+                    _ => Ok(CallOutcome::Answered(response)),
+                }
             }
             Err(fault) if !names_agent && fault.error.code == METHOD_NOT_FOUND => Ok(CallOutcome::NoTarget),
             Err(fault) => Err(fault),
