@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{keep_null, read_object};
+use super::{keep_null, read_object, syntax};
 use crate::model::Json;
 
 pub const PARSE_ERROR: i32 = -32700;
@@ -63,6 +63,25 @@ impl RpcError {
 #[derive(Debug, PartialEq)]
 pub struct Malformed(pub Json, pub RpcError);
 
+impl Malformed {
+    /// For input whose id is unknown. Its response has the id `null`.
+    pub fn without_id(code: i32, why: impl Into<String>) -> Self {
+        Self(Json::default(), RpcError::new(code, why))
+    }
+
+    pub fn empty_batch() -> Self {
+        Self::without_id(INVALID_REQUEST, "the batch is empty")
+    }
+
+    /// For the `error` that [`split_batch`] gave for `text`.
+    pub fn unreadable_batch(text: &str, error: &serde_json::Error) -> Self {
+        if error.is_data() {
+            return Self::without_id(INVALID_REQUEST, error.to_string());
+        }
+        Self::without_id(PARSE_ERROR, format!("the body is not valid JSON: {}", syntax::explain(text, error)))
+    }
+}
+
 #[derive(Deserialize)]
 struct Members {
     jsonrpc: Option<Json>,
@@ -78,7 +97,7 @@ struct Members {
 pub fn parse(text: &str) -> Result<Message, Malformed> {
     let Members { jsonrpc, id, method, params, result, error } = read_object(text).map_err(|why| {
         let is_json = serde_json::from_str::<de::IgnoredAny>(text).is_ok();
-        Malformed(Json::default(), RpcError::new(if is_json { INVALID_REQUEST } else { PARSE_ERROR }, why))
+        Malformed::without_id(if is_json { INVALID_REQUEST } else { PARSE_ERROR }, why)
     })?;
     let is_usable = |id: &Json| id.as_str().len() <= MAX_ID && !id.as_str().starts_with(['{', '[', 't', 'f']);
     let invalid = |why: &str| {

@@ -3,10 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::model::Json;
-use crate::wire::jsonrpc::{
-    self, INTERNAL_ERROR, INVALID_REQUEST, Malformed, Message, PARSE_ERROR, RpcError,
-};
-use crate::wire::syntax;
+use crate::wire::jsonrpc::{self, INTERNAL_ERROR, Malformed, Message, RpcError};
 
 /// The versions that have batches.
 pub const VERSIONS: [&str; 2] = ["2025-03-26", "2024-11-05"];
@@ -17,19 +14,11 @@ pub fn is_batch(text: &str) -> bool {
     text.trim_start().starts_with('[')
 }
 
-pub fn refusal(code: i32, why: impl Into<String>) -> Malformed {
-    Malformed(Json::default(), RpcError::new(code, why.into()))
-}
-
 pub fn members(text: &str, limit: usize) -> Result<Vec<Result<Message, Malformed>>, Malformed> {
     match jsonrpc::split_batch(text, limit) {
-        Ok(members) if members.is_empty() => Err(refusal(INVALID_REQUEST, "the batch is empty")),
+        Ok(members) if members.is_empty() => Err(Malformed::empty_batch()),
         Ok(members) => Ok(members.into_iter().map(jsonrpc::parse).collect()),
-        Err(error) if error.is_data() => Err(refusal(INVALID_REQUEST, error.to_string())),
-        Err(error) => Err(refusal(
-            PARSE_ERROR,
-            format!("the body is not valid JSON: {}", syntax::explain(text, &error)),
-        )),
+        Err(error) => Err(Malformed::unreadable_batch(text, &error)),
     }
 }
 

@@ -102,7 +102,7 @@ async fn post_batch(
     let all = server.headers.clone().unwrap_or_default();
     if headers::text(&all, headers::VERSION).is_some_and(|version| !batch::VERSIONS.contains(&version)) {
         let why = "this version of MCP has no batches; send each request by itself";
-        return refuse(batch::refusal(jsonrpc::INVALID_REQUEST, why));
+        return refuse(Malformed::without_id(jsonrpc::INVALID_REQUEST, why));
     }
     let members = match members {
         Ok(members) => members,

@@ -9,9 +9,9 @@ use crate::api::body::as_text;
 use crate::api::error::{HttpError, Result};
 use crate::api::query::media_type;
 use crate::config::EventMode;
-use crate::model::{Event, Json};
+use crate::model::Event;
 use crate::wire::cloudevent::{self, BATCH, STRUCTURED};
-use crate::wire::jsonrpc::{self, INVALID_REQUEST, Malformed, Message, PARSE_ERROR, RpcError};
+use crate::wire::jsonrpc::{self, Malformed, Message, PARSE_ERROR};
 use crate::wire::syntax;
 
 pub type Parsed = std::result::Result<Message, Malformed>;
@@ -43,7 +43,7 @@ fn starts_with_event(batch: &str) -> bool {
         .is_ok_and(|first| is_event(first.get()))
 }
 
-fn unreadable_batch(text: &str, error: &serde_json::Error) -> HttpError {
+fn unreadable_events(text: &str, error: &serde_json::Error) -> HttpError {
     HttpError::invalid(format!("the batch can't be read: {}", syntax::explain(text, error)))
 }
 
@@ -55,7 +55,7 @@ impl Incoming {
                 let text = as_text(&body)?;
                 Self::events(
                     jsonrpc::split_batch(&text, max_batch)
-                        .map_err(|error| unreadable_batch(&text, &error))?,
+                        .map_err(|error| unreadable_events(&text, &error))?,
                 )
             }
             _ if headers.contains_key("ce-specversion") => Ok(Self::Event(
@@ -64,7 +64,7 @@ impl Incoming {
             )),
             _ => match as_text(&body) {
                 Ok(text) => Self::of_text(&text, max_batch),
-                Err(refusal) => Ok(Self::malformed(PARSE_ERROR, refusal.text)),
+                Err(refusal) => Ok(Self::Message(Err(Malformed::without_id(PARSE_ERROR, refusal.text)))),
             },
         }
     }
@@ -75,14 +75,10 @@ impl Incoming {
         }
         Ok(match jsonrpc::split_batch(text, max_batch) {
             // Publishers check only the HTTP status, and a JSON-RPC error would be sent with 200.
-            Err(error) if starts_with_event(text) => return Err(unreadable_batch(text, &error)),
-            Err(error) if error.is_data() => Self::malformed(INVALID_REQUEST, error.to_string()),
-            Err(error) => Self::malformed(
-                PARSE_ERROR,
-                format!("the body is not valid JSON: {}", syntax::explain(text, &error)),
-            ),
+            Err(error) if starts_with_event(text) => return Err(unreadable_events(text, &error)),
+            Err(error) => Self::Message(Err(Malformed::unreadable_batch(text, &error))),
             Ok(members) => match members.first() {
-                None => Self::malformed(INVALID_REQUEST, "the batch is empty".into()),
+                None => Self::Message(Err(Malformed::empty_batch())),
                 Some(first) if is_event(first) => Self::events(members)?,
                 Some(_) => Self::Messages(members.into_iter().map(jsonrpc::parse).collect()),
             },
@@ -95,10 +91,6 @@ impl Incoming {
             Self::Messages(messages) => messages.iter().all(Parsed::is_err),
             Self::Event(..) | Self::Events(_) => false,
         }
-    }
-
-    fn malformed(code: i32, why: String) -> Self {
-        Self::Message(Err(Malformed(Json::default(), RpcError::new(code, why))))
     }
 
     fn event(text: &str) -> Result<Self> {
