@@ -14,6 +14,13 @@ use crate::wire::jsonrpc::{self, INTERNAL_ERROR, INVALID_PARAMS, RpcError};
 
 const DOMAIN: &str = "a2a-protocol.org";
 
+const TASK_NOT_FOUND: i32 = -32001;
+const NOT_CANCELABLE: i32 = -32002;
+const UNSUPPORTED_OPERATION: i32 = -32004;
+const UNSUPPORTED_CONTENT: i32 = -32005;
+const EXTENSION_REQUIRED: i32 = -32008;
+const UNSUPPORTED_VERSION: i32 = -32009;
+
 pub type Result<T> = std::result::Result<T, A2aError>;
 
 #[derive(Clone, Copy)]
@@ -37,13 +44,23 @@ pub struct A2aError {
 impl A2aError {
     pub fn new(kind: Kind, text: impl Into<String>) -> Self {
         let (code, reason, status) = match kind {
-            Kind::TaskNotFound => (-32001, "TASK_NOT_FOUND", StatusCode::NOT_FOUND),
-            Kind::TaskNotCancelable => (-32002, "TASK_NOT_CANCELABLE", StatusCode::BAD_REQUEST),
-            Kind::UnsupportedOperation => (-32004, "UNSUPPORTED_OPERATION", StatusCode::BAD_REQUEST),
-            Kind::ContentTypeNotSupported => (-32005, "CONTENT_TYPE_NOT_SUPPORTED", StatusCode::BAD_REQUEST),
-            Kind::NotJson => (-32005, "CONTENT_TYPE_NOT_SUPPORTED", StatusCode::UNSUPPORTED_MEDIA_TYPE),
-            Kind::ExtensionSupportRequired => (-32008, "EXTENSION_SUPPORT_REQUIRED", StatusCode::BAD_REQUEST),
-            Kind::VersionNotSupported => (-32009, "VERSION_NOT_SUPPORTED", StatusCode::BAD_REQUEST),
+            Kind::TaskNotFound => (TASK_NOT_FOUND, "TASK_NOT_FOUND", StatusCode::NOT_FOUND),
+            Kind::TaskNotCancelable => (NOT_CANCELABLE, "TASK_NOT_CANCELABLE", StatusCode::BAD_REQUEST),
+            Kind::UnsupportedOperation => {
+                (UNSUPPORTED_OPERATION, "UNSUPPORTED_OPERATION", StatusCode::BAD_REQUEST)
+            }
+            Kind::ContentTypeNotSupported => {
+                (UNSUPPORTED_CONTENT, "CONTENT_TYPE_NOT_SUPPORTED", StatusCode::BAD_REQUEST)
+            }
+            Kind::NotJson => {
+                (UNSUPPORTED_CONTENT, "CONTENT_TYPE_NOT_SUPPORTED", StatusCode::UNSUPPORTED_MEDIA_TYPE)
+            }
+            Kind::ExtensionSupportRequired => {
+                (EXTENSION_REQUIRED, "EXTENSION_SUPPORT_REQUIRED", StatusCode::BAD_REQUEST)
+            }
+            Kind::VersionNotSupported => {
+                (UNSUPPORTED_VERSION, "VERSION_NOT_SUPPORTED", StatusCode::BAD_REQUEST)
+            }
         };
         Self { code, reason, refusal: HttpError::new(status, text) }
     }
@@ -76,7 +93,9 @@ impl A2aError {
             (StatusCode::FORBIDDEN, _) => "PERMISSION_DENIED",
             (StatusCode::UNAUTHORIZED, _) => "UNAUTHENTICATED",
             (StatusCode::SERVICE_UNAVAILABLE, _) => "UNAVAILABLE",
-            (_, -32002 | -32004 | -32008 | -32009) => "FAILED_PRECONDITION",
+            (_, NOT_CANCELABLE | UNSUPPORTED_OPERATION | EXTENSION_REQUIRED | UNSUPPORTED_VERSION) => {
+                "FAILED_PRECONDITION"
+            }
             _ => "INVALID_ARGUMENT",
         };
         let code = self.refusal.status.as_u16();
@@ -93,8 +112,8 @@ impl A2aError {
             (StatusCode::SERVICE_UNAVAILABLE, _) => Code::Unavailable,
             (StatusCode::TOO_MANY_REQUESTS | StatusCode::PAYLOAD_TOO_LARGE, _) => Code::ResourceExhausted,
             (StatusCode::REQUEST_TIMEOUT, _) => Code::DeadlineExceeded,
-            (StatusCode::NOT_IMPLEMENTED, _) | (_, -32009) => Code::Unimplemented,
-            (_, -32002 | -32004 | -32008) => Code::FailedPrecondition,
+            (StatusCode::NOT_IMPLEMENTED, _) | (_, UNSUPPORTED_VERSION) => Code::Unimplemented,
+            (_, NOT_CANCELABLE | UNSUPPORTED_OPERATION | EXTENSION_REQUIRED) => Code::FailedPrecondition,
             _ => Code::InvalidArgument,
         };
         let mut details = ErrorDetails::with_error_info(self.reason, DOMAIN, []);

@@ -1,5 +1,5 @@
-//! Refuses a request that would take far more memory decoded than it does on the wire. Two bytes of
-//! Protobuf can stand for a list's member or a part, which takes up to a hundred times that.
+//! Refuses a request that would take far more memory decoded than it does on the wire. A list's
+//! member or a part can be two bytes of Protobuf, and up to a hundred times that once it is decoded.
 
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
@@ -26,6 +26,7 @@ enum Shape {
 }
 
 impl Shape {
+    /// The shape of the message in the field with this number, as the `.proto` files declare it.
     fn of_field(self, number: u32) -> Option<Self> {
         Some(match (self, number) {
             (Self::SendRequest, 2) => Self::Message,
@@ -68,7 +69,7 @@ impl Count {
     }
 }
 
-/// `body` is that of a call to `method`.
+/// Counts the fields and parts in the request `body` of the gRPC `method`, without decoding it.
 pub fn check(method: &str, body: &[u8]) -> Result<(), String> {
     let shape = match method {
         "SendMessage" | "SendStreamingMessage" => Shape::SendRequest,
@@ -76,12 +77,12 @@ pub fn check(method: &str, body: &[u8]) -> Result<(), String> {
         _ => return Ok(()),
     };
     let mut count = Count::default();
-    let is_whole = count.add(shape, body.get(FRAME_HEADER..).unwrap_or_default(), 0).is_some();
+    let is_well_formed = count.add(shape, body.get(FRAME_HEADER..).unwrap_or_default(), 0).is_some();
     if count.parts > MAX_PARTS {
         return Err(format!("a message may have {MAX_PARTS} parts at most"));
     }
     if count.fields > MAX_FIELDS {
         return Err(format!("a request may have {MAX_FIELDS} fields; send so much data as text or bytes"));
     }
-    if is_whole { Ok(()) } else { Err("the request is not valid Protobuf".into()) }
+    if is_well_formed { Ok(()) } else { Err("the request is not valid Protobuf".into()) }
 }

@@ -23,6 +23,8 @@ use crate::api::routes::{Route, Sender};
 
 /// What the paths of the service's methods begin with.
 pub const PREFIX: &str = "/lf.a2a.v1.A2AService/";
+/// The first byte of a gRPC message that is not compressed.
+const UNCOMPRESSED: u8 = 0;
 
 pub fn route() -> Route {
     Route::new(Method::POST, "/lf.a2a.v1.A2AService/{method}", post)
@@ -37,15 +39,15 @@ async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: Requ
     if !is_grpc(&head.headers) {
         return Err(HttpError::invalid("this route speaks gRPC; send JSON to /agents/NAME/ instead"));
     }
-    // Read here, so that the limits of size, pace and memory are those of every other protocol.
+    // Read here, so that the limits on size, transfer rate and memory are those of every other protocol.
     let body = api.bodies.read(body).await?;
-    // tonic refuses a compressed message, which begins with 1.
-    if body.first() == Some(&0) {
+    // A compressed message needs no check, since tonic refuses it without decoding it.
+    if body.first() == Some(&UNCOMPRESSED) {
         cost::check(head.uri.path().trim_start_matches(PREFIX), &body).map_err(HttpError::invalid)?;
     }
     let limit = api.bodies.limit.0;
     let call = Call { api, caller, headers: std::mem::take(&mut head.headers), uri: head.uri.clone() };
-    // tonic refuses a compressed message by this header.
+    // The headers have moved to `call`, but tonic needs this one to refuse an unsupported compression.
     if let Some(encoding) = call.headers.get("grpc-encoding") {
         head.headers.insert("grpc-encoding", encoding.clone());
     }
@@ -54,7 +56,7 @@ async fn post(State(api): State<Arc<Api>>, Sender(caller): Sender, request: Requ
     Ok(response.map(Body::new))
 }
 
-/// Gives a refusal that came before the service, such as one of a key, as a gRPC status.
+/// Turns an HTTP error from before the service ran, such as an unknown key, into a gRPC status.
 pub fn with_status(mut response: Response) -> Response {
     match response.extensions_mut().remove::<HttpError>() {
         Some(refusal) => A2aError::from(refusal).into_grpc().into_http(),

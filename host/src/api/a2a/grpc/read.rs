@@ -10,7 +10,6 @@ use crate::api::a2a::operations::{ListRequest, Message, SendRequest, StateFilter
 use crate::api::query::idempotency_key;
 use crate::model::text::given;
 use crate::model::{A2aVersion, Content, Part, Webhook};
-use crate::wire::MAX_PARTS;
 
 pub fn count(field: &str, number: Option<i32>) -> Result<Option<usize>> {
     let count = number.map(usize::try_from).transpose();
@@ -32,12 +31,10 @@ pub fn send(request: pb::SendMessageRequest, headers: &HeaderMap) -> Result<Send
     })
 }
 
+/// The number of parts is limited before decoding, in [`super::cost`].
 fn message(message: pb::Message) -> std::result::Result<Message, String> {
     if message.role() == pb::Role::Unspecified {
         return Err("`role` must be ROLE_USER".into());
-    }
-    if message.parts.len() > MAX_PARTS {
-        return Err(format!("a message may have {MAX_PARTS} parts at most"));
     }
     let unless_empty = |list: Vec<String>| Some(list).filter(|list| !list.is_empty());
     Ok(Message {

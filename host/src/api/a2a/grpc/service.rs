@@ -38,12 +38,12 @@ impl Call {
         })
     }
 
-    /// `pick` takes the one kind of reply that the request can have.
+    /// Runs the operation. `convert` makes its reply into Protobuf, and gives `None` for any other kind.
     async fn run<T>(
         &self,
         tenant: &str,
         request: Result<Request>,
-        pick: impl FnOnce(Reply) -> Option<T>,
+        convert: impl FnOnce(Reply) -> Option<T>,
     ) -> Answer<T> {
         let reply = async {
             stated_version(&self.headers, &self.uri)?;
@@ -52,7 +52,7 @@ impl Call {
             service.run(request?).await
         };
         let reply = reply.await.map_err(A2aError::into_grpc)?;
-        pick(reply).map(Response::new).ok_or_else(|| Status::internal("the reply has no form in gRPC"))
+        convert(reply).map(Response::new).ok_or_else(|| Status::internal("the reply has no form in gRPC"))
     }
 }
 
@@ -82,11 +82,11 @@ impl A2aService for Call {
     ) -> Answer<pb::SendMessageResponse> {
         let mut request = request.into_inner();
         let tenant = std::mem::take(&mut request.tenant);
-        let pick = |reply| match reply {
+        let convert = |reply| match reply {
             Reply::Sent(event) => write::sent(&event),
             _ => None,
         };
-        self.run(&tenant, read::send(request, &self.headers).map(Request::Send), pick).await
+        self.run(&tenant, read::send(request, &self.headers).map(Request::Send), convert).await
     }
 
     async fn send_streaming_message(
@@ -110,11 +110,11 @@ impl A2aService for Call {
         request: tonic::Request<pb::ListTasksRequest>,
     ) -> Answer<pb::ListTasksResponse> {
         let request = request.into_inner();
-        let pick = |reply| match reply {
+        let convert = |reply| match reply {
             Reply::Tasks(page) => Some(write::page(page)),
             _ => None,
         };
-        self.run(&request.tenant, read::list(&request).map(Request::List), pick).await
+        self.run(&request.tenant, read::list(&request).map(Request::List), convert).await
     }
 
     async fn cancel_task(&self, request: tonic::Request<pb::CancelTaskRequest>) -> Answer<pb::Task> {
@@ -150,14 +150,14 @@ impl A2aService for Call {
         request: tonic::Request<pb::ListTaskPushNotificationConfigsRequest>,
     ) -> Answer<pb::ListTaskPushNotificationConfigsResponse> {
         let request = request.into_inner();
-        let pick = |reply| match reply {
+        let convert = |reply| match reply {
             Reply::Webhooks(task, hooks) => Some(pb::ListTaskPushNotificationConfigsResponse {
                 configs: hooks.into_iter().map(|hook| write::push_config(task, hook)).collect(),
                 next_page_token: String::new(),
             }),
             _ => None,
         };
-        self.run(&request.tenant, Ok(Request::ListWebhooks { task: request.task_id }), pick).await
+        self.run(&request.tenant, Ok(Request::ListWebhooks { task: request.task_id }), convert).await
     }
 
     async fn delete_task_push_notification_config(
@@ -174,13 +174,13 @@ impl A2aService for Call {
         request: tonic::Request<pb::GetExtendedAgentCardRequest>,
     ) -> Answer<pb::AgentCard> {
         let tenant = request.into_inner().tenant;
-        let pick = |reply| {
+        let convert = |reply| {
             let Reply::Card(agent) = reply else { return None };
             let name = card::name_in_url(self.target(&tenant).ok()?, &agent);
             let base = self.api.own_url(&self.headers, &self.uri);
             let json = card::card(&self.api, name, agent.card(), &base, Some(A2aVersion::Current));
             Some(pbconv::to_proto_agent_card(&protojson_conv::from_str(json.as_str()).ok()?))
         };
-        self.run(&tenant, Ok(Request::ExtendedCard), pick).await
+        self.run(&tenant, Ok(Request::ExtendedCard), convert).await
     }
 }

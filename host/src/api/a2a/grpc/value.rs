@@ -79,7 +79,7 @@ fn double_of(json: &str) -> Option<f64> {
     (number.is_finite() && (!is_integer || format!("{number:.0}") == json)).then_some(number)
 }
 
-/// A field that a `Value` can't hold is given as its JSON text. No fields give no `Struct`.
+/// A field that a `Value` can't hold is given as its JSON text. `None` if there are no fields.
 pub fn struct_of(fields: &BTreeMap<String, Json>) -> Option<Struct> {
     let value = |json: &Json| value_of(json).unwrap_or_else(|| json.as_str().into());
     let fields: BTreeMap<_, _> = fields.iter().map(|(name, json)| (name.clone(), value(json))).collect();

@@ -36,7 +36,7 @@ fn parts(parts: &[Part]) -> Vec<pb::Part> {
     a2a::at_least_one(parts.into()).iter().map(part).collect()
 }
 
-fn agents_message(task: &Summary, id: String, content: &[Part]) -> pb::Message {
+fn agent_message(task: &Summary, id: String, content: &[Part]) -> pb::Message {
     pb::Message {
         message_id: id,
         context_id: task.context().into_owned(),
@@ -59,14 +59,14 @@ fn stored_message(task: &Summary, index: usize, stored: &model::Message) -> pb::
         metadata: stored.metadata.as_ref().and_then(|metadata| struct_of(&metadata.fields())),
         reference_task_ids: list("referenceTaskIds"),
         extensions: list("extensions"),
-        ..agents_message(task, a2a::message_id(task, index, &sent), &stored.parts)
+        ..agent_message(task, a2a::message_id(task, index, &sent), &stored.parts)
     }
 }
 
 fn bare_message(record: &Record) -> pb::Message {
     let task = &record.summary;
     let metadata = struct_of(&record.work.output.metadata);
-    pb::Message { metadata, ..agents_message(task, a2a::last_message_id(task), record.reply()) }
+    pb::Message { metadata, ..agent_message(task, a2a::last_message_id(task), record.reply()) }
 }
 
 fn status(record: &Record, note: Option<(String, &str)>) -> pb::TaskStatus {
@@ -74,7 +74,7 @@ fn status(record: &Record, note: Option<(String, &str)>) -> pb::TaskStatus {
     let state = pb::TaskState::from_str_name(a2a::state_name(Current, task.state));
     pb::TaskStatus {
         state: state.unwrap_or_default().into(),
-        message: a2a::status_message(record, note).map(|(id, parts)| agents_message(task, id, &parts)),
+        message: a2a::status_message(record, note).map(|(id, parts)| agent_message(task, id, &parts)),
         timestamp: Some((UNIX_EPOCH + Duration::from_millis(task.updated_at)).into()),
     }
 }

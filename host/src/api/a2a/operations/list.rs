@@ -10,10 +10,10 @@ use crate::model::text::quoted;
 use crate::model::{Cursor, Page, Record, State, Summary, TaskOrder, TaskQuery, Work};
 use crate::wire::a2a::state_name;
 
-const DEFAULT_PAGE: usize = 50;
-const MAX_PAGE: usize = 100;
+const DEFAULT_PAGE_SIZE: usize = 50;
+const MAX_PAGE_SIZE: usize = 100;
 /// A page ends early once its tasks are this large.
-const MAX_PAGE_SIZE: usize = 16 << 20;
+const MAX_PAGE_BYTES: usize = 16 << 20;
 
 pub struct ListRequest {
     pub context_id: Option<String>,
@@ -60,9 +60,9 @@ pub struct TaskPage {
 
 impl Service<'_> {
     pub(super) async fn list(&self, request: ListRequest) -> Result<TaskPage> {
-        let page_size = request.page_size.unwrap_or(DEFAULT_PAGE);
-        if !(1..=MAX_PAGE).contains(&page_size) {
-            return Err(format!("pageSize must be 1 to {MAX_PAGE}").into());
+        let page_size = request.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
+        if !(1..=MAX_PAGE_SIZE).contains(&page_size) {
+            return Err(format!("pageSize must be 1 to {MAX_PAGE_SIZE}").into());
         }
         let bad_token = || A2aError::invalid("pageToken is not one of this list's");
         let after = request.page_token.as_deref().map(|token| Cursor::parse(token).ok_or_else(bad_token));
@@ -88,7 +88,7 @@ impl Service<'_> {
         let mut last_shown = None;
         let mut next = page.next;
         for summary in page.tasks {
-            if bytes > MAX_PAGE_SIZE {
+            if bytes > MAX_PAGE_BYTES {
                 next = last_shown;
                 break;
             }
