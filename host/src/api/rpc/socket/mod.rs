@@ -1,6 +1,6 @@
 //! `GET /a2a/ws`: the same messages as `/a2a/rpc`, many in flight on one socket.
 
-mod standing;
+mod push;
 mod write;
 
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
-use self::standing::Standing;
+use self::push::Pusher;
 use self::write::{MAX_UNSENT, Writer};
 use super::fault::Fault;
 use super::incoming::Incoming;
@@ -82,8 +82,8 @@ pub async fn upgrade(State(api): State<Arc<Api>>, Sender(caller): Sender, mut re
         let (out, replies) = mpsc::channel(MAX_UNSENT);
         let (push, pushed) = mpsc::channel(MAX_UNSENT);
         let outgoing = api.gateway.outgoing().clone();
-        let standing = Arc::new(Standing::new(push, outgoing.clone()));
-        let socket = Socket { api, headers, is_async, out, standing, backlog };
+        let pusher = Arc::new(Pusher::new(push, outgoing.clone()));
+        let socket = Socket { api, headers, is_async, out, pusher, backlog };
         let stop = connection.as_ref().map(|connection| connection.stop.clone()).unwrap_or_default();
         let reading = stop.run_until_cancelled(socket.read_until_revoked(source, caller));
         let reading = reading.map(|end| end.unwrap_or((CloseCode::Restart, "the gateway is stopping")));
@@ -97,7 +97,7 @@ struct Socket {
     headers: Arc<HeaderMap>,
     is_async: bool,
     out: mpsc::Sender<String>,
-    standing: Arc<Standing>,
+    pusher: Arc<Pusher>,
     /// One permit for each byte of the responses that wait for room in `out`. It is closed when the
     /// permits run out, which ends the socket.
     backlog: Arc<Semaphore>,
@@ -182,14 +182,14 @@ impl Socket {
 
     fn answer(&self, session: Result<Session, Fault>, incoming: Result<Incoming>) -> BoxFuture<'static, ()> {
         let out = self.out.clone();
-        let standing = self.standing.clone();
+        let pusher = self.pusher.clone();
         let backlog = self.backlog.clone();
         Box::pin(async move {
             let reply: Reply = match (session, incoming) {
                 (_, Err(refusal)) => refusal.into(),
                 (Err(fault), Ok(Incoming::Message(message))) => refused(message, fault).into_reply(),
                 (Err(fault), Ok(_)) => fault.refusal.into(),
-                (Ok(session), Ok(incoming)) => standing.handle(&session, incoming).await,
+                (Ok(session), Ok(incoming)) => pusher.handle(&session, incoming).await,
             };
             let Some(text) = reply.into_text() else { return };
             let join_backlog = |size: usize| {
@@ -199,8 +199,7 @@ impl Socket {
             };
             if text.len() >= Outgoing::MIN_SIZE {
                 let Ok(_permit) = join_backlog(text.len()) else { return };
-                // It goes by the other queue, so its updates must have left this one.
-                return standing.send_after(text, out.reserve_many(MAX_UNSENT)).await;
+                return pusher.send_large(text, &out).await;
             }
             let Err(TrySendError::Full(text)) = out.try_send(text) else { return };
             if let Ok(_permit) = join_backlog(text.len()) {

@@ -1,4 +1,4 @@
-//! The WebSocket-only methods, which keep running after their response: subscribing and serving.
+//! Server push: the WebSocket-only methods, which go on sending events or tasks after their response.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ const DEFAULT_CONCURRENCY: usize = 64;
 /// How often a worker at its concurrency limit is marked as alive.
 const BUSY_HEARTBEAT: Duration = Duration::from_secs(1);
 
-pub struct Standing {
+pub struct Pusher {
     push: mpsc::Sender<Held>,
     outgoing: Arc<Outgoing>,
     subscriptions: Mutex<HashMap<String, CancellationToken>>,
@@ -55,7 +55,7 @@ struct Serve {
     concurrency: Option<std::num::NonZeroU16>,
 }
 
-impl Standing {
+impl Pusher {
     pub fn new(push: mpsc::Sender<Held>, outgoing: Arc<Outgoing>) -> Self {
         Self { push, outgoing, subscriptions: Mutex::default(), last_number: AtomicU64::new(0) }
     }
@@ -166,13 +166,18 @@ impl Standing {
     }
 
     async fn send(&self, text: String) {
-        self.send_after(text, async {}).await;
+        self.send_held(self.outgoing.hold(text)).await;
     }
 
-    /// `text` waits as a shared copy.
-    pub async fn send_after(&self, text: String, earlier: impl Future) {
+    /// Sends a large response, once the updates that come before it have left the queue `replies`.
+    pub async fn send_large(&self, text: String, replies: &mpsc::Sender<String>) {
         let held = self.outgoing.hold(text);
-        drop(earlier.await);
+        // All of a queue's capacity can be reserved only when it is empty.
+        drop(replies.reserve_many(replies.max_capacity()).await);
+        self.send_held(held).await;
+    }
+
+    async fn send_held(&self, held: Held) {
         // A closed channel means that the socket is closing, which drops this future too.
         let _ = self.push.send(held).await;
     }
