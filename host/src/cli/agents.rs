@@ -29,8 +29,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = args.gateway.client()?;
     let agents = client.agents().await.map_err(explain)?;
     let load_errors = client.load_errors().await.map_err(explain)?;
-    // An older gateway has no such route.
-    let nodes = client.nodes().await.unwrap_or_default();
+    let nodes = client.nodes().await.map_err(explain)?;
     if args.json {
         print_line(serde_json::to_string_pretty(&Report { agents, load_errors, nodes })?);
         return Ok(());

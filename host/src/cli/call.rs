@@ -1,6 +1,6 @@
 //! `skep call`.
 
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::io::{IsTerminal, stderr};
 use std::pin::pin;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use skep_client::{Client, Content, Error, Json, Outcome, Part, Request, State, T
 
 use super::gateway::{Address, explain};
 use super::print_line;
-use super::run::{for_terminal, read_answer};
+use super::run::{Screen, read_answer};
 use super::signals::StopSignals;
 use crate::model::text::printable;
 
@@ -129,35 +129,5 @@ async fn cancel(client: &Client, task: impl Future<Output = Result<TaskStream, E
         Ok(Ok(())) => anyhow!("the task was cancelled"),
         Ok(Err(error)) => explain(error).context("can't cancel the task"),
         Err(_) => anyhow!("the gateway doesn't answer, so the task may still run; `skep tasks` shows it"),
-    }
-}
-
-#[derive(Default)]
-struct Screen {
-    line_is_open: bool,
-}
-
-impl Screen {
-    fn print(&mut self, text: &str) -> std::io::Result<()> {
-        if !text.is_empty() {
-            self.line_is_open = !text.ends_with('\n');
-        }
-        let mut out = stdout();
-        let shown = if out.is_terminal() { &for_terminal(text) } else { text };
-        out.write_all(shown.as_bytes()).and_then(|()| out.flush())
-    }
-
-    fn end_line(&mut self) {
-        if self.line_is_open {
-            self.line_is_open = false;
-            print_line("");
-        }
-    }
-}
-
-/// An error or Ctrl-C may come in the middle of a line.
-impl Drop for Screen {
-    fn drop(&mut self) {
-        self.end_line();
     }
 }

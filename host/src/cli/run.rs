@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 
 use super::offline::AgentFile;
 use super::print_line;
-use crate::directory::{self};
+use crate::directory;
 use crate::gateway::{Backend, Gateway};
 use crate::model::text::printable;
 use crate::model::{Caller, Content, Json, Part, Record, State, joined_text};
@@ -90,7 +90,8 @@ pub async fn read_answer(question: &str) -> anyhow::Result<String> {
 
 /// Prints a result as it grows.
 #[derive(Default)]
-struct Screen {
+pub struct Screen {
+    /// How many bytes of the result have been printed.
     printed: usize,
     line_is_open: bool,
 }
@@ -115,6 +116,8 @@ impl Screen {
                 // Its start may have been streamed as text.
                 stdout().write_all(file.get(self.printed..).unwrap_or_default())?;
                 stdout().flush()?;
+                // A line break would corrupt the file.
+                self.line_is_open = false;
                 return Ok(record);
             }
             self.print(joined_text(record.reply()).get(self.printed..).unwrap_or_default())?;
@@ -123,21 +126,33 @@ impl Screen {
                 tracing::info!("the result also holds files or artifacts, which --json shows");
             }
         }
-        if self.line_is_open {
-            self.line_is_open = false;
-            print_line("");
-        }
+        self.end_line();
         Ok(record)
     }
 
-    fn print(&mut self, text: &str) -> std::io::Result<()> {
+    pub fn print(&mut self, text: &str) -> std::io::Result<()> {
         self.printed += text.len();
         if !text.is_empty() {
             self.line_is_open = !text.ends_with('\n');
         }
         let mut out = stdout();
-        if out.is_terminal() { write!(out, "{}", for_terminal(text)) } else { write!(out, "{text}") }?;
+        let shown = if out.is_terminal() { &for_terminal(text) } else { text };
+        out.write_all(shown.as_bytes())?;
         out.flush()
+    }
+
+    pub fn end_line(&mut self) {
+        if self.line_is_open {
+            self.line_is_open = false;
+            print_line("");
+        }
+    }
+}
+
+/// An error or Ctrl-C may come in the middle of a line.
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.end_line();
     }
 }
 

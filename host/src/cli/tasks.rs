@@ -1,10 +1,8 @@
 //! `skep tasks`.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use skep_client::{Query, State, Task};
 
-use super::gateway::{Address, explain, table};
+use super::gateway::{Address, explain, table, time};
 use super::print_line;
 use crate::model::text::shorten;
 
@@ -43,13 +41,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn row(task: &Task) -> [String; 5] {
-    let created = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(task.created_at));
     let error = task.error.as_deref().and_then(|error| error.lines().next()).unwrap_or_default();
     [
         task.id.clone(),
         task.agent.clone(),
         task.state.to_string(),
-        created.to_string(),
+        time(task.created_at),
         shorten(error, 60).into(),
     ]
 }
