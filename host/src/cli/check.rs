@@ -27,12 +27,13 @@ impl Report {
         }
     }
 
-    fn note<T>(&mut self, outcome: Result<T, impl std::fmt::Display>) -> Option<T> {
+    /// Returns the value, or reports the error as a problem.
+    fn check<T>(&mut self, outcome: Result<T, impl std::fmt::Display>) -> Option<T> {
         outcome.map_err(|problem| self.problem(problem)).ok()
     }
 
     async fn check_agents(&mut self, settings: &Settings, folder: &Path, data: &Path) -> anyhow::Result<()> {
-        // The real data folder is as closed to agents as it is for `serve`, but none is made.
+        // As in `serve`, no agent may be granted the data folder. It is not created if it is missing.
         let mut guarded = settings.clone();
         guarded.files.push(data.into());
         let offline = OfflineSandbox::new(&mut guarded, Some(data.to_owned()).filter(|data| data.is_dir()))?;
@@ -49,7 +50,7 @@ impl Report {
             );
         }
         for (name, checked) in checked {
-            let Some(agent) = self.note(checked.settings) else { continue };
+            let Some(agent) = self.check(checked.settings) else { continue };
             warn_of_missing_secrets(&name, &agent);
             warn_of_missing_models(&name, &agent, settings);
             if checked.has_wasm && (settings.mcp.contains_key(&name) || settings.a2a.contains_key(&name)) {
@@ -63,7 +64,7 @@ impl Report {
     }
 }
 
-/// No problem, since a folder is often checked on a machine that lacks them.
+/// Only a warning, since a folder is often checked on a machine that lacks the secrets.
 fn warn_of_missing_secrets(name: &str, agent: &AgentSettings) {
     for why in agent.secrets.iter().filter_map(|secret| secret.read().err()) {
         tracing::warn!("{name}.toml: {}", printable(&why));
@@ -96,12 +97,12 @@ fn warn_of_missing_broker_files(settings: &Settings) {
 
 pub async fn run(args: serve::Args) -> anyhow::Result<()> {
     let mut report = Report::default();
-    report.note(proxy::check_variables());
+    report.check(proxy::check_variables());
     // If the settings are broken, the agents are still checked, under the defaults.
-    let settings = report.note(load_settings(args.home.config.as_deref()));
+    let settings = report.check(load_settings(args.home.config.as_deref()));
     if let Some(settings) = &settings {
-        report.note(args.address(settings).and_then(|address| args.access(settings, address)));
-        report.note(args.store_kind(settings).and_then(|kind| backend::check(&kind, settings)));
+        report.check(args.address(settings).and_then(|address| args.access(settings, address)));
+        report.check(args.store_kind(settings).and_then(|kind| backend::check(&kind, settings)));
         warn_of_missing_broker_files(settings);
         for why in settings.keys().filter_map(|key| key.read().err()) {
             tracing::warn!("{}", printable(&why));
@@ -110,7 +111,7 @@ pub async fn run(args: serve::Args) -> anyhow::Result<()> {
     let settings = settings.unwrap_or_default();
     let checked =
         report.check_agents(&settings, &args.home.agents(&settings), &args.home.data(&settings)).await;
-    report.note(checked);
+    report.check(checked);
     match report {
         Report { problems: 0, agents: 1 } => print_line("No problems in the settings or in 1 agent"),
         Report { problems: 0, agents } => {

@@ -34,9 +34,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     let wasm = tokio::fs::read(&args.file).await.with_context(|| format!("can't read {file}"))?;
     let client = args.gateway.client()?;
-    // Whatever keeps this from being told also stops the deploy, which says so.
+    // An error is ignored here, since the deploy meets it too and reports it.
     if let Ok(inheritance) = client.inheritance(&name).await {
-        tell_of(&name, &inheritance);
+        print_inheritance(&name, &inheritance);
     }
     match client.deploy(&name, wasm).await {
         Ok(()) => print_line(format_args!("{name} is live")),
@@ -61,7 +61,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn tell_of(name: &str, inheritance: &Inheritance) {
+fn print_inheritance(name: &str, inheritance: &Inheritance) {
     if !inheritance.grants.is_empty() {
         eprintln!("The file inherits these grants from the gateway's {name}.toml:");
         for grant in &inheritance.grants {

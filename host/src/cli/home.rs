@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Context;
 
 use crate::config::Settings;
-use crate::directory::{self};
+use crate::directory;
 use crate::gateway::{Backend, Gateway};
 use crate::outbound::proxy;
 use crate::sandbox::{Compiler, Sandbox};

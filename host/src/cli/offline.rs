@@ -40,7 +40,7 @@ pub struct OfflineSandbox {
 }
 
 impl OfflineSandbox {
-    /// With no `data` folder, its compiled code goes when it does.
+    /// With no `data` folder, compiled code is cached in a temporary one, which is deleted on drop.
     pub fn new(settings: &mut Settings, data: Option<PathBuf>) -> anyhow::Result<Self> {
         settings.limits.running = settings.limits.running.min(MAX_INSTANCES);
         let (data, scratch) = match data {

@@ -1,4 +1,4 @@
-//! The commands for one task: `skep task`, `answer`, `cancel`, `approve` and `deny`. And `skep approvals`.
+//! `skep task`, `answer`, `cancel`, `approve`, `deny`, `approvals` and `schedules`.
 
 use std::time::Duration;
 

@@ -164,7 +164,7 @@ pub(super) fn of_attributes(mut attributes: Attributes, body: Vec<u8>) -> Result
     }
 }
 
-/// An event that has only data and its type. A declared type is kept if it is true of the bytes.
+/// An event that has only data and its type. The `declared` type is kept only if the bytes fit it.
 pub(super) fn of_any_bytes(declared: Option<&str>, bytes: Vec<u8>) -> Event {
     let declared =
         declared.filter(|it| is_usable_type(it) && !essence(it).starts_with("application/cloudevents"));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::part::decode_base64;
 use crate::model::{Content, Json, Part, Record, State};
 
-/// The key of a task's metadata that has its result as JSON, where its parts say that in other words.
+/// The key in a task's metadata for MCP's `structuredContent`: the same result as its parts, as JSON.
 pub const STRUCTURED_CONTENT: &str = "structuredContent";
 
 /// A task's result with its artifacts, or its question.

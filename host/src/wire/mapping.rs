@@ -168,7 +168,7 @@ fn with_task_attributes(event: Event, record: &Record) -> Event {
         .within(record.trace())
 }
 
-/// The response to a call that made no task. `id` is its request's, or else it is a plain event.
+/// The error response to a refused call. `id` is its JSON-RPC id, and `None` if it was a plain event.
 pub fn refusal_event(call: &Event, id: Option<&Json>, error: &RpcError) -> Event {
     match id {
         Some(id) => event_of_response(id, jsonrpc::error(id, error)),

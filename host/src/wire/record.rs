@@ -15,8 +15,10 @@ use crate::model::{Attributes, Data, Event, attribute_text};
 
 const CONTENT_TYPE: &str = "content-type";
 const PARTITION_KEY: &str = "partitionkey";
-/// The `type` of an event that is made of a record which is no event.
+/// The `type` of the event that wraps a record which is neither a CloudEvent nor JSON-RPC.
 const RECORD_TYPE: &str = "skep.record";
+/// The longest key or trace header that is copied into an attribute, in bytes.
+const MAX_COPIED_SIZE: usize = 1024;
 
 #[derive(Clone, Default)]
 pub struct Record {
@@ -26,14 +28,14 @@ pub struct Record {
     pub value: Option<Bytes>,
 }
 
-/// The members that tell what a JSON object is.
+/// The members that mark a JSON object as JSON-RPC or as a CloudEvent.
 #[derive(Default, Deserialize)]
-struct Signs {
+struct VersionFields {
     jsonrpc: Option<IgnoredAny>,
     specversion: Option<IgnoredAny>,
 }
 
-impl Signs {
+impl VersionFields {
     /// Of an object, or of an array's first member.
     fn of(text: &str) -> Self {
         let first = text.strip_prefix('[').unwrap_or(text).trim_start();
@@ -59,8 +61,8 @@ impl Record {
         self.value.as_deref().unwrap_or_default()
     }
 
-    /// The events that the record stands for, with JSON-RPC as the data of one. `None` if it claims to
-    /// be neither. An error if it claims to be one, and isn't.
+    /// The record's CloudEvents. A JSON-RPC message becomes the data of an event. Returns `None` for a
+    /// record that is neither, and an error for one that is marked as either but is malformed.
     pub fn events(&self, max_batch: usize) -> Result<Option<Vec<Event>>, String> {
         let media_type = self.header(CONTENT_TYPE).map(cloudevent::essence).unwrap_or_default();
         let is_structured = [STRUCTURED, BATCH].contains(&media_type.as_str());
@@ -69,10 +71,10 @@ impl Record {
         }
         let text = text::decode(self.bytes()).unwrap_or_default();
         let text = text.trim_start();
-        let read = match Signs::of(text) {
+        let read = match VersionFields::of(text) {
             _ if is_structured => cloudevent::read_structured,
-            Signs { jsonrpc: Some(_), .. } => event_of_message,
-            Signs { specversion: Some(_), .. } => cloudevent::read_structured,
+            VersionFields { jsonrpc: Some(_), .. } => event_of_message,
+            VersionFields { specversion: Some(_), .. } => cloudevent::read_structured,
             _ => return Ok(None),
         };
         let members = match text.starts_with('[') {
@@ -121,8 +123,7 @@ impl Record {
         let key = [PARTITION_KEY, "collaborationid", "subject"].into_iter().find_map(|name| event.get(name));
         let key = key.map(|key| key.into_owned().into());
         if mode == EventMode::Structured {
-            let headers = vec![(CONTENT_TYPE.into(), STRUCTURED.into())];
-            return Self { key, headers, value: Some(cloudevent::structured(event).into()) };
+            return Self { key, ..Self::of_structured(cloudevent::structured(event)) };
         }
         let header = |(name, value): (&String, _)| {
             let name = if name == "datacontenttype" { CONTENT_TYPE.into() } else { format!("ce_{name}") };
@@ -148,7 +149,7 @@ fn attribute_in(header: &str) -> Option<&str> {
 }
 
 fn is_attribute_sized(text: &str) -> bool {
-    text.len() <= 1024 && !text.contains(char::is_control)
+    text.len() <= MAX_COPIED_SIZE && !text.contains(char::is_control)
 }
 
 fn event_of_message(text: &str) -> Result<Event, String> {

@@ -1,8 +1,9 @@
-//! Says what is wrong with JSON as people type it, where the parser only says what it expected.
+//! Names common mistakes in hand-written JSON, such as comments and curly quotes. The parser only says
+//! what it expected.
 
 use crate::model::text::Lookalike;
 
-/// The cause, if `rest` starts with something that is often taken for JSON.
+/// Advice, if `rest` starts with one of the common mistakes.
 pub fn mistake_at(rest: &str) -> Option<String> {
     if ["//", "/*", "#"].iter().any(|start| rest.starts_with(start)) {
         return Some("found a comment; JSON has none, so take it out".into());
@@ -18,7 +19,7 @@ pub fn explain(text: &str, error: &serde_json::Error) -> String {
     let cause = || {
         let line = text.split('\n').nth(error.line().checked_sub(1)?)?;
         let (before, rest) = line.split_at(line.floor_char_boundary(error.column().checked_sub(1)?));
-        // After a backslash, it is within a string.
+        // An error just after a backslash is a bad escape in a string, not one of these mistakes.
         mistake_at(rest).filter(|_| error.is_syntax() && !before.ends_with('\\'))
     };
     match cause() {

@@ -22,7 +22,7 @@ use crate::wire::read_object;
 
 /// Deploying needs auth unless the gateway is local. `--no-auth` lets other machines call agents, but
 /// never deploy them.
-pub fn check_guarded(api: &Api) -> Result<()> {
+pub fn check_deploys_allowed(api: &Api) -> Result<()> {
     if api.auth.is_on() || api.origins.is_local() {
         return Ok(());
     }
@@ -50,7 +50,7 @@ async fn receive(
     headers: &HeaderMap,
     mut body: Body,
 ) -> Result<Upload> {
-    check_guarded(api)?;
+    check_deploys_allowed(api)?;
     let mut upload = api.gateway.begin_upload(caller, &name?).await?;
     if headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
         return Err(HttpError::invalid(
@@ -74,7 +74,7 @@ struct RemoveOptions {
 }
 
 pub async fn remove(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name, uri: Uri) -> Result {
-    check_guarded(&api)?;
+    check_deploys_allowed(&api)?;
     if Query::<RemoveOptions>::try_from_uri(&uri)?.purge {
         api.gateway.purge(&caller, &name?).await?;
     } else {
@@ -106,7 +106,7 @@ pub async fn versions(State(api): State<Arc<Api>>, Sender(caller): Sender, name:
     Ok(Json(json!({ "versions": Value::from_iter(views) })).into_response())
 }
 
-/// A mistyped field must not choose another version than was meant.
+/// Unknown fields are refused, or a misspelt `version` would roll back to the previous version.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Rollback {
@@ -114,7 +114,7 @@ struct Rollback {
 }
 
 pub async fn rollback(State(api): State<Arc<Api>>, Sender(caller): Sender, name: Name, body: Body) -> Result {
-    check_guarded(&api)?;
+    check_deploys_allowed(&api)?;
     let read = |text: &str| if text.trim().is_empty() { Ok(Rollback::default()) } else { read_object(text) };
     let Rollback { version } = api.bodies.parse(body, read).await?;
     let live = api.gateway.roll_back(&caller, &name?, version).await?;

@@ -77,7 +77,7 @@ async fn whoami(State(api): State<Arc<Api>>, Sender(caller): Sender, headers: He
         "role": caller.role,
         "auth": api.auth.is_on(),
         "agents": or_all(texts(&caller.agents), "*"),
-        "deploy": (caller.is_admin() || caller.deploy) && agents::check_guarded(&api).is_ok(),
+        "deploy": (caller.is_admin() || caller.deploy) && agents::check_deploys_allowed(&api).is_ok(),
         "publish": or_all(texts(&caller.publish), ">"),
         "subscribe": or_all(texts(&caller.subscribe), ">"),
         "rate": api.auth.rate_of(&caller).map(|it| json!({ "count": it.count, "periodMillis": it.period.as_millis() })),

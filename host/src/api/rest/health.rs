@@ -14,12 +14,12 @@ use crate::api::routes::Sender;
 use crate::model::now_millis;
 use crate::wire::{GATEWAY_ID, NAMESPACE};
 
-/// That it answers is all that it says.
+/// The liveness probe. It succeeds whenever the process can answer.
 pub async fn live() -> Response {
     json(StatusCode::OK, json!({ "status": "UP" }))
 }
 
-/// Whether to send it work. It never waits.
+/// The readiness probe. Unlike [`health`], it doesn't wait for the gateway to finish starting.
 pub async fn ready(State(api): State<Arc<Api>>) -> Response {
     let gateway = &api.gateway;
     let (code, status) = if gateway.is_stopping() {
