@@ -5,7 +5,7 @@ import { textBlock } from "../../widgets/text.js";
 
 const MEANINGS = new Map([
   ["agent_error", "The agent returned an error"],
-  ["rejected", "The agent declined the task"],
+  ["rejected", "The agent declined the task, or its approval was denied"],
   ["trap", "The agent crashed"],
   ["memory_limit", "The agent ran out of memory"],
   ["cpu_limit", "The agent used up its CPU time"],
