@@ -14,7 +14,7 @@ use super::assignment::OpenAssignment;
 use crate::model::{FairQueue, NodeId, Record, TaskId};
 
 /// How many offers a listener may be behind.
-const MAX_UNHEARD_OFFERS: usize = 1024;
+const MAX_UNREAD_OFFERS: usize = 1024;
 
 pub struct Inboxes {
     by_agent: DashMap<Arc<str>, Arc<Inbox>>,
@@ -64,7 +64,7 @@ pub struct Request {
 /// Counts against the agent's `concurrency`, and against the worker's own, while it lives.
 pub struct Permit {
     inbox: Arc<Inbox>,
-    _of_worker: Option<OwnedSemaphorePermit>,
+    _of_worker: Option<Arc<OwnedSemaphorePermit>>,
 }
 
 /// Keeps a task in its inbox while it lives.
@@ -150,16 +150,17 @@ impl Inbox {
         Some(node)
     }
 
-    /// Gives the oldest task of the caller whose turn it is, once it is stored as running. It takes
-    /// `worker_permit`, and lets go of that when the turn ends.
+    /// Gives the oldest task of the caller whose turn it is, once it is stored as running. If it gives
+    /// one, it takes `worker_permit` and releases that when the turn ends.
     pub async fn assign(
         self: &Arc<Self>,
         concurrency: usize,
         worker_permit: &mut Option<OwnedSemaphorePermit>,
     ) -> Option<Assignment> {
-        loop {
-            let offer = self.take_offer(concurrency)?;
-            let permit = Permit { inbox: self.clone(), _of_worker: worker_permit.take() };
+        // Shared, so that it outlives a request that is dropped.
+        let shared = worker_permit.take().map(Arc::new);
+        while let Some(offer) = self.take_offer(concurrency) {
+            let permit = Permit { inbox: self.clone(), _of_worker: shared.clone() };
             let (worker, assigned) = oneshot::channel();
             // A task that ends just now drops the request.
             drop(offer.send(Request { permit, worker }));
@@ -167,6 +168,8 @@ impl Inbox {
                 return Some(assignment);
             }
         }
+        *worker_permit = shared.and_then(Arc::into_inner);
+        None
     }
 
     fn take_offer(&self, concurrency: usize) -> Option<oneshot::Sender<Request>> {
@@ -185,7 +188,7 @@ impl Default for Inboxes {
         Self {
             by_agent: DashMap::new(),
             assignments: DashMap::new(),
-            offered: broadcast::Sender::new(MAX_UNHEARD_OFFERS),
+            offered: broadcast::Sender::new(MAX_UNREAD_OFFERS),
         }
     }
 }
@@ -205,7 +208,7 @@ impl Inboxes {
         Offer { inbox, caller: caller.clone(), id, requested }
     }
 
-    /// Tells of each offer from now on.
+    /// Subscribes to new offers.
     pub fn offers(&self) -> broadcast::Receiver<Offered> {
         self.offered.subscribe()
     }
@@ -230,5 +233,26 @@ impl Inboxes {
             inbox.queue.lock().offers = FairQueue::default();
             inbox.changed.notify_waiters();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::Semaphore;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_worker_keeps_its_permit_if_the_task_ends_before_it_is_assigned() {
+        let inboxes = Inboxes::default();
+        let agent: Arc<str> = "agent".into();
+        let caller: Arc<str> = "caller".into();
+        let mut offer = inboxes.offer(&agent, &caller, TaskId::generate());
+        offer.requested.close();
+
+        let mut permit = Arc::new(Semaphore::new(1)).try_acquire_owned().ok();
+        let inbox = inboxes.of(&agent);
+        assert!(inbox.assign(1, &mut permit).await.is_none());
+        assert!(permit.is_some());
     }
 }
