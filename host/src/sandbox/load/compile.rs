@@ -14,6 +14,9 @@ use crate::sandbox::engine::base_config;
 
 const MAX_TIME: Span = Span::secs(300);
 const MAX_MEMORY: Size = Size::mib(8192);
+/// Gives a compile about half the CPU share of a normal process. With much less, a large file would
+/// not finish within [`MAX_TIME`] on a busy machine.
+const NICENESS: i32 = 3;
 
 pub enum Compiler {
     /// The hidden `compile` command of this program.
@@ -65,7 +68,7 @@ async fn in_child(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
 /// The child's side. Returns the reply to print.
 pub fn compile_into(wasm: &Path, folder: PathBuf, engine_settings: u64) -> serde_json::Result<String> {
     // Errors are ignored: these calls fail only if a stricter priority or limit already applies.
-    let _ = rustix::process::nice(10);
+    let _ = rustix::process::nice(NICENESS);
     let limit = Some(MAX_MEMORY.0 as u64);
     let _ = rustix::process::setrlimit(Resource::Data, Rlimit { current: limit, maximum: limit });
     serde_json::to_string(&compile(wasm, &Cache { folder, engine_settings }).map(|digest| digest.to_string()))
@@ -75,8 +78,7 @@ fn compile(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
     let bytes = std::fs::read(wasm).map_err(LoadError::unreadable)?;
     let component = identify::as_component(&bytes)?;
     let code = Engine::new(&base_config()).and_then(|engine| {
-        let linked = link::linked(&component);
-        if let Some(rewritten) = headroom::added_to(linked.as_deref().unwrap_or(&component)).or(linked)
+        if let Some(rewritten) = optimized(&component)
             && let Ok(code) = engine.precompile_component(&rewritten)
         {
             return Ok(code);
@@ -94,4 +96,11 @@ fn compile(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
         |error| LoadError::transient(format!("its compiled code can't be saved: {error}"), cache::ADVICE);
     cache.put(digest, &bytes, &code).map_err(save_error)?;
     Ok(digest)
+}
+
+/// The component, rewritten so that its instances start faster. `None` if no rewrite applies.
+fn optimized(component: &[u8]) -> Option<Vec<u8>> {
+    let linked = link::linked(component);
+    let with_headroom = headroom::added_to(linked.as_deref().unwrap_or(component));
+    with_headroom.or(linked)
 }
