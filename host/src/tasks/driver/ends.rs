@@ -104,9 +104,8 @@ impl Driver {
                 again.work.turn = None
             }
             None if may_start_over || has_bookmarks => {}
-            Some(_) => return Err(stopped_unreplayable("its journal had passed `limits.journal`")),
-            None if is_full => return Err(stopped_unreplayable("its journal had passed `limits.journal`")),
-            None => {
+            _ if is_full => return Err(stopped_unreplayable("its journal had passed `limits.journal`")),
+            _ => {
                 return Err(stopped_unreplayable(
                     "the agent is remote or an MCP server, or has `reuse` or a writable folder",
                 ));

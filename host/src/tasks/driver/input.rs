@@ -21,7 +21,9 @@ impl Driver {
             Some(calls_made) => self.paused(Step::Asked, calls_made),
             None => self.with_output(self.task.record().after(Step::Asked), Vec::new()),
         };
-        asking.work.turn.take_if(|_| calls_made.is_none());
+        if calls_made.is_none() {
+            asking.work.turn = None;
+        }
         asking.work.messages.push(Arc::new(Message::new(Author::Agent, question)));
         // The messages are shared with the record before, but the output is a copy.
         let size = asking.size() + self.task.lock().output_size();

@@ -101,9 +101,8 @@ impl Driver {
             Err(Stop::Cancelled) => Some(self.ended(None)),
             Err(Stop::Halted) => self.halted(),
             Err(Stop::Misplaced) => Some(self.disowned()),
-            Err(Stop::Unstored(_)) => None,
+            Err(Stop::Unstored(_) | Stop::Ended) => None,
             Err(Stop::Dormant) => return,
-            Err(Stop::Ended) => None,
         };
         if let Some(last) = last {
             self.ticket.requeue(None, 0);
@@ -170,7 +169,7 @@ impl Driver {
         self.task.commit(&*self.tasks.services.store, next, storing)
     }
 
-    /// Stores `record`, and if that makes it the caller's move, lets others know.
+    /// Stores `record`, and announces it if the task has ended or waits for an answer.
     async fn settle(&mut self, mut record: Record) -> Result<(), StoreError> {
         record.work.agent_log = self.task.lock().agent_log.clone();
         if self.task.lock().usage.below.is_some() {

@@ -40,7 +40,7 @@ impl Driver {
         }
     }
 
-    /// For children that this driver has no hold on.
+    /// Cancels the children that were started before a restart or a pause, which only the store knows of.
     pub(super) async fn cancel_earlier_children(&self) {
         let record = self.task.record();
         // A turn that can't be replayed stores its journal only when it ends.

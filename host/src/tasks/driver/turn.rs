@@ -19,7 +19,7 @@ impl Driver {
     /// `None` if the task must queue again.
     pub(super) async fn next_turn(&mut self) -> Result<Option<Outcome>, Stop> {
         if let Some(turn) = self.begun.get_mut().take() {
-            return self.see_through(turn).await;
+            return self.run_to_end(turn).await;
         }
         if self.ticket.is_held() {
             let agent = Box::pin(self.wait_for_agent()).await?;
@@ -41,7 +41,12 @@ impl Driver {
             return Ok(None);
         };
         let agent = self.own(Some(agent))?;
-        self.run_on(agent, lease.ok_or_else(agent_removed)?, None).await
+        let lease = lease.ok_or_else(agent_removed)?;
+        self.follow(agent.settings());
+        if self.needs_approval(&agent).await? {
+            return Ok(None);
+        }
+        self.run_on(agent, lease, None).await
     }
 
     async fn wait_for_agent(&self) -> Result<Agent, Stop> {
@@ -63,7 +68,7 @@ impl Driver {
         self.follow(agent.settings());
         let record = self.task.record();
         let claim = self.queued(agent.claim(&record)).await??;
-        // The name may have changed hands while the task waited.
+        // The agent or its approval rules may have been replaced while the task waited.
         let current = self.own(self.current_agent())?;
         if !agent.is_current() || self.needs_approval(&current).await? {
             return Ok(None);
@@ -72,16 +77,13 @@ impl Driver {
         self.run_on(agent, lease, claim).await
     }
 
+    /// Starts a turn of a task that needs no further approval.
     async fn run_on(
         &mut self,
         agent: Agent,
         lease: Lease,
         claim: Option<Claim>,
     ) -> Result<Option<Outcome>, Stop> {
-        self.follow(agent.settings());
-        if self.needs_approval(&agent).await? {
-            return Ok(None);
-        }
         let (agent, turn_start) = self.version_for_turn(agent).await?;
         let storing = if agent.has_unseen_effects() { Storing::Now } else { self.storing };
         let mut started = self.task.record().after(Step::Started);
@@ -90,11 +92,11 @@ impl Driver {
 
         let context =
             TurnContext::new(self.tasks.clone(), LazyTask::of(&self.task), agent, self.caller.clone());
-        self.see_through(RunningTurn::new(context, lease, claim)).await
+        self.run_to_end(RunningTurn::new(context, lease, claim)).await
     }
 
     /// Runs the turn until it ends or must stop.
-    async fn see_through(&mut self, turn: RunningTurn) -> Result<Option<Outcome>, Stop> {
+    async fn run_to_end(&mut self, turn: RunningTurn) -> Result<Option<Outcome>, Stop> {
         let RunningTurn { context, run } = turn;
         // The block's end drops the turn, which stops the agent.
         let ending = {
