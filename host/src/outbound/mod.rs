@@ -87,8 +87,8 @@ pub async fn client_for(url: &Url, reach: Reach) -> Result<&'static Client> {
     client((!proxy::is_used_for(url)).then_some(reach))
 }
 
-/// One that connects only within `direct_reach`, or with none, to the proxy. Each has its own pool, or a
-/// wildcard grant could reuse a private connection that an exact grant had opened.
+/// The client that connects directly within `direct_reach`, or for `None`, through the proxy. Each has its
+/// own pool, or a wildcard grant could reuse a private connection that an exact grant had opened.
 ///
 /// Made at first use, since loading the system's certificates takes time and memory.
 fn client(direct_reach: Option<Reach>) -> Result<&'static Client> {

@@ -10,14 +10,14 @@ use url::{Host, Url};
 use super::{OutboundError, Reach, Result};
 use crate::config::WebUrl;
 
-/// The ones that name a proxy.
+/// The environment variables that hold a proxy's URL.
 const ADDRESS_VARIABLES: [&str; 6] =
     ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "all_proxy", "https_proxy", "http_proxy"];
 
 /// The HTTP client reads the variables with the same code, so the two agree.
 static RULES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 
-/// All that a program needs to use the same proxies.
+/// The environment variables that a child process needs to use the same proxies.
 pub fn variables() -> impl Iterator<Item = &'static str> {
     ADDRESS_VARIABLES.into_iter().chain(["NO_PROXY", "no_proxy"])
 }
@@ -62,10 +62,8 @@ fn check_addresses(addresses: &[IpAddr], reach: Reach) -> Result<()> {
         return Err(OutboundError::Unchecked("the gateway can't look up its name"));
     }
     // The proxy may pick any of them.
-    match addresses.iter().all(|address| reach.includes(*address)) {
-        true => Ok(()),
-        false => Err(OutboundError::OutOfReach(reach)),
-    }
+    let all_are_within_reach = addresses.iter().all(|address| reach.includes(*address));
+    if all_are_within_reach { Ok(()) } else { Err(OutboundError::OutOfReach(reach)) }
 }
 
 #[cfg(test)]

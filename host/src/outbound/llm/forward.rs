@@ -1,11 +1,11 @@
-//! A model's reply, passed on in the server's own words, to an agent that has a client of its own.
+//! A model's reply, passed on in the server's own format to an agent that has a client of its own.
 
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 use tokio::time::{Instant, timeout_at};
 
 use super::stream::Chunks;
-use super::{Chat, ChatError, Completion, Listener, error_text, malformed, report_usage, without_secrets};
+use super::{Chat, ChatError, Listener, first_choice, without_secrets};
 use crate::config::Model;
 use crate::model::Json;
 use crate::outbound::{self, OutboundError};
@@ -36,12 +36,7 @@ impl Chat<'_> {
                 return Ok((Body::Stream { chunks, wants_usage }, Json::default()));
             }
             let body = outbound::read_body(response, self.limit, |bytes| listener.hold(bytes)).await?;
-            let Completion { choices, usage, error } = serde_json::from_slice(&body).map_err(malformed)?;
-            report_usage(usage, listener);
-            let choice = choices.into_iter().flatten().next();
-            if let Some(error) = error.as_ref().or(choice.as_ref().and_then(|choice| choice.error.as_ref())) {
-                return Err(ChatError::down(error_text(error)));
-            }
+            let choice = first_choice(&body, listener)?;
             Ok((Body::Whole(body.into()), Json::of(&choice.and_then(|choice| choice.message))))
         });
         let (body, message) = begun.await.map_err(|error| without_secrets(self.model, error))?;

@@ -86,7 +86,7 @@ pub struct ChatError {
 }
 
 impl ChatError {
-    /// A model that was too slow has worked all the same.
+    /// Whether the call timed out. The model has then used tokens all the same.
     pub fn was_late(&self) -> bool {
         matches!(self.cause, OutboundError::TooSlow(_))
     }
@@ -132,6 +132,17 @@ struct Choice {
     message: Option<Message>,
     finish_reason: Option<String>,
     error: Option<Value>,
+}
+
+/// Parses a reply that is not streamed, and reports its usage. Fails if it holds an error.
+fn first_choice(body: &[u8], listener: &mut impl Listener) -> Result<Option<Choice>, ChatError> {
+    let Completion { choices, usage, error } = serde_json::from_slice(body).map_err(malformed)?;
+    report_usage(usage, listener);
+    let choice = choices.into_iter().flatten().next();
+    if let Some(error) = error.as_ref().or(choice.as_ref().and_then(|choice| choice.error.as_ref())) {
+        return Err(ChatError::down(error_text(error)));
+    }
+    Ok(choice)
 }
 
 fn report_usage(usage: Option<Value>, listener: &mut impl Listener) {
@@ -230,12 +241,7 @@ impl Chat<'_> {
         listener: &mut impl Listener,
     ) -> Result<Message, ChatError> {
         let body = super::read_body(response, self.limit, |bytes| listener.hold(bytes)).await?;
-        let Completion { choices, usage, error } = serde_json::from_slice(&body).map_err(malformed)?;
-        report_usage(usage, listener);
-        let choice = choices.into_iter().flatten().next();
-        if let Some(error) = error.as_ref().or(choice.as_ref().and_then(|choice| choice.error.as_ref())) {
-            return Err(ChatError::down(error_text(error)));
-        }
+        let choice = first_choice(&body, listener)?;
         let Choice { message, finish_reason, .. } = choice.ok_or_else(|| malformed("it has no message"))?;
         if let Some(reason) = &finish_reason
             && !reason.is_empty()
