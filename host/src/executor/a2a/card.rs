@@ -57,7 +57,7 @@ pub async fn fetch(server: &WebServer) -> Result<Json, String> {
     card.ok_or_else(|| format!("what it gave is not a card; `url` is where {PATH} is found"))
 }
 
-/// Its schemas are yet to be compiled.
+/// The outside agent's card as one of the gateway's, with its schemas not yet compiled.
 pub fn card_of(written: &Json) -> Card {
     let mut extra = written.fields();
     extra.retain(|name, _| PASSED_ON.contains(&name.as_str()));

@@ -43,7 +43,7 @@ impl Server for A2aServer {
 }
 
 impl A2aServer {
-    /// That its card can be fetched is also the sign that it is still there.
+    /// Polls the card for changes, which is also the health check.
     async fn follow_card(&self, link: &Link) -> Result<std::convert::Infallible, String> {
         let mut known = None;
         loop {

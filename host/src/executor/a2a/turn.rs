@@ -63,7 +63,7 @@ fn bookmark_of(task: &Record) -> Bookmark {
     task.work.journal.bookmark().and_then(Json::read).unwrap_or_default()
 }
 
-/// The same each time that it is sent.
+/// The id of the turn's message, which stays the same if it is sent again.
 fn message_id(task: &Record, messages: usize) -> String {
     format!("{}-{messages}", task.summary.id)
 }
@@ -179,7 +179,7 @@ impl Exchange<'_> {
         // Approvals go by the task's skill, so the metadata may name no other.
         metadata.remove("skill");
         metadata.extend(record.work.skill.as_ref().map(|skill| ("skill".into(), Json::of(skill))));
-        // It differs by caller, so no two share a conversation there.
+        // The context id differs by caller, so no two callers share a conversation at the outside agent.
         let own_context = record.summary.private_context();
         let outgoing = Outgoing {
             id: &message_id(record, self.messages),

@@ -16,8 +16,8 @@ use crate::model::Json;
 
 /// More notes of progress than this are dropped while a turn catches up.
 const MAX_UNREAD: usize = 64;
-/// How long a question waits for the calls that it may not belong to to end.
-const SORTING_TIME: Duration = Duration::from_secs(5);
+/// How long a question that could belong to several calls waits for all but one of them to end.
+const ATTRIBUTION_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a call has to end by itself once its question is cancelled.
 const ENDING_TIME: Duration = Duration::from_secs(2);
 /// A server may ignore a cancel, and never says when such a call ends. For this long, it may still ask.
@@ -134,7 +134,8 @@ impl Calls {
         params: Json,
         withdrawn: impl Future<Output = ()>,
     ) -> Result<Option<Json>, Ambiguous> {
-        let (number, events) = timeout(SORTING_TIME, self.asker(origin)).await.unwrap_or(Err(Ambiguous))?;
+        let (number, events) =
+            timeout(ATTRIBUTION_TIMEOUT, self.asker(origin)).await.unwrap_or(Err(Ambiguous))?;
         self.change(number, |call| call.is_asking = true);
         let (reply, answer) = oneshot::channel();
         let _ = events.send(Event::Question(params, reply)).await;
@@ -149,8 +150,8 @@ impl Calls {
         Ok(answer)
     }
 
-    /// Before 2026, a question doesn't name its call. But that call can't end while it asks, so it is the
-    /// one that is left when the others have.
+    /// In MCP revisions before 2026, a question doesn't name its call. But that call can't end while it
+    /// asks, so it is the one that is left when the others have ended.
     async fn asker(&self, origin: Option<&RequestId>) -> Result<(u64, mpsc::Sender<Event>), Ambiguous> {
         let may_be_asking = |call: &Open| match (origin, &call.ids) {
             (Some(origin), Some((id, _))) => id == origin,

@@ -9,7 +9,7 @@ use crate::wire::object;
 
 const MAX_PAGES: usize = 100;
 
-/// Its schemas are yet to be compiled.
+/// Reads the server's lists into a card, whose schemas are not yet compiled.
 pub async fn read(peer: &Peer<RoleClient>) -> Result<Card, ServiceError> {
     let info = peer.peer_info().ok_or(ServiceError::UnexpectedResponse)?;
     let has = &info.capabilities;

@@ -16,8 +16,8 @@ use crate::outbound::proxy;
 
 /// What a command gets of the gateway's environment, which may hold keys.
 const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
-/// It leads the server's process group, and ends all of that once its stdin closes. The kernel closes
-/// that however the gateway dies.
+/// A shell script that leads the server's process group, and kills the group once its own stdin closes.
+/// The kernel closes that pipe however the gateway dies.
 const GUARD: &str = "trap '' TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0";
 const MAX_LOG_LINE: usize = 16 << 10;
 /// A process that has closed its stdout exits within this time, if that is why.

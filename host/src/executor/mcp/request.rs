@@ -51,7 +51,8 @@ fn tool_for<'a>(task: &Record, card: &'a Card) -> Result<&'a Skill, Failure> {
     }
 }
 
-/// Data is the arguments. So is text that is a JSON object of them. Other text fills a sole parameter.
+/// Data is the arguments. So is text that is a JSON object of them. Other text fills the only
+/// parameter or, unlike in the SDKs, the only required one.
 fn arguments(tool: &Skill, parts: &[Part]) -> Result<Value, Failure> {
     if parts.iter().any(|part| matches!(part.content, Content::Bytes(_) | Content::Url(_))) {
         return Err(rejected("an MCP tool takes JSON arguments, and no file"));
@@ -59,11 +60,12 @@ fn arguments(tool: &Skill, parts: &[Part]) -> Result<Value, Failure> {
     let data = parts.iter().find(|part| matches!(part.content, Content::Data(_)));
     let text = data.map_or_else(|| joined_text(parts), |part| part.as_text().into());
     let json: Option<Value> = serde_json::from_str(&text).ok();
-    let exactly = |arguments: Value| match has_number_too_long(&text) {
-        true => {
-            Err(rejected("a number in the arguments has more digits than 64 bits hold; send it as a string"))
+    let unless_rounded = |arguments: Value| {
+        if has_number_too_long(&text) {
+            let why = "a number in the arguments has more digits than 64 bits hold; send it as a string";
+            return Err(rejected(why));
         }
-        false => Ok(arguments),
+        Ok(arguments)
     };
     let schema: Value = tool.input_schema.as_ref().and_then(Json::read).unwrap_or_default();
     let field = sole_field(&schema);
@@ -72,11 +74,11 @@ fn arguments(tool: &Skill, parts: &[Part]) -> Result<Value, Failure> {
         (Some(Value::Object(fields)), _)
             if data.is_some() || field.is_none() || fields.is_empty() || fields.keys().any(is_parameter) =>
         {
-            exactly(fields.into())
+            unless_rounded(fields.into())
         }
         _ if text.trim().is_empty() => Ok(json!({})),
         (Some(json), Some(field)) if data.is_some() || !takes_text(&schema["properties"][field]) => {
-            exactly(json!({ field: json }))
+            unless_rounded(json!({ field: json }))
         }
         (_, Some(field)) => Ok(json!({ field: text })),
         _ if schema["properties"].as_object().is_none_or(Map::is_empty) => Ok(json!({})),
@@ -94,7 +96,7 @@ fn takes_text(schema: &Value) -> bool {
     }
 }
 
-/// Such an integer would reach the server rounded.
+/// Whether the JSON has an integer that doesn't fit 64 bits, which would reach the server rounded.
 fn has_number_too_long(json: &str) -> bool {
     let is_too_long = |word: &str| {
         let digits = word.trim_start_matches('-');

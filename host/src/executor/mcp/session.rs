@@ -114,7 +114,7 @@ impl Session {
         }
     }
 
-    /// Since 2026, a server tells of changes only on request. It never returns.
+    /// Subscribes to list changes, which MCP revisions since 2026 send only on request. Never returns.
     async fn listen(&self, peer: &Peer<RoleClient>) -> String {
         if !is_modern(peer) {
             return std::future::pending().await;
@@ -157,7 +157,7 @@ async fn ping(peer: &Peer<RoleClient>) -> Result<(), ServiceError> {
         peer.send_request(ClientRequest::PingRequest(Default::default())).await.map(drop)
     };
     match answer {
-        // That is an answer too.
+        // An error reply also shows that the server is up.
         Err(ServiceError::McpError(_)) => Ok(()),
         other => other,
     }

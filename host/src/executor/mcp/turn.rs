@@ -30,7 +30,7 @@ pub type Redact = Arc<dyn Fn(&str) -> String + Send + Sync>;
 pub struct Turns {
     peer: Peer<RoleClient>,
     calls: Arc<Calls>,
-    /// Before 2026, a call stays open while it asks. With each is where its answer goes.
+    /// The calls that stay open while they ask, as in MCP revisions before 2026, and where each answer goes.
     asking: Mutex<HashMap<TaskId, (Call, oneshot::Sender<Json>)>>,
     redact: Redact,
 }

@@ -1,5 +1,5 @@
-//! `skep:agent/calls`. Each call runs on a task of its own. Which of them had news first is recorded, and a
-//! replay waits for that one.
+//! `skep:agent/calls`. Each call runs on a task of its own. Which of them had an event first is recorded,
+//! and a replay waits for that one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::{poll_fn, ready};

@@ -18,6 +18,8 @@ const PAGE: i32 = 1 << 16;
 const HIDDEN_PAGES: i32 = 3;
 const SHIFT: i32 = HIDDEN_PAGES * PAGE;
 const MAX_PAGES: u64 = 1 << 16;
+/// The most that a valid module has. A malformed one may claim any count.
+const MAX_DATA_SEGMENTS: u32 = 100_000;
 
 // The real addresses of the counters.
 const BYTES_GIVEN: i32 = 0;
@@ -79,7 +81,7 @@ struct Relocation<'a> {
     types: u32,
     /// Each imported function's name and type.
     imports: Vec<(&'a str, u32)>,
-    /// With the index of each.
+    /// The function index of each added function.
     added: BTreeMap<Added, u32>,
 }
 
@@ -115,7 +117,9 @@ impl<'a> Relocation<'a> {
                 }
                 Payload::CodeSectionStart { count, .. } => own_functions = count,
                 // Only a module with this section may use `memory.init`.
-                Payload::DataCountSection { count, .. } => added.extend((0..count.min(100_000)).map(Init)),
+                Payload::DataCountSection { count, .. } => {
+                    added.extend((0..count.min(MAX_DATA_SEGMENTS)).map(Init))
+                }
                 _ => {}
             }
         }

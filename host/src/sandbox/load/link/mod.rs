@@ -33,17 +33,22 @@ pub fn linked(component: &[u8]) -> Option<Vec<u8>> {
 
 fn link(component: &[u8]) -> Option<Vec<u8>> {
     let outline = Outline::of(component)?;
-    let group = Group::of(&outline);
-    let merged = group.as_ref().and_then(|group| merge::merge(&outline, &group.members));
+    let merged = Group::of(&outline).and_then(|group| {
+        let merged = merge::merge(&outline, &group.members)?;
+        Some((group, merged))
+    });
+    let members: &[usize] = match &merged {
+        Some((group, _)) => &group.members,
+        None => &[],
+    };
     let mut writer = Writer::default();
     let mut is_changed = merged.is_some();
     for (position, step) in outline.steps.iter().enumerate() {
-        if let (Some(group), Some(merged)) = (&group, &merged)
+        if let Some((group, merged)) = &merged
             && position == group.needed_at
         {
             writer.instantiate_merged(group, merged)?;
         }
-        let members = group.as_ref().filter(|_| merged.is_some()).map_or(&[][..], |group| &group.members);
         match step {
             Step::Section(id, data) => writer.section(*id, data),
             Step::Component(inner) => {
@@ -89,7 +94,7 @@ impl Group {
                 Step::Canonical { uses, .. } if needed_at.is_none() && uses.iter().any(is_inside) => {
                     needed_at = Some(position);
                 }
-                // Its effects would come in another order.
+                // Merging would change when its start function runs.
                 Step::Instance(index) if *index >= first && module_of(*index).has_start => return None,
                 Step::Instance(index) if *index >= first && needed_at.is_none() => members.push(*index),
                 Step::Instance(index) if *index >= first => {
@@ -118,7 +123,7 @@ struct Writer {
     counts: [u32; Kind::COUNT],
     instance_count: u32,
     module_count: u32,
-    /// By their old indices.
+    /// Each module's new index, by its old one. `None` for one that was merged.
     modules: Vec<Option<u32>>,
     instances: HashMap<usize, u32>,
     merged: Vec<usize>,
@@ -179,7 +184,7 @@ impl Writer {
         Some(())
     }
 
-    /// Each import comes with its two names.
+    /// Each import comes with its module name and its field name.
     fn add_instance<'a>(
         &mut self,
         module: u32,

@@ -27,7 +27,7 @@ pub struct Item<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Source<'a> {
-    /// Of one of [`Outline::instances`].
+    /// An index into [`Outline::instances`], and the name of the export.
     Export(usize, &'a str),
     /// Numbered among the canonical functions that make a core function.
     Canonical(usize),
@@ -45,7 +45,7 @@ pub struct CoreModule<'a> {
 
 pub struct CoreInstance<'a> {
     pub module: usize,
-    /// One for each of its module's.
+    /// What it is given for each of its module's imports, in order.
     pub imports: Vec<Item<'a>>,
 }
 
@@ -66,10 +66,10 @@ pub enum Step<'a> {
 #[derive(Default)]
 pub struct Outline<'a> {
     pub modules: Vec<CoreModule<'a>>,
-    /// Those that instantiate a module.
+    /// The core instances that instantiate a module, and not those that only group exports.
     pub instances: Vec<CoreInstance<'a>>,
     pub steps: Vec<Step<'a>>,
-    /// The component's own indices.
+    /// The component's index space for each kind of core item.
     items: [Vec<Item<'a>>; Kind::COUNT],
     all_instances: Vec<Exports<'a>>,
     canonical_count: usize,
@@ -219,7 +219,7 @@ impl<'a> CoreModule<'a> {
         Ok(module)
     }
 
-    /// It reads the items, since a section may claim any count.
+    /// Counts the items by reading them, since a malformed section may claim any count.
     fn define<T>(
         &mut self,
         kind: Kind,
@@ -230,8 +230,8 @@ impl<'a> CoreModule<'a> {
 }
 
 impl<'a> Outline<'a> {
-    /// Without what is inside its own components. `None` if it is malformed, or defines a resource with
-    /// a destructor.
+    /// Reads the top level only, not nested components. `None` if it is malformed, or defines a
+    /// resource with a destructor.
     pub fn of(component: &'a [u8]) -> Option<Self> {
         let mut outline = Self::default();
         let mut depth = 0;
@@ -269,7 +269,7 @@ impl<'a> Outline<'a> {
             {
                 return None;
             }
-            // Its names would go with the old indices.
+            // Dropped, since a name section would refer to the old indices.
             Payload::CustomSection(_) => {}
             _ => self.steps.push(Step::Section(id, bytes)),
         }
@@ -296,7 +296,7 @@ impl<'a> Outline<'a> {
             }
             Instance::Instantiate { module_index, args } => {
                 let module = module_index as usize;
-                // Its code would be copied for each.
+                // A module with several instances is not merged, since each would need a copy of its code.
                 if self.instances.iter().any(|earlier| earlier.module == module) {
                     return None;
                 }

@@ -153,8 +153,8 @@ impl Function {
         }
     }
 
-    /// By the same rules as the SDKs: the first data part, or else the text, holds the arguments or fills
-    /// a sole parameter.
+    /// As in the SDKs, the first data part, or else the text, holds the arguments or fills a sole
+    /// parameter. Here a file may fill it too, and so may empty text.
     fn arguments(&self, parts: &[Part], reader: &mut Reader) -> Result<Vec<Val>, String> {
         let data = parts.iter().find_map(|part| match &part.content {
             Content::Data(json) => Some(json.as_str()),
