@@ -21,7 +21,7 @@ class Call:
         self._is_open = True
 
     def next(self, timeout: float | None = None) -> Event:
-        """Raises the call's failure, or `TimeoutError` if it has no news for that many seconds."""
+        """Raises the call's failure, or `TimeoutError` if it has no event for that many seconds."""
         found = self._host.next_event([self._id], timeout)
         if found is None:
             raise TimeoutError(f"nothing came for {timeout} seconds")

@@ -1,4 +1,4 @@
-// The event loop: promise jobs first, then news of calls and timers that are due, then waits that block.
+// The event loop: promise jobs first, then events of calls and timers that are due, then waits that block.
 //
 // The engine runs its own job queue only after an async export, and `handle-task` is not one. So the build
 // rewrites `async` functions as generators, and `Promise` is a polyfill that queues its jobs here.

@@ -3,6 +3,7 @@
 import { getMultipartBoundary, parseMultipart } from "@remix-run/multipart-parser";
 import { FormDataEncoder } from "form-data-encoder";
 import { preview } from "../values.js";
+import { bytesOf, isBufferSource } from "./bytes.js";
 
 /** @typedef {Uint8Array | ReadableStream<Uint8Array> | null} Content */
 
@@ -16,10 +17,7 @@ export function extract(given) {
   if (given instanceof URLSearchParams) {
     return [new TextEncoder().encode(String(given)), "application/x-www-form-urlencoded;charset=UTF-8"];
   }
-  if (given instanceof ArrayBuffer) return [new Uint8Array(given).slice()];
-  if (ArrayBuffer.isView(given)) {
-    return [new Uint8Array(given.buffer, given.byteOffset, given.byteLength).slice()];
-  }
+  if (isBufferSource(given)) return [bytesOf(given).slice()];
   if (given instanceof ReadableStream) return [given];
   if (given instanceof Blob) return [given.stream(), given.type];
   if (given instanceof FormData) {

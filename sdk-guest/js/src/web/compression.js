@@ -3,6 +3,7 @@
 
 import { Deflate, Inflate, Z_FINISH, Z_NO_FLUSH, Z_SYNC_FLUSH } from "pako";
 import { preview } from "../values.js";
+import { bytesOf, isBufferSource } from "./bytes.js";
 
 /** zlib's way to name a format. */
 const WINDOW_BITS = new Map([
@@ -19,9 +20,8 @@ function optionsFor(format) {
 }
 
 /** @param {unknown} chunk */
-function bytesOf(chunk) {
-  if (chunk instanceof ArrayBuffer) return new Uint8Array(chunk);
-  if (ArrayBuffer.isView(chunk)) return new Uint8Array(chunk.buffer, chunk.byteOffset, chunk.byteLength);
+function chunkBytes(chunk) {
+  if (isBufferSource(chunk)) return bytesOf(chunk);
   throw new TypeError(`a chunk is bytes, not ${preview(chunk)}`);
 }
 
@@ -42,7 +42,7 @@ export class CompressionStream {
   constructor(format) {
     const codec = new Deflate(optionsFor(format));
     const { readable, writable } = new TransformStream({
-      transform: (chunk, output) => push(codec, bytesOf(chunk), Z_NO_FLUSH, output),
+      transform: (chunk, output) => push(codec, chunkBytes(chunk), Z_NO_FLUSH, output),
       flush: (output) => push(codec, new Uint8Array(), Z_FINISH, output),
     });
     this.readable = readable;
@@ -57,7 +57,7 @@ export class DecompressionStream {
     let codec = new Inflate(options);
     const { readable, writable } = new TransformStream({
       transform(chunk, output) {
-        const bytes = bytesOf(chunk);
+        const bytes = chunkBytes(chunk);
         if (bytes.length === 0) return;
         // One gzip file may follow another.
         if (codec.ended) codec = new Inflate(options);

@@ -15,7 +15,11 @@ export function resetClock() {
 }
 
 export const performance = {
-  now: () => -origin().steady + now(),
+  now() {
+    // The origin is read first, so that the first result is not negative.
+    const { steady } = origin();
+    return now() - steady;
+  },
   get timeOrigin() {
     return origin().wall;
   },

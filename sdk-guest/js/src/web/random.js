@@ -1,6 +1,7 @@
 // Random numbers. The engine's own generator is seeded during the build, so every task would draw the same.
 
 import source from "wasi:random/random@0.2.12";
+import { bytesOf } from "./bytes.js";
 
 /** @type {Uint32Array | undefined} */
 let seed;
@@ -35,7 +36,7 @@ export const crypto = {
     if (!ArrayBuffer.isView(array)) throw new TypeError("getRandomValues() takes a typed array");
     if (array.byteLength > 65536)
       throw new DOMException("65,536 bytes is the most at once", "QuotaExceededError");
-    new Uint8Array(array.buffer, array.byteOffset, array.byteLength).set(randomBytes(array.byteLength));
+    bytesOf(array).set(randomBytes(array.byteLength));
     return array;
   },
 

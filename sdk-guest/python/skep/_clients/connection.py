@@ -32,13 +32,13 @@ def _connect(scheme: str, original: Callable[[Any], None]) -> Callable[[Any], No
     def connect(connection: Any) -> None:
         if _host.running is None:
             return original(connection)
-        # A proxy is the gateway's affair.
+        # The gateway chooses the proxy, so a tunnel's target is requested directly.
         host = connection._tunnel_host or connection.host
         port = connection._tunnel_port or connection.port
         origin = f"{scheme}://[{host}]" if ":" in host else f"{scheme}://{host}"
         connection.sock = _Socket(origin if port == connection.default_port else f"{origin}:{port}")
         connection.sock.settimeout(connection.timeout)
-        # By the gateway. Otherwise urllib3 warns.
+        # The gateway verifies the certificate. Without this, urllib3 warns that nothing has.
         connection.is_verified = True
 
     return connect

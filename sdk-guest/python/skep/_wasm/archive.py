@@ -27,7 +27,8 @@ def add(root: str, wanted: Callable[[str], bool]) -> None:
                 with open(path, "rb") as file:
                     _files[path] = zlib.compress(file.read())
                 while path != root:
-                    _folders.add(path := os.path.dirname(path))
+                    path = os.path.dirname(path)
+                    _folders.add(path)
     sys.path_importer_cache.clear()
 
 

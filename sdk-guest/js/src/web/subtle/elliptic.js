@@ -8,9 +8,10 @@ import { p256, p384, p521 } from "@noble/curves/nist.js";
 import { concatBytes } from "@noble/hashes/utils.js";
 import { AsnConvert } from "@peculiar/asn1-schema";
 import * as core from "webcrypto-core";
+import { bytesOf } from "../bytes.js";
 import { hashOf } from "./hashes.js";
 import { withKeyPairs } from "./key-pairs.js";
-import { badKey, bufferOf, bytesOf, decode, encode, jwkOf } from "./keys.js";
+import { badKey, bufferOf, decode, encode, jwkOf } from "./keys.js";
 
 /** @type {Record<string, typeof p256>} */
 const CURVES = { "P-256": p256, "P-384": p384, "P-521": p521 };

@@ -5,7 +5,8 @@
 import { sha1 } from "@noble/hashes/legacy.js";
 import { sha256, sha384, sha512 } from "@noble/hashes/sha2.js";
 import { ProviderCrypto } from "webcrypto-core";
-import { bytesOf, implement } from "./keys.js";
+import { bytesOf } from "../bytes.js";
+import { implement } from "./keys.js";
 
 /** @type {Record<string, CHash>} */
 const HASHES = { "SHA-1": sha1, "SHA-256": sha256, "SHA-384": sha384, "SHA-512": sha512 };

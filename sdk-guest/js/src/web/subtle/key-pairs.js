@@ -4,7 +4,8 @@
 
 import { AsnConvert } from "@peculiar/asn1-schema";
 import { asn1 } from "webcrypto-core";
-import { badKey, bufferOf, bytesOf, checkJwk, exportJwk, implement, jwkOf, makeKey } from "./keys.js";
+import { bytesOf } from "../bytes.js";
+import { badKey, bufferOf, checkJwk, exportJwk, implement, jwkOf, makeKey } from "./keys.js";
 
 /**
  * What differs between kinds of key. Their bytes are those inside SPKI and PKCS #8.

@@ -9,12 +9,6 @@ import { CryptoKey } from "webcrypto-core";
 /** @type {WeakMap<object, Jwk>} */
 const contents = new WeakMap();
 
-/** @type {(source: ArrayBuffer | ArrayBufferView) => Uint8Array} */
-export const bytesOf = (source) =>
-  ArrayBuffer.isView(source)
-    ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength)
-    : new Uint8Array(source);
-
 /** @type {(bytes: Uint8Array) => ArrayBuffer} */
 export const bufferOf = (bytes) => bytes.slice().buffer;
 

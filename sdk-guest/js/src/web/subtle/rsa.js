@@ -9,9 +9,10 @@ import { AsnConvert } from "@peculiar/asn1-schema";
 import { JsonParser, JsonSerializer } from "@peculiar/json-schema";
 import * as rsa from "micro-rsa-dsa-dh/rsa.js";
 import * as core from "webcrypto-core";
+import { bytesOf } from "../bytes.js";
 import { hashName, hashOf } from "./hashes.js";
 import { withKeyPairs } from "./key-pairs.js";
-import { bytesOf, decode, encode, jwkOf } from "./keys.js";
+import { decode, encode, jwkOf } from "./keys.js";
 
 const { RsaPrivateKey, RsaPublicKey } = core.asn1;
 

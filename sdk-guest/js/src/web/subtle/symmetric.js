@@ -9,8 +9,9 @@ import { hmac } from "@noble/hashes/hmac.js";
 import { pbkdf2 } from "@noble/hashes/pbkdf2.js";
 import { randomBytes } from "@noble/hashes/utils.js";
 import * as core from "webcrypto-core";
+import { bytesOf } from "../bytes.js";
 import { hashName, hashOf } from "./hashes.js";
-import { badKey, bytesOf, checkJwk, decode, encode, exportJwk, implement, jwkOf, makeKey } from "./keys.js";
+import { badKey, checkJwk, decode, encode, exportJwk, implement, jwkOf, makeKey } from "./keys.js";
 
 /** @type {(key: object) => Uint8Array} */
 const secretOf = (key) => decode(jwkOf(key).k);
