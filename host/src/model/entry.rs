@@ -16,6 +16,8 @@ use super::{
 
 /// An unfinished task that is larger than this keeps its history in entries.
 const MAX_HEAD: usize = 8 << 10;
+/// So does one whose journal is larger than this, about three calls, since each further call is a write.
+const MAX_JOURNAL_IN_HEAD: usize = 1 << 10;
 
 /// One change to a stored task.
 #[derive(Clone)]
@@ -56,7 +58,8 @@ impl TaskWrite {
     pub fn new(mut next: Record, previous: Option<Arc<Record>>) -> Self {
         let entries = previous.as_ref().map_or(0, |previous| previous.work.entries);
         // The head of a task that has ended is never rewritten, so it may be large.
-        let needs_entry = entries > 0 || (!next.summary.state.is_final() && next.size() > MAX_HEAD);
+        let is_large = next.size() > MAX_HEAD || next.work.journal.size() > MAX_JOURNAL_IN_HEAD;
+        let needs_entry = entries > 0 || (is_large && !next.summary.state.is_final());
         next.revision = previous.as_ref().map_or(0, |previous| previous.revision) + 1;
         next.work.entries = entries + u32::from(needs_entry);
         Self { record: Arc::new(next), previous }

@@ -63,6 +63,6 @@ pub use task::{
 };
 pub use trace::{Trace, Traced};
 pub use usage::{Allowance, TaskUsage, Usage};
-pub use value::{Change, Changed};
+pub use value::{Change, Changed, StateEffect};
 pub use version::{Act, Version};
 pub use webhook::{A2aVersion, Webhook};

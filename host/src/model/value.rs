@@ -1,7 +1,11 @@
 //! An agent's key-value state.
 
+use std::sync::Arc;
+
+use super::EffectId;
+
 /// Sets or deletes one key.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Change {
     pub key: String,
     /// `None` deletes.
@@ -18,6 +22,15 @@ pub enum Changed {
     /// The key held something else.
     No,
     OverQuota,
+}
+
+/// A change that one call of a turn makes to its agent's state.
+#[derive(Clone)]
+pub struct StateEffect {
+    pub id: EffectId,
+    pub agent: Arc<str>,
+    pub change: Change,
+    pub quota: usize,
 }
 
 impl Change {

@@ -30,7 +30,7 @@ pub use self::sqlite::{OpenError, report_idleness};
 use crate::config::Tasks;
 use crate::error::StoreError;
 use crate::model::{
-    Change, Changed, EffectId, Page, Record, Registration, State, TaskId, TaskQuery, TaskWrite,
+    Change, Changed, Page, Record, Registration, State, StateEffect, TaskId, TaskQuery, TaskWrite,
 };
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -73,6 +73,12 @@ pub trait TaskStore: Send + Sync {
     /// A response that becomes due is in the outbox by the time that the record is stored.
     async fn put_task(&self, write: TaskWrite) -> Result<()>;
 
+    /// Stores the record and makes a new change to state, in one commit. A store that can't do that, now or
+    /// ever, does neither and gives `None`.
+    async fn put_task_with_effect(&self, _: TaskWrite, _: Arc<StateEffect>) -> Option<Changed> {
+        None
+    }
+
     async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>>;
 
     /// The task that `caller` submitted under this idempotency key.
@@ -114,17 +120,10 @@ pub trait StateStore: Send + Sync {
     /// Compares, checks the quota and writes, as one step.
     async fn change_value(&self, agent: &Arc<str>, change: Change, quota: usize) -> Result<Changed>;
 
-    /// Like [`Self::change_value`], and remembers `effect` for as long as its task is unfinished. With
+    /// Like [`Self::change_value`], and remembers the effect for as long as its task is unfinished. With
     /// `is_repeat`, it changes nothing if that effect has been made.
-    async fn change_value_once(
-        &self,
-        agent: &Arc<str>,
-        change: Change,
-        quota: usize,
-        _effect: EffectId,
-        _is_repeat: bool,
-    ) -> Result<Changed> {
-        self.change_value(agent, change, quota).await
+    async fn change_value_once(&self, effect: StateEffect, _is_repeat: bool) -> Result<Changed> {
+        self.change_value(&effect.agent, effect.change, effect.quota).await
     }
 }
 

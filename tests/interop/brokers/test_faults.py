@@ -13,7 +13,7 @@ from threading import Event
 import pytest
 from gateway import until
 
-from .steps import all_events_on, all_tasks, event, link, task_count, until_link
+from .steps import all_events_on, all_tasks, event, link, until_link
 from .test_kafka import SOURCE, settings
 
 FAULTS = int(os.environ.get("SKEP_FAULTS", 6))
@@ -40,9 +40,18 @@ def is_task(number):
     return number // PARTITIONS % 5 == 0
 
 
+def completed_count(gateway):
+    """It reads every page, since a list's `total` stops counting past 10,000."""
+    return sum(task["state"] == "COMPLETED" for task in all_tasks(gateway))
+
+
+def newest_task(gateway):
+    return [task["taskId"] for task in gateway.http.get("/a2a/tasks", params={"limit": 1}).json()["tasks"]]
+
+
 def check_each_counts_once(gateway, count):
     tasks = [number for number in range(count) if is_task(number)]
-    until("the tasks have ended", lambda: task_count(gateway, state="COMPLETED") >= len(tasks))
+    until("the tasks have ended", lambda: completed_count(gateway) >= len(tasks))
     messages = Counter(
         int(gateway.http.get(f"/a2a/tasks/{task['taskId']}").json()["result"]) for task in all_tasks(gateway)
     )
@@ -94,8 +103,8 @@ def test_every_record_gives_exactly_one_task_or_event(request, serve, kafka, nod
                     kafka.come_up()
                     continue
                 # A batch is confirmed only at its end, so this kills it with some of one stored.
-                stored = task_count(reader)
-                until("a task is stored", lambda: task_count(reader) != stored)  # noqa: B023
+                stored = newest_task(reader)
+                until("a task is stored", lambda: newest_task(reader) != stored)  # noqa: B023
                 reader.kill()
                 reader.start()
             until_busy(gateways, chance)

@@ -12,7 +12,7 @@ use super::catalog::{Catalog, Label, TOMBSTONE_LIFE, Written};
 use super::follower::advance;
 use super::link::TRY_TIMEOUT;
 use super::{Extent, Follower, Item, KEPT_FOR_WRITERS, NatsStore, NatsStream, Version};
-use crate::model::{Change, Changed, Digest, EffectId, Json, TaskId, now_millis};
+use crate::model::{Change, Changed, Digest, EffectId, Json, StateEffect, TaskId, now_millis};
 use crate::store::{Result, StateStore};
 
 /// Groups of values that the directory follows. No agent can have these names.
@@ -268,17 +268,11 @@ impl StateStore for NatsStore {
         self.state.change(agent, change, quota, None).await
     }
 
-    async fn change_value_once(
-        &self,
-        agent: &Arc<str>,
-        change: Change,
-        quota: usize,
-        effect: EffectId,
-        is_repeat: bool,
-    ) -> Result<Changed> {
-        if is_repeat && self.state.has_effect(&self.state.subject(agent, &change.key), effect).await? {
+    async fn change_value_once(&self, effect: StateEffect, is_repeat: bool) -> Result<Changed> {
+        let StateEffect { id, agent, change, quota } = effect;
+        if is_repeat && self.state.has_effect(&self.state.subject(&agent, &change.key), id).await? {
             return Ok(Changed::Yes);
         }
-        self.state.change(agent, change, quota, Some(effect)).await
+        self.state.change(&agent, change, quota, Some(id)).await
     }
 }

@@ -8,8 +8,7 @@ use rusqlite::{Connection, OptionalExtension};
 use super::SqliteStore;
 use super::columns::key_of;
 use super::disk::Purpose;
-use super::writer::Batch;
-use crate::model::{Change, Changed, EffectId, now_millis};
+use crate::model::{Change, Changed, EffectId, StateEffect, now_millis};
 use crate::store::{Result, StateStore};
 
 fn value(db: &Connection, agent: &str, key: &str, now: u64) -> rusqlite::Result<Option<Vec<u8>>> {
@@ -31,45 +30,78 @@ fn delete_expired(db: &Connection, agent: &str, now: u64) -> rusqlite::Result<()
     Ok(())
 }
 
+/// What is known of an agent's state before a change to one key.
+struct Before {
+    size: usize,
+    value: Option<Vec<u8>>,
+    has_expired_keys: bool,
+}
+
+impl Before {
+    /// It is one statement, since each costs about as much as the write itself.
+    fn read(db: &Connection, agent: &str, key: &str, now: u64) -> rusqlite::Result<Self> {
+        let query = "SELECT coalesce((SELECT size FROM state_sizes WHERE agent = ?1), 0), \
+                     (SELECT value FROM state WHERE agent = ?1 AND key = ?2), \
+                     EXISTS (SELECT 1 FROM state WHERE agent = ?1 AND expires <= ?3)";
+        db.prepare_cached(query)?.query_row((agent, key, now.cast_signed()), |row| {
+            Ok(Self {
+                size: row.get::<_, i64>(0)? as usize,
+                value: row.get(1)?,
+                has_expired_keys: row.get(2)?,
+            })
+        })
+    }
+}
+
 fn apply(db: &Connection, agent: &str, change: &Change, quota: usize) -> rusqlite::Result<Changed> {
     let now = now_millis();
-    delete_expired(db, agent, now)?;
-    let mut query = db.prepare_cached("SELECT size FROM state_sizes WHERE agent = ?")?;
-    let size: i64 = query.query_row([agent], |row| row.get(0)).optional()?.unwrap_or(0);
-    let size = match change.size_after(value(db, agent, &change.key, now)?.as_deref(), size as usize, quota) {
-        Ok(size) => size as i64,
+    let mut before = Before::read(db, agent, &change.key, now)?;
+    if before.has_expired_keys {
+        delete_expired(db, agent, now)?;
+        before = Before::read(db, agent, &change.key, now)?;
+    }
+    let size = match change.size_after(before.value.as_deref(), before.size, quota) {
+        Ok(size) => size,
         Err(refused) => return Ok(refused),
     };
     match &change.value {
         Some(value) => {
-            let row = (agent, &change.key, value, change.expires.map(u64::cast_signed));
-            db.prepare_cached("REPLACE INTO state VALUES (?, ?, ?, ?)")?.execute(row)
+            let upsert = "INSERT INTO state VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET value = ?3, expires = ?4";
+            db.prepare_cached(upsert)?.execute((
+                agent,
+                &change.key,
+                value,
+                change.expires.map(u64::cast_signed),
+            ))
         }
         None => {
             db.prepare_cached("DELETE FROM state WHERE agent = ? AND key = ?")?.execute((agent, &change.key))
         }
     }?;
-    db.prepare_cached("REPLACE INTO state_sizes VALUES (?, ?)")?.execute((agent, size))?;
+    if size != before.size {
+        let upsert = "INSERT INTO state_sizes VALUES (?1, ?2) ON CONFLICT DO UPDATE SET size = ?2";
+        db.prepare_cached(upsert)?.execute((agent, size as i64))?;
+    }
     Ok(Changed::Yes)
 }
 
-fn apply_once(
-    db: &Connection,
-    agent: &str,
-    change: &Change,
-    quota: usize,
-    effect: EffectId,
-) -> rusqlite::Result<Changed> {
-    let [seq, _] = key_of(effect.task);
-    let receipt = (seq, effect.to_string());
-    if db.prepare_cached("SELECT 1 FROM receipts WHERE task = ? AND effect = ?")?.exists(receipt.clone())? {
-        return Ok(Changed::Yes);
-    }
-    let changed = apply(db, agent, change, quota)?;
+/// The task's `seq` and the effect's name, as the `receipts` table has them.
+fn receipt(effect: EffectId) -> (i64, String) {
+    (key_of(effect.task)[0], effect.to_string())
+}
+
+/// Makes an effect that has not been made before, and keeps its receipt.
+pub fn apply_new(db: &Connection, effect: &StateEffect) -> rusqlite::Result<Changed> {
+    let changed = apply(db, &effect.agent, &effect.change, effect.quota)?;
     if changed == Changed::Yes {
-        db.prepare_cached("REPLACE INTO receipts VALUES (?, ?)")?.execute(receipt)?;
+        db.prepare_cached("REPLACE INTO receipts VALUES (?, ?)")?.execute(receipt(effect.id))?;
     }
     Ok(changed)
+}
+
+fn apply_once(db: &Connection, effect: &StateEffect) -> rusqlite::Result<Changed> {
+    let mut query = db.prepare_cached("SELECT 1 FROM receipts WHERE task = ? AND effect = ?")?;
+    if query.exists(receipt(effect.id))? { Ok(Changed::Yes) } else { apply_new(db, effect) }
 }
 
 impl SqliteStore {
@@ -121,17 +153,8 @@ impl StateStore for SqliteStore {
             .await
     }
 
-    async fn change_value_once(
-        &self,
-        agent: &Arc<str>,
-        change: Change,
-        quota: usize,
-        effect: EffectId,
-        _: bool,
-    ) -> Result<Changed> {
-        let agent = agent.clone();
-        let size = change.value.as_ref().map_or(0, Vec::len);
-        let write = move |batch: &mut Batch<'_>| apply_once(batch.db, &agent, &change, quota, effect);
-        self.writer.write_sized(Purpose::NewWork, size, write).await
+    async fn change_value_once(&self, effect: StateEffect, _: bool) -> Result<Changed> {
+        let size = effect.change.value.as_ref().map_or(0, Vec::len);
+        self.writer.write_sized(Purpose::NewWork, size, move |batch| apply_once(batch.db, &effect)).await
     }
 }

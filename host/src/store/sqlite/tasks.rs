@@ -6,14 +6,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::SqliteStore;
 use super::change::Change;
 use super::columns::{SUMMARY, SUMMARY_COUNT, UNFINISHED, key_of, summary};
 use super::disk::Purpose;
 use super::list::{self, Table};
 use super::log::{Logged, MAX_LOGGED};
 use super::pieces::{self, PIECE};
-use crate::model::{Entry, Page, Record, TaskId, TaskQuery, TaskWrite, Work};
+use super::{SqliteStore, state};
+use crate::model::{Changed, Entry, Page, Record, StateEffect, TaskId, TaskQuery, TaskWrite, Work};
 use crate::store::{MIN_SHARED, Result, TaskStore};
 
 fn select_heads(source: &str) -> String {
@@ -39,6 +39,11 @@ fn record(db: &Connection, row: &Row<'_>) -> rusqlite::Result<Arc<Record>> {
 pub fn read(db: &Connection, id: TaskId) -> rusqlite::Result<Option<Arc<Record>>> {
     let mut query = db.prepare_cached(&select_heads("WHERE seq = ? AND salt = ?"))?;
     query.query_row(key_of(id), |row| record(db, row)).optional()
+}
+
+/// A large record may not, since it would stay in memory for as long as its change is in the log.
+fn may_be_logged(write: &TaskWrite) -> bool {
+    !write.adds_to_outbox() && write.record.size() < MIN_SHARED
 }
 
 impl SqliteStore {
@@ -74,14 +79,12 @@ impl TaskStore for SqliteStore {
         let purpose = if write.record.revision == 1 { Purpose::NewWork } else { Purpose::Upkeep };
         let change = Change::of(&write)?;
         let size = change.size();
-        let adds_to_outbox = write.adds_to_outbox();
-        // The record may stay in memory for as long as its change is in the log.
-        if size <= MAX_LOGGED && !adds_to_outbox && write.record.size() < MIN_SHARED {
+        if size <= MAX_LOGGED && may_be_logged(&write) {
             let logged = Logged::new(change, write.record);
             return self.writer.write_for(purpose, move |batch| batch.append(&logged)).await?;
         }
         let id = change.summary.id;
-        let is_new = Box::pin(self.put_in_tables(change, adds_to_outbox, purpose)).await;
+        let is_new = Box::pin(self.put_in_tables(change, write.adds_to_outbox(), purpose)).await;
         if size > PIECE && is_new != Ok(true) {
             // If this fails too, they go at the next start.
             let _ = self
@@ -90,6 +93,22 @@ impl TaskStore for SqliteStore {
                 .await;
         }
         is_new.map(drop)
+    }
+
+    async fn put_task_with_effect(&self, write: TaskWrite, effect: Arc<StateEffect>) -> Option<Changed> {
+        if !may_be_logged(&write) {
+            return None;
+        }
+        let change = Change::of(&write).ok()?;
+        if change.size() + effect.change.value.as_ref().map_or(0, Vec::len) > MAX_LOGGED {
+            return None;
+        }
+        let logged = Logged::new(change, write.record);
+        let written = self.writer.write(move |batch| match batch.append(&logged)? {
+            Ok(()) => state::apply_new(batch.db, &effect).map(Some),
+            Err(_conflict) => Ok(None),
+        });
+        written.await.ok()?
     }
 
     async fn task(&self, id: TaskId) -> Result<Option<Arc<Record>>> {

@@ -71,6 +71,8 @@ pub struct OpenCall {
     /// Whether it was in flight when the turn stopped, and so may have had its effect.
     pub is_repeat: bool,
     pub bookmark: Option<u64>,
+    /// Whether the store knows its outcome already, so that its result can wait for the next write.
+    pub has_receipt: bool,
 }
 
 impl OpenCall {
@@ -80,6 +82,7 @@ impl OpenCall {
             unrecorded: recorded.is_none().then_some(call),
             is_repeat: recorded.is_some(),
             bookmark: recorded.and_then(|start| start.bookmark),
+            has_receipt: false,
         }
     }
 }
@@ -256,7 +259,7 @@ impl TurnContext {
         let result = result.as_ref().map(Json::of).map_err(Clone::clone);
         let has_failed = result.is_err();
         self.add(JournalEntry::Finished { call: open.number, time: now_millis(), result, usage });
-        if had_effect {
+        if had_effect && !open.has_receipt {
             self.save_soon();
         } else if has_failed {
             // A refused call is what an operator looks for, though it had no effect.

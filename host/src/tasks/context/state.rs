@@ -1,10 +1,11 @@
 //! An agent's keys and values.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::TurnContext;
 use super::recorder::{Call, OpenCall};
-use crate::model::{Blob, CallKind, Change, Changed, Digest, now_millis};
+use crate::model::{Blob, CallKind, Change, Changed, Digest, StateEffect, now_millis};
 use crate::turn::{CallError, CallResult};
 
 const MAX_KEY: usize = 1024;
@@ -34,16 +35,18 @@ impl TurnContext {
             return Err(CallError::OverLimit(format!("a key may be {MAX_KEY} bytes at most")));
         }
         self.once(describe(&change, life), async |open: &mut OpenCall| {
-            self.before_effect(open).await?;
             change.expires = life.map(|life| now_millis() + life.min(MAX_LIFE).as_millis() as u64);
-            let store = &self.tasks.services.store;
             let name = self.agent.name();
             let quota = self.agent.settings().limits.state;
             let changed = match self.effect_id(open) {
-                Some(effect) => {
-                    store.change_value_once(name, change, quota.0, effect, open.is_repeat).await?
+                Some(id) => {
+                    let effect = StateEffect { id, agent: name.clone(), change, quota: quota.0 };
+                    self.make_effect(open, effect.into()).await?
                 }
-                None => store.change_value(name, change, quota.0).await?,
+                None => {
+                    self.before_effect(open).await?;
+                    self.tasks.services.store.change_value(name, change, quota.0).await?
+                }
             };
             match changed {
                 Changed::Yes => Ok(true),
@@ -54,6 +57,22 @@ impl TurnContext {
             }
         })
         .await
+    }
+
+    /// Makes the change exactly once, and in the commit that stores its call if the store can do that.
+    async fn make_effect(&self, open: &mut OpenCall, effect: Arc<StateEffect>) -> CallResult<Changed> {
+        let store = &self.tasks.services.store;
+        if self.stores_journal() && !open.is_repeat {
+            self.tasks.versions.keep(&self.agent).await;
+            self.record_start(open);
+            self.unless_interrupted().await;
+            if let Some(changed) = self.tracked().save_journal_with(store, effect.clone()).await {
+                open.has_receipt = changed == Changed::Yes;
+                return Ok(changed);
+            }
+        }
+        self.before_effect(open).await?;
+        Ok(store.change_value_once(Arc::unwrap_or_clone(effect), open.is_repeat).await?)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::{Result, StoreError};
-use crate::model::{Record, TaskWrite};
+use crate::model::{Changed, Record, StateEffect, TaskWrite};
 use crate::store::Store;
 use crate::tasks::{Live, Order};
 
@@ -20,7 +20,8 @@ impl Live {
             shared.journal.kept().entries().len()
         };
         // On a task of its own, since a write that was dropped half-way might be stored or not.
-        tokio::spawn(self.clone().write_journal(store.clone()));
+        // Whether it failed shows in the task.
+        let _ = tokio::spawn(self.clone().write_journal(store.clone())).await;
         self.until(|shared| {
             if shared.stored && shared.record.work.journal.entries().len() >= wanted {
                 return Some(Ok(()));
@@ -29,6 +30,16 @@ impl Live {
             is_refused.then(|| Err(shared.why_closed()))
         })
         .await
+    }
+
+    /// Stores the journal and makes a change to state in one commit. With `None` it has done neither.
+    pub(in crate::tasks) async fn save_journal_with(
+        self: &Arc<Self>,
+        store: &Arc<dyn Store>,
+        effect: Arc<StateEffect>,
+    ) -> Option<Changed> {
+        self.lock().journal.keep();
+        tokio::spawn(self.clone().write_journal_with(store.clone(), effect)).await.ok()?
     }
 
     /// Has the journal stored in a moment, unless something else stores it first.
@@ -43,23 +54,44 @@ impl Live {
 
     async fn write_journal(self: Arc<Self>, store: Arc<dyn Store>) {
         let mut last_written = self.write_lock.lock().await;
-        let next = {
-            let shared = self.lock();
-            let stored = last_written.as_ref().map(|record| record.work.journal.entries().len());
-            // A turn that has stopped had its entries stored with the change that stopped it.
-            if !shared.record.work.running
-                || shared.closed
-                || stored == Some(shared.journal.kept().entries().len())
-            {
-                return;
-            }
-            shared.with_journal(Record::clone(&shared.record))
-        };
-        match self.write_until_stored(&*store, TaskWrite::new(next, last_written.clone())).await {
+        let Some(write) = self.journal_write(&last_written) else { return };
+        match self.write_until_stored(&*store, write).await {
             Ok(written) => self.update(|shared| shared.record = last_written.insert(written).clone()),
             Err(StoreError::Conflict) => drop(self.order(Order::Yield)),
             // The task has been halted.
             Err(StoreError::Unavailable(_)) => {}
         }
+    }
+
+    async fn write_journal_with(
+        self: Arc<Self>,
+        store: Arc<dyn Store>,
+        effect: Arc<StateEffect>,
+    ) -> Option<Changed> {
+        let mut last_written = self.write_lock.lock().await;
+        // After a failed first write its caller has been refused, so it must not be stored after all.
+        if self.lock().last_error.is_some() {
+            return None;
+        }
+        let write = self.journal_write(&last_written)?;
+        let record = write.record.clone();
+        let changed = store.put_task_with_effect(write, effect).await?;
+        self.lock().record = record.clone();
+        // Watchers wait for the first write. A later one shows them nothing new, so they aren't woken.
+        if last_written.replace(record).is_none() {
+            self.update(|shared| shared.stored = true);
+        }
+        Some(changed)
+    }
+
+    /// The write that stores the entries that are new since `last_written`, if any are.
+    fn journal_write(&self, last_written: &Option<Arc<Record>>) -> Option<TaskWrite> {
+        let shared = self.lock();
+        let stored = last_written.as_ref().map(|record| record.work.journal.entries().len());
+        let has_new_entries = stored != Some(shared.journal.kept().entries().len());
+        // A turn that has stopped had its entries stored with the change that stopped it.
+        let is_running = shared.record.work.running && !shared.closed;
+        (has_new_entries && is_running)
+            .then(|| TaskWrite::new(shared.with_journal(Record::clone(&shared.record)), last_written.clone()))
     }
 }
