@@ -8,8 +8,11 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::config::Tasks;
-use crate::model::{Cursor, Idempotency, Part, Record, State, TaskOrder, TaskQuery, TaskWrite};
-use crate::store::TaskStore;
+use crate::model::{
+    Change, Changed, Cursor, EffectId, Idempotency, Part, Record, State, StateEffect, TaskOrder, TaskQuery,
+    TaskWrite,
+};
+use crate::store::{StateStore, TaskStore};
 use crate::testing::{memory_store, record, write_of};
 
 fn store_in(folder: &TempDir, fsync: bool) -> SqliteStore {
@@ -42,6 +45,40 @@ async fn writes_that_arrive_during_a_commit_share_the_next() {
         async { release.send(()).unwrap() },
     );
     assert_eq!(earlier_in_its_batch, Ok(20));
+}
+
+fn setting(task: &Record, value: &str) -> Arc<StateEffect> {
+    let id = EffectId { task: task.summary.id, turn: 0, call: 0 };
+    let change = Change::to("key", Some(value.into()));
+    Arc::new(StateEffect { id, agent: "agent".into(), change, quota: usize::MAX })
+}
+
+#[tokio::test]
+async fn a_task_and_its_change_to_state_are_stored_together_or_not_at_all() {
+    let folder = TempDir::new().unwrap();
+    let store = store_in(&folder, true);
+    let value = async || store.value(&"agent".into(), "key".into()).await.unwrap();
+    let task = record("agent", "me", State::Working, 1);
+    let first = TaskWrite::new(task.clone(), None);
+    assert_eq!(store.put_task_with_effect(first.clone(), setting(&task, "1")).await, Some(Changed::Yes));
+    assert_eq!(store.task(task.summary.id).await, Ok(Some(first.record.clone())));
+    assert_eq!(value().await, Some("1".into()));
+
+    let second = TaskWrite::new(task.clone(), Some(first.record.clone()));
+    let out_of_order = TaskWrite::new(task.clone(), Some(second.record.clone()));
+    assert_eq!(store.put_task_with_effect(out_of_order, setting(&task, "2")).await, None);
+    assert_eq!(value().await, Some("1".into()));
+
+    let refuse = "CREATE TRIGGER refuse BEFORE INSERT ON receipts BEGIN SELECT raise(ABORT, 'no'); END";
+    store.writer.write(move |batch| batch.db.execute_batch(refuse)).await.unwrap();
+    assert_eq!(store.put_task_with_effect(second, setting(&task, "3")).await, None);
+    assert_eq!(store.task(task.summary.id).await, Ok(Some(first.record)));
+    assert_eq!(value().await, Some("1".into()));
+
+    // A replay finds the receipt, and changes nothing.
+    let repeat = StateEffect::clone(&setting(&task, "4"));
+    assert_eq!(store.change_value_once(repeat, true).await, Ok(Changed::Yes));
+    assert_eq!(value().await, Some("1".into()));
 }
 
 #[tokio::test]
