@@ -15,4 +15,4 @@ mod topics;
 mod webhooks;
 mod websocket;
 
-pub use helpers::{Bus, Receiver, request};
+pub use helpers::{Bus, Post, Receiver, request};

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::bus::helpers::{RPC, notification};
-use crate::bus::{Bus, Receiver};
+use crate::bus::{Bus, Post, Receiver};
 use crate::harness::Home;
 
 fn message(text: &str) -> Value {
@@ -11,7 +11,7 @@ fn message(text: &str) -> Value {
 }
 
 #[tokio::test]
-async fn a_repeated_a2a_send_has_one_webhook_which_is_called_once() {
+async fn a_repeated_a2a_send_has_one_webhook_which_is_sent_the_end_once() {
     let receiver = Receiver::start().await;
     let allowed = format!("webhooks.allow = ['{}']", receiver.origin);
     let server = Home::with_fixture("").file("skep.toml", allowed).serve().await;
@@ -21,15 +21,20 @@ async fn a_repeated_a2a_send_has_one_webhook_which_is_called_once() {
         let body = json!({ "message": message("hi"), "configuration": hook });
         client.post("/agents/echo/message:send", body).await["task"]["id"].as_str().unwrap().to_owned()
     };
+    // A task that is still working when its webhook is set has that state posted too.
+    let is_end_of = |key: &str, post: &Post| {
+        post.path == format!("/{key}") && post.json["task"]["status"]["state"] == "TASK_STATE_COMPLETED"
+    };
     let id = send("repeated").await;
-    receiver.up_to(|_| true).await;
+    let posted = receiver.up_to(|post| is_end_of("repeated", post)).await.len();
     for _ in 0..20 {
         assert_eq!(send("repeated").await, id);
     }
     let configs = server.rpc("notification/config/list", json!({ "taskId": id })).await;
     assert_eq!(configs["configs"].as_array().unwrap().len(), 1);
     send("last").await;
-    assert_eq!(receiver.up_to(|post| post.path == "/last").await.len(), 2);
+    let posts = receiver.up_to(|post| is_end_of("last", post)).await;
+    assert_eq!(posts.iter().filter(|post| post.path == "/repeated").count(), posted);
 }
 
 #[tokio::test]

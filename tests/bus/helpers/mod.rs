@@ -8,7 +8,7 @@ mod sse;
 use serde_json::{Value, json};
 
 pub use caller::Bus;
-pub use receiver::Receiver;
+pub use receiver::{Post, Receiver};
 pub use socket::Socket;
 pub use sse::Sse;
 
