@@ -1,8 +1,9 @@
 //! Tasks that a schedule starts. The times themselves are tested beside `config/schedules.rs`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::harness::{Client, Home, Nats, until};
+use crate::harness::{Client, Home, Nats, TIMEOUT, until};
 
 fn every_second(message: &str) -> String {
     format!("[[schedules]]\nname = 'often'\nevery = '1s'\nmessage = '{message}'")
@@ -53,6 +54,27 @@ async fn times_that_were_missed_make_one_run_at_the_start() {
     let server = home.serve().await;
     until("it has caught up", async || next_run(&server).await == next).await;
     assert_eq!(tasks(&server).await.len(), 1);
+}
+
+#[tokio::test]
+async fn skep_mcp_runs_no_schedule() {
+    let home = Home::with_fixture(&every_second("echo hi"));
+    let params = json!({ "name": "fixture__add", "arguments": { "a": 1, "b": 2 } });
+    let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+    let mut child = home.command(&["mcp"]).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    stdin.write_all(format!("{call}\n").as_bytes()).await.unwrap();
+    let line = tokio::time::timeout(TIMEOUT, lines.next_line()).await.unwrap().unwrap().unwrap();
+    let response: Value = serde_json::from_str(&line).unwrap();
+    assert_eq!(response["result"]["content"][0]["text"], "3", "{response}");
+    drop(stdin);
+    assert!(tokio::time::timeout(TIMEOUT, child.wait()).await.unwrap().unwrap().success());
+
+    // A schedule that runs is stored as soon as the agents have loaded, before its first time.
+    let database = rusqlite::Connection::open(home.path(".skep/mcp-1.db")).unwrap();
+    let is_known = "SELECT 1 FROM state WHERE key = 'fixture/often'";
+    assert!(!database.prepare(is_known).unwrap().exists([]).unwrap());
 }
 
 #[tokio::test]

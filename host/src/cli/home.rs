@@ -50,7 +50,7 @@ impl Home {
     }
 
     /// Starts a gateway, and returns once it has recovered its unfinished tasks. Agents load in the
-    /// background. Auth, subscriptions and versions are set up only if `is_server`.
+    /// background. Auth, subscriptions, versions and schedules are set up only if `is_server`.
     pub async fn start(
         &self,
         settings: &Settings,
@@ -74,6 +74,9 @@ impl Home {
         gateway.recover().await?;
         tokio::spawn(directory::watch_folder(directory, sandbox));
         tokio::spawn(gateway.clone().keep_up());
+        if is_server {
+            tokio::spawn(gateway.clone().run_schedules());
+        }
         Ok(gateway)
     }
 }

@@ -16,6 +16,11 @@ impl Gateway {
         self.delivery.run_subscriptions()
     }
 
+    /// Starts agents' scheduled tasks. Runs until it is dropped.
+    pub async fn run_schedules(self: Arc<Self>) {
+        self.delivery.schedules().run().await;
+    }
+
     /// Takes the records of brokers. Runs until it is dropped.
     pub async fn run_brokers(&self, handler: Arc<dyn CallHandler>) {
         self.delivery.run_brokers(handler).await;
@@ -38,7 +43,6 @@ impl Gateway {
             self.sweep_regularly(),
             self.tasks.follow_directory(),
             self.delivery.adopt_orphans(),
-            self.delivery.schedules().run(),
             history
         );
     }
