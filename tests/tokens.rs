@@ -189,6 +189,19 @@ async fn the_first_grant_that_matches_replaces_the_permissions() {
 }
 
 #[tokio::test]
+async fn whoami_gives_the_rate_of_the_grant_that_matched() {
+    let settings = "jwks_file = 'jwks.json'\nrate = '2/h'\n\
+        [[auth.jwt.grants]]\nclaim = { groups = 'team' }\n\
+        [[auth.jwt.grants]]\nclaim = { groups = 'ops' }\nrate = '50/h'";
+    let issuer = Issuer::elliptic("e");
+    let server = home(settings).file("jwks.json", jwks(&[&issuer])).serve().await;
+    for (groups, count) in [("strangers", 2), ("team", 2), ("ops", 50)] {
+        let who = issuer.client(&server, json!({ "groups": groups })).get("/a2a/whoami").await;
+        assert_eq!(who["rate"], json!({ "count": count, "periodMillis": 3_600_000 }), "{groups}");
+    }
+}
+
+#[tokio::test]
 async fn keys_rotate_in_a_file() {
     let (old, new) = (Issuer::elliptic("old"), Issuer::elliptic("new"));
     let server = home("jwks_file = 'jwks.json'").file("jwks.json", jwks(&[&old])).serve().await;

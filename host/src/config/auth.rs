@@ -121,10 +121,24 @@ impl Jwt {
 
     /// The holder of a token that matches `grant`, or that matches none.
     pub fn caller(&self, id: &str, grant: Option<&Grant>) -> Caller {
+        let permissions = grant.map_or_else(|| self.permissions(id), |grant| grant.permissions(id));
+        Caller { credential: Some(self.credential(grant)), ..permissions }
+    }
+
+    /// The grant that the caller's token matched, if any.
+    pub fn grant_of(&self, caller: &Caller) -> Option<&Grant> {
+        self.grants.iter().find(|&grant| caller.credential == Some(self.credential(Some(grant))))
+    }
+
+    /// A grant that names no rate must not lift the general one.
+    pub fn rate_under(&self, grant: Option<&Grant>) -> Option<Rate> {
+        grant.and_then(|grant| grant.rate).or(self.rate)
+    }
+
+    fn credential(&self, grant: Option<&Grant>) -> Arc<str> {
         // Only the first audience counts, so that adding one revokes nothing.
         let source = Json::of(&(&self.issuer, self.audience.first(), grant.map(|grant| &grant.claim)));
-        let permissions = grant.map_or_else(|| self.permissions(id), |grant| grant.permissions(id));
-        Caller { credential: Some(fingerprint(source.as_str().as_bytes())), ..permissions }
+        fingerprint(source.as_str().as_bytes())
     }
 }
 

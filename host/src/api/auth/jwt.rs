@@ -35,13 +35,9 @@ pub struct Tokens {
 impl Tokens {
     /// `changes` is notified when the issuer's keys change.
     pub fn new(settings: config::Jwt, changes: watch::Sender<()>) -> Result<Self, SettingsError> {
-        // A grant that names no rate must not lift the general one.
-        let rates = settings.grants.iter().map(|grant| grant.rate.or(settings.rate)).chain([settings.rate]);
-        Ok(Self {
-            keys: KeySet::new(&settings, changes)?,
-            limiters: rates.map(Limiter::new).collect(),
-            settings,
-        })
+        let grants = settings.grants.iter().map(Some).chain([None]);
+        let limiters = grants.map(|grant| Limiter::new(settings.rate_under(grant))).collect();
+        Ok(Self { keys: KeySet::new(&settings, changes)?, limiters, settings })
     }
 
     pub fn jwks_error(&self) -> Option<String> {

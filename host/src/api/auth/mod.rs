@@ -87,7 +87,10 @@ impl Authenticator {
         let rules = self.rules.load_full()?;
         match rules.keys.values().find(|key| key.caller.id == caller.id) {
             Some(key) => key.settings.rate,
-            None => rules.settings.jwt.as_ref()?.rate,
+            None => {
+                let jwt = rules.settings.jwt.as_ref()?;
+                jwt.rate_under(jwt.grant_of(caller))
+            }
         }
     }
 
