@@ -4,6 +4,7 @@ mod calls;
 mod card;
 mod command;
 mod http;
+mod numbers;
 mod question;
 mod request;
 mod session;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
+use super::numbers::has_number_too_long;
 use crate::model::{Content, Json, Message, Part, joined_text};
 use crate::wire::object;
 
@@ -43,8 +44,10 @@ impl Question {
     pub fn responses(&self, answer: &Message) -> Result<BTreeMap<String, Json>, &'static str> {
         let text = joined_text(&answer.parts);
         let json = Json::parse(text.trim().to_owned()).ok();
-        if let Some(responses) = answer.envelope.iter().chain(&json).find_map(|it| it.field("inputResponses"))
-        {
+        let given: Option<BTreeMap<String, Json>> =
+            answer.envelope.iter().chain(&json).find_map(|it| it.field("inputResponses"));
+        if let Some(responses) = given {
+            responses.values().try_for_each(|response| check_numbers(response.as_str()))?;
             return Ok(responses);
         }
         let [(key, request)] = Vec::from_iter(&self.requests)[..] else {
@@ -58,10 +61,19 @@ impl Question {
     }
 }
 
+fn check_numbers(json: &str) -> Result<(), &'static str> {
+    if has_number_too_long(json) {
+        Err("Answer with no integer that needs more than 64 bits.")
+    } else {
+        Ok(())
+    }
+}
+
 /// Fills a form from what a person wrote. `None` if they declined.
 fn form_in(text: &str, schema: &Value) -> Result<Option<Map<String, Value>>, &'static str> {
     let json = serde_json::from_str(text).ok();
     if let Some(Value::Object(fields)) = json {
+        check_numbers(text)?;
         return Ok(Some(fields));
     }
     let yes_or_no = match text.to_lowercase().trim_end_matches(['.', '!']) {
@@ -73,12 +85,15 @@ fn form_in(text: &str, schema: &Value) -> Result<Option<Map<String, Value>>, &'s
         return Ok(yes_or_no?.then(Map::new));
     }
     let field = sole_field(schema).ok_or("Answer with a JSON object of the form's fields.")?;
-    let value = match schema["properties"][field]["type"].as_str() {
+    let value: Value = match schema["properties"][field]["type"].as_str() {
         Some("boolean") => yes_or_no?.into(),
         Some("number" | "integer") => json.filter(Value::is_number).ok_or("Answer with a number.")?,
         Some("array") => json.filter(Value::is_array).ok_or("Answer with a JSON list.")?,
         _ => text.into(),
     };
+    if !value.is_string() {
+        check_numbers(text)?;
+    }
     Ok(Some(Map::from_iter([(field.to_owned(), value)])))
 }
 
@@ -95,6 +110,7 @@ pub fn sole_field(schema: &Value) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Author;
 
     #[test]
     fn plain_words_fill_a_form_only_where_they_can_mean_one_thing() {
@@ -109,5 +125,26 @@ mod tests {
         assert_eq!(filled("not now", json!({})), Err("Answer yes or no."));
         assert_eq!(filled("many", of("number")), Err("Answer with a number."));
         assert!(filled("x", json!({ "properties": { "a": {}, "b": {} } })).is_err());
+    }
+
+    #[test]
+    fn an_integer_in_an_answer_arrives_whole_or_is_refused() {
+        let sent = |kind: &str, text: String| {
+            let params = json!({ "requestedSchema": { "properties": { "a": { "type": kind } } } });
+            let answer = Message::new(Author::User, vec![Part::text(text)]);
+            let responses = Question::of_elicitation(&Json::of(&params)).responses(&answer);
+            responses.map(|all| all["question"].as_str().to_owned())
+        };
+        let (fits, too_long) = ("18446744073709551615", "18446744073709551616");
+        for (kind, answer) in [
+            ("integer", "N"),
+            ("array", "[1, N]"),
+            ("integer", r#"{"a": N}"#),
+            ("integer", r#"{"inputResponses": {"question": {"action": "accept", "content": {"a": N}}}}"#),
+        ] {
+            assert!(sent(kind, answer.replace('N', fits)).unwrap().contains(fits), "{answer}");
+            assert!(sent(kind, answer.replace('N', too_long)).unwrap_err().contains("64 bits"), "{answer}");
+        }
+        assert!(sent("string", too_long.to_owned()).unwrap().contains(too_long));
     }
 }

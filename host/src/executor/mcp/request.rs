@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use super::numbers::has_number_too_long;
 use super::question::sole_field;
 use crate::model::text::{quoted, shorten};
 use crate::model::{Card, Content, ErrorCode, Failure, Json, Part, Record, Skill, joined_text};
@@ -18,10 +19,13 @@ fn rejected(why: impl Into<String>) -> Failure {
 /// `more` has the params that continue a call after a question.
 pub fn request_for(task: &Record, card: &Card, more: Map<String, Value>) -> Result<ClientRequest, Failure> {
     let parts = task.work.messages.first().map_or(&[][..], |message| &message.parts);
-    let given = || serde_json::from_str(&joined_text(parts)).unwrap_or_else(|_| json!({}));
+    let given = || {
+        let text = joined_text(parts);
+        unless_rounded(&text, serde_json::from_str(&text).unwrap_or_else(|_| json!({})))
+    };
     Ok(match &*task.work.method {
-        "resources/read" => ClientRequest::ReadResourceRequest(Request::new(params(given(), more)?)),
-        "prompts/get" => ClientRequest::GetPromptRequest(Request::new(params(given(), more)?)),
+        "resources/read" => ClientRequest::ReadResourceRequest(Request::new(params(given()?, more)?)),
+        "prompts/get" => ClientRequest::GetPromptRequest(Request::new(params(given()?, more)?)),
         _ => {
             let tool = tool_for(task, card)?;
             let call = json!({ "name": tool.id, "arguments": arguments(tool, parts)? });
@@ -60,13 +64,6 @@ fn arguments(tool: &Skill, parts: &[Part]) -> Result<Value, Failure> {
     let data = parts.iter().find(|part| matches!(part.content, Content::Data(_)));
     let text = data.map_or_else(|| joined_text(parts), |part| part.as_text().into());
     let json: Option<Value> = serde_json::from_str(&text).ok();
-    let unless_rounded = |arguments: Value| {
-        if has_number_too_long(&text) {
-            let why = "a number in the arguments has more digits than 64 bits hold; send it as a string";
-            return Err(rejected(why));
-        }
-        Ok(arguments)
-    };
     let schema: Value = tool.input_schema.as_ref().and_then(Json::read).unwrap_or_default();
     let field = sole_field(&schema);
     let is_parameter = |name: &String| schema["properties"].get(name).is_some();
@@ -74,16 +71,25 @@ fn arguments(tool: &Skill, parts: &[Part]) -> Result<Value, Failure> {
         (Some(Value::Object(fields)), _)
             if data.is_some() || field.is_none() || fields.is_empty() || fields.keys().any(is_parameter) =>
         {
-            unless_rounded(fields.into())
+            unless_rounded(&text, fields.into())
         }
         _ if text.trim().is_empty() => Ok(json!({})),
         (Some(json), Some(field)) if data.is_some() || !takes_text(&schema["properties"][field]) => {
-            unless_rounded(json!({ field: json }))
+            unless_rounded(&text, json!({ field: json }))
         }
         (_, Some(field)) => Ok(json!({ field: text })),
         _ if schema["properties"].as_object().is_none_or(Map::is_empty) => Ok(json!({})),
         _ => Err(rejected(format!("the skill {} takes a JSON object of arguments", quoted(&tool.id)))),
     }
+}
+
+/// `arguments` were read from `text`.
+fn unless_rounded(text: &str, arguments: Value) -> Result<Value, Failure> {
+    if has_number_too_long(text) {
+        let why = "a number in the arguments has more digits than 64 bits hold; send it as a string";
+        return Err(rejected(why));
+    }
+    Ok(arguments)
 }
 
 fn takes_text(schema: &Value) -> bool {
@@ -94,22 +100,6 @@ fn takes_text(schema: &Value) -> bool {
         (Value::Null, None) => schema["$ref"].is_null(),
         (only, _) => only == "string",
     }
-}
-
-/// Whether the JSON has an integer that doesn't fit 64 bits, which would reach the server rounded.
-fn has_number_too_long(json: &str) -> bool {
-    let is_too_long = |word: &str| {
-        let digits = word.trim_start_matches('-');
-        digits.len() > 18
-            && digits.bytes().all(|it| it.is_ascii_digit())
-            && word.parse::<i64>().is_err()
-            && word.parse::<u64>().is_err()
-    };
-    let unescaped = json.replace(r"\\", "").replace("\\\"", "");
-    let outside_strings = unescaped.split('"').step_by(2);
-    outside_strings
-        .flat_map(|text| text.split([':', ',', '[', ']', '}']))
-        .any(|word| is_too_long(word.trim()))
 }
 
 /// The result of a tool, a resource or a prompt.
