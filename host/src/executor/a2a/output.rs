@@ -29,6 +29,12 @@ struct Received {
     parts: Vec<Part>,
 }
 
+impl Received {
+    fn size_without_parts(&self) -> usize {
+        size_of::<Self>() + self.id.len() + self.name.as_ref().map_or(0, String::len)
+    }
+}
+
 pub struct Output {
     context: Arc<dyn Context>,
     lease: Lease,
@@ -62,9 +68,10 @@ impl Output {
             Some(index) => index,
             None if parts.is_empty() => return Ok(()),
             None => {
-                self.lease.charge(size_of::<Received>() + id.len())?;
                 let name = name.filter(|name| !name.is_empty() && self.has_result());
-                self.artifacts.push(Received { id, name, parts: Vec::new() });
+                let received = Received { id, name, parts: Vec::new() };
+                self.lease.charge(received.size_without_parts())?;
+                self.artifacts.push(received);
                 self.artifacts.len() - 1
             }
         };
@@ -132,5 +139,16 @@ impl Output {
             drafts.extend(parts.into_iter().skip(seen));
         }
         (drafts, self.shown.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_artifacts_id_and_name_count_as_memory() {
+        let artifact = Received { id: "i".repeat(10), name: Some("n".repeat(1000)), parts: Vec::new() };
+        assert_eq!(artifact.size_without_parts(), size_of::<Received>() + 1010);
     }
 }
