@@ -3,6 +3,7 @@
 //! The gateway's own address is refused before any connection. But a request can also arrive by way of
 //! a proxy, a forwarded port or another node, so each carries a header that the gateway rejects.
 
+use std::io;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::sync::OnceLock;
 
@@ -10,7 +11,7 @@ use reqwest::Response;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::{Host, Url};
 
-use super::{OutboundError, Result};
+use super::{OutboundError, Result, proxy};
 use crate::model::Digest;
 
 const VIA: HeaderName = HeaderName::from_static("skep-via");
@@ -81,12 +82,24 @@ pub async fn check_not_own(url: &Url) -> Result<()> {
     }
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let found = tokio::net::lookup_host((host, 0)).await;
-    let mut found =
-        found.map_err(|error| OutboundError::Unreachable(format!("can't look up its host: {error}")))?;
+    let found = found.map(|found| Vec::from_iter(found.map(|address| address.ip())));
     // Only an address of this machine can be bound. Nothing is sent.
-    let is_local = |address| UdpSocket::bind((address, 0)).is_ok();
-    let is_own = found.any(|address| leads_to(own.listener.ip(), address.ip(), is_local));
-    if is_own { Err(OutboundError::OwnGateway) } else { Ok(()) }
+    let is_local = |address: IpAddr| UdpSocket::bind((address, 0)).is_ok();
+    check_lookup(found, proxy::is_used_for(url), |address| leads_to(own.listener.ip(), address, is_local))
+}
+
+fn check_lookup(
+    found: io::Result<Vec<IpAddr>>,
+    is_proxied: bool,
+    is_own: impl Fn(IpAddr) -> bool,
+) -> Result<()> {
+    match found {
+        Ok(addresses) if addresses.iter().any(|address| is_own(*address)) => Err(OutboundError::OwnGateway),
+        Ok(_) => Ok(()),
+        // Often only the proxy can look up outside names. If one leads here, the request's header stops it.
+        Err(_) if is_proxied => Ok(()),
+        Err(error) => Err(OutboundError::Unreachable(format!("can't look up its host: {error}"))),
+    }
 }
 
 /// For every request whose URL an agent or a caller chose.
@@ -116,6 +129,20 @@ mod tests {
             let is_own =
                 |address: &str| leads_to(listener.parse().unwrap(), address.parse().unwrap(), is_local);
             assert!(own.split(' ').all(is_own) && !others.split(' ').any(is_own), "{listener}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_does_not_resolve_is_left_to_the_proxy() {
+        let is_own = |address: IpAddr| address.is_loopback();
+        let unknown = || Err(io::Error::other("no such name"));
+        assert!(check_lookup(unknown(), true, is_own).is_ok());
+        assert!(matches!(check_lookup(unknown(), false, is_own), Err(OutboundError::Unreachable(_))));
+        let (other, own) = (IpAddr::from([192, 0, 2, 1]), IpAddr::from([127, 0, 0, 1]));
+        for is_proxied in [true, false] {
+            assert!(check_lookup(Ok(vec![other]), is_proxied, is_own).is_ok());
+            let refused = check_lookup(Ok(vec![other, own]), is_proxied, is_own);
+            assert!(matches!(refused, Err(OutboundError::OwnGateway)));
         }
     }
 }
