@@ -223,6 +223,15 @@ impl Source {
         Caller { agents, publish, ..Caller::named(format!("{}{}", Caller::SOURCE, self.name).into()) }
     }
 
+    /// The topics of its events, its dead letters and its responses.
+    fn own_topics(&self) -> Vec<String> {
+        let mut topics = vec![self.topic().to_owned(), format!("{}{}", topic::DEAD, self.name)];
+        if self.reply_to.is_some() {
+            topics.push(format!("{}{}", topic::REPLIES, self.name));
+        }
+        topics
+    }
+
     fn check(&self, brokers: &BTreeMap<String, Broker>, sinks: &[Sink]) -> Result<(), String> {
         let broker = find(brokers, &self.broker)?;
         [&self.from].into_iter().chain(&self.reply_to).try_for_each(|topic| broker.check_topic(topic))?;
@@ -233,9 +242,12 @@ impl Source {
         if self.reply_to.as_ref() == Some(&self.from) {
             return Err("it would read its own responses; give `reply_to` another topic".into());
         }
+        let own_topics = self.own_topics();
         let feeds_it = |sink: &&Sink| match &sink.target {
             SinkTarget::Broker { broker, to } => {
-                *broker == self.broker && *to == self.from && sink.topic.matches(self.topic())
+                *broker == self.broker
+                    && *to == self.from
+                    && own_topics.iter().any(|topic| sink.topic.matches(topic))
             }
             SinkTarget::Url(_) => false,
         };

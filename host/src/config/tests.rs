@@ -119,6 +119,23 @@ fn relative_paths_start_from_the_files_own_folder() {
     assert_eq!((settings.agents.unwrap(), settings.data.unwrap()), ("/etc/skep/a".into(), "/var/d".into()));
 }
 
+#[test]
+fn a_sink_may_not_feed_a_source_its_own_events_dead_letters_or_responses() {
+    let parse = |topic: &str, to: &str| {
+        let file = format!(
+            "brokers.main.kafka = 'a'\n\
+             [[sources]]\nname = 'orders'\nbroker = 'main'\nfrom = 'in'\nreply_to = 'out'\n\
+             [[sinks]]\nname = 'back'\nbroker = 'main'\ntopic = '{topic}'\nto = '{to}'"
+        );
+        Settings::parse(Path::new("skep.toml"), &file)
+    };
+    for topic in ["orders", "skep.dead.orders", "skep.dead.>", "skep.replies.orders"] {
+        assert!(parse(topic, "in").unwrap_err().to_string().contains("back to it for ever"), "{topic}");
+        assert!(parse(topic, "elsewhere").is_ok(), "{topic}");
+    }
+    assert!(parse("skep.dead.other", "in").is_ok());
+}
+
 /// Every example in the manual.
 fn examples() -> Vec<serde_json::Value> {
     let pages = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs")).unwrap();
