@@ -14,6 +14,7 @@ mod path;
 mod query;
 mod reload;
 mod rest;
+mod revoked;
 mod routes;
 mod rpc;
 mod server;

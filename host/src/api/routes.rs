@@ -4,23 +4,21 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::FromRequestParts;
 use axum::handler::Handler;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
-use futures_util::future::BoxFuture;
-use futures_util::{StreamExt, TryFutureExt, stream};
-use http_body_util::{BodyExt, StreamBody};
-use hyper::body::Frame;
+use futures_util::TryFutureExt;
 use tower::{Layer, Service, service_fn};
 use tower_http::cors::CorsLayer;
 
 use super::a2a::grpc;
 use super::auth::AuthError;
 use super::error::HttpError;
+use super::revoked::until_revoked;
 use super::{Api, a2a, console, mcp, operate, rest, rpc};
 use crate::large::HeldBody;
 use crate::model::text::quoted;
@@ -152,36 +150,6 @@ impl HttpService {
             }
         }
     }
-}
-
-/// Cuts a request short once its sender is revoked: with a refusal while it waits, or else by ending
-/// its stream. Every protocol's requests pass through here.
-async fn until_revoked(
-    mut revoked: BoxFuture<'static, AuthError>,
-    handler: impl Future<Output = Result<Response, Infallible>>,
-) -> Result<Response, Infallible> {
-    let response = tokio::select! {
-        biased;
-        error = &mut revoked => return Ok(HttpError::from(error).into_response()),
-        response = handler => response?,
-    };
-    if response.body().size_hint().exact().is_some() {
-        return Ok(response);
-    }
-    let is_grpc = grpc::is_grpc(response.headers());
-    let frames = move |body: Body| {
-        stream::unfold(Some((body, revoked)), move |open| async move {
-            let (mut body, mut revoked) = open?;
-            tokio::select! {
-                biased;
-                error = &mut revoked => {
-                    is_grpc.then(|| (Ok(Frame::trailers(grpc::trailers(error.into()))), None))
-                }
-                frame = body.frame() => Some((frame?, Some((body, revoked)))),
-            }
-        })
-    };
-    Ok(response.map(|body| Body::new(StreamBody::new(frames(body).fuse()))))
 }
 
 async fn no_route(uri: Uri, headers: HeaderMap) -> HttpError {

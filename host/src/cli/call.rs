@@ -9,8 +9,8 @@ use skep_client::{Client, Content, Error, Json, Outcome, Part, Request, State, T
 
 use super::gateway::{Address, explain};
 use super::print_line;
-use super::run::{Screen, read_answer};
 use super::signals::StopSignals;
+use super::terminal::{Screen, read_answer};
 use crate::model::text::printable;
 
 /// After Ctrl-C, a gateway that doesn't answer holds the command no longer than this.

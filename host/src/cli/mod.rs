@@ -19,6 +19,7 @@ mod serve;
 mod signals;
 mod task;
 mod tasks;
+mod terminal;
 mod versions;
 
 use std::io::Write;

@@ -1,6 +1,6 @@
 //! `skep run`.
 
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::{IsTerminal, stderr, stdout};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use anyhow::{Context, bail};
 
 use super::offline::AgentFile;
 use super::print_line;
+use super::terminal::{Screen, read_answer};
 use crate::directory;
 use crate::gateway::{Backend, Gateway};
 use crate::model::text::printable;
@@ -56,7 +57,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     loop {
         let submission = Submission { wants_updates: true, ..Submission::new(target, parts) };
         let mut watch = gateway.submit(&Caller::anonymous_admin(), submission).await?;
-        let record = if args.json { watch.settled().await? } else { screen.follow(&mut watch).await? };
+        let record = if args.json { watch.settled().await? } else { follow(&mut screen, &mut watch).await? };
         if args.json {
             print_line(serde_json::to_string(&Reply::of(&record))?);
         }
@@ -82,81 +83,32 @@ fn first_parts(message: Option<String>, arguments: Option<String>) -> anyhow::Re
         .collect())
 }
 
-pub async fn read_answer(question: &str) -> anyhow::Result<String> {
-    eprintln!("{}", for_terminal(question));
-    let line = tokio::task::spawn_blocking(|| stdin().lines().next()).await?;
-    Ok(line.context("the agent asked a question, and stdin holds no answer")??)
-}
-
-/// Prints a result as it grows.
-#[derive(Default)]
-pub struct Screen {
-    /// How many bytes of the result have been printed.
-    printed: usize,
-    line_is_open: bool,
-}
-
-impl Screen {
-    async fn follow(&mut self, watch: &mut Watch) -> anyhow::Result<Arc<Record>> {
-        loop {
-            match watch.next().await {
-                Some(Update::Started(_) | Update::Restarted(_) | Update::Artifact(..)) => {}
-                Some(Update::Part(part)) => self.print(part.as_text())?,
-                Some(Update::Status(note)) if stderr().is_terminal() => eprintln!("[{}]", printable(&note)),
-                Some(Update::Status(_)) => {}
-                Some(Update::Chunk(text)) => self.print(&text)?,
-                Some(Update::Asked(_) | Update::Ended(_)) | None => break,
-            }
-        }
-        let record = watch.settled().await?;
-        if record.summary.state == State::Completed {
-            if let [Part { content: Content::Bytes(file), .. }] = record.reply()
-                && !stdout().is_terminal()
-            {
-                // Its start may have been streamed as text.
-                stdout().write_all(file.get(self.printed..).unwrap_or_default())?;
-                stdout().flush()?;
-                // A line break would corrupt the file.
-                self.line_is_open = false;
-                return Ok(record);
-            }
-            self.print(joined_text(record.reply()).get(self.printed..).unwrap_or_default())?;
-            let is_unprintable = |part: &Part| matches!(part.content, Content::Bytes(_) | Content::Url(_));
-            if record.reply().iter().any(is_unprintable) || !record.work.output.artifacts.is_empty() {
-                tracing::info!("the result also holds files or artifacts, which --json shows");
-            }
-        }
-        self.end_line();
-        Ok(record)
-    }
-
-    pub fn print(&mut self, text: &str) -> std::io::Result<()> {
-        self.printed += text.len();
-        if !text.is_empty() {
-            self.line_is_open = !text.ends_with('\n');
-        }
-        let mut out = stdout();
-        let shown = if out.is_terminal() { &for_terminal(text) } else { text };
-        out.write_all(shown.as_bytes())?;
-        out.flush()
-    }
-
-    pub fn end_line(&mut self) {
-        if self.line_is_open {
-            self.line_is_open = false;
-            print_line("");
+/// Prints a turn's result as it grows.
+async fn follow(screen: &mut Screen, watch: &mut Watch) -> anyhow::Result<Arc<Record>> {
+    loop {
+        match watch.next().await {
+            Some(Update::Started(_) | Update::Restarted(_) | Update::Artifact(..)) => {}
+            Some(Update::Part(part)) => screen.print(part.as_text())?,
+            Some(Update::Status(note)) if stderr().is_terminal() => eprintln!("[{}]", printable(&note)),
+            Some(Update::Status(_)) => {}
+            Some(Update::Chunk(text)) => screen.print(&text)?,
+            Some(Update::Asked(_) | Update::Ended(_)) | None => break,
         }
     }
-}
-
-/// An error or Ctrl-C may come in the middle of a line.
-impl Drop for Screen {
-    fn drop(&mut self) {
-        self.end_line();
+    let record = watch.settled().await?;
+    if record.summary.state == State::Completed {
+        if let [Part { content: Content::Bytes(file), .. }] = record.reply()
+            && !stdout().is_terminal()
+        {
+            screen.write_rest(file)?;
+            return Ok(record);
+        }
+        screen.print_rest(&joined_text(record.reply()))?;
+        let is_unprintable = |part: &Part| matches!(part.content, Content::Bytes(_) | Content::Url(_));
+        if record.reply().iter().any(is_unprintable) || !record.work.output.artifacts.is_empty() {
+            tracing::info!("the result also holds files or artifacts, which --json shows");
+        }
     }
-}
-
-/// Strips control characters, so that an agent's text can't send escape sequences to the terminal.
-pub fn for_terminal(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+    screen.end_line();
+    Ok(record)
 }

@@ -6,7 +6,7 @@ use skep_client::{Approval, Call, Content, Details, State, TimelineEntry};
 
 use super::gateway::{Address, explain, table, time};
 use super::print_line;
-use super::run::for_terminal;
+use super::terminal::for_terminal;
 use crate::model::text::{printable, shorten};
 
 #[derive(clap::Args)]
