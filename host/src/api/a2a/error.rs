@@ -86,18 +86,28 @@ impl A2aError {
         self.refusal.with_body(body)
     }
 
+    /// Its `google.rpc.Code`, and that code's name.
+    fn rpc_status(&self) -> (Code, &'static str) {
+        match (self.refusal.status, self.code) {
+            (StatusCode::NOT_FOUND, _) => (Code::NotFound, "NOT_FOUND"),
+            (StatusCode::FORBIDDEN, _) => (Code::PermissionDenied, "PERMISSION_DENIED"),
+            (StatusCode::UNAUTHORIZED, _) => (Code::Unauthenticated, "UNAUTHENTICATED"),
+            (StatusCode::SERVICE_UNAVAILABLE, _) => (Code::Unavailable, "UNAVAILABLE"),
+            (StatusCode::TOO_MANY_REQUESTS | StatusCode::PAYLOAD_TOO_LARGE, _) => {
+                (Code::ResourceExhausted, "RESOURCE_EXHAUSTED")
+            }
+            (StatusCode::REQUEST_TIMEOUT, _) => (Code::DeadlineExceeded, "DEADLINE_EXCEEDED"),
+            (StatusCode::NOT_IMPLEMENTED, _) => (Code::Unimplemented, "UNIMPLEMENTED"),
+            (_, NOT_CANCELABLE | UNSUPPORTED_OPERATION | EXTENSION_REQUIRED | UNSUPPORTED_VERSION) => {
+                (Code::FailedPrecondition, "FAILED_PRECONDITION")
+            }
+            _ => (Code::InvalidArgument, "INVALID_ARGUMENT"),
+        }
+    }
+
     /// As a `google.rpc.Status`.
     pub fn into_http(self) -> Response {
-        let status = match (self.refusal.status, self.code) {
-            (StatusCode::NOT_FOUND, _) => "NOT_FOUND",
-            (StatusCode::FORBIDDEN, _) => "PERMISSION_DENIED",
-            (StatusCode::UNAUTHORIZED, _) => "UNAUTHENTICATED",
-            (StatusCode::SERVICE_UNAVAILABLE, _) => "UNAVAILABLE",
-            (_, NOT_CANCELABLE | UNSUPPORTED_OPERATION | EXTENSION_REQUIRED | UNSUPPORTED_VERSION) => {
-                "FAILED_PRECONDITION"
-            }
-            _ => "INVALID_ARGUMENT",
-        };
+        let (_, status) = self.rpc_status();
         let code = self.refusal.status.as_u16();
         let message = &self.refusal.text;
         let error = json!({ "code": code, "status": status, "message": message, "details": self.details() });
@@ -105,17 +115,8 @@ impl A2aError {
     }
 
     pub fn into_grpc(self) -> Status {
-        let code = match (self.refusal.status, self.code) {
-            (StatusCode::NOT_FOUND, _) => Code::NotFound,
-            (StatusCode::FORBIDDEN, _) => Code::PermissionDenied,
-            (StatusCode::UNAUTHORIZED, _) => Code::Unauthenticated,
-            (StatusCode::SERVICE_UNAVAILABLE, _) => Code::Unavailable,
-            (StatusCode::TOO_MANY_REQUESTS | StatusCode::PAYLOAD_TOO_LARGE, _) => Code::ResourceExhausted,
-            (StatusCode::REQUEST_TIMEOUT, _) => Code::DeadlineExceeded,
-            (StatusCode::NOT_IMPLEMENTED, _) | (_, UNSUPPORTED_VERSION) => Code::Unimplemented,
-            (_, NOT_CANCELABLE | UNSUPPORTED_OPERATION | EXTENSION_REQUIRED) => Code::FailedPrecondition,
-            _ => Code::InvalidArgument,
-        };
+        // As in A2A 1.0.0 and its test kit.
+        let code = if self.code == UNSUPPORTED_VERSION { Code::Unimplemented } else { self.rpc_status().0 };
         let mut details = ErrorDetails::with_error_info(self.reason, DOMAIN, []);
         if let Some(seconds) = self.refusal.retry_after {
             details.set_retry_info(Some(std::time::Duration::from_secs(seconds)));
@@ -155,5 +156,28 @@ impl From<Error> for A2aError {
 impl From<String> for A2aError {
     fn from(why: String) -> Self {
         HttpError::invalid(why).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_refusal_has_the_same_status_over_http_and_grpc() {
+        for (status, code, name) in [
+            (StatusCode::BAD_REQUEST, Code::InvalidArgument, "INVALID_ARGUMENT"),
+            (StatusCode::REQUEST_TIMEOUT, Code::DeadlineExceeded, "DEADLINE_EXCEEDED"),
+            (StatusCode::PAYLOAD_TOO_LARGE, Code::ResourceExhausted, "RESOURCE_EXHAUSTED"),
+            (StatusCode::TOO_MANY_REQUESTS, Code::ResourceExhausted, "RESOURCE_EXHAUSTED"),
+            (StatusCode::NOT_IMPLEMENTED, Code::Unimplemented, "UNIMPLEMENTED"),
+        ] {
+            let error = || A2aError::from(HttpError::new(status, "no"));
+            assert_eq!(error().into_grpc().code(), code);
+            let body = axum::body::to_bytes(error().into_http().into_body(), usize::MAX).await.unwrap();
+            let body: Value = serde_json::from_slice(&body).unwrap();
+            assert_eq!(body["error"]["code"], status.as_u16());
+            assert_eq!(body["error"]["status"], name);
+        }
     }
 }
