@@ -81,6 +81,8 @@ def test_whole_numbers_stay_whole_and_long_ones_keep_their_digits(gateway):
     assert first_part(added) in ({"data": 5}, {"text": "5"})
     long = '{"id":12345678901234567891}'
     sent = gateway.http.post("/a2a/tasks", content=f'{{"targetAgent":"echo","message":{long}}}').json()
+    # This gateway's `sync_wait` is short.
+    assert gateway.http.get(f"/a2a/tasks/{sent['taskId']}/wait").json()["state"] == "COMPLETED"
     task = service.GetTask(pb.GetTaskRequest(tenant="echo", id=sent["taskId"]))
     assert MessageToDict(task.artifacts[0].parts[0]) == {"text": long, "mediaType": "application/json"}
 

@@ -67,7 +67,8 @@ class MockKafka:
 
     def produce(self, topic, *records, **settings):
         """Each record is its value, or a dict of the options of `Producer.produce`."""
-        producer = self.producer(**settings)
+        # Nothing is sent before the flush, so a partition gets one batch however slow the loop is.
+        producer = self.producer(**{"linger.ms": 30_000}, **settings)
         for record in records:
             producer.produce(topic, **(record if isinstance(record, dict) else {"value": record}))
         assert producer.flush(60) == 0

@@ -23,9 +23,12 @@ def settings(mesh, *tables):
 
 
 def until_acknowledged(mesh):
-    until(
-        "all is acknowledged", lambda: mesh.dispatched["in"] == len(mesh.stored["in"]) and not mesh.in_flight
-    )
+    def is_acknowledged():
+        # Midway through a redelivery, nothing may be in flight.
+        with mesh.changed:
+            return mesh.dispatched["in"] == len(mesh.stored["in"]) and not mesh.in_flight
+
+    until("all is acknowledged", is_acknowledged)
 
 
 def test_a_producer_on_any_transport_reaches_an_agent_and_gets_its_response(serve, mesh):

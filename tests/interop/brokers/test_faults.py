@@ -112,5 +112,5 @@ def test_every_record_gives_exactly_one_task_or_event(request, serve, kafka, nod
             stop.set()
         count = produced.result()
     until_all_is_committed(kafka, count)
-    assert [link(it)["status"] for it in gateways].count("standby") == nodes - 1
+    until("all but one stand by", lambda: sum(link(it)["status"] != "standby" for it in gateways) == 1)
     check_each_counts_once(gateways[0], count)

@@ -170,6 +170,7 @@ def test_a_backlog_for_a_busy_agent_stays_at_the_broker_and_shows_as_lag(serve, 
     gateway = serve(files=files, settings=settings(kafka, SOURCE))
     until("the source waits", lambda: task_count(gateway) == 33 and link(gateway).get("reason"))
     assert "wait for their agents" in link(gateway)["reason"]
+    until("the lag is known", lambda: link(gateway).get("lag"))
     assert metric(gateway, "skep_broker_lag") >= 67
     assert kafka.committed("skep.orders", "orders") <= 33
 

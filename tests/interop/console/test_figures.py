@@ -1,6 +1,7 @@
 """The overview's figures are the true ones, and claim no more than is known."""
 
 import re
+import time
 
 from gateway import until
 from playwright.sync_api import expect
@@ -15,19 +16,23 @@ def legend(page, title):
 
 def test_a_latency_is_charted_as_long_as_it_was(serve, visit):
     gateway = serve(agents=[], files=FIXTURE)
-    task = gateway.http.get(f"/a2a/tasks/{gateway.call('fixture', 'sleep 1150')['taskId']}").json()
+    began = time.monotonic()
+    gateway.call("fixture", "sleep 1150")
+    # It lasts until its end is on the disk, which is later than its `updatedAt`.
+    total = re.compile(r'skep_task_duration_seconds_sum\{agent="fixture"\} ([1-9].*)')
+    took = float(until("it is measured", lambda: total.search(gateway.http.get("/metrics").text))[1])
+    assert 1.15 <= took <= time.monotonic() - began
     page = visit(gateway)
     plot = page.get_by_role("figure", name="Latency").get_by_role("img", name="Latency")
     value = legend(page, "Latency").locator("b")
     expect(value).to_be_visible()
     expect(plot.locator(".dots")).to_have_attribute("d", re.compile(r"^M[\d. ]+h0$"))
-    until(
+    # It is read only once, since the chart moves on under the cursor.
+    shown = until(
         "the cursor is on the task's step",
-        lambda: value.inner_text().endswith(" s") or plot.press("ArrowLeft"),
+        lambda: re.fullmatch(r"(.+) s", value.inner_text()) or plot.press("ArrowLeft"),
     )
-    shown = float(value.inner_text().removesuffix(" s")) * 1000
-    took = task["updatedAt"] - task["createdAt"]
-    assert abs(shown - took) < 0.02 * took
+    assert abs(float(shown[1]) - took) < 0.02 * took
 
 
 def test_each_chart_picks_its_own_agents(serve, visit):

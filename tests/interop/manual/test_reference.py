@@ -77,6 +77,7 @@ def test_the_table_of_metrics_has_every_metric_with_its_type_and_labels(serve, m
     gateway.call("nobody", "is refused")
     gateway.http.post("/a2a/cards/card/acme/ops/pager", json={"name": "Pager"}).raise_for_status()
     gateway.http.post("/a2a/tasks?mode=async", json={"targetAgent": "pager"}).raise_for_status()
+    until("the sink has a lag", lambda: "skep_broker_lag{" in gateway.http.get("/metrics").text)
     text = gateway.http.get("/metrics").text
 
     def labels(name):
