@@ -51,6 +51,13 @@ def _replay_milliseconds(server: Server, calls: int) -> float:
     return took * 1000
 
 
+def _calling_seconds(server: Server, calls: int) -> float:
+    began = perf_counter()
+    if server.call("fixture", f"increments {calls}") != str(calls):
+        raise RuntimeError("the calls went wrong")
+    return perf_counter() - began
+
+
 class _Model(BaseHTTPRequestHandler):
     received = 0
 
@@ -98,6 +105,8 @@ def replay() -> Iterator[Figure]:
         rounds = [
             (_replay_milliseconds(server, 1000), _replay_milliseconds(server, 100)) for _ in range(ROUNDS)
         ]
+        made = [(_calling_seconds(server, 10_000), _calling_seconds(server, 1000)) for _ in range(3)]
+    yield ratio("Making 10,000 calls, against 1,000", made, "times", "{:.1f} s", at_most=12)
     yield ratio("Replaying 1,000 calls, against 100", rounds, "times", "{:.1f} ms", at_most=12)
     with _model() as settings:
         written = [(_written_by_rounds(settings, 200), _written_by_rounds(settings, 20))]

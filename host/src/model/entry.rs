@@ -36,8 +36,8 @@ pub struct Entry<'a> {
     steps: Cow<'a, [(u64, Step)]>,
     #[serde(rename = "journal", skip_serializing_if = "Option::is_none")]
     agent_log: Option<AgentLogChange>,
-    #[serde(rename = "calls", skip_serializing_if = "<[_]>::is_empty")]
-    journal: Cow<'a, [Arc<JournalEntry>]>,
+    #[serde(rename = "calls", skip_serializing_if = "Vec::is_empty")]
+    journal: Vec<Arc<JournalEntry>>,
     /// Whether the output so far is dropped first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     restarts_output: bool,
@@ -105,7 +105,7 @@ impl<'a> Entry<'a> {
             steps: new.steps[old.steps.len()..].into(),
             agent_log: changed_log
                 .map(|it| it.change_from(old.agent_log.as_deref().unwrap_or(&AgentLog::default()))),
-            journal: new.journal.entries()[old.journal.entries().len()..].into(),
+            journal: new.journal.entries_from(old.journal.len()),
             restarts_output: continued.is_none(),
             text: continued.unwrap_or_default().into(),
             parts: sent.parts[known.parts.len()..].into(),
@@ -121,7 +121,7 @@ impl<'a> Entry<'a> {
         if let Some(change) = self.agent_log {
             Arc::make_mut(work.agent_log.get_or_insert_default()).apply(change);
         }
-        work.journal.extend(self.journal.into_owned());
+        work.journal.extend(self.journal);
         let sent = work.partial_output.as_deref_mut().unwrap_or(&mut work.output);
         if self.restarts_output {
             *sent = sent.without_content();

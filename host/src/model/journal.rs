@@ -6,13 +6,16 @@
 use std::fmt;
 use std::sync::Arc;
 
+use rpds::VectorSync;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Blob, Digest, Json, Record, RequestText, TaskId, Usage};
 
+/// Each write of a task copies its journal, so the copies share their entries. Otherwise a call would
+/// take longer for each call before it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Journal {
-    entries: Vec<Arc<JournalEntry>>,
+    entries: VectorSync<Arc<JournalEntry>>,
     size: usize,
 }
 
@@ -156,8 +159,12 @@ pub struct EffectId {
 }
 
 impl Journal {
-    pub fn entries(&self) -> &[Arc<JournalEntry>] {
-        &self.entries
+    pub fn entries_from(&self, first: usize) -> Vec<Arc<JournalEntry>> {
+        (first..self.len()).map(|index| self.entries[index].clone()).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -189,7 +196,7 @@ impl Journal {
     pub fn extend(&mut self, entries: impl IntoIterator<Item = Arc<JournalEntry>>) {
         for entry in entries {
             self.size += entry.size();
-            self.entries.push(entry);
+            self.entries.push_back_mut(entry);
         }
     }
 }
@@ -239,7 +246,7 @@ impl fmt::Display for EffectId {
 
 impl Serialize for Journal {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.entries.serialize(serializer)
+        serializer.collect_seq(&self.entries)
     }
 }
 
@@ -248,5 +255,28 @@ impl<'de> Deserialize<'de> for Journal {
         let mut journal = Self::default();
         journal.extend(Vec::deserialize(deserializer)?);
         Ok(journal)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bookmarks(numbers: std::ops::Range<u32>) -> Vec<Arc<JournalEntry>> {
+        numbers.map(|number| JournalEntry::Bookmark(Json::of(&number)).into()).collect()
+    }
+
+    #[test]
+    fn a_copy_shares_the_entries_and_grows_by_itself() {
+        let entries = bookmarks(0..3);
+        let mut first = Journal::default();
+        first.extend(entries.clone());
+        let mut second = first.clone();
+        second.extend(bookmarks(3..5));
+        assert_eq!(Arc::strong_count(&entries[0]), 2, "one here, and one for both journals");
+        assert_eq!(first.entries_from(0), entries);
+        assert_eq!(second.entries_from(2), bookmarks(2..5));
+        assert_eq!(second.bookmark(), Some(&Json::of(&4)));
+        assert_eq!(Json::of(&second), Json::of(&bookmarks(0..5)));
     }
 }

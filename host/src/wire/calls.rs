@@ -83,8 +83,8 @@ impl Calls {
             text_size: 0,
             first_with_text: 0,
         };
-        for entry in journal.entries() {
-            reader.read(entry);
+        for entry in journal.entries_from(0) {
+            reader.read(&entry);
         }
         reader.calls.retain(|call| call.kind != CallKind::Lookup);
         for call in reader.calls.iter_mut().filter(|call| has_ended && call.millis.is_none()) {

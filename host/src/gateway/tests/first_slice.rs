@@ -35,7 +35,7 @@ async fn a_task_ends_alike_with_a_driver_and_without() {
         let driven = rig.start("a", message).await.settled().await.unwrap();
         let essence = |task: &Record| {
             let steps = Vec::from_iter(task.work.steps.iter().map(|(_, step)| *step));
-            let journal = task.work.journal.entries().len();
+            let journal = task.work.journal.len();
             (
                 task.summary.state,
                 code(task),

@@ -72,10 +72,11 @@ impl TurnContext {
         let turn = task.record().work.turn.clone();
         if let Some(live) = task.if_live() {
             let mut shared = live.lock();
-            let entries = turn.as_ref().map_or(&[][..], |turn| &shared.journal.kept().entries()[turn.from..]);
+            let entries =
+                turn.as_ref().map_or_else(Vec::new, |turn| shared.journal.kept().entries_from(turn.from));
             let has_entries = !entries.is_empty();
             progress.replay_began = has_entries.then(Instant::now);
-            progress.replay = Replay::of(entries);
+            progress.replay = Replay::of(&entries);
             shared.journal.begin_run(has_entries);
             if progress.replay.rewind() {
                 shared.journal.add(JournalEntry::Rewound, usize::MAX);

@@ -24,7 +24,7 @@ impl Driver {
         }
         let mut again = self.interrupted()?;
         match &mut again.work.turn {
-            Some(turn) => count_crash(turn, record.work.journal.entries().len())?,
+            Some(turn) => count_crash(turn, record.work.journal.len())?,
             // A turn that starts over has new children.
             None => self.cancel_earlier_children().await,
         }
@@ -61,7 +61,7 @@ impl Driver {
     ) -> Result<(Agent, Option<Box<TurnStart>>), Stop> {
         let (record, entries, is_full) = {
             let shared = self.task.lock();
-            (shared.record.clone(), shared.journal.kept().entries().len(), shared.journal.kept().is_full())
+            (shared.record.clone(), shared.journal.kept().len(), shared.journal.kept().is_full())
         };
         let code = agent.replayable_code().filter(|_| !is_full);
         let Some(turn) = record.work.turn.clone().filter(|turn| turn.from < entries) else {

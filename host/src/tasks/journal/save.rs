@@ -17,13 +17,13 @@ impl Live {
         let wanted = {
             let mut shared = self.lock();
             shared.journal.keep();
-            shared.journal.kept().entries().len()
+            shared.journal.kept().len()
         };
         // On a task of its own, since a write that was dropped half-way might be stored or not.
         // Whether it failed shows in the task.
         let _ = tokio::spawn(self.clone().write_journal(store.clone())).await;
         self.until(|shared| {
-            if shared.stored && shared.record.work.journal.entries().len() >= wanted {
+            if shared.stored && shared.record.work.journal.len() >= wanted {
                 return Some(Ok(()));
             }
             let is_refused = shared.closed || (!shared.stored && shared.last_error.is_some());
@@ -87,8 +87,8 @@ impl Live {
     /// The write that stores the entries that are new since `last_written`, if any are.
     fn journal_write(&self, last_written: &Option<Arc<Record>>) -> Option<TaskWrite> {
         let shared = self.lock();
-        let stored = last_written.as_ref().map(|record| record.work.journal.entries().len());
-        let has_new_entries = stored != Some(shared.journal.kept().entries().len());
+        let stored = last_written.as_ref().map(|record| record.work.journal.len());
+        let has_new_entries = stored != Some(shared.journal.kept().len());
         // A turn that has stopped had its entries stored with the change that stopped it.
         let is_running = shared.record.work.running && !shared.closed;
         (has_new_entries && is_running)
