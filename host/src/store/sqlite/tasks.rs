@@ -96,17 +96,22 @@ impl TaskStore for SqliteStore {
     }
 
     async fn put_task_with_effect(&self, write: TaskWrite, effect: Arc<StateEffect>) -> Option<Changed> {
-        if !may_be_logged(&write) {
+        // Large writes must queue, and may need pieces.
+        let value_size = effect.change.value.as_ref().map_or(0, Vec::len);
+        if write.added_size() + value_size > MAX_LOGGED || write.adds_to_outbox() {
             return None;
         }
-        let change = Change::of(&write).ok()?;
-        if change.size() + effect.change.value.as_ref().map_or(0, Vec::len) > MAX_LOGGED {
-            return None;
-        }
+        let change = Change::of(&write).ok().filter(|change| change.size() <= MAX_LOGGED)?;
+        let goes_to_log = may_be_logged(&write);
         let logged = Logged::new(change, write.record);
-        let written = self.writer.write(move |batch| match batch.append(&logged)? {
-            Ok(()) => state::apply_new(batch.db, &effect).map(Some),
-            Err(_conflict) => Ok(None),
+        let written = self.writer.write(move |batch| {
+            let is_stored = if goes_to_log {
+                batch.append(&logged)?.is_ok()
+            } else {
+                batch.bring_up_to_date(logged.summary().id)?;
+                logged.change.apply(batch)?.is_ok()
+            };
+            is_stored.then(|| state::apply_new(batch.db, &effect)).transpose()
         });
         written.await.ok()?
     }

@@ -54,6 +54,20 @@ fn setting(task: &Record, value: &str) -> Arc<StateEffect> {
 }
 
 #[tokio::test]
+async fn a_task_too_large_for_the_log_still_shares_a_commit_with_its_change_to_state() {
+    let folder = TempDir::new().unwrap();
+    let store = store_in(&folder, true);
+    let mut task = record("agent", "me", State::Working, 1);
+    task.work.output.parts.push(Part::text("x".repeat(crate::store::MIN_SHARED)));
+    let first = TaskWrite::new(task.clone(), None);
+    store.put_task(first.clone()).await.unwrap();
+    let second = TaskWrite::new(task.clone(), Some(first.record));
+    assert_eq!(store.put_task_with_effect(second.clone(), setting(&task, "1")).await, Some(Changed::Yes));
+    assert_eq!(store.task(task.summary.id).await, Ok(Some(second.record)));
+    assert_eq!(store.value(&"agent".into(), "key".into()).await, Ok(Some("1".into())));
+}
+
+#[tokio::test]
 async fn a_task_and_its_change_to_state_are_stored_together_or_not_at_all() {
     let folder = TempDir::new().unwrap();
     let store = store_in(&folder, true);
