@@ -16,8 +16,8 @@ use super::{
 
 /// An unfinished task that is larger than this keeps its history in entries.
 const MAX_HEAD: usize = 8 << 10;
-/// So does one whose journal is larger than this, about three calls, since each further call is a write.
-const MAX_JOURNAL_IN_HEAD: usize = 1 << 10;
+/// The same, for a write that comes with a change to state. Many of those tend to follow each other.
+const MAX_HEAD_WITH_EFFECT: usize = 1 << 10;
 
 /// One change to a stored task.
 #[derive(Clone)]
@@ -55,11 +55,19 @@ pub struct Entry<'a> {
 
 impl TaskWrite {
     /// Makes `next` the revision that follows `previous`.
-    pub fn new(mut next: Record, previous: Option<Arc<Record>>) -> Self {
+    pub fn new(next: Record, previous: Option<Arc<Record>>) -> Self {
+        Self::with_head_up_to(MAX_HEAD, next, previous)
+    }
+
+    /// For a store that commits it with a change to state, where an entry costs no second round trip.
+    pub fn with_effect(next: Record, previous: Option<Arc<Record>>) -> Self {
+        Self::with_head_up_to(MAX_HEAD_WITH_EFFECT, next, previous)
+    }
+
+    fn with_head_up_to(max_head: usize, mut next: Record, previous: Option<Arc<Record>>) -> Self {
         let entries = previous.as_ref().map_or(0, |previous| previous.work.entries);
         // The head of a task that has ended is never rewritten, so it may be large.
-        let is_large = next.size() > MAX_HEAD || next.work.journal.size() > MAX_JOURNAL_IN_HEAD;
-        let needs_entry = entries > 0 || (is_large && !next.summary.state.is_final());
+        let needs_entry = entries > 0 || (next.size() > max_head && !next.summary.state.is_final());
         next.revision = previous.as_ref().map_or(0, |previous| previous.revision) + 1;
         next.work.entries = entries + u32::from(needs_entry);
         Self { record: Arc::new(next), previous }

@@ -35,16 +35,16 @@ impl TurnContext {
             return Err(CallError::OverLimit(format!("a key may be {MAX_KEY} bytes at most")));
         }
         self.once(describe(&change, life), async |open: &mut OpenCall| {
-            change.expires = life.map(|life| now_millis() + life.min(MAX_LIFE).as_millis() as u64);
             let name = self.agent.name();
             let quota = self.agent.settings().limits.state;
             let changed = match self.effect_id(open) {
                 Some(id) => {
                     let effect = StateEffect { id, agent: name.clone(), change, quota: quota.0 };
-                    self.make_effect(open, effect.into()).await?
+                    self.make_effect(open, effect.into(), life).await?
                 }
                 None => {
                     self.before_effect(open).await?;
+                    change.expires = life.map(from_now);
                     self.tasks.services.store.change_value(name, change, quota.0).await?
                 }
             };
@@ -60,9 +60,15 @@ impl TurnContext {
     }
 
     /// Makes the change exactly once, and in the commit that stores its call if the store can do that.
-    async fn make_effect(&self, open: &mut OpenCall, effect: Arc<StateEffect>) -> CallResult<Changed> {
+    async fn make_effect(
+        &self,
+        open: &mut OpenCall,
+        effect: Arc<StateEffect>,
+        life: Option<Duration>,
+    ) -> CallResult<Changed> {
         let store = &self.tasks.services.store;
-        if self.stores_journal() && !open.is_repeat {
+        // The journal's write can wait long for the store, and a key's life must begin only after that.
+        if self.stores_journal() && !open.is_repeat && life.is_none() {
             self.tasks.versions.keep(&self.agent).await;
             self.record_start(open);
             self.unless_interrupted().await;
@@ -72,8 +78,14 @@ impl TurnContext {
             }
         }
         self.before_effect(open).await?;
-        Ok(store.change_value_once(Arc::unwrap_or_clone(effect), open.is_repeat).await?)
+        let mut effect = Arc::unwrap_or_clone(effect);
+        effect.change.expires = life.map(from_now);
+        Ok(store.change_value_once(effect, open.is_repeat).await?)
     }
+}
+
+fn from_now(life: Duration) -> u64 {
+    now_millis() + life.min(MAX_LIFE).as_millis() as u64
 }
 
 fn describe(change: &Change, life: Option<Duration>) -> Call {

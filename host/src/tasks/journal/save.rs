@@ -54,7 +54,8 @@ impl Live {
 
     async fn write_journal(self: Arc<Self>, store: Arc<dyn Store>) {
         let mut last_written = self.write_lock.lock().await;
-        let Some(write) = self.journal_write(&last_written) else { return };
+        let Some(next) = self.with_new_entries(&last_written) else { return };
+        let write = TaskWrite::new(next, last_written.clone());
         match self.write_until_stored(&*store, write).await {
             Ok(written) => self.update(|shared| shared.record = last_written.insert(written).clone()),
             Err(StoreError::Conflict) => drop(self.order(Order::Yield)),
@@ -73,7 +74,7 @@ impl Live {
         if self.lock().last_error.is_some() {
             return None;
         }
-        let write = self.journal_write(&last_written)?;
+        let write = TaskWrite::with_effect(self.with_new_entries(&last_written)?, last_written.clone());
         let record = write.record.clone();
         let changed = store.put_task_with_effect(write, effect).await?;
         self.lock().record = record.clone();
@@ -84,14 +85,13 @@ impl Live {
         Some(changed)
     }
 
-    /// The write that stores the entries that are new since `last_written`, if any are.
-    fn journal_write(&self, last_written: &Option<Arc<Record>>) -> Option<TaskWrite> {
+    /// The task with the entries that are new since `last_written`, if any are.
+    fn with_new_entries(&self, last_written: &Option<Arc<Record>>) -> Option<Record> {
         let shared = self.lock();
         let stored = last_written.as_ref().map(|record| record.work.journal.len());
         let has_new_entries = stored != Some(shared.journal.kept().len());
         // A turn that has stopped had its entries stored with the change that stopped it.
         let is_running = shared.record.work.running && !shared.closed;
-        (has_new_entries && is_running)
-            .then(|| TaskWrite::new(shared.with_journal(Record::clone(&shared.record)), last_written.clone()))
+        (has_new_entries && is_running).then(|| shared.with_journal(Record::clone(&shared.record)))
     }
 }
