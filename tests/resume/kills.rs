@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use futures_util::future::join_all;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -15,6 +16,8 @@ use crate::harness::{Client, Home, Nats, Server, assert_contains, built, until};
 const LANGUAGES: [&str; 3] = ["rust", "python", "js"];
 /// The requests that the world gets from one task: 4 each of chats, GETs and POSTs.
 const REQUESTS: usize = 12;
+/// A node is given up only after 8 s, so the full form runs several clusters side by side.
+const KILLS_PER_CLUSTER: usize = 50;
 
 fn seeds() -> std::ops::Range<u64> {
     let number = |name, usual| std::env::var(name).map_or(usual, |number| number.parse().unwrap());
@@ -100,8 +103,8 @@ async fn check_all(client: &Client, world: &World, ids: &[String]) -> usize {
     completed
 }
 
-fn report(completed: usize, world: &World) {
-    println!("{completed} of {} tasks completed", seeds().count() * LANGUAGES.len());
+fn report(completed: usize, kills: usize, world: &World) {
+    println!("{completed} of {} tasks completed", kills * LANGUAGES.len());
     assert!(completed > 0);
     assert_no_post_came_twice(world);
 }
@@ -117,21 +120,28 @@ async fn on_one_gateway() {
         server = home.serve().await;
         completed += check_all(&server, &world, &ids).await;
     }
-    report(completed, &world);
+    report(completed, seeds().count(), &world);
 }
 
 #[tokio::test]
 async fn in_a_cluster() {
+    // This fills the code cache, so that the nodes don't all compile the same agents at once.
+    home_with_agents(&World::start().await).serve_in(&[]).await.kill().await;
+    let seeds = Vec::from_iter(seeds());
+    join_all(seeds.chunks(KILLS_PER_CLUSTER).map(kill_nodes)).await;
+}
+
+async fn kill_nodes(seeds: &[u64]) {
     let world = World::start().await;
     let nats = Nats::start(1, "");
     let join = async || home_with_agents(&world).serve_with(&["--store", &nats.url()]).await;
     let mut older = join().await;
     let mut completed = 0;
-    for seed in seeds() {
+    for &seed in seeds {
         let newer = join().await;
         let ids = start_and_kill(&mut older, &world, seed).await;
         completed += check_all(&newer, &world, &ids).await;
         older = newer;
     }
-    report(completed, &world);
+    report(completed, seeds.len(), &world);
 }
