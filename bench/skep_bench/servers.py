@@ -103,6 +103,8 @@ class Server:
 
     def written_bytes(self) -> int:
         """All that it has passed to `write` and its like, though not to `send`."""
+        # The store indexes a commit up to 100 ms after it has answered, and those bytes count too.
+        time.sleep(0.5)
         return int(Path(f"/proc/{self.pid}/io").read_text().split("wchar:")[1].split()[0])
 
     def open_files(self) -> int:
