@@ -262,9 +262,11 @@ def a2a_sends(client: Client) -> None:
 def a2a_streams(client: Client) -> None:
     with client.stream("POST /agents/fixture/", _a2a_stream()) as frames:
         first, *updates, last = (frame["result"] for frame in frames)
-    artifacts = first["task"].get("artifacts", [])
-    artifacts += [update["artifactUpdate"]["artifact"] for update in updates if "artifactUpdate" in update]
-    _expect("".join(part["text"] for artifact in artifacts for part in artifact["parts"]), STREAMED)
+    parts = [part for artifact in first["task"].get("artifacts", []) for part in artifact["parts"]]
+    for chunk in (update["artifactUpdate"] for update in updates if "artifactUpdate" in update):
+        kept = parts if chunk.get("append") else []
+        parts = kept + chunk["artifact"]["parts"]
+    _expect("".join(part["text"] for part in parts), STREAMED)
     _expect(last["statusUpdate"]["status"]["state"], "TASK_STATE_COMPLETED")
 
 
