@@ -79,6 +79,31 @@ async fn a_broken_file_leaves_the_last_good_version_serving() {
 }
 
 #[tokio::test]
+async fn a_file_that_crashes_the_compiler_harms_nothing_else() {
+    // The packages `a:a` and `b:b` use each other's types, and the WIT tools follow that without end.
+    let types = r#"(component
+        (@custom "wit-component-encoding" "\04\00")
+        (type $outer (component
+            (type $world (component
+                (import "a:a/first" (instance $first (type $n u8) (export "t" (type (eq $n)))))
+                (alias export $first "t" (type $t))
+                (import "b:b/middle" (instance $middle (export "t" (type (eq $t)))))
+                (alias export $middle "t" (type $u))
+                (import "a:a/last" (instance (export "t" (type (eq $u)))))))
+            (export "w:w/world" (component (type $world)))))
+        (export "world" (type $outer)))"#;
+    let data = wat::parse_str(types).unwrap().into();
+    let mut module = wasm_encoder::Module::new();
+    module.section(&wasm_encoder::CustomSection { name: "component-type".into(), data });
+    let server = Home::with_fixture("").serve().await;
+    answers(&server, "echo", "hi", "hi").await;
+    server.home.file("agents/echo.wasm", module.finish());
+    server.logs("agents/echo.wasm: can't load: the compiler stopped").await;
+    server.logs("The file may be damaged").await;
+    assert_eq!(server.call("echo", "hi").await.data(), "hi");
+}
+
+#[tokio::test]
 async fn only_well_named_visible_files_become_agents() {
     let home = Home::new().agent("good", "echo").agent(".hidden", "echo").agent("sub/inner", "echo");
     let server =

@@ -51,18 +51,20 @@ async fn in_child(wasm: &Path, cache: &Cache) -> Result<Digest, LoadError> {
     command.args(["compile", "--"]).args([wasm, &cache.folder]).arg(cache.engine_settings.to_string());
     command.env_clear().stdin(Stdio::null()).kill_on_drop(true);
     // Transient, because an overloaded machine fails in the same way as a file that is too costly.
-    let too_costly = |problem: String| {
-        LoadError::transient(
-            problem,
-            format!("Compiling may take {MAX_TIME} and {MAX_MEMORY}. Build it with optimisation."),
-        )
+    let limits = format!("Compiling may take {MAX_TIME} and {MAX_MEMORY}.");
+    let too_slow = |_| {
+        LoadError::transient("it takes too long to compile", format!("{limits} Build it with optimisation."))
     };
     let output = tokio::time::timeout(MAX_TIME.0, command.output()).await;
-    let output =
-        output.map_err(|_| too_costly("it takes too long to compile".into()))?.map_err(spawn_error)?;
+    let output = output.map_err(too_slow)?.map_err(spawn_error)?;
     let reply: Option<Result<String, LoadError>> = serde_json::from_slice(&output.stdout).ok();
     let digest = reply.transpose()?.as_deref().and_then(Digest::from_hex);
-    digest.ok_or_else(|| too_costly(format!("the compiler stopped with {}", output.status)))
+    digest.ok_or_else(|| {
+        LoadError::transient(
+            format!("the compiler stopped with {}", output.status),
+            format!("The file may be damaged or too costly. {limits} Build it again, with optimisation."),
+        )
+    })
 }
 
 /// The child's side. Returns the reply to print.
