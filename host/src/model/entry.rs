@@ -67,7 +67,7 @@ impl TaskWrite {
     fn with_head_up_to(max_head: usize, mut next: Record, previous: Option<Arc<Record>>) -> Self {
         let entries = previous.as_ref().map_or(0, |previous| previous.work.entries);
         // The head of a task that has ended is never rewritten, so it may be large.
-        let needs_entry = entries > 0 || (next.size() > max_head && !next.summary.state.is_final());
+        let needs_entry = entries > 0 || (!next.summary.state.is_final() && next.size() > max_head);
         next.revision = previous.as_ref().map_or(0, |previous| previous.revision) + 1;
         next.work.entries = entries + u32::from(needs_entry);
         Self { record: Arc::new(next), previous }
